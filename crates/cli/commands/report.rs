@@ -30,6 +30,9 @@ impl Report {
         let engine = global.engine()?;
         let run = self.target.resolve(&engine).await?;
         output::private_file_or_data(Some(&self.output), &html_report(engine.runs(), &run).await?)?;
+        if self.output.as_os_str() != "-" {
+            output::note(format_args!("Saved the report to {}.", self.output.display()));
+        }
         Ok(Exit::Success)
     }
 }

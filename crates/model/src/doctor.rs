@@ -235,8 +235,9 @@ impl Doctor {
                 if with.input_tokens > without.input_tokens.saturating_add(CAPTION_TOKENS) =>
             {
                 let detail = "The server counts an image's tokens, but the model did not name its \
-                              colour. Check what it says about images.";
-                Diagnosis::pass("images", detail)
+                              colour.";
+                let advice = "Try it on an image of your own before you rely on it.";
+                Diagnosis::new("images", true, detail, Some(advice))
             }
             Some(_) => {
                 let detail = "The server drops images without saying so: the model would invent \

@@ -98,7 +98,7 @@ fn show(FileChange { path, before, after }: &FileChange) -> String {
 fn describe(path: &str, before: Option<&Content>, after: Option<&Content>) -> String {
     let [old_size, new_size] = [before, after].map(|content| content.map_or(0, Content::size));
     let (verb, size) = match (before, after) {
-        (None, _) => ("Created", format!("{new_size} bytes")),
+        (None, _) => ("New file", format!("{new_size} bytes")),
         (_, None) => ("Deleted", format!("{old_size} bytes")),
         _ => ("Changed", format!("from {old_size} to {new_size} bytes")),
     };

@@ -57,6 +57,11 @@ impl Page {
         self.total
     }
 
+    /// Whether it shows all that it has counted.
+    pub fn is_whole(&self) -> bool {
+        self.shown == self.total
+    }
+
     /// The page, for a tool with an `offset` argument. `items` names what was counted.
     pub fn finish(self, items: &str) -> String {
         self.finish_with(items, |last| format!("use offset={}", last + 1))

@@ -35,9 +35,10 @@ pub(super) fn group(files: &Arc<Files>) -> Group {
         .tool(Reader {
             files: Arc::clone(files),
             name: "search_files",
-            description: "Find the lines that match a regex in all files, or under path. Gives \
-                          path:line: text, so . reads many short files at once. Images are not \
-                          searched. Example pattern: total|due",
+            description: "Find the lines that match a regex, in any letter case, in all files or \
+                          under path. Gives path:line: text, so . reads many short files at once. \
+                          context adds lines around each. Images are not searched. Example \
+                          pattern: total|due",
             read: search_files,
         })
 }

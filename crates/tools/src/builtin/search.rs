@@ -26,6 +26,9 @@ use crate::{
 const BATCH_FILES: usize = 128;
 /// More than any result has room for.
 const MAX_HITS_SHOWN: usize = 4_000;
+const MAX_CONTEXT: usize = 10;
+/// A model that is left to count more hits than this miscounts.
+const MOST_HITS_UNCOUNTED: usize = 5;
 /// How much of one note is names.
 const NOTE_BYTES: usize = 400;
 
@@ -35,6 +38,7 @@ pub(super) struct SearchFiles {
     pattern: String,
     path: Option<String>,
     offset: Option<usize>,
+    context: Option<usize>,
     markup: Option<bool>,
 }
 
@@ -47,6 +51,7 @@ pub(super) fn search_files(
     let search = Search {
         workspace,
         pattern: pattern.map_err(|error| format!("{error}\nPut \\ before literal punctuation."))?,
+        context: arguments.context.unwrap_or(0).min(MAX_CONTEXT),
         in_markup: arguments.markup == Some(true),
         hits_kept: arguments.offset.unwrap_or(1).saturating_add(MAX_HITS_SHOWN),
     };
@@ -67,13 +72,21 @@ pub(super) fn search_files(
     if gaps.iter().filter(|(gap, _)| *gap == Gap::NotText).count() < files.len() {
         gaps.retain(|(gap, _)| *gap != Gap::NotText);
     }
-    let hits = if page.total() == 0 { "No matches.".into() } else { page.finish("Matches") };
+    let hits = match page.total() {
+        0 => "No matches.".into(),
+        total if total > MOST_HITS_UNCOUNTED && page.is_whole() => {
+            format!("{}\n[{total} matches.]", page.finish("Matches"))
+        }
+        _ => page.finish("Matches"),
+    };
     Ok(hits + &notes(gaps))
 }
 
 struct Search<'a> {
     workspace: &'a Workspace,
     pattern: Regex,
+    /// How many lines are shown on each side of a hit.
+    context: usize,
     in_markup: bool,
     /// Hits past this many in one file cannot be shown, so they are only counted.
     hits_kept: usize,
@@ -156,19 +169,26 @@ impl Search<'_> {
             line_number += document.preamble(page_number).len();
             let has_pages = document.format.has_pages();
             let place = if has_pages { format!("page {page_number}: ") } else { String::new() };
-            let mut add = |line_number: usize, line: &str, position: usize| {
-                findings.count += 1;
-                if findings.count <= self.hits_kept {
-                    let text = around(line, position);
-                    findings.hits.push(format!("{name}:{line_number}: {place}{text}"));
-                }
+            let lines = Vec::from_iter(page.text.lines());
+            let beside = |lines: &[&str]| {
+                String::from_iter(lines.iter().map(|line| format!("    {}\n", around(line, 0))))
             };
-            let mut lines = page.text.lines().peekable();
-            while let Some(line) = lines.next() {
+            for (index, &line) in lines.iter().enumerate() {
+                let mut add = |line_number: usize, line: &str, position: usize| {
+                    findings.count += 1;
+                    if findings.count <= self.hits_kept {
+                        let before = beside(&lines[index.saturating_sub(self.context)..index]);
+                        let rest = &lines[index + 1..];
+                        let after = beside(&rest[..self.context.min(rest.len())]);
+                        let text = around(line, position);
+                        let hit = format!("{before}{name}:{line_number}: {place}{text}\n{after}");
+                        findings.hits.push(hit.trim_end_matches('\n').to_owned());
+                    }
+                };
                 if let Some(found) = self.pattern.find(line) {
                     add(line_number + found.start() / LONGEST_LINE, line, found.start());
                 } else if document.format == Format::Pdf
-                    && let Some(next) = lines.peek()
+                    && let Some(next) = lines.get(index + 1)
                     && let Some((joined, position)) = self.across_line_end(line, next)
                 {
                     add(line_number, &joined, position);

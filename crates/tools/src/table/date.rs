@@ -49,7 +49,13 @@ pub(crate) fn first_in(text: &str) -> Option<String> {
     });
     static PART: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("[0-9]+|[A-Za-z]+").expect("the pattern is valid"));
-    let without_blanks = text.replace('_', " ");
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?i)(?:\b(?:section|clause|article|paragraph|version|no\.)|§)\s*[0-9][0-9./-]*",
+        )
+        .expect("the pattern is valid")
+    });
+    let without_blanks = REFERENCE.replace_all(text, ";").replace('_', " ");
     let text = FILLER.replace_all(&without_blanks, "$1 ");
     let parts = Vec::from_iter(PART.find_iter(&text));
     let readings = parts.windows(3).find_map(|three| {

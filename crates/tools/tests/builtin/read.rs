@@ -93,6 +93,18 @@ async fn search_gives_the_place_of_each_match() {
 }
 
 #[tokio::test]
+async fn search_shows_the_lines_around_a_match_and_counts_many_matches() {
+    let desk = Desk::new();
+    desk.put("a.txt", "one\ntwo\nthree\nfour\nfive\nsix");
+    let search = async |arguments| desk.text("search_files", arguments).await;
+    assert_eq!(
+        search(json!({"pattern": "two|six", "context": 1})).await,
+        "    one\na.txt:2: two\n    three\n    five\na.txt:6: six"
+    );
+    assert!(search(json!({"pattern": "."})).await.ends_with("six\n[6 matches.]"));
+}
+
+#[tokio::test]
 async fn another_encoding_is_read_when_it_is_named() {
     let desk = Desk::new();
     desk.put("a.txt", b"caf\xe9");

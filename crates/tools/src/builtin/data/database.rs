@@ -20,6 +20,7 @@ use super::{
 /// The name of the table that the argument `path` gives.
 pub(super) const PATH_TABLE: &str = "data";
 
+const MOST_KEYWORDS: usize = 20;
 const LONGEST_VALUE: i32 = 10_000_000;
 /// SQLite attaches at most ten databases, and copying a table takes one more for a moment.
 const MOST_ATTACHED: usize = 9;
@@ -87,6 +88,34 @@ impl Database {
         };
         let name = message.strip_prefix("no such table: ")?;
         Some(if name == "main.data" { PATH_TABLE } else { name }.to_owned())
+    }
+
+    /// `sql` with quotes around each bare word that SQLite stumbles on. Columns are often called
+    /// `order` or `group`, and such a word can only be a column's name or a mistake.
+    pub fn with_keywords_quoted(&self, sql: &str) -> String {
+        let mut sql = sql.to_owned();
+        for _ in 0..MOST_KEYWORDS {
+            let Err(rusqlite::Error::SqlInputError { msg, offset, .. }) =
+                self.connection.prepare(&sql)
+            else {
+                break;
+            };
+            let word =
+                msg.strip_prefix("near \"").and_then(|it| it.strip_suffix("\": syntax error"));
+            let word = word.filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+            let Some((word, start)) = word.zip(usize::try_from(offset).ok()) else { break };
+            let place = start..start + word.len();
+            if sql.get(place.clone()) != Some(word) {
+                break;
+            }
+            sql.replace_range(place, &quoted(word));
+        }
+        sql
+    }
+
+    /// Whether `sql` is valid for the tables that have been added.
+    pub fn accepts(&self, sql: &str) -> bool {
+        self.connection.prepare(sql).is_ok()
     }
 
     /// Gives the prepared `sql` to `read`, which may be called twice.

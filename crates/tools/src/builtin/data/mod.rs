@@ -6,6 +6,7 @@ mod database;
 mod functions;
 mod limits;
 mod list;
+mod pitfalls;
 mod query;
 mod results;
 mod save;
@@ -146,7 +147,7 @@ fn answer(
     let (mut text, rows) = match sql {
         Some(sql) => {
             let QueryResult { first_page, rows } = query.run(sql, wanted)?;
-            (first_page, rows)
+            (first_page + &query.absent_values(), rows)
         }
         None => {
             let sample = query.run("SELECT * FROM data LIMIT 5", Wanted::FirstPage)?.first_page;

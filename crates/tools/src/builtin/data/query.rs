@@ -11,17 +11,16 @@ use super::{
     Lists,
     database::{Database, PATH_TABLE},
     limits::{Limits, QueryError},
+    pitfalls::{comparisons, pitfalls},
     results::{QueryResult, Wanted},
     source::{Source, Unread, describe_unread},
     stored::{StoredColumn, StoredTable, quoted},
 };
-use crate::{
-    ToolError,
-    files::Workspace,
-    table::{Kind, ReadOptions},
-};
+use crate::{ToolError, files::Workspace, table::ReadOptions};
 
 const MOST_TABLES: usize = 200;
+/// SQL may leave these off the name of a file.
+const EXTENSIONS: [&str; 5] = ["csv", "tsv", "jsonl", "xlsx", "ods"];
 const MOST_NOTES: usize = 10;
 const OUTLINE_BYTES: usize = 6_000;
 
@@ -68,8 +67,13 @@ impl Query {
             tables: Vec::from_iter(data),
             list_names: request.lists.keys().map(|name| quoted(name)).collect(),
         };
-        while let Some(name) = query.database.missing_table(&query.sql) {
-            let table = query.load(workspace, &name, request)?;
+        let quoted = query.database.with_keywords_quoted(&query.sql);
+        while let Some(name) = query.database.missing_table(&quoted) {
+            let table = match query.load(workspace, &name, request) {
+                // The first defect is the one to tell of.
+                Err(_) if quoted != query.sql => break,
+                table => table?,
+            };
             query.database.add(&name, &table.stored)?;
             query.tables.push(table);
         }
@@ -91,9 +95,15 @@ impl Query {
             if let Some(table) = NamedTable::of_list(name, request.lists)? {
                 return Ok(table);
             }
+            let sheet = request.sheet.filter(|_| request.path.is_none());
             if name.contains(['.', '/', '*']) || workspace.folder.is_file(name) {
-                let sheet = request.sheet.filter(|_| request.path.is_none());
                 return NamedTable::of_files(workspace, name, sheet, request);
+            }
+            let files = EXTENSIONS.map(|extension| format!("{name}.{extension}"));
+            let files = Vec::from_iter(files.iter().filter(|it| workspace.folder.is_file(it)));
+            if let [file] = files[..] {
+                let table = NamedTable::of_files(workspace, file, sheet, request)?;
+                return Ok(NamedTable { name: name.into(), ..table });
             }
         }
         Err(format!("no such table: {}. {}", excerpt(name, 200), self.how_to_name()).into())
@@ -113,7 +123,10 @@ impl Query {
     /// Runs `sql`, which names no table that the request's own did not.
     pub fn run(&mut self, sql: &str, wanted: Wanted) -> Result<QueryResult, ToolError> {
         let read = |statement: &mut rusqlite::Statement<'_>| QueryResult::read(statement, wanted);
-        let error = match self.database.select(&normalised(sql), &self.limits, read) {
+        let sql = normalised(sql);
+        let quoted = self.database.with_keywords_quoted(&sql);
+        let sql = if quoted != sql && self.database.accepts(&quoted) { quoted } else { sql };
+        let error = match self.database.select(&sql, &self.limits, read) {
             Ok(result) => return Ok(result),
             Err(QueryError::Sql(error)) => error,
             Err(limit) => return Err(format!("{limit}{}", self.notes()).into()),
@@ -124,6 +137,38 @@ impl Query {
         };
         let help = if self.tables.is_empty() { self.how_to_name() } else { self.outline() };
         Err(format!("{defect}. {help}{}", self.notes()).into())
+    }
+
+    /// A note for each text that the query looks for in a column that never has it. A count of 0
+    /// looks like an answer, though it may only come of `'Paid'` for `'paid'`.
+    pub fn absent_values(&mut self) -> String {
+        let mut notes = String::new();
+        for (column, text) in comparisons(&self.sql) {
+            let has_it = |table: &&NamedTable| {
+                self.columns_used(table).any(|it| it.name.eq_ignore_ascii_case(&column))
+            };
+            let tables = Vec::from_iter(self.tables.iter().filter(has_it));
+            let [table] = tables[..] else { continue };
+            let table = quoted(&table.name);
+            let read = |statement: &mut rusqlite::Statement<'_>| {
+                statement.query_map([&text], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()
+            };
+            let name = quoted(&column);
+            let equal = format!("SELECT '' FROM {table} WHERE {name} = ?1 LIMIT 1");
+            if !self.database.select(&equal, &self.limits, read).is_ok_and(|it| it.is_empty()) {
+                continue;
+            }
+            let nearest = format!(
+                "SELECT quote(substr({name}, 1, 60)) FROM {table} GROUP BY {name} \
+                 ORDER BY instr(lower({name}), lower(?1)) > 0 DESC, count(*) DESC LIMIT 6"
+            );
+            if let Ok(values) = self.database.select(&nearest, &self.limits, read) {
+                let (text, values) = (excerpt(&text, 60), values.join(", "));
+                notes +=
+                    &format!("\nNote: No row has {name} = '{text}'. Its values include {values}.");
+            }
+        }
+        notes
     }
 
     /// The size and the columns of each table.
@@ -229,25 +274,4 @@ impl NamedTable {
 /// Accents are written one way in the tables of files, so the query must write them that way too.
 fn normalised(sql: &str) -> String {
     sql.trim().nfc().collect()
-}
-
-/// The mistakes in a query that SQLite answers with a wrong result and no complaint.
-fn pitfalls(sql: &str, used: &[&StoredColumn]) -> impl Iterator<Item = &'static str> {
-    let sql = sql.to_lowercase();
-    let uses = |kind| used.iter().any(|column| column.kind == kind);
-    let without_strings: String = sql.split('\'').step_by(2).collect();
-    let code: String = without_strings.split('"').step_by(2).collect();
-    let has_real_literal = code
-        .as_bytes()
-        .windows(3)
-        .any(|it| matches!(it, [_, b'.', b'0'..=b'9'] | [b'0'..=b'9', b'e', b'0'..=b'9']));
-    let is_real = uses(Kind::Real) || has_real_literal || code.contains(" as real");
-    let truncates = code.contains('/') && !is_real;
-    let quotes_truth = uses(Kind::Boolean) && (sql.contains("'true'") || sql.contains("'false'"));
-    [
-        truncates.then_some("Dividing integers drops the remainder; use 1.0 * a / b to keep it."),
-        quotes_truth.then_some("BOOLEAN columns hold 1 and 0; write TRUE or FALSE without quotes."),
-    ]
-    .into_iter()
-    .flatten()
 }

@@ -103,7 +103,7 @@ async fn a_wrong_name_gets_advice() {
     let desk = sales();
     for (sql, cause) in [
         ("SELECT * FROM shops.csv", "Name a file in quotes"),
-        ("SELECT * FROM shops", "Name a file in quotes"),
+        ("SELECT * FROM shop", "Name a file in quotes"),
         ("SELECT * FROM sales/north.csv", "Name a file in quotes"),
         ("SELECT * FROM 'shop.csv'", "does not exist"),
         ("SELECT * FROM 'n*.csv'", "use `**/`"),
@@ -155,6 +155,7 @@ async fn find_date_reads_the_first_date_in_prose_unless_it_is_unclear() {
         ("made this 14th day of May, 2003, by", "2003-05-14"),
         ("Section 4: from SEPT. 4, 2012 to May 1, 2013", "2012-09-04"),
         ("the __3rd__ of March\n2008", "2008-03-03"),
+        ("under Section 1.2.2003, from 9 May 2003", "2003-05-09"),
         ("on 5/14/2003", "2003-05-14"),
         ("am 4.5.2003", "2003-05-04"),
         ("2003-05-04", "2003-05-04"),
@@ -175,5 +176,48 @@ async fn dividing_with_a_real_number_gives_no_note_on_remainders() {
     for (factor, value) in [("1e1", "35"), ("0.5", "1.75")] {
         let sql = format!("SELECT n * {factor} / 2 AS x FROM 't.csv'");
         assert_eq!(select(&desk, &sql).await.text, format!("x\n{value}"));
+    }
+}
+
+#[tokio::test]
+async fn a_file_may_be_named_without_its_extension_unless_that_is_unclear() {
+    let files =
+        [("a.csv", "k,n\nx,7"), ("b.tsv", "k\tm\nx\t2"), ("c.csv", "k\n1"), ("c.tsv", "k\n2")];
+    let desk = desk_with(&files);
+    assert_eq!(select(&desk, "SELECT n * m AS p FROM a JOIN b USING (k)").await.text, "p\n14");
+    assert!(select(&desk, "SELECT k FROM c").await.text.contains("no such table: c"));
+}
+
+#[tokio::test]
+async fn a_text_that_no_row_has_is_pointed_out_with_those_that_there_are() {
+    let desk = desk_with(&[("t.csv", "order,state\n1,open\n2,open\n3,paid\n4,it's due")]);
+    let count = async |test: &str| {
+        select(&desk, &format!("SELECT count(*) AS n FROM 't.csv' t WHERE {test}")).await.text
+    };
+    let note =
+        "Note: No row has \"state\" = 'Paid'. Its values include 'paid', 'open', 'it''s due'.";
+    assert_eq!(count("t.state = 'Paid'").await, format!("n\n0\n{note}"));
+    for sound in [
+        "state = 'it''s due'",
+        "state = 'Paid' COLLATE NOCASE",
+        "state = 'pa' || 'id'",
+        "upper(state) = 'PAID'",
+        "\"order\" = '3'",
+    ] {
+        assert_eq!(count(sound).await, "n\n1", "{sound}");
+    }
+}
+
+#[tokio::test]
+async fn a_column_may_be_a_bare_keyword_and_a_real_syntax_error_is_told_as_it_was() {
+    let desk = desk_with(&[("t.csv", "order,group,n\n1,a,5\n2,b,6\n3,b,7")]);
+    let sql = "SELECT group, sum(n) AS n FROM 't.csv' WHERE order > 1 GROUP BY group ORDER BY n";
+    assert_eq!(select(&desk, sql).await.text, "group,n\nb,13");
+    for (sql, cause) in [
+        ("SELECT n, FROM 't.csv'", "near \"FROM\""),
+        ("SELECT n FROM WHERE", "near \"WHERE\""),
+        ("SELECT n FROM 't.csv' LIMIT 1 ORDER BY n", "near \"ORDER\""),
+    ] {
+        assert_refused(&select(&desk, sql).await, cause);
     }
 }
