@@ -6,7 +6,7 @@ use taskloom_testkit::{MockModel, Reply, Script};
 use crate::harness::{Project, assert_has, role};
 
 #[tokio::test]
-async fn a_small_model_is_steered_to_real_files_and_out_of_a_loop() {
+async fn a_small_model_is_shown_a_small_folder_and_led_out_of_a_loop() {
     let task =
         json!({"id": "t1", "instruction": "Read b.txt.", "tools": ["read"], "require_tool": true});
     let call = json!({"tool_name": "read_file", "args": {"path": "b.txt"}});
@@ -22,14 +22,20 @@ async fn a_small_model_is_steered_to_real_files_and_out_of_a_loop() {
     assert_eq!(project.run_goal("What is in b.txt?", &[]).await.exits(0).json()["answer"], "Bee.");
 
     assert!(model.matching(role("planner"))[0].system().contains("From a.txt"));
-    assert_has(model.matching(role("executor"))[0].prompt(), "Your task: What is in b.txt?");
-    let forms = model.matching(role("executor")).into_iter().map(|request| {
-        let schema = request.json()["response_format"].to_string();
-        ["\"b.txt\"", "list_files", "\"answer\""].map(|part| schema.contains(part))
-    });
-    let (opening, free, closing) =
-        ([true, false, false], [false, true, true], [false, false, true]);
-    assert_eq!(Vec::from_iter(forms), [opening, free, free, closing]);
+    assert!(!model.requests()[0].json()["response_format"].to_string().contains("t2"));
+    assert_has(
+        model.matching(role("executor"))[0].prompt(),
+        "Ay\n</data>\n\n<data source=\"file b.txt\">\nBee\n</data>\n\nYour task: What is in b.txt?",
+    );
+    let (free, closing) = ([true, true], [false, true]);
+    assert_eq!(forms(&model, ["calculator", "\"answer\""]), [free, free, free, closing]);
+}
+
+/// For each of the executor's requests, which of `parts` the schema of its reply has.
+fn forms<const N: usize>(model: &MockModel, parts: [&str; N]) -> Vec<[bool; N]> {
+    let schemas = model.matching(role("executor")).into_iter();
+    let schemas = schemas.map(|request| request.json()["response_format"].to_string());
+    schemas.map(|schema| parts.map(|part| schema.contains(part))).collect()
 }
 
 #[tokio::test]
@@ -44,10 +50,12 @@ async fn a_file_name_that_reads_like_a_sentence_stays_out_of_the_system_prompt()
     assert!(planning.prompt().contains("French") && !planning.system().contains("French"));
 }
 
-/// A model that plans one task on sales.csv, and then gives `replies` in turn.
-async fn analyst(replies: &[Value]) -> (Project, MockModel) {
-    let task = json!({"id": "t1", "instruction": "Add up.", "tools": ["read", "data"], "require_tool": true});
-    let script = Script::new().on(role("planner"), Reply::json(json!({"tasks": [task]})));
+/// A model that plans one task, and then gives `replies` in turn.
+async fn analyst(saves: bool, replies: &[Value]) -> (Project, MockModel) {
+    let task =
+        json!({"id": "t1", "instruction": "Do it.", "tools": ["read"], "require_tool": true});
+    let plan = json!({"saves_a_file": saves, "tasks": [task]});
+    let script = Script::new().on(role("planner"), Reply::json(plan));
     let say =
         |script: Script, reply: &Value| script.once(role("executor"), Reply::json(reply.clone()));
     let model = replies.iter().fold(script, say).start().await;
@@ -56,36 +64,90 @@ async fn analyst(replies: &[Value]) -> (Project, MockModel) {
     (project, model)
 }
 
-fn query(sql: Option<&str>) -> Value {
+fn query(sql: &str) -> Value {
     json!({"tool_name": "query_table", "args": {"path": "sales.csv", "sql": sql}})
 }
 
 #[tokio::test]
-async fn a_table_that_the_goal_names_is_looked_at_and_then_queried() {
-    let sum = query(Some("SELECT sum(sold) FROM data"));
-    let (project, model) = analyst(&[query(None), sum, json!({"answer": "470"})]).await;
+async fn a_table_is_outlined_and_must_be_queried_and_a_rerun_sees_it_change() {
+    let sum = query("SELECT sum(sold) FROM data");
+    let replies = [sum.clone(), json!({"answer": "470"}), sum, json!({"answer": "120"})];
+    let (project, model) = analyst(false, &replies).await;
 
     let report = project.run_goal("Total sales.csv", &[]).await.exits(0).json();
 
     assert_eq!((&report["answer"], &report["warnings"]), (&json!("470"), &json!([])));
-    let forms = model.matching(role("executor")).into_iter().map(|request| {
-        let schema = request.json()["response_format"].to_string();
-        ["query_table", "\"sql\"", "read_file", "\"answer\""].map(|part| schema.contains(part))
-    });
-    let expected = [[true, false, false, false], [true, true, false, false], [true; 4]];
-    assert_eq!(Vec::from_iter(forms), expected);
+    assert_has(model.matching(role("executor"))[0].prompt(), "\"sold\" INTEGER");
+    let parts = ["query_table", "calculator", "\"answer\""];
+    assert_eq!(forms(&model, parts), [[true, false, false], [true; 3]]);
+    let rerun = async || project.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
+    assert_eq!(rerun().await["usage"]["model_calls"], 0);
+    project.write("sales.csv", "day,sold\n1,120\n");
+    assert_eq!(rerun().await["answer"], "120");
 }
 
 #[tokio::test]
 async fn a_figure_that_no_tool_gave_goes_back_once_and_is_then_a_warning() {
     let guess = json!({"answer": "About 480"});
-    let rows = query(Some("SELECT * FROM data"));
-    let (project, model) = analyst(&[query(None), guess.clone(), rows, guess]).await;
+    let rows = query("SELECT * FROM data");
+    let (project, model) = analyst(false, &[rows.clone(), guess.clone(), rows, guess]).await;
 
     let report = project.run_goal("Total the sales", &[]).await.exits(0).json();
 
     assert_has(report["warnings"][0].clone(), "no file or tool gave the figure 480");
-    let third = &model.matching(role("executor"))[2];
-    assert!(!third.json()["response_format"].to_string().contains("\"answer\""));
+    assert_eq!(forms(&model, ["\"answer\""]), [[false], [true], [false], [true]]);
     project.taskloom(&["replay", "last"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn of_a_long_file_only_the_start_is_shown_and_a_call_must_follow() {
+    let search = json!({"tool_name": "search_files", "args": {"pattern": "disk"}});
+    let (project, model) = analyst(false, &[search, json!({"answer": "The disk."})]).await;
+    project.configure("tool_protocol = 'text'\ncontext_window = 8000");
+    project.write("app.log", "all is well\n".repeat(5000) + "the disk is full\n");
+
+    project.run_goal("What went wrong in app.log?", &[]).await.exits(0);
+
+    let first = &model.matching(role("executor"))[0];
+    assert_has(first.prompt(), "all is well\n[This is only the start of a long file.");
+    assert!(first.prompt().len() < 1000);
+    assert_eq!(forms(&model, ["\"answer\""]), [[false], [true]]);
+}
+
+#[tokio::test]
+async fn a_missing_file_is_said_to_be_missing_and_no_other_stands_in_for_it() {
+    let (project, model) = analyst(false, &[json!({"answer": "There is none."})]).await;
+
+    project.run_goal("Total costs.csv", &[]).await.exits(0);
+
+    let first = &model.matching(role("executor"))[0];
+    assert_has(first.prompt(), "<data source=\"file costs.csv\">\nError");
+    assert!(!first.prompt().contains("350"));
+}
+
+#[tokio::test]
+async fn a_file_that_was_to_be_written_is_asked_for_once_and_is_then_a_warning() {
+    let claim = json!({"answer": "I have written it."});
+    let replies = [query("SELECT 1"), claim.clone(), claim];
+    let (project, model) = analyst(true, &replies).await;
+
+    let report = project.run_goal("Put the total in sum.txt", &[]).await.exits(0).json();
+
+    assert_has(model.requests()[3].json().to_string(), "sum.txt does not exist yet");
+    assert_has(report["warnings"][0].clone(), "it names sum.txt, but wrote no file");
+}
+
+#[tokio::test]
+async fn tables_with_the_same_columns_are_shown_as_one() {
+    let sql = "SELECT sum(sold) FROM data";
+    let sum = json!({"tool_name": "query_table", "args": {"path": "*.csv", "sql": sql}});
+    let (project, model) = analyst(false, &[sum, json!({"answer": "475"})]).await;
+    project.write("more.csv", "day,sold\n3,5\n");
+
+    let report = project.run_goal("Total the sales", &[]).await.exits(0).json();
+
+    assert_eq!(report["warnings"], json!([]));
+    assert_has(model.matching(role("executor"))[0].prompt(), "The table `data` has 3 rows");
+    let parts = ["*.csv", "more.csv", "read_file"];
+    assert_eq!(forms(&model, parts), [[true, false, false]; 2]);
 }

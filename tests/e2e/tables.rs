@@ -253,6 +253,7 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
     let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
 
     assert_has(report["warnings"][0].clone(), "rows.6: law_quote is left empty");
+    assert_eq!(task(&report, "rows.6")["output"]["law"], Value::Null);
     assert_eq!(task(&report, "rows.6")["usage"]["model_calls"], 2);
     project.configure("").taskloom(&["replay", "last"]).await.exits(0);
     assert!(model.requests()[0].json()["response_format"].to_string().contains("save_as"));
@@ -260,4 +261,23 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
     let saved = fs::read_to_string(project.workdir().join("t.csv")).unwrap();
     assert_has(&*saved, "006.txt,keeps it secret,Ohio,,,");
     assert_has(saved, "dated.txt,,,the 14th day of May 2003,2003-05-14,");
+}
+
+#[tokio::test]
+async fn a_column_of_the_short_form_is_a_list_only_if_its_name_is_a_plural() {
+    let columns = json!([{"name": "Law", "type": "list"}, {"name": "Parties", "type": "list"}]);
+    let table = json!({"files": "*.txt", "columns": columns, "save_as": "t.csv"});
+    let row = json!({"law_quote": "keeps it secret", "law": "Ohio", "parties": ["A", "B"]});
+    let model = script()
+        .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
+        .otherwise(Reply::json(row.clone()))
+        .start()
+        .await;
+    let project = Project::new(&model);
+    project.configure("tool_protocol = 'text'");
+    (1..=6).for_each(|number| contract(&project, number));
+
+    let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
+
+    assert_eq!(task(&report, "rows.0")["output"], row);
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use taskloom_protocol::Plan;
 
-use crate::reply::table;
+use crate::reply::{SAVES, table};
 
 /// The tasks of a bounded plan, in order.
 const BOUNDED_IDS: [&str; 4] = ["t1", "t2", "t3", "t4"];
@@ -32,6 +32,8 @@ pub struct ReplyForm<'a> {
     /// mend a defect when told of it. So a bounded schema limits every list and string, and has no
     /// way to write a cycle, a duplicate id or an unknown dependency.
     pub is_bounded: bool,
+    /// Whether a bounded reply may have only one task.
+    pub is_one_task: bool,
     /// Whether a bounded reply may be the short form for a table of many files.
     pub allows_table: bool,
 }
@@ -44,23 +46,27 @@ impl ReplyForm<'_> {
             let tasks = json!({"type": "array", "items": task});
             return object(json!({"tasks": tasks, "cannot": {"type": "string"}}), &["tasks"]);
         }
-        let plans = (1..=BOUNDED_IDS.len()).map(|count| {
+        let most = if self.is_one_task { 1 } else { BOUNDED_IDS.len() };
+        let plans = (1..=most).map(|count| {
             let tasks: Vec<_> = (0..count).map(|at| self.bounded_task(at)).collect();
             json!({"type": "array", "prefixItems": tasks, "minItems": count, "maxItems": count})
         });
         let tasks = json!({"anyOf": plans.collect::<Vec<_>>()});
-        if !self.allows_table {
-            return object(json!({"tasks": tasks}), &["tasks"]);
-        }
-        // Asked outright, a small model picks the right form. Left to itself, it writes tasks.
-        let form = |row_per_file: bool, key: &str, body: Value| {
-            object(
-                json!({"row_per_file": {"enum": [row_per_file]}, key: body}),
-                &["row_per_file", key],
-            )
+        // Asked outright, a small model answers well. Left to itself, it writes tasks where a table
+        // is wanted, and forgets the group that writes.
+        let can_write = self.groups.iter().any(|group| group == "write");
+        let saving = (can_write && self.is_one_task).then(|| (SAVES, json!({"type": "boolean"})));
+        let form = |is_table: bool, fields: Vec<(&str, Value)>| {
+            let choice = self.allows_table.then(|| ("row_per_file", json!({"enum": [is_table]})));
+            let fields = Vec::from_iter(choice.into_iter().chain(fields));
+            let required = Vec::from_iter(fields.iter().map(|(name, _)| *name));
+            object(fields.into_iter().collect(), &required)
         };
-        let table = table::schema(self.groups.iter().any(|group| group == "write"));
-        json!({"anyOf": [form(true, "table", table), form(false, "tasks", tasks)]})
+        let tasks = form(false, saving.into_iter().chain([("tasks", tasks)]).collect());
+        if !self.allows_table {
+            return tasks;
+        }
+        json!({"anyOf": [form(true, vec![("table", table::schema(can_write))]), tasks]})
     }
 
     /// A task that may depend only on earlier ones, and must use the tools that it asks for.

@@ -15,7 +15,9 @@ use super::{
     check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict},
     evidence,
     executor::{Executor, TaskResources},
-    figures, memory, small_model,
+    figures,
+    first_look::{FirstLook, FirstMove, Seen},
+    memory, small_model,
 };
 use crate::models::Player;
 
@@ -26,6 +28,7 @@ const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs 
                           the reason.";
 const UNFOUNDED: &str = "Your answer has a figure that no tool gave you. Do not count or calculate \
                          in your head: get the figure with a tool, and then answer.";
+const NOT_WRITTEN: &str = "If your task is to write it, do that with a tool, and then answer.";
 const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
                      of the whole task from them.";
 /// A reply of up to this many bytes may only say that something was saved.
@@ -41,7 +44,7 @@ impl Executor<'_> {
         tape: Tape,
     ) -> Result<Outcome, Stop> {
         let assignment = checker.assignment;
-        let Assignment { spec, goal, instruction, schema, attach, .. } = assignment;
+        let Assignment { spec, schema, attach, .. } = assignment;
         let has_tools = !preamble.tools().is_empty();
         let log = tape.log().clone();
         let listener = answer_listener(&log, || {
@@ -69,21 +72,29 @@ impl Executor<'_> {
         caller.shown.clone_from(&given);
         drop(attached);
 
+        let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Whole;
+        let mut seen = Seen::default();
+        // A task may have been handed lists to query, which no look at the folder shows.
+        let may_look = is_from_scratch && has_tools && assignment.tables.is_empty();
+        if may_look && self.has_small_model(assignment, &tape).await? {
+            let look = Box::pin(self.first_look(assignment, &agent, &tape)).await?;
+            seen = Box::pin(look.show(&mut brief, &mut caller, preamble.tools(), &tape)).await?;
+        }
         let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
-        let needs_a_call =
-            spec.require_tool && attach.is_empty() && assignment.stage == Stage::Whole;
+        if let Some(tools) = seen.tools.take() {
+            session.simplify_tools(tools);
+        }
+        let needs_a_call = match seen.first_move {
+            FirstMove::Free => false,
+            FirstMove::Call => is_from_scratch && spec.require_tool,
+            FirstMove::Query => true,
+        };
         if needs_a_call {
-            let opening = match small_model::plays(self.agents, Player::of_task(spec)) {
-                true => {
-                    small_model::opening(self.access, &log, [instruction, goal], preamble.tools())
-                        .await
-                }
-                false => Vec::new(),
-            };
-            session.expect_a_call(opening);
+            session.expect_a_call(seen.first_tool());
         }
         let mut send_backs = 0;
         let mut was_doubted = false;
+        let mut was_reminded = false;
         loop {
             let reply = session.answer().await?;
             if self.persona.works_on_a_plan
@@ -101,7 +112,13 @@ impl Executor<'_> {
             if unfounded.is_some() && !was_doubted {
                 was_doubted = true;
                 session.send_back(UNFOUNDED)?;
-                session.expect_a_call(Vec::new());
+                session.expect_a_call(seen.source_of_figures());
+                continue;
+            }
+            let unwritten = seen.unwritten(&assignment.id, &log.state());
+            if let Some(path) = unwritten.filter(|_| !was_reminded) {
+                was_reminded = true;
+                session.send_back(&format!("{path} does not exist yet. {NOT_WRITTEN}"))?;
                 continue;
             }
             let has_images = (has_images || session.work().saw_images) && backend.profile().images;
@@ -130,6 +147,9 @@ impl Executor<'_> {
                             "task {}: no file or tool gave the figure {figure}, so check it",
                             spec.id
                         ));
+                    }
+                    if let Some(path) = unwritten {
+                        log.warn(format!("task {}: it names {path}, but wrote no file", spec.id));
                     }
                     if schema.is_none() && self.doubts_replies() {
                         outcome.output = with_findings(&reply, session.work()).or(outcome.output);
@@ -174,7 +194,7 @@ impl Executor<'_> {
         reply: &'r str,
     ) -> Result<Option<&'r str>, Stop> {
         let is_checked = assignment.schema.is_none()
-            && session.tried_a_tool()
+            && session.has_tools()
             && !session.work().saw_images
             && self.has_small_model(assignment, session.tape()).await?;
         Ok(is_checked.then(|| figures::first_unfounded(reply, session.material())).flatten())
@@ -192,6 +212,25 @@ impl Executor<'_> {
             slot.observe(async {}).await?;
         }
         Ok(is_small)
+    }
+
+    async fn first_look(
+        &self,
+        Assignment { instruction, goal, .. }: &Assignment,
+        agent: &Agent<'_>,
+        tape: &Tape,
+    ) -> Result<FirstLook, Stop> {
+        let choose = async {
+            let listing = small_model::known_files(self.access, tape.log()).await;
+            let folder = Vec::from_iter(listing.names());
+            FirstLook::choose(
+                [instruction, goal],
+                &folder,
+                agent.preamble.tools(),
+                agent.capacity(),
+            )
+        };
+        Ok(tape.aside("first look").observe(choose).await?)
     }
 
     async fn attach(

@@ -9,6 +9,7 @@ mod check;
 mod evidence;
 pub(crate) mod executor;
 mod figures;
+mod first_look;
 pub(crate) mod lists;
 pub(crate) mod memory;
 mod offer;

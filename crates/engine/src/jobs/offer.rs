@@ -15,7 +15,7 @@ use crate::{agents::Agents, catalog::catalog_of};
 
 const PROMPT: &str = include_str!("prompts/planner.txt");
 const SMALL: &str = include_str!("prompts/planner-small.txt");
-const SPECIALISTS: &str = "Give a task to one of these with \"agent\" if it fits their trade. \
+const SPECIALISTS: &str = "\nGive a task to one of these with \"agent\" if it fits their trade. \
                            They bring their own tools:";
 const MAY_ASK: &str = "If the goal can be read in ways that need different plans, call ask_user \
                        before you plan. Never ask what a file or a tool can tell.";
@@ -34,6 +34,9 @@ pub(super) struct Offer {
     /// A worked task for such a model.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     example: String,
+    /// Whether such a model is held to one task.
+    #[serde(default)]
+    is_one_task: bool,
     /// Whether such a model is told of the short form for a table.
     #[serde(default)]
     offers_table: bool,
@@ -63,9 +66,12 @@ impl Offer {
             let is_small = small_model::plays(agents, Role::Planner);
             let mut example = String::new();
             let mut table = None;
+            let mut is_one_task = false;
             if is_small && groups.contains("read") {
-                example = small_model::example_task(access, tape.log(), &groups).await;
-                table = small_model::table_rule(access, tape.log()).await;
+                let listing = small_model::known_files(access, tape.log()).await;
+                example = small_model::example_task(&listing, &groups);
+                table = small_model::table_rule(&listing);
+                is_one_task = ceiling.is_none() && small_model::needs_one_task(&listing);
             }
             let roster = specialists.iter().map(|(name, ceiling)| {
                 let tools =
@@ -83,6 +89,7 @@ impl Offer {
                 groups,
                 tools,
                 is_small,
+                is_one_task,
                 offers_table: table.is_some(),
                 example: example + &table.unwrap_or_default(),
                 roster: roster.collect(),
@@ -103,8 +110,8 @@ impl Offer {
     pub(super) fn schema(&self) -> Value {
         let groups = &Vec::from_iter(self.groups.iter().cloned());
         let agents = &Vec::from_iter(self.agents.keys().cloned());
-        ReplyForm { groups, agents, is_bounded: self.is_small, allows_table: self.offers_table }
-            .schema()
+        let Self { is_small: is_bounded, is_one_task, offers_table: allows_table, .. } = *self;
+        ReplyForm { groups, agents, is_bounded, is_one_task, allows_table }.schema()
     }
 
     /// A planner that can only reply.
@@ -145,13 +152,12 @@ impl Offer {
     }
 
     fn prompt(&self) -> String {
-        let rules =
-            if self.is_small { format!("{SMALL}{}", self.example) } else { PROMPT.to_owned() };
         let menu = if self.menu.is_empty() { " none" } else { &self.menu };
-        match self.roster.as_str() {
-            "" => format!("{rules}\nTool groups:{menu}"),
-            roster => format!("{rules}\nTool groups:{menu}\n{SPECIALISTS}{roster}"),
-        }
+        let rules = if self.is_small { SMALL } else { PROMPT };
+        let specialists = if self.roster.is_empty() { "" } else { SPECIALISTS };
+        // The example differs from folder to folder, so it follows what a server can cache.
+        let Self { roster, example, .. } = self;
+        format!("{rules}\nTool groups:{menu}{specialists}{roster}{example}")
     }
 }
 

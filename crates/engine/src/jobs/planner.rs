@@ -14,7 +14,7 @@ use taskloom_protocol::{
 use taskloom_tools::{FolderListing, Overlay, Toolbox};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{memory, offer::Offer};
+use super::{memory, offer::Offer, small_model};
 use crate::{
     Approver, Error,
     agents::Agents,
@@ -129,6 +129,9 @@ impl Planner<'_> {
                 && only.call.is_none()
             {
                 only.instruction.clone_from(&goal);
+                if !only.tools.is_empty() && only.agent.is_none() {
+                    only.tools = small_model::groups_for_goal(&only.tools, &catalog.groups);
+                }
             }
             self.vet(Plan::new(&goal, tasks), &catalog)
                 .inspect_err(|_| listener(ModelProgress::Restart))

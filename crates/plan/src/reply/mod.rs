@@ -12,6 +12,9 @@ use taskloom_protocol::{TaskSpec, text::embedded_json};
 
 use crate::PlanError;
 
+/// Where a small planner says that its tasks need the group `write`.
+pub(crate) const SAVES: &str = "saves_a_file";
+
 /// The tasks of the first plan in `text`, which may stand inside prose or a code fence.
 ///
 /// They are not validated, and there may be none.
@@ -22,7 +25,11 @@ pub fn parse_reply(text: &str) -> Result<Vec<TaskSpec>, PlanError> {
         return table::plan(table);
     }
     let mut stream = TaskStream::default();
-    let tasks = stream.push(text);
+    let mut tasks = stream.push(text);
+    if embedded_json(text).any(|json| json[SAVES] == true) {
+        let readers = tasks.iter_mut().filter(|task| !task.tools.iter().any(|it| it == "write"));
+        readers.for_each(|task| task.tools.push("write".into()));
+    }
     stream.finish().map(|()| tasks)
 }
 

@@ -60,8 +60,10 @@ pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, PlanError> {
     for Column { name, kind } in &table.columns {
         let name = name.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
         let quote = format!("{name}_quote");
+        // A small model calls a singular a list too, which would cost the column its quote.
+        let kind = if *kind == Kind::List && !may_be_plural(&name) { Kind::Text } else { *kind };
         // The quote comes first, so that the value is read off it. A list has no one passage.
-        if *kind != Kind::List {
+        if kind != Kind::List {
             let schema = json!({"type": "string", "format": "quote", "maxLength": 200});
             fields.insert(quote.clone(), schema);
             selected.push(format!("\"{quote}\""));
@@ -108,6 +110,11 @@ impl Kind {
             }
         }
     }
+}
+
+/// Only English names are judged. A plural that is missed becomes text, which can hold several.
+fn may_be_plural(name: &str) -> bool {
+    !name.is_ascii() || name.split('_').any(|word| word.ends_with('s') || word == "list")
 }
 
 fn object(properties: Map<String, Value>) -> Value {
