@@ -21,6 +21,8 @@ use crate::{commands::Cli, exit::Exit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // By default it keeps freed memory for a second, which adds a quarter to a large rerun's peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     let cli = Cli::parse();
     // A tool's panic becomes its result, so printing it too would only tear the display.
     panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));

@@ -1,9 +1,9 @@
 //! Merging material that outgrows a window, in a tree. Every part reaches some request, and whatever
 //! has to be cut instead is marked.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
     Digest, EventKind,
@@ -17,12 +17,14 @@ const SYSTEM: &str = include_str!("prompts/merge.txt");
 const LABEL: u64 = 60;
 /// Below this, a request holds too little for merging to make progress.
 const SMALLEST_BATCH: u64 = 8 * LABEL;
+/// Each request fills a window, and is held in memory several times over while it is under way.
+const MERGES_AT_ONCE: usize = 8;
 
-/// Shrinks the sections of `brief` to `target` tokens, with requests of at most `capacity`.
+/// Takes the sections out of `brief` and shrinks them to `target` tokens, with requests of at most `capacity`.
 pub(crate) async fn condense(
     agent: &Agent<'_>,
     tape: &Tape,
-    brief: &Brief,
+    brief: &mut Brief,
     target: u64,
     capacity: u64,
 ) -> Result<Vec<Section>, Stop> {
@@ -34,7 +36,7 @@ pub(crate) async fn condense(
     if batch_tokens < SMALLEST_BATCH || target < 2 * LABEL {
         return Err(Stop::failed("the model's context window is too small for this task's inputs"));
     }
-    let mut sections = brief.sections.clone();
+    let mut sections = std::mem::take(&mut brief.sections);
     while sections.iter().map(Section::tokens).sum::<u64>() > target {
         let batches = pack(sections, batch_tokens);
         // At most a quarter of a batch, so that each level is smaller than the last.
@@ -48,23 +50,33 @@ pub(crate) async fn condense(
             let instruction = format!("Condense the data above to at most {} words.", share / 3);
             let brief =
                 Brief { context: purpose.clone(), sections, instruction, ..Brief::default() };
-            merge(merger.clone(), tape.branch(&name), brief, share)
+            let merging = merge(merger.clone(), tape.branch(&name), brief, share);
+            async move { Ok::<_, Stop>((index, merging.await?)) }
         });
-        sections = try_join_all(merges.collect::<Vec<_>>()).await?;
+        let merges = stream::iter(Vec::from_iter(merges)).buffer_unordered(MERGES_AT_ONCE);
+        let merged: BTreeMap<_, _> = merges.try_collect().await?;
+        sections = merged.into_values().collect();
     }
     Ok(sections)
 }
 
 async fn merge(merger: Agent<'_>, tape: Tape, brief: Brief, tokens: u64) -> Result<Section, Stop> {
     let parts = brief.sections.len();
-    let original = brief.sections.clone();
+    // No more is kept than could be used: no token has more than four bytes.
+    let mut original = String::new();
+    for part in &brief.sections {
+        if original.len() as u64 > 4 * tokens {
+            break;
+        }
+        original.extend([&part.source, ": ", &part.text, "\n"]);
+    }
     let text = match Stop::tolerate(merger.ask(tape.clone(), brief).await)? {
         Some(merged) => merged,
         None => {
             let message =
                 "some inputs could not be condensed, and were cut to fit the window".into();
             tape.log().emit(tape.task(), EventKind::Warning { message });
-            original.iter().map(|part| format!("{}: {}\n", part.source, part.text)).collect()
+            original
         }
     };
     Ok(Section::new(format!("{parts} inputs, condensed"), clip(&text, tokens)))

@@ -8,7 +8,9 @@ use taskloom_model::{ModelError, ModelReply};
 use taskloom_protocol::{Digest, Effect, EventKind, FileWrite, Step, ToolCall, ToolSpec};
 use taskloom_tools::{Admitted, Content, FileChange, ToolOutput};
 
-use crate::{Brief, Preamble, window::ContextWindow};
+use crate::{Brief, Preamble, Section, window::ContextWindow};
+
+const TOO_LONG: &str = "[Too long for the window. The next steps condense it.]";
 
 /// How a session began. Every later request follows from this and the effects after it, so no
 /// request is stored.
@@ -19,6 +21,10 @@ pub(crate) struct PromptRecord<'a> {
     #[serde(rename = "room")]
     pub window: ContextWindow,
     pub max_steps: u32,
+    /// Stands for the brief's sections if they outgrow the window. Those who condense them record
+    /// them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<Digest>,
 }
 
 /// A model's reply, or its error.
@@ -165,7 +171,9 @@ pub fn steps_in(records: &[Record]) -> Result<Vec<Step>, JournalError> {
     for record in records {
         match record.kind {
             RecordKind::Prompt => {
-                let brief = record.decode::<PromptRecord>()?.brief.into_owned();
+                let PromptRecord { brief, unread, .. } = record.decode()?;
+                let mut brief = brief.into_owned();
+                brief.sections.extend(unread.map(|_| Section::new("its material", TOO_LONG)));
                 steps.push(Step::Prompt { text: brief.render(None) });
                 steps.extend(brief.images.into_iter().map(|image| Step::Image { image }));
             }

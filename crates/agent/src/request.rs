@@ -96,8 +96,8 @@ impl Session<'_> {
                 return Err(TapeError::Ended(slot.place().to_owned()).into());
             }
         }
-        if let Some(earlier) = precedent.reply(&key) {
-            let record = ModelRecord { reused: true, ..earlier.clone() };
+        if let Some(earlier) = precedent.reply(&key).await? {
+            let record = ModelRecord { reused: true, ..earlier };
             precedent.count(&self.tape, &record);
             slot.record(RecordKind::Model, &record, None);
             return Ok(record);
@@ -120,7 +120,10 @@ impl Session<'_> {
     fn request_key(&self, raised_cap: Option<u64>) -> Digest {
         let Agent { backend, preamble, schema, .. } = &self.agent;
         let model = (&backend.profile.name, &backend.profile.fingerprint);
-        let tools = (&self.opening, self.history.cut.is_empty(), self.next == NextMove::Call);
+        let shown =
+            self.only_tool.as_ref().map(std::slice::from_ref).or(self.simplified.as_deref());
+        let tools =
+            (shown.unwrap_or_default(), self.history.cut.is_empty(), self.next == NextMove::Call);
         let messages = self.history.messages();
         Digest::of_serialized(&(model, &preamble.digest, tools, schema, raised_cap, messages))
     }
@@ -152,7 +155,7 @@ impl Session<'_> {
         let need = Need { prompt, reply, least_reply, price, closing: agent.closing, is_opening };
         let mut reservation = agent.budget.reserve(need).await?;
 
-        let mut tools = Cow::Borrowed(agent.preamble.tools());
+        let mut tools = Cow::Borrowed(self.simplified.as_deref().unwrap_or(agent.preamble.tools()));
         if !tools.is_empty() && !self.history.cut.is_empty() {
             tools.to_mut().push(CutResults::spec());
         }
@@ -168,7 +171,7 @@ impl Session<'_> {
             other => self.report(other),
         };
         let mut request = ModelRequest::new(&agent.preamble.system, self.history.messages());
-        request.tools = self.opening.front().map_or(&tools[..], Vec::as_slice);
+        request.tools = self.only_tool.as_ref().map_or(&tools[..], std::slice::from_ref);
         request.next = self.next;
         request.schema = agent.schema.filter(|_| tools.is_empty());
         request.max_output_tokens = reservation.cap.map(|cap| cap.min(left));

@@ -1,10 +1,10 @@
 //! The loop itself: think, act, observe, until the model answers.
 
-use std::{borrow::Cow, collections::VecDeque, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_model::{Finish, ModelReply, NextMove};
-use taskloom_protocol::{Message, ToolCall, ToolSpec, Turn};
+use taskloom_protocol::{Digest, Message, ToolCall, ToolSpec, Turn};
 use taskloom_tools::{QuoteIndex, ToolOutput};
 
 use crate::{
@@ -38,12 +38,16 @@ pub struct Session<'a> {
     pub(crate) caller: Option<Caller<'a>>,
     pub(crate) window: ContextWindow,
     pub(crate) history: History,
+    /// Material that is too long to be in the brief until it has been condensed.
+    pub(crate) unread: Option<Vec<Section>>,
     /// What stands in for the rounds that were dropped.
     pub(crate) past: Option<Section>,
     pub(crate) shrinks: u32,
     pub(crate) next: NextMove,
-    /// For each of the next turns, the only tools that the model sees.
-    pub(crate) opening: VecDeque<Vec<ToolSpec>>,
+    /// The tools that the model sees, if those are fewer or simpler than the agent's.
+    pub(crate) simplified: Option<Vec<ToolSpec>>,
+    /// The only one of those that it sees in its next turn.
+    pub(crate) only_tool: Option<ToolSpec>,
     repetition: Repetition,
     steps: u32,
     work: Work,
@@ -67,7 +71,14 @@ impl<'a> Session<'a> {
     ) -> Result<Self, Stop> {
         let slot = tape.step();
         let mut window = ContextWindow::of(agent.backend);
-        if let Some(record) = slot.recorded::<PromptRecord>(RecordKind::Prompt)? {
+        let recorded = slot.recorded::<PromptRecord>(RecordKind::Prompt)?;
+        let is_too_long = match &recorded {
+            Some(record) => record.unread.is_some(),
+            None => brief.section_tokens() > window.tokens(),
+        };
+        let unread = is_too_long.then(|| std::mem::take(&mut brief.sections));
+        let unread_digest = unread.as_ref().map(Digest::of_serialized);
+        if let Some(record) = recorded {
             if record.preamble != agent.preamble.digest {
                 let recorded: Arc<Preamble> = tape.shared(&record.preamble)?;
                 slot.expect_wording("the system prompt", &recorded.system, &agent.preamble.system)?;
@@ -75,6 +86,9 @@ impl<'a> Session<'a> {
                 agent.preamble = recorded;
             }
             slot.expect_wording("the prompt", &record.brief.render(None), &brief.render(None))?;
+            if let Some((recorded, today)) = record.unread.zip(unread_digest) {
+                slot.expect_wording("the material", recorded.as_str(), today.as_str())?;
+            }
             brief = record.brief.into_owned();
             window = record.window;
             agent.max_steps = record.max_steps;
@@ -82,11 +96,9 @@ impl<'a> Session<'a> {
             let preamble = agent.preamble.digest.clone();
             let max_steps = agent.max_steps;
             tape.share(&preamble, &agent.preamble);
-            slot.record(
-                RecordKind::Prompt,
-                &PromptRecord { preamble, brief: Cow::Borrowed(&brief), window, max_steps },
-                None,
-            );
+            let brief = Cow::Borrowed(&brief);
+            let record = PromptRecord { preamble, brief, window, max_steps, unread: unread_digest };
+            slot.record(RecordKind::Prompt, &record, None);
         }
         let history = History::new(
             std::mem::take(&mut brief.earlier),
@@ -101,10 +113,12 @@ impl<'a> Session<'a> {
             caller,
             window,
             history,
+            unread,
             past: None,
             shrinks: 0,
             next: NextMove::Any,
-            opening: VecDeque::new(),
+            simplified: None,
+            only_tool: None,
             repetition,
             steps: 0,
             work: Work::default(),
@@ -188,11 +202,16 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Asks that the model go on with a call, and with one more for each further turn of `opening`.
-    /// In those turns it sees only their tools.
-    pub fn expect_a_call(&mut self, opening: Vec<Vec<ToolSpec>>) {
+    /// Shows the model these in place of the agent's tools, whose names they must have.
+    pub fn simplify_tools(&mut self, tools: Vec<ToolSpec>) {
+        self.simplified = Some(tools);
+    }
+
+    /// Asks that the model go on with a call, of the simplified tool `name` if it has that.
+    pub fn expect_a_call(&mut self, name: Option<&str>) {
         self.next = NextMove::Call;
-        self.opening = opening.into();
+        let mut tools = self.simplified.iter().flatten();
+        self.only_tool = tools.find(|tool| Some(tool.name.as_str()) == name).cloned();
     }
 
     /// What the model has been given to go by: its brief, and the results of its calls.
@@ -204,6 +223,11 @@ impl<'a> Session<'a> {
             _ => None,
         });
         [context, instruction].into_iter().chain(sections).chain(results).map(String::as_str)
+    }
+
+    /// Whether the model can call a tool.
+    pub fn has_tools(&self) -> bool {
+        self.caller.is_some()
     }
 
     /// Whether the model has called a tool.
@@ -232,7 +256,7 @@ impl<'a> Session<'a> {
 
     async fn act(&mut self, mut turn: Turn, was_cut: bool) -> Result<(), Stop> {
         self.steps += 1;
-        self.opening.pop_front();
+        self.only_tool = None;
         let spare =
             self.window.capacity().saturating_sub(self.fixed_tokens() + self.history.task_tokens());
         let allowance = Allowance::for_each_of(turn.calls.len(), spare, &self.window);
@@ -279,8 +303,7 @@ impl<'a> Session<'a> {
         }
         self.next = match looping {
             Looping::Suspected => NextMove::Answer,
-            _ if self.opening.is_empty() => NextMove::Any,
-            _ => NextMove::Call,
+            _ => NextMove::Any,
         };
         if looping == Looping::Suspected { self.send_back(REPEATING) } else { Ok(()) }
     }

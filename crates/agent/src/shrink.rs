@@ -16,7 +16,7 @@ const LOST: &str = "[Some earlier steps were dropped to save room.]";
 impl Session<'_> {
     /// Shrinks the conversation until it fits, if it does not.
     pub(crate) async fn fit(&mut self) -> Result<(), Stop> {
-        if self.window.fits(self.estimate()) {
+        if self.unread.is_none() && self.window.fits(self.estimate()) {
             return Ok(());
         }
         self.window.rewritten();
@@ -43,15 +43,15 @@ impl Session<'_> {
     async fn condense_inputs(&mut self, capacity: u64) -> Result<(), Stop> {
         let is_single_turn = self.caller.is_none() && self.history.is_only_task();
         let allowance = if is_single_turn { capacity } else { capacity / 2 };
-        let material = self.brief.section_tokens();
-        let rest = self.history.task_tokens().saturating_sub(material);
+        let rest = self.history.task_tokens().saturating_sub(self.brief.section_tokens());
+        self.brief.sections.extend(self.unread.take().into_iter().flatten());
         let target = allowance.saturating_sub(rest).max(capacity.saturating_sub(rest) / 2);
-        if material <= target {
+        if self.brief.section_tokens() <= target {
             return Ok(());
         }
         let tape = self.tape.branch(&format!("merge{}", self.shrinks));
         self.brief.sections =
-            condense(&self.agent, &tape, &self.brief, target, self.window.capacity()).await?;
+            condense(&self.agent, &tape, &mut self.brief, target, self.window.capacity()).await?;
         self.history.set_task(self.brief.render(self.past.as_ref()));
         Ok(())
     }

@@ -80,13 +80,14 @@ impl Engine {
 
     /// Starts a new run that takes from an earlier one whatever has not changed.
     pub async fn rerun(&self, rerun: Rerun) -> Result<RunHandle, Error> {
-        let (draft, _) = Box::pin(self.draft_rerun(rerun)).await?;
+        let draft = Box::pin(self.draft_rerun(rerun)).await?;
         self.launch(draft).await
     }
 
     /// Says what a rerun would redo and why, with no model request and no new run.
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, Error> {
-        let (mut draft, earlier) = Box::pin(self.draft_rerun(rerun)).await?;
+        let (earlier, _) = self.runs.journal.state(&rerun.of).await?;
+        let mut draft = Box::pin(self.draft_rerun(rerun)).await?;
         let outdated = draft.settings.outdated_plan.as_ref();
         // The tasks that the planner is likely to leave alone are still worth a forecast.
         draft.plan = draft.plan.or(outdated.map(|it| Plan::new(&draft.goal, it.tasks.clone())));

@@ -20,11 +20,10 @@ use crate::{
 const MAX_SOURCES: usize = 10;
 
 impl Engine {
-    /// The new run, and the state of the one that it repeats.
-    pub(crate) async fn draft_rerun(&self, rerun: Rerun) -> Result<(Draft, RunState), Error> {
+    pub(crate) async fn draft_rerun(&self, rerun: Rerun) -> Result<Draft, Error> {
         let journal = &self.runs.journal;
         let earlier: Settings = journal.settings(&rerun.of).await?;
-        let (state, _) = journal.state(&rerun.of).await?;
+        let state = journal.state_without_outputs(&rerun.of).await?;
         let keeps_instructions = rerun.options.instructions.is_none();
         let mut options = rerun.options.continuing(earlier.options.clone().without_sample())?;
         if keeps_instructions {
@@ -85,7 +84,7 @@ impl Engine {
         let mut draft =
             Draft { run_id: new_run_id(), settings, goal, plan, reuse: Some(reuse), warnings };
         self.read_agents_md(&mut draft).await?;
-        Ok((draft, state))
+        Ok(draft)
     }
 
     /// A rerun draws on the run that it repeats, and on a later rerun of that in the same folder,
@@ -104,17 +103,17 @@ impl Engine {
             if other.first_run == settings.first_run
                 && other.options.workdir == settings.options.workdir
             {
-                newer.push((journal.state(&run.run_id).await?.0, other));
+                newer.push((journal.state_without_outputs(&run.run_id).await?, other));
                 break;
             }
         }
         let newer = newer.iter().map(|(state, settings)| (state, settings));
-        let mut earlier = EarlierRuns::default();
+        let mut earlier = EarlierRuns::new(journal);
         let mut inheritance = None;
         let mut sources = Vec::new();
         let mut passed_on = Vec::new();
         for (state, its_settings) in newer.chain([(repeated, &repeated_settings)]) {
-            let changes = earlier.add(journal, state).await?;
+            let changes = earlier.add(state).await?;
             if inheritance.is_none() {
                 inheritance = Some(self.inherit(&state.run_id, &changes, settings).await?);
                 settings.answers.extend(state.questions.answers().clone());
@@ -127,7 +126,7 @@ impl Engine {
         }
         for run in passed_on {
             if !sources.contains(&run) && sources.len() < MAX_SOURCES {
-                earlier.add_if_stored(journal, &run).await?;
+                earlier.add_if_stored(&run).await?;
                 sources.push(run);
             }
         }
@@ -142,7 +141,7 @@ impl Engine {
         let ids = |tasks: &mut dyn Iterator<Item = &TaskSpec>| {
             BTreeSet::from_iter(tasks.map(|it| it.id.clone()))
         };
-        let mut earlier = EarlierRuns::default();
+        let mut earlier = EarlierRuns::new(journal);
         let mut inheritance = None;
         for run in journal.runs(u32::MAX).await? {
             let Some(other) = self.settings_if_stored(&run.run_id).await? else { continue };
@@ -152,8 +151,8 @@ impl Engine {
             {
                 continue;
             }
-            let (state, _) = journal.state(&run.run_id).await?;
-            let changes = earlier.add(journal, &state).await?;
+            let state = journal.state_without_outputs(&run.run_id).await?;
+            let changes = earlier.add(&state).await?;
             let has_same_tasks = |plan: &Plan| {
                 ids(&mut plan.tasks.iter()) == ids(&mut state.planned().map(|task| &*task.spec))
             };

@@ -8,6 +8,7 @@ use serde_json::Value;
 use taskloom_journal::{Journal, JournalError, Recording, TapeId};
 use taskloom_protocol::{
     Event, EventKind, Report, Role, RunId, RunState, RunStatus, RunSummary, Step, TaskStatus,
+    text::excerpt,
 };
 use tokio::{
     sync::Notify,
@@ -142,7 +143,11 @@ impl Runs {
     /// item, with its input in `_item` and, if it failed, the reason in `_error`.
     pub async fn rows(&self, run: &RunId, task: &str) -> Result<Vec<Value>, Error> {
         let (state, _) = self.journal.state(run).await?;
-        let missing = || Error::new(ErrorKind::NotFound, format!("run {run} has no task `{task}`"));
+        let missing = || {
+            let ids = Vec::from_iter(state.planned().map(|task| task.spec.id.as_str())).join(", ");
+            let message = format!("run {run} has no task `{task}`; it has {}", excerpt(&ids, 300));
+            Error::new(ErrorKind::NotFound, message)
+        };
         let found = state.task(task).ok_or_else(missing)?;
         let rows = rows_of(&state, found).ok_or_else(|| match found.status {
             TaskStatus::Completed => {

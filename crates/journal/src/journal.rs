@@ -10,16 +10,22 @@ use crate::{
     Archive, Claim, Driver, Fence, JournalError, Log, Record, RecordKind, Recording, RunSettings,
     RunView, TapeId, Watcher,
     recording::encode,
-    store::{Batch, EventQuery, RecordFilter, Row, Store},
+    store::{Batch, EventQuery, RecordFilter, Row, RowMaker, Store},
     writer::Writer,
 };
 
 type Result<T> = std::result::Result<T, JournalError>;
 
-/// The most events that are read at once.
+/// About how many events are read at once.
 const PAGE: u32 = 2000;
 /// The same for records, which may each hold a file.
 const RECORD_PAGE: u32 = 500;
+
+impl EventQuery {
+    fn page(after: u64) -> Self {
+        Self { after, only_signals: false, is_skimmed: |_| false, enough: PAGE }
+    }
+}
 
 /// A handle on the stored runs.
 #[derive(Clone)]
@@ -71,11 +77,9 @@ impl Journal {
         events.iter().for_each(|event| state.apply(event));
         let started_ms = events.first().map_or(0, |event| event.time_ms);
         let summary = RunSummary::new(run.clone(), state.status, state.goal, started_ms);
-        let events =
-            events.iter().map(|event| Row { event: Some(encode(event)), ..Row::default() });
-        let records =
-            records.into_iter().map(|record| Row { record: Some(record.into()), ..Row::default() });
-        let rows = events.chain(records).collect();
+        let mut maker = RowMaker::default();
+        let mut rows = Vec::from_iter(events.iter().map(|event| maker.row(Some(event), None)));
+        rows.extend(records.into_iter().map(|record| maker.row(None, Some(record))));
         let claim = self.claim(run).await?;
         self.store.create(summary, encode(settings), settings.driver(), rows).await?;
         Ok(claim)
@@ -169,7 +173,7 @@ impl Journal {
 
     /// The next events after the position `after`, with their positions; none at the end.
     pub async fn events(&self, run: &RunId, after: u64) -> Result<Vec<(u64, Event)>> {
-        self.read(run, EventQuery { after, only_signals: false, limit: PAGE }).await
+        self.read(run, EventQuery::page(after)).await
     }
 
     /// The fold of a run's events, and the position of the last one.
@@ -180,16 +184,30 @@ impl Journal {
         Ok((state, end))
     }
 
+    /// The same fold, in which the long texts in the tasks' outcomes are empty.
+    pub async fn state_without_outputs(&self, run: &RunId) -> Result<RunState> {
+        let is_skimmed = |event: &str| event.starts_with(r#"{"type":"task_finished","#);
+        let mut state = RunState::new(run.clone());
+        let mut after = 0;
+        loop {
+            let page = self.read(run, EventQuery { is_skimmed, ..EventQuery::page(after) }).await?;
+            let Some(&(last, _)) = page.last() else { return Ok(state) };
+            after = last;
+            page.iter().for_each(|(_, event)| state.apply(event));
+        }
+    }
+
     /// Leaves an event for the run's driver, present or future.
     pub async fn signal(&self, run: &RunId, event: &Event) -> Result<()> {
-        let rows = vec![Row { event: Some(encode(event)), signal: true, record: None }];
+        let rows = vec![Row::signal(event)];
         self.store.append(run, Batch { rows, ..Batch::default() }).await
     }
 
     /// The signals after the position `cursor`, which is moved past them.
     pub async fn signals(&self, run: &RunId, cursor: &mut u64) -> Result<Vec<Event>> {
         let end = self.store.end(run).await?;
-        let query = EventQuery { after: *cursor, only_signals: true, limit: u32::MAX };
+        let query =
+            EventQuery { only_signals: true, enough: u32::MAX, ..EventQuery::page(*cursor) };
         let signals = self.read(run, query).await?;
         *cursor = signals.last().map_or(end, |(position, _)| end.max(*position));
         Ok(signals.into_iter().map(|(_, event)| event).collect())

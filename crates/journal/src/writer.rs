@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use taskloom_protocol::{Event, EventKind, RunId, RunStatus};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     Fence, JournalError, Record,
-    recording::encode,
-    store::{Batch, Row, Store},
+    store::{Batch, Row, RowMaker, Store},
 };
 
 /// What a row must survive before its writer may go on.
@@ -19,7 +19,10 @@ pub(crate) enum Durability {
     PowerCut,
 }
 
-pub(crate) struct Writer(mpsc::UnboundedSender<Order>);
+pub(crate) struct Writer {
+    orders: mpsc::UnboundedSender<Order>,
+    maker: Mutex<RowMaker>,
+}
 
 enum Order {
     Append(Row, Option<RunStatus>),
@@ -31,7 +34,7 @@ impl Writer {
     pub(crate) fn spawn(store: Arc<Store>, run: RunId, fences: Vec<Fence>) -> Self {
         let (sender, orders) = mpsc::unbounded_channel();
         tokio::spawn(write(store, run, fences, orders));
-        Self(sender)
+        Self { orders: sender, maker: Mutex::default() }
     }
 
     pub(crate) fn append(&self, event: Option<&Event>, record: Option<Record>) {
@@ -40,15 +43,17 @@ impl Writer {
             EventKind::RunFinished { status, .. } => Some(status),
             _ => None,
         });
-        let row = Row { event: event.map(encode), signal: false, record: record.map(Into::into) };
+        // Held until the row is sent, so that rows are stored in the order that they were made.
+        let mut maker = self.maker.lock();
+        let row = maker.row(event, record);
         // A task that has gone is noticed at the next confirmation.
-        let _ = self.0.send(Order::Append(row, status));
+        let _ = self.orders.send(Order::Append(row, status));
     }
 
     /// Waits until all that was appended is stored.
     pub(crate) async fn confirm(&self, durability: Durability) -> Result<(), JournalError> {
         let (done, confirmed) = oneshot::channel();
-        let _ = self.0.send(Order::Confirm(durability, done));
+        let _ = self.orders.send(Order::Confirm(durability, done));
         confirmed.await.map_err(|_| JournalError::storage("its writer has stopped"))?
     }
 }

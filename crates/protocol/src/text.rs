@@ -50,8 +50,22 @@ pub fn prefix_within(text: &str, tokens: u64) -> &str {
     end.map_or(text, |end| &text[..text.floor_char_boundary(end)])
 }
 
-/// A character is charged at its first byte, which in UTF-8 also tells its length.
+/// A table, since branching on each byte of a long text is several times slower.
 fn twelfths_of_a_token(byte: u8) -> u64 {
+    static TABLE: [u8; 256] = {
+        let mut table = [0; 256];
+        let mut byte = 0;
+        while byte < table.len() {
+            table[byte] = charge_for(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)].into()
+}
+
+/// A character is charged at its first byte, which in UTF-8 also tells its length.
+const fn charge_for(byte: u8) -> u8 {
     match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b' ' => 4,
         b'0'..=b'9' => 8,

@@ -1,23 +1,59 @@
 //! Earlier runs' records, cut down to what a rerun looks up.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
-use taskloom_protocol::Digest;
+use parking_lot::Mutex;
+use taskloom_journal::{Journal, JournalError, RecordKind, TapeId};
+use taskloom_protocol::{Digest, RunId};
 use taskloom_tools::{ToolOutput, Trace};
 
 use crate::{CallRecord, ModelRecord, Recheck};
 
-/// The replies of all earlier jobs, by the digest of their request.
-pub type EarlierReplies = HashMap<Digest, Arc<ModelRecord>>;
+/// Where the replies of all earlier jobs are, by the digest of their request. A job seldom needs
+/// another's reply, so they stay in the journal.
+#[derive(Clone)]
+pub struct EarlierReplies {
+    journal: Journal,
+    places: HashMap<Digest, (RunId, TapeId)>,
+}
+
+impl EarlierReplies {
+    /// None of the replies in `journal` yet.
+    pub fn new(journal: &Journal) -> Self {
+        Self { journal: journal.clone(), places: HashMap::new() }
+    }
+
+    /// Notes where a reply is. Of two for one request, the first added is used.
+    pub fn add(&mut self, record: &ModelRecord, run: &RunId, tape: TapeId) {
+        if let Some(key) = &record.key {
+            self.places.entry(key.clone()).or_insert_with(|| (run.clone(), tape));
+        }
+    }
+
+    /// The reply to a request, unless its run has been pruned.
+    pub(super) async fn find(&self, key: &Digest) -> Result<Option<ModelRecord>, JournalError> {
+        let Some((run, tape)) = self.places.get(key) else { return Ok(None) };
+        let recording = match self.journal.recording_of(run, tape).await {
+            Err(JournalError::NoSuchRun(_)) => return Ok(None),
+            recording => recording?,
+        };
+        // Few of a long job's replies need decoding to be ruled out.
+        let replies = recording.of(tape).iter().filter(|it| it.kind == RecordKind::Model);
+        for record in replies.filter(|it| it.body.contains(key.as_str())) {
+            let reply: ModelRecord = record.decode()?;
+            if reply.key.as_ref() == Some(key) {
+                return Ok(Some(reply));
+            }
+        }
+        Ok(None)
+    }
+}
 
 /// What one job did in earlier runs.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct EarlierJob {
     /// Two jobs may send the same request and get different replies, so each keeps its own.
-    pub(super) replies: Vec<Arc<ModelRecord>>,
+    replies: Mutex<Vec<ModelRecord>>,
     pub(super) calls: Vec<EarlierCall>,
     /// Whether a fallback model gave one of its replies.
     pub(super) used_fallback: bool,
@@ -33,15 +69,24 @@ pub(crate) struct EarlierCall {
 }
 
 impl EarlierJob {
-    /// Adds a reply to the job and to `all`. Of two for one request, the first added is used.
-    pub fn add_reply(&mut self, record: ModelRecord, all: &mut EarlierReplies) {
+    /// Adds a reply. Of two for one request, the first added is used.
+    pub fn add_reply(&mut self, record: ModelRecord) {
         self.used_fallback |= record.result.as_ref().is_ok_and(|reply| reply.fallback.is_some());
-        let Some(key) = record.key.clone() else { return };
-        if self.replies.iter().all(|known| known.key != record.key) {
-            let record = Arc::new(record);
-            all.entry(key).or_insert_with(|| record.clone());
-            self.replies.push(record);
+        let replies = self.replies.get_mut();
+        if record.key.is_some() && replies.iter().all(|known| known.key != record.key) {
+            // Most jobs have one reply, and a list would begin with room for four.
+            replies.reserve_exact(1);
+            replies.push(record);
         }
+    }
+
+    /// Hands over a reply, so that a rerun does not hold it twice.
+    pub(super) fn take_reply(&self, key: &Digest) -> Option<ModelRecord> {
+        let mut replies = self.replies.lock();
+        let position = replies.iter().position(|it| it.key.as_ref() == Some(key))?;
+        let reply = replies.swap_remove(position);
+        replies.shrink_to_fit();
+        Some(reply)
     }
 
     /// Adds a call, unless it never ran.

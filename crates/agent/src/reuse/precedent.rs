@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use taskloom_journal::Tape;
+use taskloom_journal::{JournalError, Tape};
 use taskloom_protocol::{Digest, EventKind, Usage};
 
 use super::earlier::{EarlierCall, EarlierJob, EarlierReplies};
@@ -86,10 +86,13 @@ impl Precedent {
         self.sources.as_ref().is_some_and(|sources| sources.is_forecast)
     }
 
-    pub(crate) fn reply(&self, key: &Digest) -> Option<&ModelRecord> {
-        let own =
-            self.job().and_then(|job| job.replies.iter().find(|it| it.key.as_ref() == Some(key)));
-        own.or_else(|| self.sources.as_ref()?.replies.as_ref()?.get(key)).map(Arc::as_ref)
+    pub(crate) async fn reply(&self, key: &Digest) -> Result<Option<ModelRecord>, JournalError> {
+        let own = self.job().and_then(|job| job.take_reply(key));
+        match self.sources.as_ref().and_then(|sources| sources.replies.as_ref()) {
+            // Boxed, so that no task carries the room for reading the journal.
+            Some(replies) if own.is_none() => Box::pin(replies.find(key)).await,
+            _ => Ok(own),
+        }
     }
 
     pub(crate) fn call(&self, key: &Digest) -> Option<&EarlierCall> {

@@ -13,8 +13,8 @@ use taskloom_tools::{Content, FileChange};
 use super::{JobName, Recipe, names::JobNames};
 use crate::jobs::memory::RECALLED;
 
-#[derive(Default)]
 pub(crate) struct EarlierRuns {
+    journal: Journal,
     jobs: HashMap<JobName, Twin>,
     replies: Arc<EarlierReplies>,
     /// What the memory gave each recipe, which may be nothing.
@@ -40,13 +40,23 @@ struct Twin {
 }
 
 impl EarlierRuns {
+    /// None of the runs in `journal` yet.
+    pub(crate) fn new(journal: &Journal) -> Self {
+        Self {
+            journal: journal.clone(),
+            jobs: HashMap::new(),
+            replies: Arc::new(EarlierReplies::new(journal)),
+            recalled: HashMap::new(),
+            answers: HashSet::new(),
+            contents: HashMap::new(),
+            names: JobNames::default(),
+        }
+    }
+
     /// Adds a run that is older than all so far, and gives what it changed on disk.
-    pub(crate) async fn add(
-        &mut self,
-        journal: &Journal,
-        state: &RunState,
-    ) -> Result<Vec<FileChange>, JournalError> {
+    pub(crate) async fn add(&mut self, state: &RunState) -> Result<Vec<FileChange>, JournalError> {
         self.answers.extend(state.answer.as_ref().map(Digest::of));
+        let journal = self.journal.clone();
         let names = self.name_jobs(state);
         let mut changes = Vec::new();
         let mut recipes = HashMap::new();
@@ -68,7 +78,9 @@ impl EarlierRuns {
             let Some(twin) = name.and_then(|name| self.jobs.get_mut(name)) else { return Ok(()) };
             match record.kind {
                 RecordKind::Model => {
-                    twin.work_mut().add_reply(record.decode()?, Arc::make_mut(&mut self.replies));
+                    let reply = record.decode()?;
+                    Arc::make_mut(&mut self.replies).add(&reply, &state.run_id, record.tape);
+                    twin.work_mut().add_reply(reply);
                 }
                 RecordKind::Recipe => {
                     let recipe: Recipe = record.decode()?;
@@ -97,10 +109,9 @@ impl EarlierRuns {
     /// As [`Self::add`], for a run that may have been pruned.
     pub(crate) async fn add_if_stored(
         &mut self,
-        journal: &Journal,
         run: &RunId,
     ) -> Result<Vec<FileChange>, JournalError> {
-        match async { self.add(journal, &journal.state(run).await?.0).await }.await {
+        match async { self.add(&self.journal.state_without_outputs(run).await?).await }.await {
             Err(JournalError::NoSuchRun(_)) => Ok(Vec::new()),
             added => added,
         }
@@ -200,6 +211,6 @@ impl EarlierRuns {
 
 impl Twin {
     fn work_mut(&mut self) -> &mut EarlierJob {
-        Arc::make_mut(&mut self.work)
+        Arc::get_mut(&mut self.work).expect("no job is given its sources until all are added")
     }
 }

@@ -36,9 +36,9 @@ impl Reuse {
         if settings.sources.is_empty() && settings.rerun_of.is_none() {
             return Ok(None);
         }
-        let mut earlier = EarlierRuns::default();
+        let mut earlier = EarlierRuns::new(journal);
         for source in &settings.sources {
-            earlier.add_if_stored(journal, source).await?;
+            earlier.add_if_stored(source).await?;
         }
         // The writes that it has reused so far must stay readable, even without their source.
         let add_contents = |record: Record| {

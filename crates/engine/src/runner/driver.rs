@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use taskloom_journal::Claim;
-use taskloom_protocol::{EventKind, Report, RunStatus};
+use taskloom_protocol::{EventKind, Report, RunState, RunStatus};
 use tokio::{
     sync::{Notify, Semaphore, SemaphorePermit, mpsc},
     task::JoinSet,
@@ -52,7 +52,9 @@ pub(crate) async fn drive(
     let stored = run.log.commit().await;
     engine.runs.live.remove(id);
     drop(claim);
-    let mut report = run.log.state().report();
+    // Nothing reads the state once the last job has gone.
+    let state = std::mem::replace(&mut *run.log.state(), RunState::new(id.clone()));
+    let mut report = state.into_report();
     if let Err(error) = stored {
         report.status = RunStatus::Failed;
         report.error = Some(format!("{error}. Mend that, then `taskloom resume {id}`"));

@@ -1,10 +1,12 @@
 //! Adding a batch to a run's log. Here alone each database has statements of its own: SQLite takes
 //! a transaction, and PostgreSQL one call that is safe to repeat when its reply is lost.
 
-use taskloom_database::{Dialect, Fallible, Sql, Value, values};
-use taskloom_protocol::RunId;
+use std::collections::BTreeSet;
 
-use super::{Batch, Row, contents::Contents, layout::Layout, number_of};
+use taskloom_database::{Dialect, Fallible, Sql, Value, values};
+use taskloom_protocol::{Digest, RunId};
+
+use super::{Batch, Row, contents::Contents, layout::Layout, number_of, packs};
 
 pub(super) enum Appended {
     Stored,
@@ -33,14 +35,29 @@ fn in_sqlite(db: &dyn Sql, run: &RunId, batch: &Batch, contents: &Contents) -> F
     if db.execute_each(sql, fences)? > 0 {
         return Ok(Appended::Fenced);
     }
-    let texts =
-        contents.digests().zip(contents.texts()).map(|(digest, text)| values![digest, text]);
+    let texts = contents.iter().map(|(digest, text)| values![digest.as_str(), text]);
     db.execute_each("INSERT OR IGNORE INTO contents VALUES (?, ?)", texts)?;
-    let positions = Layout::of(db).last_position(db, number)? + 1..;
-    let rows = positions.zip(&batch.rows).map(|(position, row)| {
+    let mut last = Layout::of(db).last_position(db, number)?;
+    for rows in batch.rows.chunks(packs::MOST_ROWS) {
+        let first = last + 1;
+        last += rows.len() as i64;
+        match rows.len() >= packs::FEWEST_ROWS && rows.iter().all(|row| !row.signal) {
+            true => insert_pack(db, number, last, rows)?,
+            false => insert_rows(db, number, first, rows)?,
+        }
+    }
+    if let Some(status) = batch.status {
+        let sql = "UPDATE runs SET status = ? WHERE number = ?";
+        db.execute(sql, values![&status.to_string(), number])?;
+    }
+    Ok(Appended::Stored)
+}
+
+fn insert_rows(db: &dyn Sql, run: i64, first: i64, rows: &[Row]) -> Fallible<()> {
+    let rows = (first..).zip(rows).map(|(position, row)| {
         let record = row.record.as_ref();
         values![
-            number,
+            run,
             position,
             row.signal,
             record.map(|record| &*record.tape),
@@ -50,12 +67,16 @@ fn in_sqlite(db: &dyn Sql, run: &RunId, batch: &Batch, contents: &Contents) -> F
             record.map(|record| &record.body),
         ]
     });
-    db.execute_each("INSERT INTO log VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?)", rows)?;
-    if let Some(status) = batch.status {
-        let sql = "UPDATE runs SET status = ? WHERE number = ?";
-        db.execute(sql, values![&status.to_string(), number])?;
-    }
-    Ok(Appended::Stored)
+    db.execute_each("INSERT INTO log VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
+        .map(drop)
+}
+
+fn insert_pack(db: &dyn Sql, run: i64, last: i64, rows: &[Row]) -> Fallible<()> {
+    let sql = "INSERT INTO log (key, signal, pack) VALUES ((? << 32) + ?, 0, ?)";
+    db.execute(sql, values![run, last, &packs::pack(rows)?])?;
+    let tapes = BTreeSet::from_iter(rows.iter().filter_map(|row| Some(&row.record.as_ref()?.tape)));
+    let scopes = tapes.into_iter().map(|tape| values![run, tape, last]);
+    db.execute_each("INSERT INTO packed_scopes VALUES (?, ?, ?)", scopes).map(drop)
 }
 
 fn in_postgres(
@@ -79,8 +100,8 @@ fn in_postgres(
         column(|row| Some(&row.record.as_ref()?.kind)),
         column(|row| row.event.as_deref()),
         column(|row| Some(&row.record.as_ref()?.body)),
-        Value::from_iter(contents.digests()),
-        Value::from_iter(contents.texts()),
+        Value::from_iter(contents.keys().map(Digest::as_str)),
+        Value::from_iter(contents.values()),
     ];
     let sql = "WITH kept AS (
                    INSERT INTO contents SELECT * FROM unnest(?12::text[], ?13::bytea[])

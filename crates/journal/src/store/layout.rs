@@ -9,8 +9,8 @@ pub(super) struct Layout {
     pub order: &'static str,
     /// A row's position in its run.
     pub position: &'static str,
-    /// Has a query for some tapes use their index, where the database would scan the run.
-    pub by_scope: &'static str,
+    /// Whether a row of the log may be a pack. Where workers share a store, batches are small.
+    pub has_packs: bool,
     /// The column of `runs` that `fences.run` refers to.
     pub fence_owner: &'static str,
     /// Adds a run, and returns a row unless another has its id. `?7` tells a repeated attempt.
@@ -21,7 +21,7 @@ const SQLITE: Layout = Layout {
     rows_after: "key > (?1 << 32) + ?2 AND key < ((?1 + 1) << 32)",
     order: "key",
     position: "key & 0xffffffff",
-    by_scope: "INDEXED BY log_scopes",
+    has_packs: true,
     fence_owner: "number",
     insert_run: "INSERT INTO runs (id, status, started_ms, goal, settings, driver)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING RETURNING ?7",
@@ -31,7 +31,7 @@ const POSTGRES: Layout = Layout {
     rows_after: "run = ?1 AND position > ?2",
     order: "position",
     position: "position",
-    by_scope: "",
+    has_packs: false,
     fence_owner: "id",
     insert_run: "INSERT INTO runs (id, status, started_ms, goal, settings, driver, first_batch)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -42,6 +42,11 @@ const POSTGRES: Layout = Layout {
 impl Layout {
     pub fn of(db: &dyn Sql) -> Self {
         db.dialect().pick(SQLITE, POSTGRES)
+    }
+
+    /// Selects a row's pack, if it is one.
+    pub fn pack(&self) -> &'static str {
+        if self.has_packs { "pack" } else { "NULL" }
     }
 
     /// The position of the last row of the run with this number, or 0.

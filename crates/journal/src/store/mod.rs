@@ -8,39 +8,64 @@ mod claims;
 mod contents;
 mod layout;
 mod migrations;
+mod packs;
+mod read;
+mod row_maker;
 
 use std::sync::Arc;
 
-use taskloom_database::{Access, Database, Dialect, Fallible, Sql, Tables, Value, values};
-use taskloom_protocol::{RunId, RunStatus, RunSummary};
+use taskloom_database::{Access, Database, Dialect, Fallible, Sql, Tables, values};
+use taskloom_protocol::{Event, RunId, RunStatus, RunSummary};
 
 pub use self::claims::Claim;
+pub(crate) use self::row_maker::RowMaker;
 use self::{
     append::{Appended, append},
     claims::Claims,
     contents::Contents,
     layout::Layout,
     migrations::SCHEMA,
+    read::Selection,
 };
 use crate::{Driver, JournalError, Record, RecordKind, TapeId};
 
 /// One row of a run's log.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Row {
     /// An event, as JSON.
-    pub event: Option<String>,
+    event: Option<String>,
     /// Whether the event is a message to the run's driver from somebody else.
-    pub signal: bool,
-    pub record: Option<StoredRecord>,
+    signal: bool,
+    record: Option<StoredRecord>,
+    /// The texts that it refers to, and that may not be stored yet.
+    contents: Contents,
+}
+
+impl Row {
+    /// A message to the run's driver.
+    pub fn signal(event: &Event) -> Self {
+        Self { signal: true, ..RowMaker::default().row(Some(event), None) }
+    }
+
+    /// Its JSON, which may refer to contents.
+    fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        self.event.iter_mut().chain(self.record.as_mut().map(|record| &mut record.body))
+    }
 }
 
 /// A [`Record`] as its columns hold it.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct StoredRecord {
     tape: String,
     place: String,
     kind: String,
     body: String,
+}
+
+impl StoredRecord {
+    fn of_columns([tape, place, kind, body]: [Option<String>; 4]) -> Option<Self> {
+        Some(Self { tape: tape?, place: place?, kind: kind?, body: body? })
+    }
 }
 
 impl From<Record> for StoredRecord {
@@ -62,14 +87,8 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Takes the long texts out of the rows.
     fn take_contents(&mut self) -> Contents {
-        let mut contents = Contents::default();
-        for Row { event, record, .. } in &mut self.rows {
-            let body = record.as_mut().map(|record| &mut record.body);
-            event.iter_mut().chain(body).for_each(|text| contents.take_from(text));
-        }
-        contents
+        self.rows.iter_mut().flat_map(|row| std::mem::take(&mut row.contents)).collect()
     }
 }
 
@@ -102,7 +121,10 @@ pub(crate) struct EventQuery {
     /// Only rows after this position. The first row is at 1.
     pub after: u64,
     pub only_signals: bool,
-    pub limit: u32,
+    /// Picks the events whose long strings are not needed. Those come back empty.
+    pub is_skimmed: fn(&str) -> bool,
+    /// Fewer come only at the end of the log.
+    pub enough: u32,
 }
 
 /// Which of a run's records to read.
@@ -240,20 +262,13 @@ impl Store {
 
     /// Events with their positions, in order.
     pub async fn events(&self, run: &RunId, query: EventQuery) -> Result<Vec<(u64, String)>> {
-        let filter = if query.only_signals { "signal" } else { "event IS NOT NULL" };
-        let after = u32::try_from(query.after).unwrap_or(u32::MAX);
-        self.with_run(run, Access::Read, move |db, number| {
-            let Layout { rows_after, order, position, .. } = Layout::of(db);
-            let sql = format!(
-                "SELECT {position}, event FROM log WHERE {rows_after} AND {filter}
-                 ORDER BY {order} LIMIT ?3"
-            );
-            let values = values![number, after, query.limit];
-            let mut events = db.query(&sql, values, |row| Ok((row.number(0)?, row.text(1)?)))?;
-            contents::fill(db, events.iter_mut().map(|(_, event)| event))?;
-            Ok(Some(events))
-        })
-        .await
+        let selection = if query.only_signals {
+            Selection::Signals
+        } else {
+            Selection::Events { is_skimmed: query.is_skimmed }
+        };
+        let rows = self.rows(run, selection, query.after, query.enough).await?;
+        Ok(rows.into_iter().filter_map(|(position, row)| Some((position, row.event?))).collect())
     }
 
     /// The position of the run's last row.
@@ -264,45 +279,41 @@ impl Store {
         .await
     }
 
-    /// The records after the position `after`, at most `limit` of them, each with its position.
+    /// The records after the position `after`, each with its position. Fewer than `enough` come only
+    /// at the end of the log.
     pub async fn records(
         &self,
         run: &RunId,
         which: RecordFilter,
         after: u64,
-        limit: u32,
+        enough: u32,
     ) -> Result<Vec<(u64, Record)>> {
-        let (column, names) = match which {
-            RecordFilter::All => ("scope", Vec::new()),
-            RecordFilter::Tapes(tapes) => ("scope", tapes.iter().map(TapeId::to_string).collect()),
+        let selection = match which {
+            RecordFilter::All => Selection::Records,
+            RecordFilter::Tapes(tapes) => {
+                Selection::RecordsOfTapes(tapes.iter().map(TapeId::to_string).collect())
+            }
             RecordFilter::Kinds(kinds) => {
-                ("kind", kinds.iter().map(RecordKind::to_string).collect())
+                Selection::RecordsOfKinds(kinds.iter().map(RecordKind::to_string).collect())
             }
         };
-        let places =
-            Vec::from_iter((0..names.len()).map(|index| format!("?{}", index + 4))).join(", ");
-        let test = if names.is_empty() { "IS NOT NULL".into() } else { format!("IN ({places})") };
-        let after = u32::try_from(after).unwrap_or(u32::MAX);
+        let rows = self.rows(run, selection, after, enough).await?;
+        let records = rows.into_iter().filter_map(|(position, row)| Some((position, row.record?)));
+        let parse = |(position, StoredRecord { tape, place, kind, body })| {
+            Ok((position, Record { tape: tape.into(), place, kind: kind.parse()?, body }))
+        };
+        records.map(parse).collect()
+    }
+
+    async fn rows(
+        &self,
+        run: &RunId,
+        selection: Selection,
+        after: u64,
+        enough: u32,
+    ) -> Result<Vec<(u64, Row)>> {
         self.with_run(run, Access::Read, move |db, number| {
-            let Layout { rows_after, order, position, by_scope, .. } = Layout::of(db);
-            let index = if column == "scope" && !names.is_empty() { by_scope } else { "" };
-            let sql = format!(
-                "SELECT {position}, scope, place, kind, body FROM log {index}
-                 WHERE {rows_after} AND {column} {test} ORDER BY {order} LIMIT ?3"
-            );
-            let mut values = values![number, after, limit];
-            values.extend(names.iter().map(Value::from));
-            let mut records = db.query(&sql, values, |row| {
-                let record = Record {
-                    tape: row.text(1)?.into(),
-                    place: row.text(2)?,
-                    kind: row.text(3)?.parse()?,
-                    body: row.text(4)?,
-                };
-                Ok((row.number(0)?, record))
-            })?;
-            contents::fill(db, records.iter_mut().map(|(_, record)| &mut record.body))?;
-            Ok(Some(records))
+            read::rows(db, number, &selection, after, enough).map(Some)
         })
         .await
     }
@@ -311,10 +322,13 @@ impl Store {
     pub async fn remove(&self, run: &RunId) -> Result<()> {
         let number = self.with_run(run, Access::Read, |_, number| Ok(Some(number))).await?;
         let work = move |db: &dyn Sql| {
-            let Layout { rows_after, fence_owner, .. } = Layout::of(db);
+            let Layout { rows_after, fence_owner, has_packs, .. } = Layout::of(db);
             // First, so that a batch which is on its way in is waited for, and then seen.
             db.execute("UPDATE runs SET status = status WHERE number = ?", values![number])?;
             db.execute(&format!("DELETE FROM log WHERE {rows_after}"), values![number, 0_i64])?;
+            if has_packs {
+                db.execute("DELETE FROM packed_scopes WHERE run = ?", values![number])?;
+            }
             let owner = format!("SELECT {fence_owner} FROM runs WHERE number = ?");
             db.execute(&format!("DELETE FROM fences WHERE run = ({owner})"), values![number])?;
             db.execute("DELETE FROM runs WHERE number = ?", values![number])

@@ -141,6 +141,15 @@ async fn a_store_of_format_2_opens_whole() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
+async fn a_store_of_format_3_opens_whole() {
+    let schema = TestSchema::new();
+    schema.load(include_str!("fixtures/format-3.postgres.sql")).await;
+    assert_opens_whole(&Journal::new(&schema.database()), include_str!("fixtures/format-3.json"))
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
 async fn a_run_that_format_1_left_with_workers_is_still_running() {
     let schema = TestSchema::new();
     schema.load(include_str!("fixtures/format-1.postgres.sql")).await;

@@ -1,6 +1,7 @@
 //! A run's log: order, signals and records.
 
-use taskloom_protocol::Event;
+use serde_json::json;
+use taskloom_protocol::{Event, EventKind, Outcome, TaskSpec};
 use tokio::task::JoinSet;
 
 use crate::{
@@ -90,7 +91,27 @@ async fn a_tape_is_read_with_the_shared_records_and_no_others() {
     assert_eq!(bodies(&journal.records(&"b".into()).await.unwrap()), ["b1", "b2", "b3", "b4"]);
 }
 
+async fn a_state_without_outputs_lacks_only_their_long_texts() {
+    let database = TestDatabase::new();
+    let journal = database.connect();
+    let (run, _claim) = create(&journal, "a").await;
+    let (log, long) = (log(&journal, &run), "word ".repeat(20_000));
+    let task = TaskSpec::new("t", &long);
+    log.emit(None, EventKind::PlanAccepted { tasks: vec![task.clone()], dropped: Vec::new() });
+    let outcome = Outcome::completed(json!([long, "short", long]));
+    log.emit(Some(&task.id), EventKind::TaskFinished { outcome });
+    log.commit().await.unwrap();
+
+    let whole = journal.state(&run).await.unwrap().0;
+    let skimmed = journal.state_without_outputs(&run).await.unwrap();
+
+    assert_eq!(whole.task("t").unwrap().output(), Some(&json!([long, "short", long])));
+    assert_eq!(skimmed.task("t").unwrap().output(), Some(&json!(["", "short", ""])));
+    assert_eq!(*skimmed.task("t").unwrap().spec, task);
+}
+
 on_both_stores!(
+    a_state_without_outputs_lacks_only_their_long_texts,
     events_come_back_in_order_across_batches_and_pages,
     a_reader_sees_no_gap_while_many_connections_append,
     each_signal_is_given_once_and_other_events_never,

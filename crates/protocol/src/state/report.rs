@@ -1,6 +1,6 @@
 //! From a run's state to its report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{RunState, TaskState};
 use crate::{Report, TaskId, TaskReport, Usage, files};
@@ -33,6 +33,19 @@ impl RunState {
             denials: self.tasks().flat_map(|(_, task)| task.denials.clone()).collect(),
             pauses: self.pauses.clone(),
         }
+    }
+
+    /// The same, without a second copy of the outputs.
+    pub fn into_report(mut self) -> Report {
+        let take = |(id, task): (&TaskId, &mut TaskState)| {
+            Some((id.clone(), task.outcome.as_mut()?.output.take()?))
+        };
+        let mut outputs: HashMap<_, _> = self.tasks.iter_mut().filter_map(take).collect();
+        let mut report = self.report();
+        for task in &mut report.tasks {
+            task.output = outputs.remove(&task.id);
+        }
+        report
     }
 
     fn report_on(&self, id: TaskId, task: &TaskState) -> TaskReport {

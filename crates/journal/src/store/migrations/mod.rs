@@ -19,6 +19,8 @@ pub(super) static SCHEMA: Schema = Schema {
             postgres: include_str!("2.postgres.sql"),
             convert: Some(find_runs_on_workers),
         },
+        // Only SQLite has packs. In both, a prompt's record may now leave out its material.
+        Migration { sqlite: include_str!("3.sqlite.sql"), postgres: "", convert: None },
     ],
 };
 
