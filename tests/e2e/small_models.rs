@@ -151,3 +151,37 @@ async fn tables_with_the_same_columns_are_shown_as_one() {
     let parts = ["*.csv", "more.csv", "read_file"];
     assert_eq!(forms(&model, parts), [[true, false, false]; 2]);
 }
+
+#[tokio::test]
+async fn a_json_list_of_records_is_queried_and_other_json_is_shown() {
+    let sql = "SELECT sum(pay) FROM data";
+    let sum = json!({"tool_name": "query_table", "args": {"path": "staff.json", "sql": sql}});
+    let replies = [sum, json!({"answer": "70"}), json!({"answer": "80"})];
+    let (project, model) = analyst(false, &replies).await;
+    project.write("staff.json", "[\n {\"pay\": 30}, {\"pay\": 40}]");
+    project.write("app.json", r#"{"port": 80}"#);
+
+    let report = project.run_goal("Total staff.json", &[]).await.exits(0).json();
+    project.taskloom(&["replay", "last"]).await.exits(0);
+    project.run_goal("Which port is in app.json?", &[]).await.exits(0);
+
+    assert_eq!(report["warnings"], json!([]));
+    let asked = model.matching(role("executor"));
+    assert_has(asked[0].prompt(), "\"pay\" INTEGER");
+    assert_has(asked[2].prompt(), r#"{"port": 80}"#);
+    assert_eq!(forms(&model, ["\"answer\""]), [[false], [true], [true]]);
+}
+
+#[tokio::test]
+async fn an_answer_in_another_script_than_its_task_goes_back_once() {
+    let english = json!({"answer": "The total is 470 in all."});
+    let sum = query("SELECT sum(sold) FROM data");
+    let (project, model) = analyst(false, &[sum, english.clone(), english]).await;
+
+    let report = project.run_goal("一共卖了多少？", &[]).await.exits(0).json();
+
+    let last = model.matching(role("executor"))[2].json().to_string();
+    assert_has(last, "in the language of these words: 一共卖了多少？");
+    assert_eq!(report["answer"], "The total is 470 in all.");
+    project.taskloom(&["replay", "last"]).await.exits(0);
+}

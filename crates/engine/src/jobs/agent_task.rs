@@ -4,7 +4,7 @@
 use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, Session, Stop, Work};
 use taskloom_journal::{RecordKind, Tape};
-use taskloom_protocol::{Outcome, Role};
+use taskloom_protocol::{Outcome, Role, text::prefix_within};
 use taskloom_tools::{Attachment, QuoteIndex};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     executor::{Executor, TaskResources},
     figures,
     first_look::{FirstLook, FirstMove, Seen},
-    memory, small_model,
+    language, memory, small_model,
 };
 use crate::models::Player;
 
@@ -29,8 +29,12 @@ const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs 
 const UNFOUNDED: &str = "Your answer has a figure that no tool gave you. Do not count or calculate \
                          in your head: get the figure with a tool, and then answer.";
 const NOT_WRITTEN: &str = "If your task is to write it, do that with a tool, and then answer.";
+const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give that answer in the \
+                              language of these words:";
 const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
                      of the whole task from them.";
+/// This much of an instruction shows its language.
+const SAMPLE_TOKENS: u64 = 60;
 /// A reply of up to this many bytes may only say that something was saved.
 const LONGEST_RECEIPT: usize = 120;
 /// Fewer bytes than this beside a call only announce it.
@@ -119,6 +123,16 @@ impl Executor<'_> {
             if let Some(path) = unwritten.filter(|_| !was_reminded) {
                 was_reminded = true;
                 session.send_back(&format!("{path} does not exist yet. {NOT_WRITTEN}"))?;
+                continue;
+            }
+            if !was_reminded
+                && schema.is_none()
+                && language::changes_script(&assignment.instruction, &reply)
+                && self.has_small_model(assignment, session.tape()).await?
+            {
+                was_reminded = true;
+                let words = prefix_within(&assignment.instruction, SAMPLE_TOKENS);
+                session.send_back(&format!("{OTHER_LANGUAGE} {words}"))?;
                 continue;
             }
             let has_images = (has_images || session.work().saw_images) && backend.profile().images;

@@ -140,6 +140,15 @@ impl FirstLook {
         }
 
         let mut saw_all = self.is_whole_folder;
+        if let Some(records) = sole_list_of_records(&mut looks, tools) {
+            let table = File { is_table: true, ..records.0.clone() };
+            let outline = look_at(&[table], caller, &mut tape).await?;
+            if let Some(outline) = outline.into_iter().find(|(_, record)| record.output.ok) {
+                *records = outline;
+                // To edit the file, the model must still be able to read it.
+                saw_all = false;
+            }
+        }
         let mut saw_subjects = true;
         for (file, CallRecord { output, .. }) in &looks {
             let fits = estimate_tokens(&output.text) <= self.share;
@@ -219,6 +228,19 @@ async fn look_at(
     }));
     let records = caller.call(tape, &Vec::from_iter(&calls)).await?;
     Ok(files.iter().cloned().zip(records).collect())
+}
+
+/// The only file that the task is about, if it is a JSON list of objects that SQL could be run on.
+/// No name tells that from other JSON.
+fn sole_list_of_records<'a>(
+    looks: &'a mut [(File, CallRecord)],
+    tools: &[ToolSpec],
+) -> Option<&'a mut (File, CallRecord)> {
+    let mut subjects = looks.iter_mut().filter(|(file, _)| file.is_subject);
+    let look = subjects.next().filter(|_| subjects.next().is_none())?;
+    let start = look.1.output.text.chars().filter(|c| !c.is_whitespace()).take(2);
+    let is_list = look.0.path.to_lowercase().ends_with(".json") && start.eq("[{".chars());
+    (is_list && tools.iter().any(|tool| tool.name == QUERY_TABLE)).then_some(look)
 }
 
 fn start_of(text: &str) -> String {

@@ -10,6 +10,7 @@ mod evidence;
 pub(crate) mod executor;
 mod figures;
 mod first_look;
+mod language;
 pub(crate) mod lists;
 pub(crate) mod memory;
 mod offer;
