@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds taskloom and has it compare three suppliers' quotes. It uses the endpoint that you have
+# Builds taskloom and has it read five made-up contracts. It uses the endpoint that you have
 # configured, or else a model on this machine (see local-model.sh).
 # Arguments go to `taskloom run`. TASKLOOM_BIN names a binary to use in place of a build.
 set -eu
@@ -27,9 +27,9 @@ if [ -z "${TASKLOOM_BIN:-}" ]; then
     TASKLOOM_BIN=${CARGO_TARGET_DIR:-$root/target}/debug/taskloom
 fi
 
-# Made-up quotes do not belong in your long-term memory.
+# Made-up contracts do not belong in your long-term memory.
 case " $* " in *" --no-memory "*) ;; *) set -- --no-memory "$@" ;; esac
-set -- "$TASKLOOM_BIN" run "Compare the three supplier quotes in this folder and recommend one" \
-    --workdir "$root/examples/quotes/data" --tools read --tools math "$@"
+set -- "$TASKLOOM_BIN" run "For each of these contracts give the parties and the governing law" \
+    --workdir "$root/examples/contracts/data" --tools read --tools data "$@"
 has_endpoint "$@" || set -- "$root/scripts/local-model.sh" "$@"
 exec "$@"

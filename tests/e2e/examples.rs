@@ -303,7 +303,7 @@ async fn failing_tests_go_back_to_the_agent_from_the_sandbox() {
 #[tokio::test]
 async fn the_quick_start_uses_a_configured_endpoint_and_passes_its_arguments_on() {
     let model = one_task(json!(["read"]), |_, results| {
-        results.first().map_or_else(|| read("acme.pdf"), Reply::text)
+        results.first().map_or_else(|| read("alder-birchwood.txt"), Reply::text)
     })
     .await;
     let project = Project::new(&model);
@@ -313,7 +313,7 @@ async fn the_quick_start_uses_a_configured_endpoint_and_passes_its_arguments_on(
 
     let report = Process::spawn(&mut command).finish().await.exits(0).json();
 
-    assert_has(report["answer"].clone(), "Unit price: EUR 84.50");
+    assert_has(report["answer"].clone(), "Birchwood Labs LLC");
 }
 
 #[tokio::test]
