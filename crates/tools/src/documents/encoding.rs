@@ -74,5 +74,5 @@ pub fn saved_text(bytes: &[u8]) -> Result<String, String> {
         let line = text.split('\n').take_while(is_sound).count() + 1;
         return Err(format!("line {line} is not UTF-8; save the text as UTF-8"));
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

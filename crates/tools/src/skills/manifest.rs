@@ -32,7 +32,6 @@ impl Manifest {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut lines = text.trim_start().lines();
         let is_fence = |line: &str| line.trim_end() == "---";
         if !lines.next().is_some_and(is_fence) || !lines.clone().any(is_fence) {
