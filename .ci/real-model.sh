@@ -21,6 +21,7 @@ tasks, roles = report["tasks"], report["usage_by_role"]
 print(report["answer"])
 assert "planner" in roles and tasks, "no plan was accepted"
 assert any(t["status"] == "completed" and t["tool_calls"] for t in tasks), "no tool ran"
-assert len(tasks) == 1 or "aggregator" in roles, "the outputs were not merged"
+ends_in_table = any(t["id"] in ("table", "answer") and t["output"] == report["answer"] for t in tasks)
+assert len(tasks) == 1 or "aggregator" in roles or ends_in_table, "the outputs were not merged"
 assert report["answer"].strip(), "no answer came"
 PYTHON

@@ -234,7 +234,7 @@ async fn references_use_a_results_data_and_a_whole_one_is_still_text() {
 
 #[tokio::test]
 async fn a_small_model_gets_the_same_plan_from_a_short_form() {
-    let table = json!({"row_per_file": true, "table": {"files": "*.txt", "columns": [{"name": "Law", "type": "text"}, {"name": "Day", "type": "date"}], "save_as": "t.csv"}});
+    let table = json!({"row_per_file": true, "table": {"files": "*.txt", "columns": [{"name": "Law", "type": "text"}, {"name": "Day", "type": "date"}], "result": "t.csv"}});
     let row = json!({"law_quote": "keeps it secret", "law": "Ohio", "day_quote": null});
     let dated =
         json!({"law_quote": "of Utah", "law": "Utah", "day_quote": "the 14th day of May 2003"});
@@ -256,7 +256,7 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
     assert_eq!(task(&report, "rows.6")["output"]["law"], Value::Null);
     assert_eq!(task(&report, "rows.6")["usage"]["model_calls"], 2);
     project.configure("").taskloom(&["replay", "last"]).await.exits(0);
-    assert!(model.requests()[0].json()["response_format"].to_string().contains("save_as"));
+    assert!(model.requests()[0].json()["response_format"].to_string().contains("xlsx|csv"));
     assert_has(model.requests()[0].system(), "\"*.txt\"");
     let saved = fs::read_to_string(project.workdir().join("t.csv")).unwrap();
     assert_has(&*saved, "006.txt,keeps it secret,Ohio,,,");
@@ -266,7 +266,7 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
 #[tokio::test]
 async fn a_column_of_the_short_form_is_a_list_only_if_its_name_is_a_plural() {
     let columns = json!([{"name": "Law", "type": "list"}, {"name": "Parties", "type": "list"}]);
-    let table = json!({"files": "*.txt", "columns": columns, "save_as": "t.csv"});
+    let table = json!({"files": "*.txt", "columns": columns, "result": "t.csv"});
     let row = json!({"law_quote": "keeps it secret", "law": "Ohio", "parties": ["A", "B"]});
     let model = script()
         .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
@@ -280,4 +280,85 @@ async fn a_column_of_the_short_form_is_a_list_only_if_its_name_is_a_plural() {
     let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
 
     assert_eq!(task(&report, "rows.0")["output"], row);
+}
+
+/// Six files, of which the last states no price, and a small planner that replies with `table`.
+async fn priced_by_short_form(table: Value, script: Script) -> (MockModel, Project) {
+    let price = |request: &Request| {
+        let prompt = request.prompt();
+        let price = prompt.split_once("Price: ").and_then(|(_, rest)| rest.split('.').next());
+        let quote = price.map(|price| format!("Price: {price}"));
+        let guess = price.map_or(999, |price| price.parse().unwrap());
+        Reply::json(json!({"price_quote": quote, "price": guess}))
+    };
+    let model = script
+        .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
+        .on_fn(executor("Give these facts"), price)
+        .start()
+        .await;
+    let project = Project::new(&model);
+    project.configure("tool_protocol = 'text'").write("6.txt", "It is on request.");
+    for number in 1..=5 {
+        project.write(format!("{number}.txt"), format!("Price: {number}0."));
+    }
+    (model, project)
+}
+
+#[tokio::test]
+async fn a_small_model_does_not_retype_the_table_that_a_run_ends_in() {
+    let columns = json!([{"name": "price", "type": "number"}]);
+    let endings = [
+        ("list", "5.txt,Price: 50,50,NULL\n6.txt,NULL,NULL,NULL"),
+        ("t.csv", "`t.csv`; it has 6 rows of _file, price_quote, price, _error."),
+    ];
+    for (result, answer) in endings {
+        let table = json!({"files": "*.txt", "columns": columns, "result": result});
+        let (model, project) = priced_by_short_form(table, Script::new()).await;
+
+        let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
+        let rerun = project.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
+
+        assert_has(report["answer"].clone(), answer);
+        assert_has(rerun["answer"].clone(), answer);
+        assert_eq!(model.requests().len(), 1 + 6);
+        let first = report["run_id"].as_str().unwrap();
+        project.configure("").taskloom(&["replay", first]).await.exits(0);
+    }
+}
+
+#[tokio::test]
+async fn a_small_model_answers_a_question_about_many_files_by_querying_their_rows() {
+    let columns = json!([{"name": "price", "type": "number"}]);
+    let table = json!({"files": "*.txt", "columns": columns, "result": "answer"});
+    let query =
+        json!({"tool_name": "query_table", "args": {"sql": "SELECT sum(price) FROM facts"}});
+    let script = Script::new()
+        .on(
+            executor("The table facts").last_user("150"),
+            Reply::json(json!({"answer": "150 in all"})),
+        )
+        .on(executor("The table facts"), Reply::json(query));
+    let (model, project) = priced_by_short_form(table, script).await;
+
+    let report = project.run_goal("What do they cost in all?", &[]).await.exits(0).json();
+
+    assert_eq!(report["answer"], "150 in all");
+    assert_eq!(report["warnings"], json!([]));
+    let first_turn = model.requests()[1 + 6].json()["response_format"].to_string();
+    assert!(first_turn.contains("sql") && !first_turn.contains("answer"), "{first_turn}");
+    project.configure("").taskloom(&["replay", "last"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn the_short_form_is_not_offered_for_one_named_file_or_without_sql() {
+    let table = json!({"files": "*.txt", "columns": []});
+    let refusing = Script::new().on(role("planner"), Reply::error(400, "enough"));
+    let (model, project) = priced_by_short_form(table, refusing).await;
+
+    project.run_goal("Give each price", &[]).await.exits(1);
+    project.run_goal("Give the price in 3.txt", &[]).await.exits(1);
+    project.run_goal("Give each price", &["--tools", "read"]).await.exits(1);
+
+    let offers = model.requests().into_iter().map(|it| it.system().contains("row_per_file"));
+    assert_eq!(Vec::from_iter(offers), [true, false, false]);
 }

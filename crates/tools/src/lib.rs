@@ -28,7 +28,7 @@ mod toolbox;
 mod typed;
 
 pub use attachment::{Attachment, AttachmentPart};
-pub use builtin::{ListTable, item_row};
+pub use builtin::{ListTable, TABLE_EXTENSIONS, item_row};
 pub use config::{FilesConfig, GroupConfig, Surroundings, ToolsConfig};
 pub use content::Content;
 pub use documents::saved_text;

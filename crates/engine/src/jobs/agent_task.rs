@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, Session, Stop, Work};
-use taskloom_journal::{RecordKind, Tape};
-use taskloom_protocol::{Outcome, Role, text::prefix_within};
+use taskloom_journal::Tape;
+use taskloom_protocol::{Outcome, Role};
 use taskloom_tools::{Attachment, QuoteIndex};
 
 use super::{
@@ -13,28 +13,18 @@ use super::{
     attachments::Attachments,
     brief_for,
     check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict},
+    doubts::{Doubt, RaisedDoubts},
     evidence,
     executor::{Executor, TaskResources},
-    figures,
     first_look::{FirstLook, FirstMove, Seen},
-    language, memory, small_model,
+    memory, small_model,
 };
 use crate::models::Player;
 
 const NO_TOOL: &str = "You answered without calling a tool. This task must be done with your \
                        tools: call them, and then answer.";
-const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs that answer. Read \
-                          the errors and try another way. If there is none, reply \"FAILED: \" and \
-                          the reason.";
-const UNFOUNDED: &str = "Your answer has a figure that no tool gave you. Do not count or calculate \
-                         in your head: get the figure with a tool, and then answer.";
-const NOT_WRITTEN: &str = "If your task is to write it, do that with a tool, and then answer.";
-const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give that answer in the \
-                              language of these words:";
 const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
                      of the whole task from them.";
-/// This much of an instruction shows its language.
-const SAMPLE_TOKENS: u64 = 60;
 /// A reply of up to this many bytes may only say that something was saved.
 const LONGEST_RECEIPT: usize = 120;
 /// Fewer bytes than this beside a call only announce it.
@@ -78,11 +68,14 @@ impl Executor<'_> {
 
         let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Whole;
         let mut seen = Seen::default();
-        // A task may have been handed lists to query, which no look at the folder shows.
-        let may_look = is_from_scratch && has_tools && assignment.tables.is_empty();
-        if may_look && self.has_small_model(assignment, &tape).await? {
-            let look = Box::pin(self.first_look(assignment, &agent, &tape)).await?;
-            seen = Box::pin(look.show(&mut brief, &mut caller, preamble.tools(), &tape)).await?;
+        if is_from_scratch && has_tools && self.has_small_model(assignment, &tape).await? {
+            if assignment.tables.is_empty() {
+                let look = Box::pin(self.first_look(assignment, &agent, &tape)).await?;
+                let showing = look.show(&mut brief, &mut caller, preamble.tools(), &tape);
+                seen = Box::pin(showing).await?;
+            } else {
+                seen = Seen::of_lists(preamble.tools());
+            }
         }
         let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
         if let Some(tools) = seen.tools.take() {
@@ -97,8 +90,7 @@ impl Executor<'_> {
             session.expect_a_call(seen.first_tool());
         }
         let mut send_backs = 0;
-        let mut was_doubted = false;
-        let mut was_reminded = false;
+        let mut raised = RaisedDoubts::default();
         loop {
             let reply = session.answer().await?;
             if self.persona.works_on_a_plan
@@ -106,33 +98,12 @@ impl Executor<'_> {
             {
                 return Err(Stop::failed(reason));
             }
-            let is_baseless = self.is_baseless(assignment, &session);
-            if is_baseless && !was_doubted {
-                was_doubted = true;
-                session.send_back(ALL_FAILED)?;
-                continue;
-            }
-            let unfounded = self.unfounded_figure(assignment, &session, &reply).await?;
-            if unfounded.is_some() && !was_doubted {
-                was_doubted = true;
-                session.send_back(UNFOUNDED)?;
-                session.expect_a_call(seen.source_of_figures());
-                continue;
-            }
-            let unwritten = seen.unwritten(&assignment.id, &log.state());
-            if let Some(path) = unwritten.filter(|_| !was_reminded) {
-                was_reminded = true;
-                session.send_back(&format!("{path} does not exist yet. {NOT_WRITTEN}"))?;
-                continue;
-            }
-            if !was_reminded
-                && schema.is_none()
-                && language::changes_script(&assignment.instruction, &reply)
-                && self.has_small_model(assignment, session.tape()).await?
-            {
-                was_reminded = true;
-                let words = prefix_within(&assignment.instruction, SAMPLE_TOKENS);
-                session.send_back(&format!("{OTHER_LANGUAGE} {words}"))?;
+            let doubts = self.doubts(assignment, &session, &seen, &reply).await?;
+            if let Some(doubt) = raised.raise_one_of(&doubts) {
+                session.send_back(&doubt.reminder())?;
+                if matches!(doubt, Doubt::Unfounded { .. }) {
+                    session.expect_a_call(seen.source_of_figures());
+                }
                 continue;
             }
             let has_images = (has_images || session.work().saw_images) && backend.profile().images;
@@ -150,20 +121,8 @@ impl Executor<'_> {
             };
             match verdict {
                 Verdict::Accepted(mut outcome) => {
-                    if is_baseless {
-                        log.warn(format!(
-                            "task {}: every tool call failed, so nothing backs its output",
-                            spec.id
-                        ));
-                    }
-                    if let Some(figure) = unfounded {
-                        log.warn(format!(
-                            "task {}: no file or tool gave the figure {figure}, so check it",
-                            spec.id
-                        ));
-                    }
-                    if let Some(path) = unwritten {
-                        log.warn(format!("task {}: it names {path}, but wrote no file", spec.id));
+                    for warning in doubts.iter().filter_map(Doubt::warning) {
+                        log.warn(format!("task {}: {warning}", spec.id));
                     }
                     if schema.is_none() && self.doubts_replies() {
                         outcome.output = with_findings(&reply, session.work()).or(outcome.output);
@@ -181,51 +140,14 @@ impl Executor<'_> {
         }
     }
 
-    /// A person reads a chat's replies, and a run of version 0.1.0 must replay as it went.
-    fn doubts_replies(&self) -> bool {
-        self.persona.works_on_a_plan && self.settings.prompts_version > 0
-    }
-
-    /// Whether the agent tried its tools, and got nothing from them or from a file.
-    fn is_baseless(&self, assignment: &Assignment, session: &Session<'_>) -> bool {
-        let Work { calls, successes, .. } = *session.work();
-        let state = session.tape().log().state();
-        // A denial is reported as such, and trying another way round it is not wanted.
-        let was_denied =
-            state.task(assignment.id.as_str()).is_some_and(|it| !it.denials.is_empty());
-        self.doubts_replies()
-            && calls > 0
-            && successes == 0
-            && assignment.attach.is_empty()
-            && !was_denied
-    }
-
-    /// A figure in a small model's reply that it was not given, if it has tools to get one with.
-    async fn unfounded_figure<'r>(
+    pub(super) async fn has_small_model(
         &self,
         assignment: &Assignment,
-        session: &Session<'_>,
-        reply: &'r str,
-    ) -> Result<Option<&'r str>, Stop> {
-        let is_checked = assignment.schema.is_none()
-            && session.has_tools()
-            && !session.work().saw_images
-            && self.has_small_model(assignment, session.tape()).await?;
-        Ok(is_checked.then(|| figures::first_unfounded(reply, session.material())).flatten())
-    }
-
-    /// A yes is recorded, since a replay may be configured with another model.
-    async fn has_small_model(&self, assignment: &Assignment, tape: &Tape) -> Result<bool, Stop> {
-        let slot = tape.aside("small_model");
-        if tape.is_replaying() {
-            return Ok(slot.count(RecordKind::Input) > 0);
-        }
+        tape: &Tape,
+    ) -> Result<bool, Stop> {
         let is_small = self.doubts_replies()
             && small_model::plays(self.agents, Player::of_task(&assignment.spec));
-        if is_small {
-            slot.observe(async {}).await?;
-        }
-        Ok(is_small)
+        small_model::recorded(is_small, tape).await
     }
 
     async fn first_look(

@@ -19,12 +19,14 @@ use super::{
     answer_listener, brief_for,
     check::{self, MAX_SEND_BACKS},
     lists::{Lists, rows_of},
+    small_model,
 };
 use crate::agents::Agents;
 
 const PROMPT: &str = include_str!("prompts/aggregator.txt");
 /// How many gaps an answer names one by one.
 const NAMED_GAPS: usize = 100;
+const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
 
 pub(crate) struct Aggregator<'a> {
     pub agents: &'a Agents,
@@ -52,6 +54,14 @@ impl Aggregator<'_> {
 
     pub(crate) async fn aggregate(&self, tape: Tape) -> Result<String, Stop> {
         let log = tape.log().clone();
+        let table = final_table(&log.state()).filter(|_| self.schema.is_none());
+        // A small model would retype the table, with mistakes, until it reached its output limit.
+        if let Some(table) = table
+            && small_model::recorded(small_model::plays(self.agents, Role::Aggregator), &tape)
+                .await?
+        {
+            return Ok(table);
+        }
         let demands = check::describe(self.schema);
         let mut brief =
             brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
@@ -128,6 +138,25 @@ impl Aggregator<'_> {
         }
         (sections, tables)
     }
+}
+
+/// The output of the one task that all the others lead to, if that shows or saves a table, or
+/// answers from one.
+fn final_table(state: &RunState) -> Option<String> {
+    let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
+    let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
+    let end = ends.next().filter(|_| ends.next().is_none())?;
+    let is_table = |task: &TaskState| {
+        task.spec.call.as_ref().is_some_and(|call| TABLE_TOOLS.contains(&call.tool.as_str()))
+    };
+    let reads_a_table = match &end.spec.depends_on[..] {
+        [input] => end.spec.call.is_none() && state.task(input.as_str()).is_some_and(is_table),
+        _ => false,
+    };
+    let is_final = (is_table(end) || reads_a_table)
+        && end.items.is_none()
+        && end.status == TaskStatus::Completed;
+    end.output().filter(|_| is_final).map(|output| plain(output).into_owned())
 }
 
 /// The tasks that only gave fan-outs their items, which the items' own sections show.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use taskloom_agent::{Brief, CallRecord, Caller, Section, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
@@ -31,6 +31,8 @@ const QUERY_TABLE: &str = "query_table";
 const ASK_TABLE: &str = "Run one SQLite SELECT. The file at path is the table data, and other files \
                          are tables under their own names. Use only the columns that you have \
                          seen. Example sql: SELECT sum(price) FROM data WHERE kind = 'book'";
+const ASK_LISTS: &str = "Run one SQLite SELECT. Use only the tables and columns that you have seen. \
+                         Example sql: SELECT kind, sum(price) FROM facts GROUP BY 1 ORDER BY 2 DESC";
 
 static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[A-Za-z0-9_./-]+\.(?:csv|tsv|xlsx|jsonl?|txt|md|pdf|docx)(?-u:\b)")
@@ -198,6 +200,17 @@ impl FirstLook {
 }
 
 impl Seen {
+    /// For a task that was handed lists, which no look at the folder shows.
+    pub(super) fn of_lists(tools: &[ToolSpec]) -> Self {
+        match tools {
+            [only] if only.name == QUERY_TABLE => {
+                let query = simple_query(ASK_LISTS, json!({"sql": {"type": "string"}}));
+                Self { first_move: FirstMove::Query, tools: Some(vec![query]), to_write: None }
+            }
+            _ => Self::default(),
+        }
+    }
+
     /// The tool that a figure should have come from.
     pub(super) fn source_of_figures(&self) -> Option<&'static str> {
         (self.first_move != FirstMove::Call).then_some(CALCULATOR)
@@ -256,19 +269,25 @@ fn simplified(tools: &[ToolSpec], files: &[&File], saw_all: bool) -> Vec<ToolSpe
     let simplify = |tool: &ToolSpec| match tool.name.as_str() {
         QUERY_TABLE if !tables.is_empty() => {
             let path = json!({"type": "string", "enum": tables});
-            let parameters = json!({
-                "type": "object",
-                "required": ["path", "sql"],
-                "properties": {"path": path, "sql": {"type": "string"}},
-                "additionalProperties": false,
-            });
-            Some(ToolSpec::new(QUERY_TABLE, ASK_TABLE, parameters, Effect::Read))
+            Some(simple_query(ASK_TABLE, json!({"path": path, "sql": {"type": "string"}})))
         }
         QUERY_TABLE if !files.is_empty() && files.iter().all(|file| file.is_subject) => None,
         name if saw_all && (name == QUERY_TABLE || FINDING_TOOLS.contains(&name)) => None,
         _ => Some(tool.clone()),
     };
     tools.iter().filter_map(simplify).collect()
+}
+
+/// `query_table`, with these arguments alone and all of them required.
+fn simple_query(description: &str, properties: Value) -> ToolSpec {
+    let required = Vec::from_iter(properties.as_object().into_iter().flat_map(Map::keys));
+    let parameters = json!({
+        "type": "object",
+        "required": required,
+        "properties": properties,
+        "additionalProperties": false,
+    });
+    ToolSpec::new(QUERY_TABLE, description, parameters, Effect::Read)
 }
 
 fn can_write(tools: &[ToolSpec]) -> bool {

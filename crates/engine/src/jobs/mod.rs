@@ -6,6 +6,7 @@ pub(crate) mod aggregator;
 pub(crate) mod assignment;
 mod attachments;
 mod check;
+mod doubts;
 mod evidence;
 pub(crate) mod executor;
 mod figures;

@@ -70,7 +70,8 @@ impl Offer {
             if is_small && groups.contains("read") {
                 let listing = small_model::known_files(access, tape.log()).await;
                 example = small_model::example_task(&listing, &groups);
-                table = small_model::table_rule(&listing);
+                table = small_model::table_rule(&listing, &tape.log().state().goal)
+                    .filter(|_| groups.contains("data"));
                 is_one_task = ceiling.is_none() && small_model::needs_one_task(&listing);
             }
             let roster = specialists.iter().map(|(name, ceiling)| {

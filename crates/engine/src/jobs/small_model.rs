@@ -7,10 +7,10 @@ use std::{
 };
 
 use serde_json::json;
-use taskloom_agent::ToolAccess;
-use taskloom_journal::Log;
+use taskloom_agent::{Stop, ToolAccess};
+use taskloom_journal::{Log, RecordKind, Tape};
 use taskloom_model::ToolProtocol;
-use taskloom_tools::FolderListing;
+use taskloom_tools::{FolderListing, TABLE_EXTENSIONS};
 
 use crate::{agents::Agents, models::Player};
 
@@ -25,10 +25,22 @@ const FILES_FOR_TABLE: usize = 5;
 /// A folder with no more files than this is shown whole, to a single task.
 pub(super) const FEW_FILES: usize = 8;
 const KNOWN_FILES: usize = 1000;
-const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 
 pub(super) fn plays(agents: &Agents, player: impl Into<Player>) -> bool {
     agents.models.config(player).tool_protocol == Some(ToolProtocol::Text)
+}
+
+/// Whether a job treats its model as small. A yes is recorded, since a replay may be configured
+/// with another model.
+pub(super) async fn recorded(is_small: bool, tape: &Tape) -> Result<bool, Stop> {
+    let slot = tape.aside("small_model");
+    if tape.is_replaying() {
+        return Ok(slot.count(RecordKind::Input) > 0);
+    }
+    if is_small {
+        slot.observe(async {}).await?;
+    }
+    Ok(is_small)
 }
 
 /// The files that the model may be steered to.
@@ -64,8 +76,9 @@ pub(super) fn example_task(listing: &FolderListing, groups: &BTreeSet<String>) -
 }
 
 /// What the planner is told of the short form for a table, if the folder has enough documents of
-/// one type. The example names that type, since the model will copy it.
-pub(super) fn table_rule(listing: &FolderListing) -> Option<String> {
+/// one type and the goal names none of them. The example names that type, since the model will copy
+/// it.
+pub(super) fn table_rule(listing: &FolderListing, goal: &str) -> Option<String> {
     let documents = listing.names().filter(|path| !is_table(path));
     let extensions = documents.filter_map(|path| Path::new(path).extension()?.to_str());
     let mut counts = BTreeMap::<_, usize>::new();
@@ -74,7 +87,8 @@ pub(super) fn table_rule(listing: &FolderListing) -> Option<String> {
         *counts.entry(extension).or_default() += 1;
     }
     let (extension, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
-    (count >= FILES_FOR_TABLE).then(|| TABLE.replace("{extension}", extension))
+    let names_one = listing.names().any(|path| path.ends_with(extension) && goal.contains(path));
+    (count >= FILES_FOR_TABLE && !names_one).then(|| TABLE.replace("{extension}", extension))
 }
 
 pub(super) fn is_table(path: &str) -> bool {

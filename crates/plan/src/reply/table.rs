@@ -1,5 +1,6 @@
-//! A short form of the commonest large plan: a row of facts from each file, saved as a table. A small
-//! model can fill it in, where it could not write the references, the schema and the SQL.
+//! A short form of the commonest large plan: a row of facts from each file, as a table that is shown,
+//! saved or asked a question. A small model can fill it in, where it could not write the references,
+//! the schema and the SQL.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -10,6 +11,8 @@ use crate::PlanError;
 const INSTRUCTION: &str = "Give these facts from the attached file alone. Each quote is the few \
                            words of the file that state the fact. Write each name in full, as the \
                            file first gives it. Use null for a fact that the file does not state.";
+const ANSWER: &str = "The table facts has a row for each file. Query it with SQL, and answer the \
+                      goal from the result.";
 
 #[derive(Deserialize)]
 struct Table {
@@ -17,7 +20,18 @@ struct Table {
     files: String,
     columns: Vec<Column>,
     #[serde(default)]
-    save_as: Option<String>,
+    result: Wanted,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Wanted {
+    /// Something that is worked out from the rows.
+    Answer,
+    #[default]
+    List,
+    #[serde(untagged)]
+    File(String),
 }
 
 #[derive(Deserialize)]
@@ -44,56 +58,78 @@ pub(crate) fn schema(can_save: bool) -> Value {
     let kind = json!({"enum": ["text", "number", "date", "list"]});
     let column = object(Map::from_iter([("name".into(), text.clone()), ("type".into(), kind)]));
     let columns = json!({"type": "array", "items": column, "minItems": 1, "maxItems": 12});
-    let mut fields = Map::from_iter([("files".into(), text), ("columns".into(), columns)]);
+    let mut result = json!({"enum": ["answer", "list"]});
     if can_save {
         let path = json!({"type": "string", "pattern": "^[a-z0-9_-]{1,30}\\.(xlsx|csv)$"});
-        fields.insert("save_as".into(), json!({"anyOf": [path, {"type": "null"}]}));
+        result = json!({"anyOf": [result, path]});
     }
-    object(fields)
+    let fields = [("files", text), ("columns", columns), ("result", result)];
+    object(fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect())
 }
 
 pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, PlanError> {
     let table = Table::deserialize(short_form);
     let table = table.map_err(|error| PlanError::from_serde(&error.to_string()).at("`table`"))?;
-    let mut fields = Map::new();
-    let mut selected = vec!["_item AS _file".to_owned()];
-    for Column { name, kind } in &table.columns {
-        let name = name.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
-        let quote = format!("{name}_quote");
-        // A small model calls a singular a list too, which would cost the column its quote.
-        let kind = if *kind == Kind::List && !may_be_plural(&name) { Kind::Text } else { *kind };
-        // The quote comes first, so that the value is read off it. A list has no one passage.
-        if kind != Kind::List {
-            let schema = json!({"type": "string", "format": "quote", "maxLength": 200});
-            fields.insert(quote.clone(), schema);
-            selected.push(format!("\"{quote}\""));
-        }
-        match kind.schema() {
-            Some(schema) => {
-                selected.push(match kind {
-                    Kind::List => format!("\"{name}\""),
-                    // A value without a quote is a guess.
-                    _ => format!("iif(\"{quote}\" IS NULL, NULL, \"{name}\") AS \"{name}\""),
-                });
-                fields.insert(name, schema);
-            }
-            None => selected.push(format!("find_date(\"{quote}\") AS \"{name}\"")),
-        }
-    }
+    let columns = Vec::from_iter(table.columns.into_iter().map(Column::tidied));
 
     let mut rows = TaskSpec::new("rows", INSTRUCTION);
     rows.depends_on = vec!["files".into()];
     rows.for_each = Some("${files}".into());
     rows.attach = vec!["${item}".into()];
-    rows.output_schema = Some(object(fields));
+    rows.output_schema = Some(object(columns.iter().flat_map(Column::fields).collect()));
     let mut tasks = vec![call("files", "list_files", json!({"glob": table.files})), rows];
-    if let Some(path) = table.save_as.filter(|path| !path.is_empty()) {
-        let sql = format!("SELECT {}, _error FROM \"rows\"", selected.join(", "));
-        let mut save = call("save", "write_table", json!({"path": path, "sql": sql}));
-        save.depends_on = vec!["rows".into()];
-        tasks.push(save);
+
+    let with_quotes = columns.iter().flat_map(|it| it.quote_sql().into_iter().chain([it.sql()]));
+    let sql = select(with_quotes.chain(["_error".to_owned()]));
+    match table.result {
+        Wanted::File(path) => {
+            tasks.push(on_rows("save", "write_table", json!({"path": path, "sql": sql})));
+        }
+        Wanted::List => tasks.push(on_rows("table", "query_table", json!({"sql": sql}))),
+        Wanted::Answer => {
+            let sql = select(columns.iter().map(Column::sql));
+            let mut answer = TaskSpec::new("answer", ANSWER);
+            answer.depends_on = vec!["facts".into()];
+            answer.tools = vec!["data".into()];
+            tasks.extend([on_rows("facts", "query_table", json!({"sql": sql})), answer]);
+        }
     }
     Ok(tasks)
+}
+
+impl Column {
+    fn tidied(self) -> Self {
+        let name = self.name.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
+        // A small model calls a singular a list too, which would cost the column its quote.
+        let is_singular = self.kind == Kind::List && !may_be_plural(&name);
+        Self { name, kind: if is_singular { Kind::Text } else { self.kind } }
+    }
+
+    /// The field that holds its quote. A list has no one passage.
+    fn quote(&self) -> Option<String> {
+        (self.kind != Kind::List).then(|| format!("{}_quote", self.name))
+    }
+
+    /// What the model gives for it. The quote comes first, so that the value is read off it.
+    fn fields(&self) -> impl Iterator<Item = (String, Value)> {
+        let schema = json!({"type": "string", "format": "quote", "maxLength": 200});
+        let quote = self.quote().map(|name| (name, schema));
+        quote.into_iter().chain(self.kind.schema().map(|schema| (self.name.clone(), schema)))
+    }
+
+    fn quote_sql(&self) -> Option<String> {
+        self.quote().map(|quote| format!("\"{quote}\""))
+    }
+
+    fn sql(&self) -> String {
+        let name = &self.name;
+        match self.quote_sql() {
+            None => format!("\"{name}\""),
+            Some(quote) if self.kind == Kind::Date => format!("find_date({quote}) AS \"{name}\""),
+            // A value without a quote is a guess.
+            Some(quote) => format!("iif({quote} IS NULL, NULL, \"{name}\") AS \"{name}\""),
+        }
+    }
 }
 
 impl Kind {
@@ -126,4 +162,14 @@ fn call(id: &str, tool: &str, arguments: Value) -> TaskSpec {
     let mut task = TaskSpec::new(id, "");
     task.call = Some(Call::new(tool, arguments.as_object().cloned().unwrap_or_default()));
     task
+}
+
+fn on_rows(id: &str, tool: &str, arguments: Value) -> TaskSpec {
+    let mut task = call(id, tool, arguments);
+    task.depends_on = vec!["rows".into()];
+    task
+}
+
+fn select(columns: impl Iterator<Item = String>) -> String {
+    format!("SELECT _item AS _file, {} FROM \"rows\"", Vec::from_iter(columns).join(", "))
 }

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use taskloom_protocol::{Effect, Image, ToolSpec};
 
-pub use self::data::{ListTable, item_row};
+pub use self::data::{ListTable, TABLE_EXTENSIONS, item_row};
 pub(crate) use self::data::{TableCache, lists_group};
 use crate::{
     Group, Tool, ToolContext, ToolError, Trace,

@@ -35,6 +35,9 @@ use crate::{
     typed,
 };
 
+/// A file with one of these is surely a table. SQL may leave them off its name.
+pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
+
 /// The lists that SQL may name, by name.
 type Lists = BTreeMap<String, ListTable>;
 

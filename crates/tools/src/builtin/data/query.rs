@@ -8,7 +8,7 @@ use taskloom_protocol::text::excerpt;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
-    Lists,
+    Lists, TABLE_EXTENSIONS,
     database::{Database, PATH_TABLE},
     limits::{Limits, QueryError},
     pitfalls::{comparisons, pitfalls},
@@ -19,8 +19,6 @@ use super::{
 use crate::{ToolError, files::Workspace, table::ReadOptions};
 
 const MOST_TABLES: usize = 200;
-/// SQL may leave these off the name of a file.
-const EXTENSIONS: [&str; 5] = ["csv", "tsv", "jsonl", "xlsx", "ods"];
 const MOST_NOTES: usize = 10;
 const OUTLINE_BYTES: usize = 6_000;
 
@@ -99,7 +97,7 @@ impl Query {
             if name.contains(['.', '/', '*']) || workspace.folder.is_file(name) {
                 return NamedTable::of_files(workspace, name, sheet, request);
             }
-            let files = EXTENSIONS.map(|extension| format!("{name}.{extension}"));
+            let files = TABLE_EXTENSIONS.map(|extension| format!("{name}.{extension}"));
             let files = Vec::from_iter(files.iter().filter(|it| workspace.folder.is_file(it)));
             if let [file] = files[..] {
                 let table = NamedTable::of_files(workspace, file, sheet, request)?;
