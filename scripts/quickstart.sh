@@ -29,7 +29,7 @@ fi
 
 # Made-up contracts do not belong in your long-term memory.
 case " $* " in *" --no-memory "*) ;; *) set -- --no-memory "$@" ;; esac
-set -- "$TASKLOOM_BIN" run "For each of these contracts give the parties and the governing law" \
+set -- "$TASKLOOM_BIN" run "For each of these contracts give the parties and the date" \
     --workdir "$root/examples/contracts/data" --tools read --tools data "$@"
 has_endpoint "$@" || set -- "$root/scripts/local-model.sh" "$@"
 exec "$@"

@@ -321,6 +321,7 @@ async fn a_small_model_does_not_retype_the_table_that_a_run_ends_in() {
         assert_has(report["answer"].clone(), answer);
         assert_has(rerun["answer"].clone(), answer);
         assert_eq!(model.requests().len(), 1 + 6);
+        assert!(!model.requests()[0].json()["response_format"].to_string().contains("answer"));
         let first = report["run_id"].as_str().unwrap();
         project.configure("").taskloom(&["replay", first]).await.exits(0);
     }
@@ -344,6 +345,7 @@ async fn a_small_model_answers_a_question_about_many_files_by_querying_their_row
 
     assert_eq!(report["answer"], "150 in all");
     assert_eq!(report["warnings"], json!([]));
+    assert_has(model.requests()[0].json()["response_format"].to_string(), "answer");
     let first_turn = model.requests()[1 + 6].json()["response_format"].to_string();
     assert!(first_turn.contains("sql") && !first_turn.contains("answer"), "{first_turn}");
     project.configure("").taskloom(&["replay", "last"]).await.exits(0);

@@ -36,6 +36,8 @@ pub struct ReplyForm<'a> {
     pub is_one_task: bool,
     /// Whether a bounded reply may be the short form for a table of many files.
     pub allows_table: bool,
+    /// Whether that form may end in an answer, in place of the table itself.
+    pub allows_answer: bool,
 }
 
 impl ReplyForm<'_> {
@@ -66,7 +68,8 @@ impl ReplyForm<'_> {
         if !self.allows_table {
             return tasks;
         }
-        json!({"anyOf": [form(true, vec![("table", table::schema(can_write))]), tasks]})
+        let table = table::schema(can_write, self.allows_answer);
+        json!({"anyOf": [form(true, vec![("table", table)]), tasks]})
     }
 
     /// A task that may depend only on earlier ones, and must use the tools that it asks for.

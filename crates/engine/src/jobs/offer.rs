@@ -40,6 +40,10 @@ pub(super) struct Offer {
     /// Whether such a model is told of the short form for a table.
     #[serde(default)]
     offers_table: bool,
+    /// Whether the goal is a question. Left to judge, such a model answers a request for a table by
+    /// retyping it.
+    #[serde(default)]
+    is_question: bool,
     #[serde(default)]
     agents: BTreeMap<String, Option<BTreeSet<String>>>,
     /// A line for each of those.
@@ -64,14 +68,15 @@ impl Offer {
             let Catalog { groups, tools, agents: specialists } =
                 catalog_of(&offered, &agents.models);
             let is_small = small_model::plays(agents, Role::Planner);
+            let goal = tape.log().state().goal.clone();
             let mut example = String::new();
             let mut table = None;
             let mut is_one_task = false;
             if is_small && groups.contains("read") {
                 let listing = small_model::known_files(access, tape.log()).await;
                 example = small_model::example_task(&listing, &groups);
-                table = small_model::table_rule(&listing, &tape.log().state().goal)
-                    .filter(|_| groups.contains("data"));
+                table =
+                    small_model::table_rule(&listing, &goal).filter(|_| groups.contains("data"));
                 is_one_task = ceiling.is_none() && small_model::needs_one_task(&listing);
             }
             let roster = specialists.iter().map(|(name, ceiling)| {
@@ -92,6 +97,7 @@ impl Offer {
                 is_small,
                 is_one_task,
                 offers_table: table.is_some(),
+                is_question: goal.contains(['?', '？', '؟']),
                 example: example + &table.unwrap_or_default(),
                 roster: roster.collect(),
                 agents: specialists,
@@ -111,8 +117,15 @@ impl Offer {
     pub(super) fn schema(&self) -> Value {
         let groups = &Vec::from_iter(self.groups.iter().cloned());
         let agents = &Vec::from_iter(self.agents.keys().cloned());
-        let Self { is_small: is_bounded, is_one_task, offers_table: allows_table, .. } = *self;
-        ReplyForm { groups, agents, is_bounded, is_one_task, allows_table }.schema()
+        let form = ReplyForm {
+            groups,
+            agents,
+            is_bounded: self.is_small,
+            is_one_task: self.is_one_task,
+            allows_table: self.offers_table,
+            allows_answer: self.is_question,
+        };
+        form.schema()
     }
 
     /// A planner that can only reply.

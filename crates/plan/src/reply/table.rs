@@ -53,12 +53,13 @@ enum Kind {
 }
 
 /// The schema of the short form, with every list and string bounded.
-pub(crate) fn schema(can_save: bool) -> Value {
+pub(crate) fn schema(can_save: bool, can_answer: bool) -> Value {
     let text = json!({"type": "string", "minLength": 1, "maxLength": 40});
     let kind = json!({"enum": ["text", "number", "date", "list"]});
     let column = object(Map::from_iter([("name".into(), text.clone()), ("type".into(), kind)]));
     let columns = json!({"type": "array", "items": column, "minItems": 1, "maxItems": 12});
-    let mut result = json!({"enum": ["answer", "list"]});
+    let words: &[&str] = if can_answer { &["answer", "list"] } else { &["list"] };
+    let mut result = json!({"enum": words});
     if can_save {
         let path = json!({"type": "string", "pattern": "^[a-z0-9_-]{1,30}\\.(xlsx|csv)$"});
         result = json!({"anyOf": [result, path]});
