@@ -306,7 +306,7 @@ async fn priced_by_short_form(table: Value, script: Script) -> (MockModel, Proje
 
 #[tokio::test]
 async fn a_small_model_does_not_retype_the_table_that_a_run_ends_in() {
-    let columns = json!([{"name": "price", "type": "number"}]);
+    let columns = json!([{"name": "File name"}, {"name": "price", "type": "number"}]);
     let endings = [
         ("list", "5.txt,Price: 50,50,NULL\n6.txt,NULL,NULL,NULL"),
         ("t.csv", "`t.csv`; it has 6 rows of _file, price_quote, price, _error."),

@@ -71,7 +71,9 @@ pub(crate) fn schema(can_save: bool, can_answer: bool) -> Value {
 pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, PlanError> {
     let table = Table::deserialize(short_form);
     let table = table.map_err(|error| PlanError::from_serde(&error.to_string()).at("`table`"))?;
-    let columns = Vec::from_iter(table.columns.into_iter().map(Column::tidied));
+    let mut columns = Vec::from_iter(table.columns.into_iter().map(Column::tidied));
+    // Every row has its file's name already, which a model would only mistype.
+    columns.retain(|column| !matches!(&*column.name, "file" | "filename" | "file_name"));
 
     let mut rows = TaskSpec::new("rows", INSTRUCTION);
     rows.depends_on = vec!["files".into()];
@@ -172,5 +174,6 @@ fn on_rows(id: &str, tool: &str, arguments: Value) -> TaskSpec {
 }
 
 fn select(columns: impl Iterator<Item = String>) -> String {
-    format!("SELECT _item AS _file, {} FROM \"rows\"", Vec::from_iter(columns).join(", "))
+    let columns = Vec::from_iter(["_item AS _file".to_owned()].into_iter().chain(columns));
+    format!("SELECT {} FROM \"rows\"", columns.join(", "))
 }

@@ -63,7 +63,9 @@ fn cell(value: &Value, kind: Kind) -> Cell {
 
 impl Column {
     fn note_list_pitfalls(&mut self, origins: &Origins) {
-        let Some((row, first)) = self.texts().next() else { return };
+        // A quote is meant to be text, whatever it states.
+        let is_quote = self.name.ends_with("_quote");
+        let Some((row, first)) = self.texts().next().filter(|_| !is_quote) else { return };
         let example = self.quote(row, origins);
         if self.cells.iter().any(|cell| cell.float().is_some()) {
             self.note(format_args!(
