@@ -1,13 +1,12 @@
 #!/bin/sh
 # Runs a command with PostgreSQL, PgBouncer, Temporal and an embedding server on loopback, and the
-# real MCP servers, nginx and the last release on PATH. The ignored tests need these:
+# real MCP servers and nginx on PATH. The ignored tests need these:
 #   .ci/with-services.sh cargo test --workspace --all-features -- --ignored
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
 tools=$(dirname "$here")/target/tools
 "$here/install.sh" "$tools"
-"$here/released.sh" "$tools/bin/taskloom-released"
 PATH=$tools/bin:$PATH:/usr/sbin
 
 servers=$(mktemp -d)

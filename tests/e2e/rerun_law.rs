@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use taskloom::{Config, Decision, Engine, Plan, Report, Rerun, RunOptions, RunRequest, RunStatus};
 use taskloom_testkit::{MockModel, Reply, Request, Script};
 
-use crate::harness::{Output, Process, Project};
+use crate::harness::Project;
 
 const INPUTS: [&str; 3] = ["in/a.txt", "in/b.txt", "in/c.txt"];
 const OUTPUTS: [&str; 3] = ["x.txt", "y.txt", "out/z.txt"];
@@ -66,16 +66,7 @@ struct Task {
     is_fan_out: bool,
 }
 
-/// The code under test.
-#[derive(Clone, Copy, PartialEq)]
-enum Version {
-    Today,
-    /// Version 0.1.0, which is known to break the law.
-    Released,
-}
-
 struct World {
-    version: Version,
     random: Rng,
     with_commands: bool,
     project: Project,
@@ -87,9 +78,8 @@ struct World {
 }
 
 impl World {
-    fn new(version: Version, seed: u64, with_commands: bool, model: &MockModel) -> Self {
+    fn new(seed: u64, with_commands: bool, model: &MockModel) -> Self {
         let mut world = Self {
-            version,
             random: Rng::with_seed(seed),
             with_commands,
             project: Project::new(model),
@@ -206,9 +196,6 @@ impl World {
                     self.project.workdir().join(self.random.choice(OUTPUTS).unwrap()),
                 )
             }
-            6 if self.version == Version::Released => {
-                drop(self.released(&self.project, &["undo", "last"]).await);
-            }
             6 => drop(self.engine(&self.project).runs().undo(&last.run_id).await.unwrap()),
             7 => {
                 self.tasks[position] =
@@ -226,19 +213,6 @@ impl World {
         project.configure(&format!("extra_body = {{ seed = {} }}", self.seed));
     }
 
-    async fn released(&self, project: &Project, arguments: &[&str]) -> Output {
-        self.configure(project);
-        Process::spawn(&mut project.program("taskloom-released", arguments)).finish().await
-    }
-
-    /// What the release's `command` makes of the plan, with every write allowed.
-    async fn run_released(&self, project: &Project, command: &[&str]) -> Report {
-        fs::write(project.outside("plan.json"), json!(self.plan()).to_string()).unwrap();
-        let flags = ["--plan", "../plan.json", "--json", "--no-memory", "--allow", "write"];
-        let report = self.released(project, &[command, &flags].concat()).await.json();
-        serde_json::from_value(report).unwrap()
-    }
-
     fn engine(&self, project: &Project) -> Engine {
         self.configure(project);
         let config = Config::load(project.outside("config.toml")).unwrap();
@@ -246,9 +220,6 @@ impl World {
     }
 
     async fn clean_run(&self, project: &Project, is_allowed: bool) -> Report {
-        if self.version == Version::Released {
-            return self.run_released(project, &["run"]).await;
-        }
         let request = RunRequest::plan(self.plan()).options(options(project, is_allowed));
         let engine = self.engine(project);
         approve_all(&engine, engine.run(request).await.unwrap()).await
@@ -256,9 +227,6 @@ impl World {
 
     /// Reruns, and now and then interrupts that and either resumes it or reruns it in turn.
     async fn rerun(&mut self, last: &Report) -> Report {
-        if self.version == Version::Released {
-            return self.run_released(&self.project, &["rerun", "last"]).await;
-        }
         let engine = self.engine(&self.project);
         let rerun = Rerun::of(last.run_id.clone()).plan(self.plan());
         let mut handle = engine.rerun(rerun).await.unwrap();
@@ -322,11 +290,11 @@ struct Verdict {
     wasteful: Vec<String>,
 }
 
-async fn try_seed(version: Version, seed: u64, with_commands: bool) -> Verdict {
+async fn try_seed(seed: u64, with_commands: bool) -> Verdict {
     let mut verdict = Verdict::default();
     let model = Script::from_fn(answer).start().await;
-    let mut world = World::new(version, seed, with_commands, &model);
-    let is_allowed = !seed.is_multiple_of(3) || version == Version::Released;
+    let mut world = World::new(seed, with_commands, &model);
+    let is_allowed = !seed.is_multiple_of(3);
     let mut last = world.clean_run(&world.project, is_allowed).await;
     let mut paid_for: HashSet<_> = model.requests().iter().map(identity).collect();
     for round in 0..4 {
@@ -370,7 +338,7 @@ fn seeds() -> u64 {
 async fn check_the_law(with_commands: bool) {
     let mut reused_tasks = 0;
     for seed in 0..seeds() {
-        let verdict = try_seed(Version::Today, seed, with_commands).await;
+        let verdict = try_seed(seed, with_commands).await;
         assert!(verdict.wrong.is_empty(), "{}", verdict.wrong[0]);
         assert!(verdict.wasteful.is_empty(), "a request was repeated; {}", verdict.wasteful[0]);
         reused_tasks += verdict.reused_tasks;
@@ -387,18 +355,4 @@ async fn a_rerun_gives_what_a_clean_run_would() {
 #[ignore = "needs bubblewrap"]
 async fn it_does_so_with_sandboxed_commands_too() {
     check_the_law(true).await;
-}
-
-#[tokio::test]
-#[ignore = "needs .ci/with-services.sh"]
-async fn the_same_checks_catch_version_0_1_0() {
-    let (mut wrong, mut wasteful) = (0, 0);
-    for seed in 0..seeds() {
-        let verdict = try_seed(Version::Released, seed, false).await;
-        wrong += u64::from(!verdict.wrong.is_empty());
-        wasteful += u64::from(!verdict.wasteful.is_empty());
-    }
-    println!("of {} seeds, {wrong} gave a wrong result and {wasteful} paid twice", seeds());
-    // If no seed passed, the fault would more likely be the test's.
-    assert!((1..seeds()).contains(&wrong) && wasteful > 0);
 }

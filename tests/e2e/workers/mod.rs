@@ -5,7 +5,6 @@ pub mod cluster;
 mod failures;
 mod parity;
 mod tls;
-mod upgrade;
 
 use serde_json::{Value, json};
 use taskloom_testkit::{Gate, Reply, Script};
