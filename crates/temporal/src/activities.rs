@@ -19,13 +19,7 @@ const BEAT_EVERY: Duration = Duration::from_millis(250);
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Input {
     pub ticket: Ticket,
-    /// A workflow of the first release sends a `job` in its place, and its run is to be resumed.
-    #[serde(default = "interrupt")]
     pub order: Order,
-}
-
-fn interrupt() -> Order {
-    Order::Interrupt
 }
 
 pub(crate) struct Activities(pub Arc<Worker>);

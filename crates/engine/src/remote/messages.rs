@@ -50,8 +50,6 @@ pub enum Order {
         /// The limit that stopped the work, if one did.
         limit: Option<String>,
     },
-    /// Stop the run so that it can be resumed, since its workflow is of another version.
-    Interrupt,
 }
 
 /// What came of an [`Order`].

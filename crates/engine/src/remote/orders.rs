@@ -97,10 +97,6 @@ impl DelegatedRun {
                 conclude(run, limit, self.deadlines.run, pending()).await.record(&run.log);
                 Ok(Reply::Over)
             }
-            Order::Interrupt => {
-                halt(journal, id, Ending::stopped(RunStatus::Interrupted)).await?;
-                Ok(Reply::Over)
-            }
         };
         // A reply does not count if this attempt has been fenced off. A stop may have stored
         // nothing, and would end the run for whoever has it now.
