@@ -18,7 +18,8 @@ mkdir -p "$out"
 name=taskloom-$version-$(uname -m)-$(uname | tr '[:upper:]' '[:lower:]')
 mkdir "$stage/$name"
 strip -o "$stage/$name/taskloom" "$TASKLOOM_BIN"
-cp -R "$root/LICENSE" "$root/README.md" "$root/configs" "$root/docs" "$root/examples" "$stage/$name"
+cp -R "$root/LICENSE" "$root/README.md" "$root/CHANGELOG.md" \
+    "$root/configs" "$root/docs" "$root/examples" "$stage/$name"
 tar -czf "$out/$name.tar.gz" -C "$stage" "$name"
 echo "$out/$name.tar.gz"
 

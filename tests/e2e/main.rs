@@ -28,7 +28,6 @@ mod pty;
 mod questions;
 mod read_only;
 mod recorded;
-mod released;
 mod remembering;
 mod report;
 mod rerun_files;
@@ -55,6 +54,7 @@ mod terminal;
 mod toolchains;
 mod tutorial;
 mod unruly;
+mod upgrading;
 mod user_files;
 #[cfg(all(feature = "postgres", feature = "temporal"))]
 mod workers;
