@@ -95,7 +95,7 @@ async fn a_review_can_ask_for_a_change_and_then_edit_the_plan() {
         .start()
         .await;
     let project = Project::new(&model);
-    let edited = taskloom::plan::from_json(&plan("edited").to_string()).unwrap();
+    let edited = taskloom::plan::from_text(&plan("edited").to_string()).unwrap();
     let reviews = Mutex::new(vec![Review::Revise("be quicker".into()), Review::Replace(edited)]);
     let engine = builder(&project)
         .approver(Person { decision: Decision::Approve, reviews, asked: Arc::default() })

@@ -51,12 +51,6 @@ pub fn load(path: &Path) -> Result<Plan, PlanError> {
     plan.map_err(|error| error.at(path.to_string_lossy()))
 }
 
-/// Reads a plan from JSON and validates it, with no catalog.
-pub fn from_json(text: &str) -> Result<Plan, PlanError> {
-    check_size(text.len())?;
-    parse(text.trim_start_matches('\u{feff}'), Format::Json)
-}
-
 /// Reads a plan and validates it, with no catalog. It is JSON if it begins with `{`, else TOML.
 pub fn from_text(text: &str) -> Result<Plan, PlanError> {
     check_size(text.len())?;

@@ -18,7 +18,7 @@ mod validate;
 
 pub use bindings::{Bindings, bind, json_in};
 pub use error::PlanError;
-pub use file::{from_json, from_text, load, to_text};
+pub use file::{from_text, load, to_text};
 pub use reference::head_of;
 pub use reply::{TaskStream, ignored_keys, parse_reply, refusal_in};
 pub use scheduler::{Action, Node, Scheduler};

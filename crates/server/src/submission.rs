@@ -91,7 +91,7 @@ impl Submission {
             Self::Plan(PlanSubmission { plan, inputs, after, sample, attended }) => {
                 let plan = match plan {
                     WrittenPlan::Object(fields) => {
-                        plan::from_json(&Value::Object(fields).to_string())?
+                        plan::from_text(&Value::Object(fields).to_string())?
                     }
                     WrittenPlan::Text(text) => plan::from_text(&text)?,
                 };

@@ -56,9 +56,7 @@ pub mod model {
 
 /// Reading, writing and drawing [`Plan`]s.
 pub mod plan {
-    pub use taskloom_plan::{
-        PlanError, draw, from_json, from_text, json_schema, load, to_text, warnings,
-    };
+    pub use taskloom_plan::{PlanError, draw, from_text, json_schema, load, to_text, warnings};
     pub use taskloom_protocol::{Call, Check, Input, TaskSpec};
 }
 

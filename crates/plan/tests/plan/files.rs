@@ -1,7 +1,7 @@
 use std::{fs, path::Path};
 
 use serde_json::{Value, json};
-use taskloom_plan::{MAX_BYTES, PlanError, from_json, json_schema, load, to_text};
+use taskloom_plan::{MAX_BYTES, PlanError, from_text, json_schema, load, to_text};
 use taskloom_protocol::Plan;
 
 use crate::{assert_refused, plan};
@@ -20,7 +20,7 @@ fn saved(name: &str, content: impl AsRef<[u8]>) -> Result<Plan, PlanError> {
 
 #[test]
 fn the_way_a_file_is_saved_changes_nothing() {
-    let clean = from_json(JSON).unwrap();
+    let clean = from_text(JSON).unwrap();
     for (text, extension) in [(JSON, "JSON"), (TOML, "TOML")] {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -49,18 +49,18 @@ fn an_error_names_the_file_the_place_and_the_cause() {
 
 #[test]
 fn a_later_version_is_refused_before_its_keys_are() {
-    assert_refused(from_json(r#"{"stages": [], "version": 2}"#), "version 2; upgrade");
+    assert_refused(from_text(r#"{"stages": [], "version": 2}"#), "version 2; upgrade");
     assert_refused(saved("p.toml", format!("version = 2\n{TOML}")), "version 2; upgrade");
     assert!(saved("p.toml", format!("version = 1\n{TOML}")).is_ok());
 }
 
 #[test]
 fn a_file_past_a_limit_is_refused() {
-    assert_refused(from_json(&" ".repeat(MAX_BYTES + 1)), "limited to 64 MiB");
+    assert_refused(from_text(&" ".repeat(MAX_BYTES + 1)), "limited to 64 MiB");
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let json = |depth| format!(r#"{{"tasks": [{{"id": "a", "output_schema": {}"#, nested(depth));
     let toml = |depth| format!("{TOML}output_schema.const = {}", nested(depth));
-    assert_refused(from_json(&json(100_000)), "recursion limit");
+    assert_refused(from_text(&json(100_000)), "recursion limit");
     assert_refused(saved("p.toml", toml(70)), "nested more than 64 deep");
     assert_refused(saved("p.toml", toml(100_000)), "line 7");
     let dotted = format!("{TOML}output_schema{} = 1", ".a".repeat(100_000));

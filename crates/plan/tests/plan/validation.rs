@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use taskloom_plan::{Catalog, MAX_TASKS, draw, from_json, validate};
+use taskloom_plan::{Catalog, MAX_TASKS, draw, from_text, validate};
 use taskloom_protocol::{Plan, TaskSpec};
 
 use crate::{assert_refused, plan};
@@ -99,7 +99,7 @@ fn references_are_checked_against_schemas() {
 fn references_to_inputs_are_checked_once_any_is_declared() {
     let with = |goal, id, instruction| {
         let tasks = json!([{"id": id, "instruction": instruction}]);
-        from_json(&json!({"goal": goal, "inputs": {"city": {}}, "tasks": tasks}).to_string())
+        from_text(&json!({"goal": goal, "inputs": {"city": {}}, "tasks": tasks}).to_string())
     };
     with("${inputs.city}", "a", "${inputs.city}").unwrap();
     assert_refused(with("${inputs.cty}", "a", "x"), "goal: `${inputs.cty}`: unknown input");
