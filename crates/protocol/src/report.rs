@@ -41,25 +41,18 @@ pub struct Report {
     /// How many milliseconds it was at work, without pauses and the time between processes.
     pub active_ms: u64,
     /// The run that this one repeats.
-    #[serde(default)]
     pub rerun_of: Option<RunId>,
     /// The files that it created, changed or deleted. A rerun does not write what is there already.
-    #[serde(default)]
     pub files: Vec<WrittenFile>,
     /// For a sample, what the whole run would use, going by the items that were done.
-    #[serde(default)]
     pub projected: Option<Usage>,
     /// The questions that wait for a person.
-    #[serde(default)]
     pub questions: Vec<Question>,
     /// What each specialist's model calls used. It is part of the executor's usage.
-    #[serde(default)]
     pub usage_by_agent: BTreeMap<String, Usage>,
     /// The calls that a person refused.
-    #[serde(default)]
     pub denials: Vec<Denial>,
     /// The times at which it was stopped, each as a start and an end like [`Self::started_ms`].
-    #[serde(default)]
     pub pauses: Vec<(i64, i64)>,
 }
 
@@ -113,22 +106,16 @@ pub struct TaskReport {
     /// When it ended.
     pub finished_ms: Option<i64>,
     /// For an item of a `for_each` task, its input.
-    #[serde(default)]
     pub item: Option<Value>,
     /// Why a rerun could not take it whole from an earlier run.
-    #[serde(default)]
     pub redone_because: Option<String>,
     /// Where the output's quotes were found.
-    #[serde(default)]
     pub evidence: Vec<Evidence>,
     /// The specialist that the plan gave it to.
-    #[serde(default)]
     pub agent: Option<String>,
     /// The task whose sub-plan it is part of.
-    #[serde(default)]
     pub parent: Option<TaskId>,
     /// Why each earlier task of this id failed, before a replan replaced it.
-    #[serde(default)]
     pub failed_attempts: Vec<String>,
 }
 
