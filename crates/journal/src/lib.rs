@@ -24,7 +24,7 @@ pub use journal::Journal;
 pub use log::Log;
 pub use mirror::Mirror;
 pub use recording::{Record, RecordKind, Recording};
-pub use store::{Claim, Fence};
+pub use store::{Claim, Fence, old_records};
 pub use tape::{Prompts, Slot, Tape, TapeError};
 pub use tape_id::TapeId;
 pub use view::{RunView, Watcher};

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use taskloom_agent::{Agent, Brief, Section, Session, Stop, ToolAccess};
-use taskloom_journal::{RecordKind, Recording, Tape, TapeId};
+use taskloom_journal::{Recording, Tape, TapeId, old_records};
 use taskloom_memory::RunMemory;
 use taskloom_model::ModelProgress;
 use taskloom_plan::{Catalog, TaskStream};
 use taskloom_protocol::{
     ApprovalId, EventKind, Input, Plan, Review, Role, TaskSpec, text::excerpt,
 };
-use taskloom_tools::{FolderListing, Overlay, Toolbox};
+use taskloom_tools::{Overlay, Toolbox};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{memory, offer::Offer, small_model};
@@ -259,11 +259,5 @@ pub(crate) async fn all_files(toolbox: &Toolbox, overlay: &Overlay) -> Vec<Strin
 
 /// The files that a run's first plan was made for, if it names some.
 pub(crate) fn files_in(recording: &Recording) -> Option<Vec<String>> {
-    // Version 0.1.0 kept only the listing that the planner saw, and no recipe.
-    let listed = || {
-        let listing: String = recording.observed(&TapeId::Plan, LISTING)?;
-        let is_old = recording.of(&TapeId::Plan).iter().all(|it| it.kind != RecordKind::Recipe);
-        is_old.then(|| FolderListing::names_in(&listing).map(str::to_owned).collect())
-    };
-    recording.observed(&TapeId::Plan, ALL_FILES).or_else(listed)
+    recording.observed(&TapeId::Plan, ALL_FILES).or_else(|| old_records::listed_files(recording))
 }

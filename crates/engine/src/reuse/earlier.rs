@@ -6,7 +6,7 @@ use std::{
 };
 
 use taskloom_agent::{CallRecord, EarlierJob, EarlierReplies, Section, Sources};
-use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId};
+use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId, old_records};
 use taskloom_protocol::{Digest, RunId, RunState, RunStatus, TaskId, TaskStatus};
 use taskloom_tools::{Content, FileChange};
 
@@ -81,6 +81,13 @@ impl EarlierRuns {
                     let reply = record.decode()?;
                     Arc::make_mut(&mut self.replies).add(&reply, &state.run_id, record.tape);
                     twin.work_mut().add_reply(reply);
+                }
+                RecordKind::Recipe if old_records::is_partial_recipe(&record) => {
+                    if twin.recipe.is_none() {
+                        twin.defect.get_or_insert(
+                            "the earlier run is from a version that kept too little to check it",
+                        );
+                    }
                 }
                 RecordKind::Recipe => {
                     let recipe: Recipe = record.decode()?;

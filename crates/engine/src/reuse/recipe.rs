@@ -18,9 +18,8 @@ const PLACE: &str = "recipe";
 pub(crate) struct Recipe {
     instruction: Digest,
     model: String,
-    /// The model's fingerprint, which may be empty. Version 0.1.0 recorded none.
-    #[serde(default)]
-    settings: Option<String>,
+    /// The model's fingerprint, which may be empty.
+    settings: String,
     /// The system prompt and the tools.
     preamble: Digest,
     goal: Digest,
@@ -44,7 +43,7 @@ impl Recipe {
         Self {
             instruction: Digest::of(format!("{} {}", call.name, call.arguments)),
             model: String::new(),
-            settings: Some(String::new()),
+            settings: String::new(),
             preamble: Digest::of_json(json!(tool)),
             goal: Digest::of(""),
             ..recipe
@@ -62,7 +61,7 @@ impl Recipe {
         Self {
             instruction: Digest::of(""),
             model: backend.profile().name.clone(),
-            settings: Some(backend.profile().fingerprint.clone().unwrap_or_default()),
+            settings: backend.profile().fingerprint.clone().unwrap_or_default(),
             preamble: preamble.digest().clone(),
             goal: Digest::of(goal),
             demands: Digest::of(""),
@@ -87,9 +86,7 @@ impl Recipe {
         let before: BTreeMap<_, _> =
             earlier.inputs.iter().map(|(name, digest)| (name, digest)).collect();
         let input = self.inputs.iter().find(|(name, digest)| before.get(name) != Some(&digest));
-        Some(if earlier.settings.is_none() {
-            "the earlier run is from a version that kept too little to check it".to_owned()
-        } else if let Some((name, _)) = input {
+        Some(if let Some((name, _)) = input {
             format!("its input changed: {name}")
         } else if self.instruction != earlier.instruction {
             "its instruction changed".to_owned()

@@ -17,7 +17,6 @@ use std::sync::Arc;
 use taskloom_database::{Access, Database, Dialect, Fallible, Sql, Tables, values};
 use taskloom_protocol::{Event, RunId, RunStatus, RunSummary};
 
-pub use self::claims::Claim;
 pub(crate) use self::row_maker::RowMaker;
 use self::{
     append::{Appended, append},
@@ -27,6 +26,7 @@ use self::{
     migrations::SCHEMA,
     read::Selection,
 };
+pub use self::{claims::Claim, migrations::old_records};
 use crate::{Driver, JournalError, Record, RecordKind, TapeId};
 
 /// One row of a run's log.

@@ -72,15 +72,6 @@ impl FolderListing {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.folders.values().flat_map(|folder| &folder.names).map(String::as_str)
     }
-
-    /// The paths of the files that a displayed listing names.
-    pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
-        let is_about_folders = |line: &str| {
-            line.starts_with('[') && line.contains("/ holds ") || line.ends_with(" more folders]")
-        };
-        let without_total = text.rsplit_once('\n').map_or("", |(lines, _)| lines);
-        without_total.lines().filter(move |line| !is_about_folders(line))
-    }
 }
 
 /// The files by their folder, cut to the greatest depth at which the folders are few enough.

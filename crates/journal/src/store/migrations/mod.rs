@@ -1,5 +1,7 @@
 //! The formats of the journal. All reading of an older one is here.
 
+pub mod old_records;
+
 use serde::Deserialize;
 use taskloom_database::{Fallible, Migration, Schema, Sql, values};
 
