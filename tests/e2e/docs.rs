@@ -1,5 +1,4 @@
-//! The manual's plans and configs are valid, and its links lead somewhere. Its Rust is compiled as
-//! the `taskloom` crate's doc tests.
+//! The manual's plans and configs are valid, and its links lead somewhere.
 
 use std::{
     fs,
@@ -15,7 +14,7 @@ fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
-fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+pub fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let paths = [".", "docs", "examples"].into_iter().flat_map(|folder| files_in(folder, "md"));
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
 }

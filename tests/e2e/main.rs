@@ -18,6 +18,7 @@ mod false_success;
 mod harness;
 mod library;
 mod long_runs;
+mod manual;
 mod mcp_login;
 mod mcp_server;
 mod packages;

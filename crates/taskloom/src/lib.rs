@@ -59,9 +59,3 @@ pub mod plan {
     pub use taskloom_plan::{PlanError, draw, from_text, json_schema, load, to_text, warnings};
     pub use taskloom_protocol::{Call, Check, Input, TaskSpec};
 }
-
-/// The manual's Rust compiles.
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/library.md")]
-struct Manual;
