@@ -82,7 +82,7 @@ impl Session<'_> {
         if let Some(record) = slot.recorded::<ModelRecord>(RecordKind::Model)? {
             let size = |bytes| format!("{bytes} bytes");
             let sent = size(self.history.bytes());
-            slot.expect_wording("the conversation's length", &size(record.sent_bytes), &sent)?;
+            slot.expect("the conversation's length", &size(record.sent_bytes), &sent)?;
             // A job that a refusal ended is only resumed in the hope that the server has mended.
             let was_refused =
                 matches!(&record.result, Err(error) if error.kind == ModelErrorKind::Request);

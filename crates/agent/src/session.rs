@@ -81,13 +81,13 @@ impl<'a> Session<'a> {
         if let Some(record) = recorded {
             if record.preamble != agent.preamble.digest {
                 let recorded: Arc<Preamble> = tape.shared(&record.preamble)?;
-                slot.expect_wording("the system prompt", &recorded.system, &agent.preamble.system)?;
+                slot.expect("the system prompt", &recorded.system, &agent.preamble.system)?;
                 slot.expect("a tool", &recorded.tool_lines(), &agent.preamble.tool_lines())?;
                 agent.preamble = recorded;
             }
-            slot.expect_wording("the prompt", &record.brief.render(None), &brief.render(None))?;
+            slot.expect("the prompt", &record.brief.render(None), &brief.render(None))?;
             if let Some((recorded, today)) = record.unread.zip(unread_digest) {
-                slot.expect_wording("the material", recorded.as_str(), today.as_str())?;
+                slot.expect("the material", recorded.as_str(), today.as_str())?;
             }
             brief = record.brief.into_owned();
             window = record.window;
@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
         let slot = self.tape.aside("note");
         match slot.recorded::<String>(RecordKind::Note)? {
             Some(recorded) => {
-                slot.expect_wording("a message to the model", &recorded, note)?;
+                slot.expect("a message to the model", &recorded, note)?;
                 self.history.push_note(&recorded);
             }
             None => {

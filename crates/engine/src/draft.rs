@@ -11,7 +11,7 @@ use crate::{
     models::Player,
     request::Work,
     reuse::Reuse,
-    settings::{AGENTS_MD, Origin, PROMPTS_VERSION, Settings},
+    settings::{AGENTS_MD, Origin, Settings},
 };
 
 const MAX_GOAL_BYTES: usize = 1 << 20;
@@ -100,7 +100,6 @@ impl Engine {
             config: self.config.without_secrets(),
             options,
             snapshot,
-            prompts_version: PROMPTS_VERSION,
             ..Settings::default()
         })
     }

@@ -2,7 +2,7 @@
 //! ended. The log gives the order, so the result does not depend on timing.
 
 use taskloom_agent::Stop;
-use taskloom_journal::{Archive, Log, Prompts, Recording, Tape, TapeError, TapeId};
+use taskloom_journal::{Archive, Log, Recording, Tape, TapeError, TapeId};
 use taskloom_protocol::{
     Event, EventKind, Outcome, Report, RunId, RunState, RunStatus, TaskId, TaskStatus,
     text::excerpt,
@@ -14,7 +14,7 @@ use crate::{
     jobs::{Progress, aggregator},
     run::Run,
     runner,
-    settings::{PROMPTS_VERSION, Settings},
+    settings::Settings,
 };
 
 impl Engine {
@@ -34,11 +34,6 @@ impl Engine {
     async fn replay_archive(&self, archive: Archive, options: RunOptions) -> Result<Report, Error> {
         let mut settings: Settings =
             serde_json::from_value(archive.settings).map_err(Error::invalid)?;
-        let is_reworded = settings.prompts_version < PROMPTS_VERSION;
-        let has_new_instructions = options.instructions.is_some()
-            && options.all_instructions() != settings.options.all_instructions();
-        let prompts =
-            if is_reworded && !has_new_instructions { Prompts::Recorded } else { Prompts::Todays };
         let RunOptions { review, replan, .. } = settings.options;
         let instructions = options.all_instructions().or(settings.options.all_instructions());
         settings.options = RunOptions {
@@ -61,7 +56,7 @@ impl Engine {
         let log = Log::in_memory(RunState::new(archive.run_id));
         let run = Run::new(&self.under(config), settings, log, None)?;
         let recording = archive.records.into_iter().collect();
-        let replay = Replay { run: &run, recording: &recording, prompts };
+        let replay = Replay { run: &run, recording: &recording };
         let last_answer = archive
             .events
             .iter()
@@ -81,7 +76,6 @@ impl Engine {
 struct Replay<'a> {
     run: &'a Run,
     recording: &'a Recording,
-    prompts: Prompts,
 }
 
 impl Replay<'_> {
@@ -114,11 +108,7 @@ impl Replay<'_> {
                 patch.retain(|task| tasks.iter().any(|applied| applied.id == task.id));
                 same("the replan", tasks, &patch)
             }
-            (EventKind::Answered { answer, saved }, _)
-                if is_last_answer && (saved.is_none() || self.prompts == Prompts::Todays) =>
-            {
-                self.answer(answer).await
-            }
+            (EventKind::Answered { answer, .. }, _) if is_last_answer => self.answer(answer).await,
             _ => Ok(()),
         }
     }
@@ -143,7 +133,7 @@ impl Replay<'_> {
 
     async fn perform(&self, id: &TaskId) -> Result<Progress, Stop> {
         let tape = TapeId::of_task(&self.run.log.state(), id);
-        let tape = Tape::replay(&self.run.log, tape, self.recording, self.prompts);
+        let tape = Tape::replay(&self.run.log, tape, self.recording);
         Box::pin(runner::attempt(self.run, id, tape)).await.result
     }
 
@@ -168,7 +158,7 @@ impl Replay<'_> {
     /// None if the job recorded nothing, as the planner of a written plan does not.
     fn tape(&self, id: TapeId) -> Option<Tape> {
         let has_records = !self.recording.of(&id).is_empty();
-        has_records.then(|| Tape::replay(&self.run.log, id, self.recording, self.prompts))
+        has_records.then(|| Tape::replay(&self.run.log, id, self.recording))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     jobs::planner,
     outdated_plan::OutdatedPlan,
     reuse::{EarlierRuns, Reuse, inheritance_of},
-    settings::{Origin, PROMPTS_VERSION, Settings},
+    settings::{Origin, Settings},
 };
 
 /// The most runs that a rerun reads. A chain of reruns that each stop early could have no end.
@@ -40,7 +40,6 @@ impl Engine {
             force: rerun.force,
             fingerprint: None,
             delegated: None,
-            prompts_version: PROMPTS_VERSION,
             planned_files: planner::files_in(&plan_tape).or(earlier.planned_files.clone()),
             outdated_plan: None,
             ..earlier.clone()

@@ -122,7 +122,6 @@ impl Run {
             access: &self.access,
             outdated: self.settings.outdated_plan.as_ref(),
             can_wait: true,
-            is_strict: self.settings.prompts_version > 0,
             memory: self.memory.as_ref(),
             earlier_outputs: &self.settings.earlier_outputs,
             inputs: &self.settings.inputs,

@@ -11,9 +11,6 @@ use taskloom_protocol::{Input, Message, QuestionId, RunId};
 
 use crate::{Config, RunOptions, outdated_plan::OutdatedPlan};
 
-/// Raised in each release that rewords a built-in prompt or tool. Version 0.1.0 had 0.
-pub(crate) const PROMPTS_VERSION: u32 = 1;
-
 /// The file in which a working folder instructs agents.
 pub(crate) const AGENTS_MD: &str = "AGENTS.md";
 
@@ -58,8 +55,6 @@ pub(crate) struct Settings {
     pub delegated: Option<u64>,
     /// What was asked for, if the run's id comes from a key.
     pub fingerprint: Option<String>,
-    /// The [`PROMPTS_VERSION`] of the code that started the run.
-    pub prompts_version: u32,
 }
 
 impl Settings {

@@ -25,6 +25,6 @@ pub use log::Log;
 pub use mirror::Mirror;
 pub use recording::{Record, RecordKind, Recording};
 pub use store::{Claim, Fence, old_records};
-pub use tape::{Prompts, Slot, Tape, TapeError};
+pub use tape::{Slot, Tape, TapeError};
 pub use tape_id::TapeId;
 pub use view::{RunView, Watcher};

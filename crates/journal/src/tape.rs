@@ -40,16 +40,7 @@ pub enum TapeError {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Live,
-    Replay(Prompts),
-}
-
-/// Whose prompts a replay goes by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prompts {
-    /// Today's, which must be the recorded ones.
-    Todays,
-    /// The recorded ones, which an earlier version wrote.
-    Recorded,
+    Replay,
 }
 
 struct Job {
@@ -76,8 +67,8 @@ impl Tape {
     }
 
     /// A tape that permits only what `recording` holds under `id`.
-    pub fn replay(log: &Log, id: TapeId, recording: &Recording, prompts: Prompts) -> Self {
-        Self::new(log, id, recording, Mode::Replay(prompts))
+    pub fn replay(log: &Log, id: TapeId, recording: &Recording) -> Self {
+        Self::new(log, id, recording, Mode::Replay)
     }
 
     fn new(log: &Log, id: TapeId, from: &Recording, mode: Mode) -> Self {
@@ -267,14 +258,6 @@ impl Slot {
         let mut unified = diff.unified_diff();
         let diff = unified.missing_newline_hint(false).header("recorded", "today").to_string();
         Err(self.diverged(format!("{what} changed\n{}", excerpt(&diff, 4000))))
-    }
-
-    /// As [`Self::expect`], for text that an earlier version of the code may have worded otherwise.
-    pub fn expect_wording(&self, what: &str, recorded: &str, today: &str) -> Result<(), TapeError> {
-        match self.job.mode {
-            Mode::Replay(Prompts::Recorded) => Ok(()),
-            _ => self.expect(what, recorded, today),
-        }
     }
 
     fn diverged(&self, difference: String) -> TapeError {

@@ -170,7 +170,7 @@ impl Assignment {
         let dependencies = spec.depends_on.iter().filter_map(|id| state.task(id.as_str()));
         let givers = Vec::from_iter(dependencies.chain(subtasks));
         for giver in givers.iter().filter(|it| Some(it.spec.id.name()) != source) {
-            let may_outline = spec.call.is_none() && settings.prompts_version > 0;
+            let may_outline = spec.call.is_none();
             let outline = may_outline.then(|| lists.outline(state, giver, reader)).flatten();
             self.must_query |= outline.is_some();
             // Nobody else tells the merging agent which item each output is for.

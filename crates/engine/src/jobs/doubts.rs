@@ -81,9 +81,9 @@ impl RaisedDoubts {
 }
 
 impl Executor<'_> {
-    /// A person reads a chat's replies, and a run of version 0.1.0 must replay as it went.
+    /// A person reads a chat's replies.
     pub(super) fn doubts_replies(&self) -> bool {
-        self.persona.works_on_a_plan && self.settings.prompts_version > 0
+        self.persona.works_on_a_plan
     }
 
     /// What is amiss with `reply`, the gravest first.

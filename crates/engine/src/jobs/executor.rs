@@ -8,7 +8,7 @@ use taskloom_agent::{Backend, Caller, Preamble, Stop, ToolAccess};
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_memory::RunMemory;
 use taskloom_protocol::{Digest, Outcome, Role, TaskId, ToolCall, ToolSpec, text::plain};
-use taskloom_tools::{GroupInfo, Scope, ToolOutput, Toolbox};
+use taskloom_tools::{Scope, ToolOutput, Toolbox};
 
 use super::{
     assignment::{Assignment, Materials, Stage, Start},
@@ -17,11 +17,7 @@ use super::{
     lists::Lists,
     small_model,
 };
-use crate::{
-    agents::Agents,
-    models::Player,
-    settings::{PROMPTS_VERSION, Settings},
-};
+use crate::{agents::Agents, models::Player, settings::Settings};
 
 /// Models choose worse among more tools than this.
 const MANY_TOOLS: usize = 20;
@@ -190,12 +186,7 @@ impl Executor<'_> {
 
     /// The recorded tools, each as it is today if this process has it.
     fn todays_form_of(&self, recorded: Vec<ToolSpec>) -> Vec<ToolSpec> {
-        let groups = self.access.toolbox.groups();
-        let is_reworded = |group: &GroupInfo| {
-            self.settings.prompts_version < PROMPTS_VERSION
-                && self.access.toolbox.is_built_in(&group.name)
-        };
-        let groups = groups.into_iter().filter(|group| !is_reworded(group));
+        let groups = self.access.toolbox.groups().into_iter();
         let known: Vec<_> = groups.flat_map(|group| group.tools).collect();
         let today = |tool: ToolSpec| {
             let is_current = self.access.toolbox.list_tools().contains(&tool);

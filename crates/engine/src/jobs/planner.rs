@@ -36,8 +36,6 @@ pub(crate) struct Planner<'a> {
     pub access: &'a ToolAccess,
     /// A plan to bring up to date, in place of making one.
     pub outdated: Option<&'a OutdatedPlan>,
-    /// Whether a plan with a warning goes back, as it did not in version 0.1.0.
-    pub is_strict: bool,
     /// Whether its run is stored, and so can wait for an answer to a question.
     pub can_wait: bool,
     pub memory: Option<&'a RunMemory>,
@@ -90,7 +88,7 @@ impl Planner<'_> {
     /// Validates a plan, and takes what would only be a warning in a written one for a defect.
     pub(super) fn vet(&self, plan: Plan, catalog: &Catalog) -> Result<Plan, Error> {
         validate(&plan, catalog)?;
-        match taskloom_plan::warnings(&plan).into_iter().next().filter(|_| self.is_strict) {
+        match taskloom_plan::warnings(&plan).into_iter().next() {
             Some(warning) => Err(Error::invalid(warning)),
             None => Ok(plan),
         }
@@ -112,7 +110,7 @@ impl Planner<'_> {
 
         // A small planner guesses at what the files hold, and its executor believes the guess. So a
         // plan's only task is the goal as it was put, and cannot start before the plan has ended.
-        let keeps_to_goal = offer.is_small && self.is_strict;
+        let keeps_to_goal = offer.is_small;
         let listener = proposal_listener(proposals.filter(|_| !keeps_to_goal));
         let schema = offer.schema();
         let catalog = offer.catalog();

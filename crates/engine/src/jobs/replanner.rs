@@ -134,7 +134,7 @@ fn vet(
     let is_new = |warning: &String| {
         patch.iter().any(|task| warning.starts_with(&format!("task `{}`", task.id)))
     };
-    match taskloom_plan::warnings(&plan).into_iter().find(is_new).filter(|_| planner.is_strict) {
+    match taskloom_plan::warnings(&plan).into_iter().find(is_new) {
         Some(warning) => Err(Error::invalid(warning)),
         None => Ok(patch),
     }
