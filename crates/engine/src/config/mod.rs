@@ -2,6 +2,7 @@
 //! The layers stay apart, so that a run can remember them and a later command can add to each.
 
 mod agent;
+pub(crate) mod database;
 mod file;
 mod store;
 mod temporal;

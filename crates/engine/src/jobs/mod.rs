@@ -1,25 +1,12 @@
 //! The pieces of work that a run consists of. Each is a function of the run's state and one tape,
 //! so that it can be resumed, replayed or done by another process.
 
-mod agent_task;
-pub(crate) mod aggregator;
-pub(crate) mod assignment;
-mod attachments;
-mod check;
-mod doubts;
-mod evidence;
-pub(crate) mod executor;
-mod figures;
-mod first_look;
-mod language;
+pub(crate) mod answer;
+pub(crate) mod check;
 pub(crate) mod lists;
 pub(crate) mod memory;
-mod offer;
-mod origins;
-pub(crate) mod planner;
-mod replanner;
-mod small_model;
-mod subplanner;
+pub(crate) mod plan;
+pub(crate) mod task;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

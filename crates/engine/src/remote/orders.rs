@@ -14,16 +14,16 @@ use super::{
     messages::{Order, Reply, Ticket},
 };
 use crate::{
-    Engine, Error, RunOptions, confine,
-    reuse::Reuse,
-    run::Run,
+    Engine, Error, RunOptions,
+    rerun::Reuse,
     runner::{
         conclusion::{Ending, conclude},
         deadlines::Deadlines,
         questions::OpenQuestions,
+        run::Run,
         steps,
     },
-    settings::Settings,
+    settings::{Settings, confine},
 };
 
 /// The most tasks and edges in one reply, unless a single task has more.

@@ -4,15 +4,14 @@ use taskloom_agent::Stop;
 use taskloom_journal::{Log, TapeId};
 use taskloom_protocol::{EventKind, Role, RunState, RunStatus, TaskStatus, text::plain};
 
-use super::{deadlines::Deadline, reusing, steps::as_agent};
+use super::{deadlines::Deadline, reusing, run::Run, steps::as_agent};
 use crate::{
     jobs::{
-        aggregator::{self, Answer},
-        assignment::is_sole_task,
+        answer::{self, Answer},
         memory,
+        task::assignment::is_sole_task,
     },
-    reuse,
-    run::Run,
+    rerun,
 };
 
 /// How a run stops.
@@ -67,7 +66,7 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
     {
         run.log.warn(format!("the folder may still hold what an earlier run wrote: {stop}"));
     }
-    let mut gaps = aggregator::gaps(&run.log.state());
+    let mut gaps = answer::gaps(&run.log.state());
     let has_output = run.log.state().tasks().any(|(_, task)| task.output().is_some());
     let sole_output = sole_output(&run.log.state(), run.settings.answer_schema.is_some());
     let Answer { mut text, saved } = match sole_output {
@@ -78,11 +77,11 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
             Ok(answer) => answer,
             Err(Stop::Budget(reached)) => {
                 limit.get_or_insert(reached);
-                Answer::new(aggregator::unmerged(&run.log.state()))
+                Answer::new(answer::unmerged(&run.log.state()))
             }
             Err(Stop::Failed { reason, .. }) => {
                 gaps.push(format!("the aggregator failed: {reason}"));
-                Answer::new(aggregator::unmerged(&run.log.state()))
+                Answer::new(answer::unmerged(&run.log.state()))
             }
             Err(stop) => return Ending::failed(stop),
         },
@@ -109,7 +108,7 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
 async fn reconcile(run: &Run) -> Result<(), Stop> {
     let stops = run.log.state().stops;
     let tape = run.blank_tape(TapeId::Files).branch(&stops.to_string());
-    reuse::reconcile(&run.access, &run.journal, tape, run.settings.is_another_job).await
+    rerun::reconcile(&run.access, &run.journal, tape, run.settings.is_another_job).await
 }
 
 /// The output of a plan's only task, which needs no merging.

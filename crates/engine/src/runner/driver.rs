@@ -15,8 +15,9 @@ use super::{
     inbox::{Answers, Inbox},
     local::{LocalRunner, Rest},
     questions::Asker,
+    run::Run,
 };
-use crate::{Engine, run::Run};
+use crate::Engine;
 
 const NO_REVIEWER: &str = "the plan awaits a review; resume the run in a terminal";
 

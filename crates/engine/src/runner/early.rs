@@ -9,10 +9,10 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+use super::run::Run;
 use crate::{
-    catalog::validate,
-    jobs::planner::{Proposal, Proposals},
-    run::Run,
+    agents::catalog::validate,
+    jobs::plan::{Proposal, Proposals},
 };
 
 /// A plan that arrives in one burst is judged whole within this time, and then wastes nothing.

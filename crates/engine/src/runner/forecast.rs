@@ -9,12 +9,11 @@ use taskloom_coordinator::{Command, Coordinator, Job, JobEnd, Limits, Snapshot};
 use taskloom_journal::{Tape, TapeId};
 use taskloom_protocol::{EventKind, Outcome, RunState, TaskId};
 
-use super::{reusing, steps};
+use super::{reusing, run::Run, steps};
 use crate::{
     Error,
     agents::Agents,
-    jobs::{Progress, aggregator::Aggregator, assignment::is_sole_task},
-    run::Run,
+    jobs::{Progress, answer::Aggregator, task::assignment::is_sole_task},
 };
 
 /// What a rerun would do with one task.

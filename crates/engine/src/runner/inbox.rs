@@ -10,7 +10,8 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Runs, run::Run};
+use super::run::Run;
+use crate::Runs;
 
 /// How often the journal is asked for signals from other processes.
 const LISTEN_EVERY: Duration = Duration::from_millis(200);

@@ -17,9 +17,9 @@ use super::{
     early::EarlyStart,
     inbox::{Answers, Inbox},
     questions::{Asker, OpenQuestions},
+    run::Run,
     steps::{self, Product},
 };
-use crate::run::Run;
 
 /// Why no more jobs are started.
 pub(super) enum Rest {

@@ -6,10 +6,12 @@ pub(crate) mod deadlines;
 mod driver;
 mod early;
 mod forecast;
+pub(crate) mod handle;
 mod inbox;
 mod local;
 pub(crate) mod questions;
 mod reusing;
+pub(crate) mod run;
 pub(crate) mod steps;
 
 pub(crate) use driver::drive;

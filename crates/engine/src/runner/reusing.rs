@@ -4,17 +4,19 @@ use taskloom_agent::{Precedent, Sources, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{EventKind, Outcome, Role, TaskId, TaskSpec, Usage};
 
+use super::run::Run;
 use crate::{
     agents::Agents,
     jobs::{
         Progress,
-        aggregator::{Aggregator, Answer},
-        assignment::{Assignment, Stage, Start},
-        executor::{Executor, TaskResources},
-        planner::{Planner, Proposals},
+        answer::{Aggregator, Answer},
+        plan::{Planner, Proposals},
+        task::{
+            Executor, TaskResources,
+            assignment::{Assignment, Stage, Start},
+        },
     },
-    reuse::{EarlierRuns, JobName, Recipe},
-    run::Run,
+    rerun::{EarlierRuns, JobName, Recipe},
 };
 
 /// The run's agents, for the job that has this recipe and looks in these `sources`.

@@ -11,11 +11,8 @@ use taskloom_plan::Node;
 use taskloom_protocol::{EventKind, Outcome, Role, RunState, TaskId, TaskSpec, TaskStatus};
 use tracing::{Instrument, info_span};
 
-use super::reusing;
-use crate::{
-    jobs::{Progress, planner::Proposals},
-    run::Run,
-};
+use super::{reusing, run::Run};
+use crate::jobs::{Progress, plan::Proposals};
 
 /// What a job's work came to.
 pub(crate) enum Product {

@@ -1,0 +1,256 @@
+//! The engine: a config, the caller's own tools and models, and the stores.
+
+use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc};
+
+use taskloom_database::Database;
+use taskloom_journal::Journal;
+use taskloom_memory::{Memory, RunMemory};
+use taskloom_model::{EmbeddingsConfig, Endpoints, Model};
+use taskloom_protocol::{Role, RunId};
+use taskloom_tools::{Group, Surroundings, Toolbox, ToolsConfig};
+use tokio::sync::Semaphore;
+
+use crate::{
+    Approver, Config, Error, RunOptions, Runs, Specialist,
+    agents::models::{Models, ROLES, Registered},
+    config::{TemporalConfig, database::database_of},
+    remote::{Connect, Fleets},
+    settings::Settings,
+};
+
+/// The built-in groups that only some runs have. Naming one is never a mistake.
+const OCCASIONAL_GROUPS: [&str; 4] = ["memory", "git", Group::ASK, Toolbox::SKILLS];
+
+/// Starts, resumes, replays and reruns runs. Clones are cheap, and share stores and rate limits.
+///
+/// It works inside the caller's tokio runtime, and never prints, exits or installs a subscriber.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) config: Arc<Config>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) runs: Runs,
+    /// One for each run that may be at work, if that is limited.
+    pub(crate) run_slots: Option<Arc<Semaphore>>,
+    groups: Arc<[Group]>,
+    home: Arc<PathBuf>,
+    database: Database,
+    memory: Memory,
+}
+
+/// Puts an [`Engine`] together.
+#[must_use]
+pub struct EngineBuilder {
+    config: Config,
+    groups: Vec<Group>,
+    registered: Registered,
+    approver: Option<Arc<dyn Approver>>,
+    fleets: Fleets,
+}
+
+impl EngineBuilder {
+    /// Adds a group of tools. It and its tools replace built-in ones of the same names.
+    pub fn group(mut self, group: Group) -> Self {
+        self.groups.push(group);
+        self
+    }
+
+    /// Uses `model` in place of the config's, for every role that has no model of its own.
+    pub fn model(mut self, model: impl Model + 'static) -> Self {
+        let model: Arc<dyn Model> = Arc::new(model);
+        for role in ROLES {
+            self.registered.models.entry(role).or_insert_with(|| model.clone());
+        }
+        self
+    }
+
+    /// Uses `model` for one role.
+    pub fn role_model(mut self, role: Role, model: impl Model + 'static) -> Self {
+        self.registered.models.insert(role, Arc::new(model));
+        self
+    }
+
+    /// Adds a specialist. It replaces one of the same name in the config's `[agents]`.
+    pub fn agent(mut self, specialist: Specialist) -> Self {
+        self.registered.specialists.insert(specialist.name.clone(), specialist);
+        self
+    }
+
+    /// Sets who is asked for approval. Without one, a run pauses when it needs some.
+    pub fn approver(self, approver: impl Approver + 'static) -> Self {
+        Self { approver: Some(Arc::new(approver)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn fleet(self, connect: Connect) -> Self {
+        Self { fleets: Fleets::new(connect), ..self }
+    }
+
+    /// Makes the engine. Nothing is opened or contacted until it is used.
+    pub fn build(self) -> Result<Engine, Error> {
+        let home = self.config.home_folder()?;
+        let endpoints = Endpoints::default();
+        let database = database_of(&self.config)?;
+        Ok(Engine {
+            memory: open_memory(&database, &self.config, &endpoints),
+            models: Arc::new(Models::new(&self.config, self.registered, endpoints)),
+            runs: Runs::new(Journal::new(&database), self.fleets),
+            config: Arc::new(self.config),
+            approver: self.approver,
+            run_slots: None,
+            groups: self.groups.into(),
+            home: Arc::new(home),
+            database,
+        })
+    }
+}
+
+impl Engine {
+    /// Begins an engine with this config.
+    pub fn builder(config: Config) -> EngineBuilder {
+        EngineBuilder {
+            config,
+            groups: Vec::new(),
+            registered: Registered::default(),
+            approver: None,
+            fleets: Fleets::default(),
+        }
+    }
+
+    /// This engine, with at most so many runs at work at once. The others are stored, count as
+    /// running and can be cancelled, and take their turn in order. Waiting is not part of a timeout.
+    #[must_use]
+    pub fn max_runs(self, runs: NonZeroUsize) -> Self {
+        let run_slots = Semaphore::new(runs.get().min(Semaphore::MAX_PERMITS));
+        Self { run_slots: Some(Arc::new(run_slots)), ..self }
+    }
+
+    /// The stored runs.
+    pub fn runs(&self) -> &Runs {
+        &self.runs
+    }
+
+    /// The folder that holds the journal and the memory. Tools cannot write into it.
+    pub fn home(&self) -> &std::path::Path {
+        &self.home
+    }
+
+    /// The long-term memory, in its default namespace.
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// This engine with the config that `run` remembers, wherever its own is silent. The run's
+    /// config file is read again, unless this engine was given one.
+    pub async fn for_run(&self, run: &RunId) -> Result<Self, Error> {
+        let settings: Settings = self.runs.journal.settings(run).await?;
+        let config = self.config.over(settings.config.refreshed()?);
+        let memory = open_memory(&self.database, &config, &self.models.endpoints);
+        Ok(Self { memory, ..self.under(config) })
+    }
+
+    pub(crate) fn under(&self, config: Config) -> Self {
+        Self {
+            models: Arc::new(self.models.under(&config)),
+            config: Arc::new(config),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn memory_for(&self, options: &RunOptions) -> Option<Memory> {
+        options.memory.unwrap_or(true).then(|| match &options.namespace {
+            Some(name) => self.memory.namespace(name),
+            None => self.memory.clone(),
+        })
+    }
+
+    /// The groups that a run with these options is offered.
+    pub(crate) fn toolbox(
+        &self,
+        config: &ToolsConfig,
+        options: &RunOptions,
+        memory: Option<&RunMemory>,
+    ) -> Result<Toolbox, Error> {
+        let mut groups = self.groups.to_vec();
+        if let Some(memory) = memory {
+            let group = Group::new(
+                "memory",
+                "Recall facts from earlier runs, and save facts for later ones",
+            );
+            groups.push(
+                memory
+                    .tools()
+                    .into_iter()
+                    .fold(group, Group::tool)
+                    .asks(false)
+                    .volatile(true)
+                    .built_in(),
+            );
+        }
+        let names_ask = options.tools.is_some() && options.admits(Group::ASK);
+        groups.extend((names_ask || options.attended == Some(true)).then(Group::ask));
+        let mut toolbox = Toolbox::new(config, self.surroundings(options), groups)?;
+        let known: Vec<_> = toolbox.groups().into_iter().map(|group| group.name).collect();
+        let is_unknown =
+            |name: &&String| !known.contains(name) && !OCCASIONAL_GROUPS.contains(&name.as_str());
+        let refuse = |what: String| {
+            Error::invalid(format!("{what}: the tool groups are {}", known.join(", ")))
+        };
+        if let Some(unknown) = options.allow.iter().find(is_unknown) {
+            return Err(refuse(format!("cannot allow `{unknown}`")));
+        }
+        // A broken entry may be the very group, and must not stop the others.
+        for specialist in self.models.specialists.values().filter(|_| toolbox.unusable().is_empty())
+        {
+            if let Some(unknown) = specialist.tools.iter().flatten().find(is_unknown) {
+                return Err(refuse(format!(
+                    "the agent `{}` cannot have `{unknown}`",
+                    specialist.name
+                )));
+            }
+        }
+        if let Some(only) = &options.tools {
+            let mut only = Vec::from_iter(
+                only.iter().filter(|it| known.contains(it) || is_unknown(it)).cloned(),
+            );
+            only.extend(toolbox.is_built_in(Toolbox::SKILLS).then(|| Toolbox::SKILLS.to_owned()));
+            toolbox.offer_only(&only)?;
+        }
+        Ok(toolbox)
+    }
+
+    pub(crate) fn surroundings(&self, options: &RunOptions) -> Surroundings {
+        let embedder_keys = self.config.file.embeddings.iter().flat_map(EmbeddingsConfig::secrets);
+        let own_files = [self.config.path().map(PathBuf::from), Config::default_path()];
+        // A run that may read no file gets none of the skills' either.
+        let may_read = ["read", "shell", Toolbox::SKILLS].iter().any(|group| options.admits(group));
+        Surroundings {
+            workdir: options.folder(),
+            protected: own_files
+                .into_iter()
+                .flatten()
+                .chain([PathBuf::clone(&self.home)])
+                .collect(),
+            secrets: [
+                self.models.secrets(),
+                embedder_keys.collect(),
+                self.database.secrets().to_vec(),
+                self.config.file.temporal.iter().filter_map(TemporalConfig::api_key).collect(),
+            ]
+            .concat(),
+            home: Some(PathBuf::clone(&self.home)),
+            finds_skills: may_read && options.skills != Some(false),
+        }
+    }
+}
+
+fn open_memory(database: &Database, config: &Config, endpoints: &Endpoints) -> Memory {
+    let embedder = config.file.embeddings.as_ref().map(|embeddings| endpoints.embedder(embeddings));
+    taskloom_memory::open(database, embedder)
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("home", &self.home).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! Runs whose id comes from a caller's key. The journal holds an id once, so the work starts once.
+
+use serde_json::json;
+use taskloom_journal::JournalError;
+use taskloom_protocol::{Digest, RunId};
+
+use crate::{Engine, Error, ErrorKind, RunRequest, api::request::Work, settings::Settings};
+
+impl Engine {
+    /// The run that was started under the request's [key](RunRequest::key), if any. It is a
+    /// conflict if that run was asked for other work. Options are not compared.
+    pub async fn find_by_key(&self, request: &RunRequest) -> Result<Option<RunId>, Error> {
+        let Some((run, fingerprint)) = request.identity() else { return Ok(None) };
+        match self.runs.journal.settings::<Settings>(&run).await {
+            Ok(settings) if settings.fingerprint == Some(fingerprint) => Ok(Some(run)),
+            Ok(_) => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("this key started run {run} with other work; new work needs a new key"),
+            )),
+            Err(JournalError::NoSuchRun(_)) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) async fn refuse_if_keyed(&self, request: &RunRequest) -> Result<(), Error> {
+        self.find_by_key(request).await?.map_or(Ok(()), |run| {
+            Err(Error::new(ErrorKind::Conflict, format!("run {run} already has this key")))
+        })
+    }
+}
+
+impl RunRequest {
+    /// The run's id and a digest of what is asked for, if there is a key.
+    pub(crate) fn identity(&self) -> Option<(RunId, String)> {
+        let key = self.key.as_ref()?;
+        let work = match &self.work {
+            Work::Goal(goal) => json!({"goal": goal}),
+            Work::Plan(plan) => json!({"plan": plan}),
+            Work::Agent(message) => match &self.specialist {
+                Some(name) => json!({"agent": message, "specialist": name}),
+                None => json!({"agent": message}),
+            },
+        };
+        let asked = json!([key, work, self.inputs, self.after, self.answer_schema]);
+        Some((format!("{:.12}", Digest::of(key)).into(), Digest::of_json(asked).to_string()))
+    }
+}

@@ -1,0 +1,152 @@
+//! A run that has not been stored yet, made from a request.
+
+use std::collections::BTreeMap;
+
+use taskloom_agent::Section;
+use taskloom_protocol::{Plan, Role, RunId, RunState, text::plain};
+use taskloom_tools::Schema;
+
+use super::chat;
+use crate::{
+    Engine, Error, RunOptions, RunRequest,
+    agents::models::Player,
+    api::request::Work,
+    rerun::Reuse,
+    settings::{AGENTS_MD, Origin, Settings},
+};
+
+const MAX_GOAL_BYTES: usize = 1 << 20;
+/// It is in every request.
+const MAX_AGENTS_MD_BYTES: usize = 64 << 10;
+
+pub(crate) struct Draft {
+    pub run_id: RunId,
+    pub settings: Settings,
+    pub goal: String,
+    /// None if the planner is to make it.
+    pub plan: Option<Plan>,
+    pub reuse: Option<Reuse>,
+    pub warnings: Vec<String>,
+}
+
+impl Engine {
+    pub(crate) async fn draft(&self, request: RunRequest) -> Result<Draft, Error> {
+        let (run_id, fingerprint) = request.identity().unzip();
+        let mut settings = Settings { fingerprint, ..self.settings(request.options).await? };
+        if let Some(schema) = &request.answer_schema {
+            Schema::new(schema)
+                .map_err(|fault| Error::invalid(format!("the answer's schema: {fault}")))?;
+        }
+        settings.answer_schema = request.answer_schema;
+        let (goal, plan) = match request.work {
+            Work::Plan(plan) => {
+                settings.origin = Origin::Written;
+                let plan = bind(plan, &request.inputs, &mut settings)?;
+                (plan.goal.clone(), Some(plan))
+            }
+            _ if !request.inputs.is_empty() => {
+                return Err(Error::invalid("only a written plan has inputs to set"));
+            }
+            Work::Goal(goal) | Work::Agent(goal) if goal.trim().is_empty() => {
+                return Err(Error::invalid("the goal is empty"));
+            }
+            Work::Goal(goal) => (goal, None),
+            Work::Agent(message) => {
+                settings.origin = Origin::Agent;
+                let catalog = self.scratch(settings.options.clone())?.catalog();
+                let plan = chat::plan_for(&message, request.specialist.clone(), catalog);
+                (message, Some(plan))
+            }
+        };
+        if goal.len() > MAX_GOAL_BYTES {
+            return Err(Error::invalid("a goal may hold at most 1 MB; put its material in a file"));
+        }
+        if let Some(earlier) = &request.after {
+            let player = request.specialist.map_or(Role::Executor.into(), Player::Specialist);
+            self.follow(earlier, player, &mut settings).await?;
+        }
+        let run_id = run_id.unwrap_or_else(new_run_id);
+        let mut draft = Draft { run_id, settings, goal, plan, reuse: None, warnings: Vec::new() };
+        if request.reuses {
+            self.gather_from_all(&mut draft).await?;
+        }
+        self.read_agents_md(&mut draft).await?;
+        Ok(draft)
+    }
+
+    /// Takes in the working folder's instructions. A file that cannot be used is named, and left out.
+    pub(crate) async fn read_agents_md(&self, draft: &mut Draft) -> Result<(), Error> {
+        let Settings { options, agents_md, .. } = &mut draft.settings;
+        *agents_md = None;
+        if options.agents_md == Some(false) {
+            return Ok(());
+        }
+        let overlay = draft.reuse.as_ref().map(|it| it.inheritance.overlay()).unwrap_or_default();
+        let toolbox = self.scratch(options.clone())?.toolbox;
+        match toolbox.read_instructions(&overlay, AGENTS_MD, MAX_AGENTS_MD_BYTES).await {
+            Ok(text) => *agents_md = text.filter(|text| !text.trim().is_empty()),
+            Err(cause) => draft.warnings.push(format!("{AGENTS_MD} is not used: {cause}")),
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn settings(&self, options: RunOptions) -> Result<Settings, Error> {
+        let options = options.checked()?;
+        let snapshot = match self.memory_for(&options) {
+            // A memory that cannot be read never fails a run. Writing to it will warn.
+            Some(memory) => taskloom_memory::snapshot(&memory).await.unwrap_or_default(),
+            None => Default::default(),
+        };
+        Ok(Settings {
+            config: self.config.without_secrets(),
+            options,
+            snapshot,
+            ..Settings::default()
+        })
+    }
+
+    /// Copies what a follow-up needs from the run that it follows.
+    async fn follow(
+        &self,
+        earlier: &RunId,
+        player: Player,
+        settings: &mut Settings,
+    ) -> Result<(), Error> {
+        let journal = &self.runs.journal;
+        let (state, _) = journal.state(earlier).await?;
+        if settings.origin == Origin::Agent {
+            let Settings { conversation, .. } = journal.settings(earlier).await?;
+            let window = self.models.backend(player, None).profile().context_window;
+            settings.conversation = chat::conversation_after(conversation, state, window);
+        } else {
+            settings.earlier_outputs = outputs_of(&state);
+        }
+        Ok(())
+    }
+}
+
+fn outputs_of(earlier: &RunState) -> Vec<Section> {
+    let outputs = earlier.planned().filter_map(|task| {
+        Some(Section::new(format!("earlier run, task {}", task.spec.id), plain(task.output()?)))
+    });
+    let answer = earlier.answer.as_deref().unwrap_or("(none)");
+    let whole = format!("Its goal: {}\nIts answer: {answer}", earlier.goal);
+    outputs.chain([Section::new("earlier run", whole)]).collect()
+}
+
+/// Fills a plan's inputs, and notes them in the settings.
+pub(crate) fn bind(
+    mut plan: Plan,
+    values: &BTreeMap<String, String>,
+    settings: &mut Settings,
+) -> Result<Plan, Error> {
+    settings.goal_template.clone_from(&plan.goal);
+    taskloom_plan::bind(&mut plan, values)?;
+    settings.inputs.clone_from(&plan.inputs);
+    Ok(plan)
+}
+
+/// Random, so that a short prefix tells runs apart.
+pub(crate) fn new_run_id() -> RunId {
+    format!("{:012x}", fastrand::Rng::new().u64(..) >> 16).into()
+}

@@ -1,0 +1,11 @@
+//! What callers use: the engine, its requests, and the stored runs.
+
+pub(crate) mod doctor;
+pub(crate) mod engine;
+pub(crate) mod inspect;
+mod launch;
+pub(crate) mod migrate;
+mod replay;
+pub(crate) mod request;
+pub(crate) mod runs;
+pub(crate) mod watch;

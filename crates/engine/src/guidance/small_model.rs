@@ -1,0 +1,97 @@
+//! Help for a model without native tool calls, which is taken to be small. Such a model copies the
+//! examples in its prompt, file names and all, so its planner's examples name files that exist.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use serde_json::json;
+use taskloom_agent::{Stop, ToolAccess};
+use taskloom_journal::{Log, RecordKind, Tape};
+use taskloom_model::ToolProtocol;
+use taskloom_tools::{FolderListing, TABLE_EXTENSIONS};
+
+use crate::agents::{Agents, models::Player};
+
+const EXAMPLE: &str = include_str!("prompts/planner-example.txt");
+/// The example gives all of these, since the model will not think of adding one.
+const EXAMPLE_GROUPS: [&str; 3] = ["read", "data", "math"];
+const SAVING: &str =
+    "\"saves_a_file\" is true only if the goal asks to write, save or edit a file.\n";
+const TABLE: &str = include_str!("prompts/planner-table.txt");
+/// With fewer files than this, a plan can name each.
+const FILES_FOR_TABLE: usize = 5;
+/// A folder with no more files than this is shown whole, to a single task.
+pub(crate) const FEW_FILES: usize = 8;
+const KNOWN_FILES: usize = 1000;
+
+pub(crate) fn plays(agents: &Agents, player: impl Into<Player>) -> bool {
+    agents.models.config(player).tool_protocol == Some(ToolProtocol::Text)
+}
+
+/// Whether a job treats its model as small. A yes is recorded, since a replay may be configured
+/// with another model.
+pub(crate) async fn recorded(is_small: bool, tape: &Tape) -> Result<bool, Stop> {
+    let slot = tape.aside("small_model");
+    if tape.is_replaying() {
+        return Ok(slot.count(RecordKind::Input) > 0);
+    }
+    if is_small {
+        slot.observe(async {}).await?;
+    }
+    Ok(is_small)
+}
+
+/// The files that the model may be steered to.
+pub(crate) async fn known_files(access: &ToolAccess, log: &Log) -> FolderListing {
+    access.toolbox.list_folder(&access.ledger.overlay(log), KNOWN_FILES).await
+}
+
+/// Whether one task can be shown all of the folder. Split up there, a goal comes to tasks that redo
+/// and garble each other's work.
+pub(crate) fn needs_one_task(listing: &FolderListing) -> bool {
+    listing.names().count() <= FEW_FILES
+}
+
+/// The groups of a plan's only task: those that the planner `chose`, and those that it forgets.
+pub(crate) fn groups_for_goal(chose: &[String], offered: &BTreeSet<String>) -> Vec<String> {
+    let usual = EXAMPLE_GROUPS.into_iter().filter(|name| offered.contains(*name));
+    let others = chose.iter().map(String::as_str).filter(|name| !EXAMPLE_GROUPS.contains(name));
+    usual.chain(others).map(str::to_owned).collect()
+}
+
+/// A worked task for the planner's system prompt, where a name must not pass for a sentence.
+pub(crate) fn example_task(listing: &FolderListing, groups: &BTreeSet<String>) -> String {
+    let is_plain = |path: &&str| {
+        path.len() <= 60 && path.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
+    };
+    let first = listing.names().next().filter(is_plain);
+    let tools = Vec::from_iter(EXAMPLE_GROUPS.into_iter().filter(|name| groups.contains(*name)));
+    let mut example = EXAMPLE.replace("{tools}", &json!(tools).to_string());
+    if groups.contains("write") && needs_one_task(listing) {
+        example += SAVING;
+    }
+    first.map(|path| example.replace("{path}", path)).unwrap_or_default()
+}
+
+/// What the planner is told of the short form for a table, if the folder has enough documents of
+/// one type and the goal names none of them. The example names that type, since the model will copy
+/// it.
+pub(crate) fn table_rule(listing: &FolderListing, goal: &str) -> Option<String> {
+    let documents = listing.names().filter(|path| !is_table(path));
+    let extensions = documents.filter_map(|path| Path::new(path).extension()?.to_str());
+    let mut counts = BTreeMap::<_, usize>::new();
+    for extension in extensions.filter(|it| it.len() <= 5 && it.chars().all(char::is_alphanumeric))
+    {
+        *counts.entry(extension).or_default() += 1;
+    }
+    let (extension, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+    let names_one = listing.names().any(|path| path.ends_with(extension) && goal.contains(path));
+    (count >= FILES_FOR_TABLE && !names_one).then(|| TABLE.replace("{extension}", extension))
+}
+
+pub(crate) fn is_table(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    TABLE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}

@@ -1,0 +1,257 @@
+//! From the tasks' outcomes to one answer, which says so if anything is missing.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fmt::Write,
+    sync::Arc,
+};
+
+use serde_json::Value;
+use taskloom_agent::{Agent, Backend, Caller, Preamble, Section, Session, Stop, ToolAccess};
+use taskloom_journal::Tape;
+use taskloom_protocol::{
+    EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage,
+    text::{excerpt, plain},
+};
+use taskloom_tools::{ListTable, Toolbox};
+
+use super::{
+    answer_listener, brief_for,
+    check::{self, MAX_SEND_BACKS},
+    lists::{Lists, rows_of},
+};
+use crate::{agents::Agents, guidance::small_model};
+
+const PROMPT: &str = include_str!("prompts/aggregator.txt");
+/// How many gaps an answer names one by one.
+const NAMED_GAPS: usize = 100;
+const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
+
+pub(crate) struct Aggregator<'a> {
+    pub agents: &'a Agents,
+    pub access: &'a ToolAccess,
+    pub lists: &'a Lists,
+    pub schema: Option<&'a Value>,
+}
+
+pub(crate) struct Answer {
+    pub text: String,
+    /// What it cost in the earlier run, if it was reused.
+    pub saved: Option<Usage>,
+}
+
+impl Answer {
+    pub(crate) fn new(text: String) -> Self {
+        Self { text, saved: None }
+    }
+}
+
+impl Aggregator<'_> {
+    pub(crate) fn preamble(&self, tools: Vec<ToolSpec>) -> Arc<Preamble> {
+        self.agents.preamble(Role::Aggregator, PROMPT, tools)
+    }
+
+    pub(crate) async fn aggregate(&self, tape: Tape) -> Result<String, Stop> {
+        let log = tape.log().clone();
+        let table = final_table(&log.state()).filter(|_| self.schema.is_none());
+        // A small model would retype the table, with mistakes, until it reached its output limit.
+        if let Some(table) = table
+            && small_model::recorded(small_model::plays(self.agents, Role::Aggregator), &tape)
+                .await?
+        {
+            return Ok(table);
+        }
+        let demands = check::describe(self.schema);
+        let mut brief =
+            brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
+        let backend = self.agents.backend(Role::Aggregator);
+        let mut caller = Caller::new(self.access, None, &self.agents.precedent);
+        (brief.sections, caller.tables) = self.material(&log.state(), &backend);
+        let tools = match tape.is_replaying() {
+            true => taskloom_agent::tools_in(&tape)?,
+            false if caller.tables.is_empty() => Vec::new(),
+            false => {
+                let scope = self.access.toolbox.scope(&[Toolbox::LISTS.to_owned()]).await;
+                caller.scope.insert(scope.map_err(Stop::failed)?).specs().to_vec()
+            }
+        };
+        let caller = (!tools.is_empty()).then_some(caller);
+
+        log.announce(None, EventKind::RoleStarted { role: Role::Aggregator });
+        let listener = answer_listener(&log, || true);
+        let agent = Agent {
+            schema: self.schema,
+            listener: Some(&listener),
+            ..self.agents.agent(Role::Aggregator, &backend, self.preamble(tools))
+        };
+        let mut session = Session::open(agent, tape, brief, caller)?;
+        let schema = check::compile(self.schema)?;
+        let mut send_backs = 0;
+        loop {
+            let text = session.answer().await?;
+            match schema.as_ref().map(|schema| check::typed(schema, &text)) {
+                None => return Ok(text),
+                Some(Ok(json)) => return Ok(json.to_string()),
+                Some(Err(defect)) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
+                Some(Err(defect)) => return Err(check::rejected(&defect)),
+            }
+            send_backs += 1;
+        }
+    }
+
+    /// What the aggregator reads, and the tables that it is shown only the outlines of.
+    fn material(
+        &self,
+        state: &RunState,
+        reader: &Backend,
+    ) -> (Vec<Section>, BTreeMap<String, ListTable>) {
+        let mut sections = Vec::new();
+        let mut tables = BTreeMap::new();
+        let listings = listings(state);
+        for task in state
+            .planned()
+            .filter(|it| !state.is_made_up_for(it) && !listings.contains(&it.spec.id))
+        {
+            let id = &task.spec.id;
+            if let Some(outline) = self.lists.outline(state, task, reader) {
+                tables.extend(self.lists.table(state, task).map(|table| (id.to_string(), table)));
+                let denials = denials_in(state, id, task);
+                sections.push(Section::new(
+                    format!("task {id}"),
+                    format!("{}{denials}{outline}", asked(task)),
+                ));
+            } else if task.items.as_ref().is_some_and(|items| !items.is_empty()) {
+                let (left_out, done): (Vec<_>, Vec<_>) =
+                    state.items_of(task).partition(|(_, it)| it.is_left_out());
+                let sample =
+                    format!("This is a sample: {} more items were not done.", left_out.len());
+                let heading = asked(task) + if left_out.is_empty() { "" } else { &sample };
+                sections.extend(
+                    (!heading.is_empty())
+                        .then(|| Section::new(format!("task {id}"), heading.trim_end())),
+                );
+                sections.extend(done.into_iter().map(|(id, item)| section_of(state, &id, item)));
+            } else {
+                sections.push(section_of(state, id, task));
+            }
+        }
+        (sections, tables)
+    }
+}
+
+/// The output of the one task that all the others lead to, if that shows or saves a table, or
+/// answers from one.
+fn final_table(state: &RunState) -> Option<String> {
+    let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
+    let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
+    let end = ends.next().filter(|_| ends.next().is_none())?;
+    let is_table = |task: &TaskState| {
+        task.spec.call.as_ref().is_some_and(|call| TABLE_TOOLS.contains(&call.tool.as_str()))
+    };
+    let reads_a_table = match &end.spec.depends_on[..] {
+        [input] => end.spec.call.is_none() && state.task(input.as_str()).is_some_and(is_table),
+        _ => false,
+    };
+    let is_final = (is_table(end) || reads_a_table)
+        && end.items.is_none()
+        && end.status == TaskStatus::Completed;
+    end.output().filter(|_| is_final).map(|output| plain(output).into_owned())
+}
+
+/// The tasks that only gave fan-outs their items, which the items' own sections show.
+fn listings(state: &RunState) -> HashSet<&TaskId> {
+    let mut listings = HashSet::new();
+    let mut read_otherwise = HashSet::new();
+    for task in state.planned() {
+        let source = task.spec.for_each.as_deref().and_then(taskloom_plan::head_of);
+        let has_items = task.items.as_ref().is_some_and(|items| !items.is_empty());
+        for id in &task.spec.depends_on {
+            match has_items && source == Some(id.as_str()) {
+                true => listings.insert(id),
+                false => read_otherwise.insert(id),
+            };
+        }
+    }
+    let is_only_a_list = |task: &TaskState| task.items.is_none() && rows_of(state, task).is_some();
+    listings.retain(|id| {
+        !read_otherwise.contains(id) && state.task(id.as_str()).is_some_and(is_only_a_list)
+    });
+    listings
+}
+
+/// The tasks that the answer rests on. Items stand for their `for_each` task.
+fn results(state: &RunState) -> impl Iterator<Item = (TaskId, &TaskState)> {
+    let has_items = |task: &TaskState| task.items.as_ref().is_some_and(|items| !items.is_empty());
+    state.tasks().filter(move |(_, task)| !has_items(task) && !state.is_made_up_for(task))
+}
+
+fn asked(task: &TaskState) -> String {
+    let spec = &task.spec;
+    match &spec.call {
+        Some(call) => format!(
+            "Called: {} {}\n",
+            call.tool,
+            excerpt(&Value::from(call.arguments.clone()).to_string(), 400)
+        ),
+        None => format!("Asked: {}\n", excerpt(&spec.instruction, 200)),
+    }
+}
+
+/// An item goes by its input and not its position, so that a rerun's sections stay as they were.
+fn section_of(state: &RunState, id: &TaskId, task: &TaskState) -> Section {
+    let mut source = format!("task {}", task.spec.id);
+    let _ = match task.status {
+        TaskStatus::Completed if task.is_unverified() => {
+            write!(source, ", unverified: 0 tool calls")
+        }
+        TaskStatus::Completed => Ok(()),
+        status if status.is_finished() => write!(source, ", {status}"),
+        _ => write!(source, ", not done: the run reached its limit"),
+    };
+    for (tool, count) in &task.tool_calls {
+        let _ = write!(source, ", {count} {tool}");
+    }
+    let mut text = match state.item_of(task) {
+        Some(item) => format!("Item: {}\n", excerpt(&plain(item), 200)),
+        None => asked(task),
+    };
+    text += &denials_in(state, id, task);
+    text.extend(task.error().map(|error| format!("Error: {error}\n")));
+    text.extend(task.output().map(plain));
+    Section::new(source, text.trim_end())
+}
+
+/// A line for each kind of denial in the task, or in anything inside it.
+fn denials_in(state: &RunState, id: &TaskId, task: &TaskState) -> String {
+    let denials = state.tree_of(id.clone(), task).flat_map(|(_, inner)| &inner.denials);
+    BTreeSet::from_iter(denials.map(|it| format!("Note: {it}.\n"))).into_iter().collect()
+}
+
+/// The outputs one after another, for when no model can merge them.
+pub(crate) fn unmerged(state: &RunState) -> String {
+    let outputs = results(state)
+        .filter_map(|(id, task)| Some(format!("\n\n{id}: {}", plain(task.output()?))));
+    "The outputs could not be merged into one answer.".to_owned() + &outputs.collect::<String>()
+}
+
+/// A line for each task that the answer lacks.
+pub(crate) fn gaps(state: &RunState) -> Vec<String> {
+    let samples = state.tasks().filter_map(|(_, task)| {
+        let count = task.items.as_ref()?.len();
+        let done = state.within_sample(count);
+        (done < count)
+            .then(|| format!("task {} is a sample of {done} of its {count} items", task.spec.id))
+    });
+    let missing = results(state)
+        .filter(|(_, task)| task.status != TaskStatus::Completed && !task.is_left_out());
+    let missing = missing.map(|(id, task)| match task.error() {
+        Some(error) => format!("task {id} {}: {}", task.status, excerpt(error, 300)),
+        None => format!("task {id} was not done"),
+    });
+    let mut gaps: Vec<_> = samples.chain(missing).collect();
+    if gaps.len() > NAMED_GAPS {
+        let more = gaps.split_off(NAMED_GAPS).len();
+        gaps.push(format!("and {more} more tasks"));
+    }
+    gaps
+}

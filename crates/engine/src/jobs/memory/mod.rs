@@ -1,0 +1,211 @@
+//! A run's dealings with long-term memory. None of them can fail the run.
+
+mod origins;
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use taskloom_agent::{Backend, Brief, Section, Stop};
+use taskloom_journal::{RecordKind, Tape};
+use taskloom_memory::{Finished, MemoryError, Provenance, RunMemory, Summarizer};
+use taskloom_protocol::{
+    Role, RunState, TaskId, TaskState,
+    text::{excerpt, plain, prefix_within},
+};
+
+use crate::{agents::Agents, runner::run::Run};
+
+/// The most tokens of memory that go into a prompt.
+const RECALL_TOKENS: u64 = 600;
+/// More of a result than the summarizer is ever shown.
+const RESULT_BYTES: usize = 8000;
+/// How many tables, and how many files, an episode names.
+const MAX_PLACES: usize = 5;
+
+/// Its name on a tape.
+pub(crate) const RECALLED: &str = "recall";
+
+/// What the memory held about `query` as the run began, and what the task's ancestors noted.
+pub(crate) async fn recall(
+    agents: &Agents,
+    memory: Option<&RunMemory>,
+    tape: &Tape,
+    query: &str,
+    backend: &Backend,
+) -> Result<Vec<Section>, Stop> {
+    let memory = memory.filter(|_| !tape.is_replaying() && !tape.has_begun());
+    let tokens = RECALL_TOKENS.min(backend.profile().context_window / 16);
+    let recalled = async |memory: &RunMemory| match agents.precedent.recalled() {
+        Some(earlier) => {
+            let mut sections = earlier.to_vec();
+            for section in &mut sections {
+                section.text = memory.without_stale(query, &section.text).await?;
+            }
+            sections.retain(|section| !section.text.is_empty());
+            Ok(sections)
+        }
+        None => {
+            let section =
+                |text| Section::new("memory of earlier runs, which may be out of date", text);
+            Ok(Vec::from_iter(memory.recall(query, tokens).await?.map(section)))
+        }
+    };
+    let mut sections = once(tape, RECALLED, memory.map(recalled)).await?;
+    sections.extend(once(tape, "notes", memory.map(|memory| notes(memory, tape, tokens))).await?);
+    Ok(sections)
+}
+
+/// What is on the tape under `name`, or else what `look` finds.
+async fn once(
+    tape: &Tape,
+    name: &str,
+    look: Option<impl Future<Output = Result<Vec<Section>, MemoryError>>>,
+) -> Result<Vec<Section>, Stop> {
+    let slot = tape.aside(name);
+    if slot.count(RecordKind::Recall) > 0 {
+        return Ok(slot.recorded(RecordKind::Recall)?.unwrap_or_default());
+    }
+    let Some(look) = look else { return Ok(Vec::new()) };
+    let sections = look.await.unwrap_or_else(|error| {
+        tape.log().warn(format!("memory could not be read: {error}"));
+        Vec::new()
+    });
+    // Nothing is recorded when nothing is found, which is the usual case.
+    if !sections.is_empty() {
+        slot.record(RecordKind::Recall, &sections, None);
+    }
+    Ok(sections)
+}
+
+async fn notes(memory: &RunMemory, tape: &Tape, tokens: u64) -> Result<Vec<Section>, MemoryError> {
+    let noters =
+        tape.task().map(|task| noting_ancestors(&tape.log().state(), task)).unwrap_or_default();
+    if noters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let notes = memory.notes().await?.into_iter().filter(|(task, _)| noters.contains(task));
+    let notes: String = notes.map(|(task, text)| format!("- {text} (task {task})\n")).collect();
+    Ok(vec![Section::new("notes of earlier tasks", prefix_within(notes.trim_end(), 2 * tokens))])
+}
+
+/// The tasks upstream of `task`, items included, that called `remember`.
+fn noting_ancestors(state: &RunState, task: &TaskId) -> HashSet<TaskId> {
+    if !state.tools_used.contains("remember") {
+        return HashSet::new();
+    }
+    let ancestors = state.upstream_of(task).into_iter().filter_map(|id| state.task(id.as_str()));
+    let members = ancestors.flat_map(|it| state.tree_of(it.spec.id.clone(), it));
+    members
+        .filter(|(_, member)| member.tool_calls.contains_key("remember"))
+        .map(|(id, _)| id)
+        .collect()
+}
+
+/// Has the summarizer distil the run into memory.
+pub(crate) async fn distil(run: &Run, memory: &RunMemory, tape: Tape) -> Result<(), Stop> {
+    let reads = origins::of_tasks(run).await.map_err(Stop::failed)?;
+    let finished = {
+        let state = run.log.state();
+        let results = state
+            .planned()
+            .filter_map(|task| Some((task.spec.id.clone(), result_of(&state, task)?)));
+        Finished {
+            goal: state.goal.clone(),
+            answer: state.answer.clone().unwrap_or_default(),
+            tasks: results.collect(),
+            whereabouts: whereabouts(&state),
+            provenance: Provenance {
+                inputs: if reads.is_empty() { HashMap::new() } else { inputs(&state) },
+                reads,
+            },
+        }
+    };
+    let summarizer = AgentSummarizer::new(&run.agents, tape);
+    memory.distil(&finished, &summarizer).await.map_err(Stop::failed)?;
+    summarizer.into_failure().map_or(Ok(()), Err)
+}
+
+fn result_of(state: &RunState, task: &TaskState) -> Option<String> {
+    if let Some(error) = task.error() {
+        return Some(format!("{}: {error}", task.status));
+    }
+    let output = plain(task.output()?);
+    let output = excerpt(&output, RESULT_BYTES);
+    let failed = state.items_of(task).filter(|(_, item)| item.error().is_some()).count();
+    Some(match state.items_of(task).count() {
+        0 => output.into_owned(),
+        items => format!("{items} items, of which {failed} failed. They begin: {output}"),
+    })
+}
+
+/// Where a later run can find the rows and files that no summary has room for.
+fn whereabouts(state: &RunState) -> String {
+    let tables = state.planned().filter_map(|task| {
+        let items = Some(state.items_of(task).count()).filter(|&items| items > 0)?;
+        Some(format!("{items} rows from `taskloom rows {} {}`", state.run_id, task.spec.id))
+    });
+    let written =
+        state.writes.iter().filter(|(_, it)| it.after.is_some() && !it.path.ends_with('/'));
+    let files = BTreeSet::from_iter(written.map(|(_, write)| write.path.clone()));
+    let places = Vec::from_iter(tables.take(MAX_PLACES).chain(files.into_iter().take(MAX_PLACES)));
+    if places.is_empty() { String::new() } else { format!("Results: {}.", places.join(", ")) }
+}
+
+/// For each task, its dependencies and the tasks inside it.
+fn inputs(state: &RunState) -> HashMap<TaskId, Vec<TaskId>> {
+    let of_task = |(id, task): (TaskId, &TaskState)| {
+        let inner = state.items_of(task).chain(state.subtasks_of(task)).map(|(id, _)| id);
+        (id, inner.chain(task.spec.depends_on.iter().cloned()).collect())
+    };
+    state.tasks().map(of_task).collect()
+}
+
+/// The summarizer role, as the memory asks for it.
+pub(crate) struct AgentSummarizer<'a> {
+    agents: &'a Agents,
+    tape: Tape,
+    asked: AtomicU32,
+    failure: Mutex<Option<Stop>>,
+}
+
+impl<'a> AgentSummarizer<'a> {
+    pub(crate) fn new(agents: &'a Agents, tape: Tape) -> Self {
+        Self { agents, tape, asked: AtomicU32::new(0), failure: Mutex::default() }
+    }
+
+    /// Why the last request that failed did.
+    pub(crate) fn into_failure(self) -> Option<Stop> {
+        self.failure.into_inner()
+    }
+}
+
+#[async_trait]
+impl Summarizer for AgentSummarizer<'_> {
+    async fn ask(&self, system: &str, input: &str, schema: Option<&Value>) -> Option<String> {
+        let backend = self.agents.backend(Role::Summarizer);
+        let mut agent = self.agents.without_tools(Role::Summarizer, &backend, system);
+        agent.schema = schema;
+        let sections = vec![Section::new("material", input)];
+        let brief = Brief {
+            sections,
+            instruction: "Reply as the system prompt says.".into(),
+            ..Brief::default()
+        };
+        // Named by its input, since what is due for consolidation can change before a resume.
+        let name = format!(
+            "{}-{}",
+            self.asked.fetch_add(1, Ordering::Relaxed),
+            taskloom_protocol::Digest::of(input)
+        );
+        agent
+            .ask(self.tape.branch(&name), brief)
+            .await
+            .map_err(|stop| *self.failure.lock() = Some(stop))
+            .ok()
+    }
+}

@@ -1,0 +1,98 @@
+//! Which files each task's result came from, as memory keeps it with what was learned.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Component, Path},
+};
+
+use serde_json::Value;
+use taskloom_agent::CallRecord;
+use taskloom_journal::{JournalError, Record, RecordKind};
+use taskloom_memory::{Origin, digest_of};
+use taskloom_protocol::{Digest, RunState, TaskId};
+use taskloom_tools::Trace;
+
+use crate::runner::run::Run;
+
+/// The tools that read the folder without noting each file.
+const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", "run_command"];
+/// How many names are taken from one call of such a tool.
+const MOST_NAMES: usize = 500;
+
+/// What one job took from the folder: each path, with its digest if the tool noted that.
+type Reads = BTreeMap<String, Option<Digest>>;
+
+/// For each task that used the folder, what it read. Items and sub-plans count for their parent.
+pub(crate) async fn of_tasks(run: &Run) -> Result<HashMap<TaskId, Origin>, JournalError> {
+    let mut by_task = HashMap::<TaskId, Reads>::new();
+    let take = |record: Record| {
+        let CallRecord { tool, arguments, output, .. } = record.decode()?;
+        let Trace { seen, .. } = output.trace;
+        let browses = BROWSING_TOOLS.contains(&tool.as_str());
+        let Some(task) = record.tape.task().filter(|_| browses || !seen.is_empty()) else {
+            return Ok(());
+        };
+        let reads = by_task.entry(task.clone()).or_default();
+        reads.extend(seen.into_iter().map(|(path, digest)| (path, Some(digest))));
+        if browses && tool != "list_files" {
+            names_in(&arguments, &output.text)
+                .into_iter()
+                .for_each(|name| _ = reads.entry(name).or_default());
+        }
+        Ok(())
+    };
+    run.journal.each_record(run.log.run_id(), &[RecordKind::Tool], take).await?;
+
+    let folder = run.settings.options.folder();
+    let by_task = with_outputs_settled(by_task, &run.log.state());
+    let digest = move || {
+        let mut on_disk = HashMap::new();
+        let mut origin = |reads: Reads| {
+            let files = reads.into_iter().filter_map(|(path, digest)| {
+                let now = || {
+                    on_disk
+                        .entry(path.clone())
+                        .or_insert_with(|| digest_of(&folder.join(&path)))
+                        .clone()
+                };
+                digest.or_else(now).map(|digest| (path, digest))
+            });
+            Origin { files: files.collect(), folder: folder.clone() }
+        };
+        by_task.into_iter().map(|(task, reads)| (task, origin(reads))).collect()
+    };
+    Ok(tokio::task::spawn_blocking(digest).await.unwrap_or_default())
+}
+
+/// A file that the run made is a result and no source. One that it edited counts as it was left.
+fn with_outputs_settled(
+    mut by_task: HashMap<TaskId, Reads>,
+    state: &RunState,
+) -> HashMap<TaskId, Reads> {
+    let mut was_there = HashMap::new();
+    for (_, write) in &state.writes {
+        was_there.entry(&write.path).or_insert(write.before.is_some());
+    }
+    for reads in by_task.values_mut() {
+        reads.retain(|path, digest| {
+            digest.take_if(|_| was_there.contains_key(path));
+            was_there.get(path) != Some(&false)
+        });
+    }
+    by_task
+}
+
+/// What may be a file's name: a word of a command, or the start of a hit such as `a.txt:12: …`.
+fn names_in(arguments: &str, output: &str) -> BTreeSet<String> {
+    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let command = arguments["command"].as_str().unwrap_or_default();
+    let words = command.split(|c: char| c.is_whitespace() || "<>|;&()'\"".contains(c));
+    let quoted = command.split(['\'', '"']);
+    let hits = output.lines().filter_map(|line| line.split(':').next());
+    let is_inside = |name: &&str| {
+        (1..=255).contains(&name.len())
+            && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+    };
+    let names = words.chain(quoted).chain(hits).map(|name| name.trim_start_matches("./"));
+    names.filter(is_inside).take(MOST_NAMES).map(str::to_owned).collect()
+}

@@ -1,0 +1,223 @@
+//! Planning one task as a graph of its own, and mending that graph.
+//!
+//! The planner sees short names, such as `a` for the task `parent.a`. So its requests are the same
+//! wherever an item stands in its list, and a rerun can reuse them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskloom_agent::{Brief, Section, Session, Stop};
+use taskloom_journal::Tape;
+use taskloom_plan::{Catalog, MAX_SUBPLAN_DEPTH, MAX_SUBPLAN_TASKS, MAX_TASKS};
+use taskloom_protocol::{Plan, Role, RunState, TaskId, TaskSpec, TaskState, TaskStatus};
+
+use super::{
+    Planner,
+    menu::Offer,
+    replan::{self, Situation},
+    until_valid,
+};
+use crate::{
+    Error,
+    jobs::{Progress, task::assignment::Assignment},
+};
+
+const INSTRUCTION: &str = include_str!("prompts/subplan.txt");
+/// Without one of these, the folder's files are of no use to a sub-plan.
+const FILE_GROUPS: [&str; 4] = ["read", "data", "write", "shell"];
+
+/// A task's place in the run, as its planner is to see it.
+struct Setting {
+    /// The tasks that the parent depends on, by their short names. Its own may depend on them too.
+    outer: BTreeMap<TaskId, TaskId>,
+    /// The sub-plan so far.
+    inner: Vec<Situation>,
+    /// The first of those whose failure is to be answered.
+    failed: Option<TaskId>,
+    round: u32,
+    may_nest: bool,
+}
+
+/// The subtasks whose failure has not been answered, and keeps their parent from completing.
+pub(crate) fn open_failures<'a>(
+    state: &'a RunState,
+    parent: &'a TaskState,
+) -> impl Iterator<Item = &'a TaskState> {
+    let inner = state.subtasks_of(parent).map(|(_, task)| task);
+    inner.filter(|task| task.status == TaskStatus::Failed && !task.replanned && !task.spec.optional)
+}
+
+/// The failure of a parent whose sub-plan could not be finished, if it could not.
+pub(crate) fn failure_of(state: &RunState, parent: &TaskState) -> Option<Stop> {
+    let mut inner = state.subtasks_of(parent).map(|(_, task)| task);
+    let skipped = inner.find(|task| task.status == TaskStatus::Skipped && !task.spec.optional);
+    let task = open_failures(state, parent).next().or(skipped)?;
+    let cause = task.error().unwrap_or_default();
+    Some(Stop::failed(format!("its task {} {}: {cause}", task.spec.id, task.status)))
+}
+
+impl Planner<'_> {
+    /// Makes the task's sub-plan, or mends the one that it has.
+    pub(crate) async fn plan_inside(
+        &self,
+        parent: &Assignment,
+        tape: &Tape,
+    ) -> Result<Progress, Stop> {
+        let setting = Setting::of(&tape.log().state(), &parent.id)?;
+        let tape = tape.branch(&format!("plan{}", setting.round));
+        let offer = Offer::observe(self.agents, self.access, Some(&parent.groups), &tape).await?;
+        let catalog = offer.catalog();
+        let mut sections = Vec::new();
+        if FILE_GROUPS.iter().any(|group| catalog.groups.contains(*group)) {
+            sections.push(self.listing(&tape).await?);
+        }
+        sections.extend(parent.inputs.iter().cloned());
+        sections.extend(setting.inner.iter().map(Situation::section));
+
+        let backend = self.agents.backend(Role::Planner);
+        let schema = offer.schema();
+        let mut agent = offer.agent(self.agents, &backend, &schema);
+        let caller = offer.let_ask(&mut agent, self.agents, self.access, &tape).await?;
+        let brief = setting.brief(parent, sections);
+        let mut session = Session::open(agent, tape.clone(), brief, caller)?;
+        let vet = |tasks| self.vet_inside(tasks, &setting, &catalog);
+        let tasks = match setting.failed {
+            None => until_valid(&mut session, "a whole new plan", vet).await?,
+            Some(_) => {
+                let patch = until_valid(&mut session, "the tasks to add or change", vet).await;
+                Stop::tolerate(patch)?.unwrap_or_default()
+            }
+        };
+
+        let state = tape.log().state();
+        if tasks.is_empty() {
+            let failure = state.task(parent.id.as_str()).and_then(|it| failure_of(&state, it));
+            return Err(failure.unwrap_or_else(|| Stop::failed("its sub-plan has no tasks")));
+        }
+        if state.task_count() + tasks.len() > MAX_TASKS {
+            return Err(Stop::failed(format!(
+                "sub-plans cannot take a run past {MAX_TASKS} tasks"
+            )));
+        }
+        Ok(Progress::Subplanned { goal: goal_of(parent), tasks: setting.qualified(tasks, parent) })
+    }
+
+    fn vet_inside(
+        &self,
+        mut tasks: Vec<TaskSpec>,
+        setting: &Setting,
+        catalog: &Catalog,
+    ) -> Result<Vec<TaskSpec>, Error> {
+        replan::drop_settled(&mut tasks, &setting.inner);
+        if tasks.is_empty() {
+            return if setting.failed.is_some() {
+                Ok(tasks)
+            } else {
+                Err(Error::invalid("the plan has no tasks"))
+            };
+        }
+        if let Some(task) = tasks.iter().find(|task| task.subplan && !setting.may_nest) {
+            return Err(Error::invalid(format!(
+                "task `{}`: sub-plans nest at most {MAX_SUBPLAN_DEPTH} deep, so it cannot have `subplan`",
+                task.id
+            )));
+        }
+        let kept = setting
+            .inner
+            .iter()
+            .map(|it| &it.spec)
+            .filter(|it| tasks.iter().all(|new| new.id != it.id));
+        let mut all = Vec::from_iter(kept.chain(&tasks).cloned());
+        if all.len() > MAX_SUBPLAN_TASKS {
+            let cause = format!("a sub-plan has at most {MAX_SUBPLAN_TASKS} tasks; use `for_each`");
+            return Err(Error::invalid(cause));
+        }
+        // A task of the sub-plan hides an outer one of its name.
+        let outer = setting.outer.keys().filter(|name| all.iter().all(|task| task.id != **name));
+        let stand_ins = Vec::from_iter(outer.map(|name| TaskSpec::new(name.clone(), "done")));
+        all.extend(stand_ins);
+        let mut plan = Plan::new("", all);
+        plan.inputs.clone_from(self.inputs);
+        self.vet(plan, catalog)?;
+        Ok(tasks)
+    }
+}
+
+impl Setting {
+    fn of(state: &RunState, id: &TaskId) -> Result<Self, Stop> {
+        let parent = state.task(id.as_str()).ok_or_else(|| Stop::failed("it has been dropped"))?;
+        let source = parent.spec.for_each.as_deref().and_then(taskloom_plan::head_of);
+        let outer = parent.spec.depends_on.iter().filter(|id| Some(id.name()) != source);
+        let outer = outer.map(|id| (id.name().into(), id.clone()));
+        let inner = state.subtasks_of(parent).map(|(_, task)| {
+            let mut situation = Situation::of(task);
+            let spec = &mut situation.spec;
+            spec.id = spec.id.name().into();
+            spec.depends_on.iter_mut().for_each(|id| *id = id.name().into());
+            spec.model = None;
+            situation.result = situation.result.replace(&format!("task {id}."), "task ");
+            situation
+        });
+        Ok(Self {
+            outer: outer.collect(),
+            inner: inner.collect(),
+            failed: open_failures(state, parent).next().map(|task| task.spec.id.name().into()),
+            round: parent.subplan.as_ref().map_or(0, |subplan| subplan.rounds),
+            may_nest: state.lineage(id).count() < MAX_SUBPLAN_DEPTH,
+        })
+    }
+
+    fn brief(&self, parent: &Assignment, sections: Vec<Section>) -> Brief {
+        let mut lines = vec![INSTRUCTION.trim_end().to_owned()];
+        if !self.outer.is_empty() {
+            let names = Vec::from_iter(self.outer.keys().map(TaskId::as_str)).join(", ");
+            lines.push(format!(
+                "These tasks are done, and yours see their outputs by depending on them: {names}."
+            ));
+        }
+        lines.extend(
+            parent
+                .schema
+                .iter()
+                .map(|it| format!("The outputs will be merged into JSON of this schema: {it}")),
+        );
+        lines.push(format!("Goal: {}", goal_of(parent)));
+        lines.extend(
+            self.failed
+                .iter()
+                .map(|id| format!("Task {id} failed. {}", replan::INSTRUCTION.trim_end())),
+        );
+        Brief { sections, ..crate::jobs::brief_for(&parent.goal, lines.join("\n")) }
+    }
+
+    /// The tasks under their full names, and with what they take over from their parent.
+    fn qualified(&self, mut tasks: Vec<TaskSpec>, parent: &Assignment) -> Vec<TaskSpec> {
+        let inner = tasks.iter().chain(self.inner.iter().map(|it| &it.spec));
+        let inner = BTreeSet::from_iter(inner.map(|task| task.id.clone()));
+        let full_name = |name: &TaskId| match self.outer.get(name) {
+            Some(outer) if !inner.contains(name) => outer.clone(),
+            _ => parent.id.subtask(name.as_str()),
+        };
+        for task in &mut tasks {
+            task.id = full_name(&task.id);
+            task.depends_on = task.depends_on.iter().map(full_name).collect();
+            if task.call.is_none() && task.agent.is_none() {
+                task.agent.clone_from(&parent.spec.agent);
+                task.model.clone_from(&parent.spec.model);
+            }
+        }
+        tasks
+    }
+}
+
+/// What the parent is to do, in words that stand alone.
+fn goal_of(parent: &Assignment) -> String {
+    let mut goal = parent.instruction.clone();
+    let item = parent.item.as_ref().map(taskloom_protocol::text::plain);
+    if let Some(item) = item.filter(|item| !goal.contains(&**item)) {
+        goal += &format!("\nIt is about this item: {item}");
+    }
+    if !parent.attach.is_empty() {
+        goal += &format!("\nIts files: {}", parent.attach.join(", "));
+    }
+    goal
+}

@@ -1,0 +1,245 @@
+//! A task that an executor agent does: its first message, and sending its answers back until one
+//! will do.
+
+use serde_json::Value;
+use taskloom_agent::{Agent, Backend, Brief, Session, Stop, Work};
+use taskloom_journal::Tape;
+use taskloom_protocol::{Outcome, Role};
+use taskloom_tools::{Attachment, QuoteIndex};
+
+use super::{
+    Executor, TaskResources,
+    assignment::{Assignment, Stage, is_sole_task},
+    attachments::Attachments,
+    doubts::{Doubt, RaisedDoubts},
+};
+use crate::{
+    agents::models::Player,
+    guidance::{
+        first_look::{FirstLook, FirstMove, Seen},
+        small_model,
+    },
+    jobs::{
+        answer_listener, brief_for,
+        check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict, evidence},
+        memory,
+    },
+};
+
+const NO_TOOL: &str = "You answered without calling a tool. This task must be done with your \
+                       tools: call them, and then answer.";
+const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
+                     of the whole task from them.";
+/// A reply of up to this many bytes may only say that something was saved.
+const LONGEST_RECEIPT: usize = 120;
+/// Fewer bytes than this beside a call only announce it.
+const SHORTEST_FINDINGS: usize = 40;
+
+impl Executor<'_> {
+    pub(crate) async fn run_agent(
+        &self,
+        checker: &Checker<'_>,
+        TaskResources { backend, preamble, scope }: TaskResources,
+        tape: Tape,
+    ) -> Result<Outcome, Stop> {
+        let assignment = checker.assignment;
+        let Assignment { spec, schema, attach, .. } = assignment;
+        let has_tools = !preamble.tools().is_empty();
+        let log = tape.log().clone();
+        let listener = answer_listener(&log, || {
+            let state = log.state();
+            is_sole_task(&state) && state.lineage(&assignment.id).count() == 1
+        });
+        let enforced_schema = schema.clone().map(evidence::for_servers);
+        let mut agent = self.agents.agent(Role::Executor, &backend, preamble.clone());
+        let ceiling = if self.settings.options.confined { agent.max_steps } else { u32::MAX };
+        agent.max_steps = spec.max_steps.unwrap_or(agent.max_steps).min(ceiling);
+        agent.schema = enforced_schema.as_ref();
+        agent.listener = Some(&listener);
+
+        let mut brief = self.brief(assignment, &backend, &tape).await?;
+        let attached = match attach.is_empty() {
+            true => Attachments::default(),
+            false => Box::pin(self.attach(attach, &mut brief, &agent, has_tools, &tape)).await?,
+        };
+        let has_images = attached.records.iter().any(|it| !it.output.images.is_empty());
+        let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
+        let given =
+            schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
+        let mut caller = self.caller(scope, assignment);
+        attached.records.iter().for_each(|record| caller.take_note_of(record));
+        caller.shown.clone_from(&given);
+        drop(attached);
+
+        let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Whole;
+        let mut seen = Seen::default();
+        if is_from_scratch && has_tools && self.has_small_model(assignment, &tape).await? {
+            if assignment.tables.is_empty() {
+                let look = Box::pin(self.first_look(assignment, &agent, &tape)).await?;
+                let showing = look.show(&mut brief, &mut caller, preamble.tools(), &tape);
+                seen = Box::pin(showing).await?;
+            } else {
+                seen = Seen::of_lists(preamble.tools());
+            }
+        }
+        let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
+        if let Some(tools) = seen.tools.take() {
+            session.simplify_tools(tools);
+        }
+        let needs_a_call = match seen.first_move {
+            FirstMove::Free => false,
+            FirstMove::Call => is_from_scratch && spec.require_tool,
+            FirstMove::Query => true,
+        };
+        if needs_a_call {
+            session.expect_a_call(seen.first_tool());
+        }
+        let mut send_backs = 0;
+        let mut raised = RaisedDoubts::default();
+        loop {
+            let reply = session.answer().await?;
+            if self.persona.works_on_a_plan
+                && let Some(reason) = check::admitted_failure(&reply)
+            {
+                return Err(Stop::failed(reason));
+            }
+            let doubts = self.doubts(assignment, &session, &seen, &reply).await?;
+            if let Some(doubt) = raised.raise_one_of(&doubts) {
+                session.send_back(&doubt.reminder())?;
+                if matches!(doubt, Doubt::Unfounded { .. }) {
+                    session.expect_a_call(seen.source_of_figures());
+                }
+                continue;
+            }
+            let has_images = (has_images || session.work().saw_images) && backend.profile().images;
+            // One picture in a long document must not excuse every quote at once.
+            let may_quote_images = has_images && (is_all_images || send_backs > 0);
+            // Told twice, a small model only repeats itself, and its other fields would be lost.
+            let strikes_invented = given.is_some()
+                && send_backs > 0
+                && self.has_small_model(assignment, session.tape()).await?;
+            let shown = session.shown().or(given.as_ref());
+            let shown = shown.map(|text| Shown { text, may_quote_images, strikes_invented });
+            let verdict = match needs_a_call && !session.tried_a_tool() {
+                true => Verdict::Rejected(NO_TOOL.to_owned()),
+                false => checker.judge(session.tape(), &reply, shown).await?,
+            };
+            match verdict {
+                Verdict::Accepted(mut outcome) => {
+                    for warning in doubts.iter().filter_map(Doubt::warning) {
+                        log.warn(format!("task {}: {warning}", spec.id));
+                    }
+                    if schema.is_none() && self.doubts_replies() {
+                        outcome.output = with_findings(&reply, session.work()).or(outcome.output);
+                    }
+                    outcome.had_default_tools =
+                        spec.tools.is_empty() && !assignment.groups.is_empty();
+                    return Ok(*outcome);
+                }
+                Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
+                    session.send_back(&defect)?
+                }
+                Verdict::Rejected(defect) => return Err(check::rejected(&defect)),
+            }
+            send_backs += 1;
+        }
+    }
+
+    pub(crate) async fn has_small_model(
+        &self,
+        assignment: &Assignment,
+        tape: &Tape,
+    ) -> Result<bool, Stop> {
+        let is_small = self.doubts_replies()
+            && small_model::plays(self.agents, Player::of_task(&assignment.spec));
+        small_model::recorded(is_small, tape).await
+    }
+
+    async fn first_look(
+        &self,
+        Assignment { instruction, goal, .. }: &Assignment,
+        agent: &Agent<'_>,
+        tape: &Tape,
+    ) -> Result<FirstLook, Stop> {
+        let choose = async {
+            let listing = small_model::known_files(self.access, tape.log()).await;
+            let folder = Vec::from_iter(listing.names());
+            FirstLook::choose(
+                [instruction, goal],
+                &folder,
+                agent.preamble.tools(),
+                agent.capacity(),
+            )
+        };
+        Ok(tape.aside("first look").observe(choose).await?)
+    }
+
+    async fn attach(
+        &self,
+        paths: &[String],
+        brief: &mut Brief,
+        agent: &Agent<'_>,
+        has_tools: bool,
+        tape: &Tape,
+    ) -> Result<Attachments, Stop> {
+        let scope = (!tape.is_replaying()).then(|| self.access.toolbox.attachment_scope());
+        let mut caller = taskloom_agent::Caller::new(self.access, scope, &self.agents.precedent);
+        caller.result_tokens = Some(agent.capacity() / 2);
+        let attachments = Attachments::read(paths, caller, tape).await?;
+        attachments.add_to(brief, agent, has_tools, tape).await?;
+        Ok(attachments)
+    }
+
+    async fn brief(
+        &self,
+        Assignment { goal, instruction, schema, inputs, stage, .. }: &Assignment,
+        backend: &Backend,
+        tape: &Tape,
+    ) -> Result<Brief, Stop> {
+        let demands = check::describe(schema.as_ref());
+        let heading = if goal.is_empty() { "" } else { "Your task: " };
+        let mut brief = brief_for(goal, format!("{demands}{heading}{instruction}"));
+        brief.earlier.clone_from(&self.settings.conversation);
+        brief.sections.clone_from(inputs);
+        if *stage != Stage::Whole {
+            brief.instruction += MERGE;
+            return Ok(brief);
+        }
+        brief
+            .sections
+            .extend(memory::recall(self.agents, self.memory, tape, instruction, backend).await?);
+        Ok(brief)
+    }
+}
+
+/// What a task is given to quote from before it calls a tool.
+fn index_of(assignment: &Assignment, attached: &Attachments) -> QuoteIndex {
+    let mut index = QuoteIndex::default();
+    attached.files.iter().for_each(|file| index.add_text(Some(&file.path), &file.whole().text));
+    for input in &assignment.inputs {
+        // In JSON, a quotation mark or a line break is not what it stands for.
+        match serde_json::from_str::<Value>(&input.text) {
+            Ok(json @ (Value::Array(_) | Value::Object(_))) => add_strings(&mut index, &json),
+            _ => index.add_text(None, &input.text),
+        }
+    }
+    index.add_text(None, &assignment.instruction);
+    index
+}
+
+fn add_strings(index: &mut QuoteIndex, json: &Value) {
+    match json {
+        Value::String(text) => index.add_text(None, text),
+        Value::Array(items) => items.iter().for_each(|item| add_strings(index, item)),
+        Value::Object(fields) => fields.values().for_each(|field| add_strings(index, field)),
+        _ => {}
+    }
+}
+
+/// The agent's findings and its reply, if it gave the findings beside the calls that saved them.
+fn with_findings(reply: &str, work: &Work) -> Option<Value> {
+    let findings = work.said_while_saving.join("\n\n");
+    let is_receipt = reply.len() <= LONGEST_RECEIPT && findings.len() > reply.len();
+    (is_receipt && findings.len() >= SHORTEST_FINDINGS)
+        .then(|| format!("{findings}\n\n{reply}").into())
+}

@@ -1,0 +1,106 @@
+//! What [`RunOptions::confined`] means: neither a plan nor a run's past reaches beyond the caller's
+//! own options and config.
+
+use taskloom_plan::Catalog;
+use taskloom_protocol::{Check, RunId, TaskSpec};
+
+use super::Settings;
+use crate::{Engine, Error, ErrorKind, RunOptions, agents::models::Player, runner::run::Run};
+
+impl RunOptions {
+    /// The options of a run that goes on from one that had `earlier`.
+    pub(crate) fn continuing(self, mut earlier: Self) -> Result<Self, Error> {
+        if !self.confined {
+            return Ok(self.over(earlier));
+        }
+        let mut own = self.checked()?;
+        let namespace = |options: &Self| options.namespace.clone().unwrap_or("default".into());
+        let elsewhere = if own.workdir != earlier.workdir {
+            Some("works in another folder")
+        } else {
+            (namespace(&own) != namespace(&earlier)).then_some("uses another memory namespace")
+        };
+        if let Some(difference) = elsewhere {
+            let message = format!(
+                "the run {difference}; `taskloom resume`, `rerun` and `undo` can still act on it"
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        if let Some((tools, remembered)) = own.tools.as_mut().zip(earlier.tools.as_ref()) {
+            tools.retain(|group| remembered.contains(group));
+        }
+        own.allow.retain(|group| earlier.allow.contains(group));
+        own.memory = own.memory.filter(|on| !on).or(earlier.memory);
+        earlier.allow.clear();
+        earlier.concurrency = None;
+        earlier.review = None;
+        Ok(own.over(earlier))
+    }
+
+    /// These options, cut down to what a worker with `bounds` permits.
+    pub(crate) fn within(mut self, bounds: &Self) -> Result<Self, Error> {
+        let wanted = self.folder();
+        let root = bounds.folder();
+        let folder = wanted.canonicalize().ok().filter(|folder| folder.starts_with(&root));
+        self.workdir = Some(folder.ok_or_else(|| {
+            Error::invalid(format!(
+                "it has no folder {} within its --workdir {}. Every worker needs the run's working \
+             folder under the same path",
+                wanted.display(),
+                root.display()
+            ))
+        })?);
+        self.allow.retain(|group| bounds.allow.contains(group));
+        if let Some(offered) = &bounds.tools {
+            let tools = self.tools.get_or_insert_with(|| offered.clone());
+            tools.retain(|group| offered.contains(group));
+        }
+        self.memory = bounds.memory.filter(|on| !on).or(self.memory);
+        self.skills = bounds.skills.filter(|on| !on).or(self.skills);
+        self.max_tokens = self.max_tokens.into_iter().chain(bounds.max_tokens).min();
+        self.max_cost = self.max_cost.into_iter().chain(bounds.max_cost).reduce(f64::min);
+        self.timeout = self.timeout.into_iter().chain(bounds.timeout).min();
+        Ok(self.confined(true))
+    }
+}
+
+impl Engine {
+    /// Refuses to let a caller with these options undo a run that it could not have made.
+    #[doc(hidden)]
+    pub async fn check_undo(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
+        let earlier: Settings = self.runs.journal.settings(run).await?;
+        options.clone().continuing(earlier.options).map(drop)?;
+        let Catalog { groups, .. } = self.scratch(options)?.catalog();
+        if groups.contains("write") || groups.contains("shell") {
+            return Ok(());
+        }
+        let message = "no tool on offer here may change files; `taskloom undo` can put them back";
+        Err(Error::new(ErrorKind::Conflict, message))
+    }
+}
+
+/// Refuses a confined run that has a task still to do which asks for more than is on offer.
+pub(crate) fn check_tasks(run: &Run) -> Result<(), Error> {
+    if !run.settings.options.confined {
+        return Ok(());
+    }
+    let Catalog { groups, agents, .. } = run.catalog();
+    let excess = |task: &TaskSpec| {
+        let shell = matches!(task.check, Some(Check::Command(_))).then_some("shell");
+        let mut wanted = task.tools.iter().map(String::as_str).chain(shell);
+        if let Some(group) = wanted.find(|group| !groups.contains(*group)) {
+            Some(format!("the tool group `{group}` is not on offer"))
+        } else if let Some(name) = task.agent.as_ref().filter(|name| !agents.contains_key(*name)) {
+            Some(format!("the agent `{name}` is not on offer"))
+        } else {
+            let model = run.agents.models.config(Player::of_task(task)).name.as_ref();
+            let other = task.model.as_ref().filter(|name| Some(*name) != model)?;
+            Some(format!("the model `{other}` is not on offer; leave out `model`"))
+        }
+    };
+    let state = run.log.state();
+    state.planned().filter(|task| !task.status.is_finished()).try_for_each(|task| {
+        let refusal = |cause| Err(Error::invalid(format!("task `{}`: {cause}", task.spec.id)));
+        excess(&task.spec).map_or(Ok(()), refusal)
+    })
+}

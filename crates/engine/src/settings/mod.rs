@@ -1,0 +1,98 @@
+//! What a run was started with, as the journal stores it. It holds no key.
+
+pub(crate) mod confine;
+pub(crate) mod options;
+pub(crate) mod outdated_plan;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use taskloom_agent::Section;
+use taskloom_journal::{Driver, RunSettings};
+use taskloom_memory::Snapshot;
+use taskloom_protocol::{Input, Message, QuestionId, RunId};
+
+use self::outdated_plan::OutdatedPlan;
+use crate::{Config, RunOptions};
+
+/// The file in which a working folder instructs agents.
+pub(crate) const AGENTS_MD: &str = "AGENTS.md";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Settings {
+    #[serde(with = "crate::config::Stored")]
+    pub config: Config,
+    pub options: RunOptions,
+    pub origin: Origin,
+    /// A written plan's inputs, each with its value as the default.
+    pub inputs: BTreeMap<String, Input>,
+    /// A written plan's goal before its inputs were filled in.
+    pub goal_template: String,
+    pub answer_schema: Option<Value>,
+    /// The memory as the run began.
+    pub snapshot: Snapshot,
+    /// What the run that this one follows came to. A copy, since that run may be pruned.
+    pub earlier_outputs: Vec<Section>,
+    /// The conversation that an agent continues.
+    pub conversation: Vec<Message>,
+    pub rerun_of: Option<RunId>,
+    pub force: Vec<String>,
+    /// What people told the runs that this one repeats.
+    pub answers: BTreeMap<QuestionId, String>,
+    /// What [`AGENTS_MD`] said as the run began.
+    pub agents_md: Option<String>,
+    /// The run that a chain of reruns began with.
+    pub first_run: Option<RunId>,
+    /// The runs whose work this one may reuse, newest first.
+    pub sources: Vec<RunId>,
+    /// Whether what those wrote was meant to last, as for another value of the plan's inputs.
+    pub is_another_job: bool,
+    /// If a rerun keeps a planner's plan that names files, the files that it was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_files: Option<Vec<String>>,
+    /// A kept plan that the planner is to bring up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outdated_plan: Option<OutdatedPlan>,
+    /// If workers drive the run, the epoch of their ticket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegated: Option<u64>,
+    /// What was asked for, if the run's id comes from a key.
+    pub fingerprint: Option<String>,
+}
+
+impl Settings {
+    /// What is added to the prompts of the roles that work for the user.
+    pub(crate) fn instructions(&self) -> Option<String> {
+        let of_folder = self
+            .agents_md
+            .iter()
+            .map(|text| format!("The working folder's {AGENTS_MD} says:\n{}", text.trim()));
+        let parts = Vec::from_iter(of_folder.chain(self.options.all_instructions()));
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    }
+
+    /// The plan's inputs, as references find them.
+    pub(crate) fn input_values(&self) -> Value {
+        let values = self.inputs.iter().map(|(name, input)| (name, input.default.clone()));
+        values.collect()
+    }
+}
+
+impl RunSettings for Settings {
+    fn driver(&self) -> Driver {
+        if self.delegated.is_some() { Driver::Workers } else { Driver::Process }
+    }
+}
+
+/// Where a run's plan comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    #[default]
+    Planner,
+    Written,
+    /// One task, made from the message.
+    Agent,
+}

@@ -1,0 +1,89 @@
+//! A planner's plan that names files one by one, in a folder that has since gained or lost some.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use taskloom_agent::{Brief, Section};
+use taskloom_protocol::{TaskSpec, text::excerpt};
+
+const INSTRUCTION: &str = include_str!("../jobs/plan/prompts/update-plan.txt");
+const LIST_BYTES: usize = 8000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OutdatedPlan {
+    pub tasks: Vec<TaskSpec>,
+    gained: Vec<String>,
+    lost: Vec<String>,
+}
+
+/// Whether one of `tasks` names one of `files`.
+pub(crate) fn names_any(tasks: &[TaskSpec], files: &[String]) -> bool {
+    let text = json!(tasks).to_string();
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let is_whole = |(at, file): (usize, &str)| {
+        !text[..at].ends_with(is_in_name) && !text[at + file.len()..].starts_with(is_in_name)
+    };
+    files.iter().any(|file| text.match_indices(file.as_str()).any(is_whole))
+}
+
+impl OutdatedPlan {
+    /// None if the plan, which was made for the files `then`, is as good for those of `now`.
+    pub(crate) fn of(tasks: &[TaskSpec], then: &[String], now: &[String]) -> Option<Self> {
+        let [old, new] = [then, now].map(BTreeSet::from_iter);
+        let is_named = |file: &&&String| names_any(tasks, std::slice::from_ref(file));
+        let gained =
+            Vec::from_iter(new.difference(&old).filter(|it| !is_named(it)).copied().cloned());
+        let lost = Vec::from_iter(old.difference(&new).filter(is_named).copied().cloned());
+        let has_changed = !gained.is_empty() || !lost.is_empty();
+        (has_changed && names_any(tasks, then)).then(|| Self {
+            tasks: tasks.to_vec(),
+            gained,
+            lost,
+        })
+    }
+
+    /// What has happened to the folder.
+    pub(crate) fn change(&self) -> String {
+        let lists = [("gained", &self.gained), ("lost", &self.lost)].into_iter();
+        let lists = lists.filter(|(_, files)| !files.is_empty());
+        let lists =
+            lists.map(|(verb, files)| format!("{verb} {}", excerpt(&files.join(", "), 200)));
+        format!("the folder has {}", Vec::from_iter(lists).join(", and "))
+    }
+
+    pub(crate) fn warning(&self) -> String {
+        format!("the plan names files one by one and was kept, though {}", self.change())
+    }
+
+    pub(crate) fn brief(&self, goal: &str, listing: Section) -> Brief {
+        let list = |source, files: &[String]| {
+            (!files.is_empty())
+                .then(|| Section::new(source, excerpt(&files.join("\n"), LIST_BYTES)))
+        };
+        let mut sections =
+            vec![listing, Section::new("the plan", json!({"tasks": self.tasks}).to_string())];
+        sections.extend(list("new files", &self.gained));
+        sections.extend(list("files that are gone", &self.lost));
+        let instruction = INSTRUCTION.trim_end().to_owned();
+        Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() }
+    }
+
+    /// The plan with `patch` applied, and without the other tasks that name a lost file.
+    pub(crate) fn patched(&self, mut patch: Vec<TaskSpec>) -> Vec<TaskSpec> {
+        let mut dropped = HashSet::new();
+        let mut tasks = Vec::new();
+        for task in &self.tasks {
+            match patch.iter().position(|new| new.id == task.id) {
+                Some(index) => tasks.push(patch.remove(index)),
+                None if names_any(std::slice::from_ref(task), &self.lost) => {
+                    dropped.insert(&task.id);
+                }
+                None => tasks.push(task.clone()),
+            }
+        }
+        tasks.extend(patch);
+        tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| !dropped.contains(id)));
+        tasks
+    }
+}
