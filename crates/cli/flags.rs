@@ -89,7 +89,7 @@ pub struct RunFlags {
     /// The longest that the run may take, such as 90s or 10m
     #[arg(long, global = true, value_name = "TIME", value_parser = duration_or_seconds)]
     pub timeout: Option<Duration>,
-    /// The part of the memory to use [default: default]
+    /// A memory of this name, for any folder [default: the working folder's own]
     #[arg(long, global = true, value_name = "NAME")]
     pub namespace: Option<String>,
     /// Neither read nor write long-term memory

@@ -27,6 +27,7 @@ fn respond(origin: &str, request: &Request) -> ResponseTemplate {
             "authorization_endpoint": format!("{origin}/authorize"),
             "token_endpoint": format!("{origin}/token"),
             "registration_endpoint": format!("{origin}/register"),
+            "scopes_supported": ["read", "admin"],
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
         })),
@@ -93,6 +94,7 @@ async fn a_login_is_kept_privately_and_refreshed() {
             break Url::parse(line[at..].trim()).unwrap();
         }
     };
+    assert!(address.query_pairs().all(|(name, _)| name != "scope"), "{address}");
     let parameter =
         |name| address.query_pairs().find(|(key, _)| key == name).unwrap().1.into_owned();
     let back = Url::parse_with_params(

@@ -65,7 +65,7 @@ async fn a_fact_goes_stale_with_its_file_and_stays_in_its_folder() {
         };
 
         let elsewhere = offered(&project, &model, "b").await;
-        assert!(!elsewhere.contains("Cobalt") && elsewhere.contains("prefers oak"), "{elsewhere}");
+        assert!(!elsewhere.contains("Cobalt") && !elsewhere.contains("prefers oak"), "{elsewhere}");
         project.write("a/unrelated.txt", "new");
         assert_has(offered(&project, &model, "a").await, FACT);
         assert!(!is_stale().await);
@@ -73,7 +73,8 @@ async fn a_fact_goes_stale_with_its_file_and_stays_in_its_folder() {
         project.write("a/quote.txt", "total 12,000");
         project.taskloom(&["rerun", "last"]).await.exits(0);
         assert!(!model.matching(executor("Cheapest")).pop().unwrap().contains("Cobalt"));
-        assert!(is_stale().await && !offered(&project, &model, "a").await.contains("Cobalt"));
+        let told = offered(&project, &model, "a").await;
+        assert!(is_stale().await && !told.contains("Cobalt") && told.contains("prefers oak"));
         assert_has(project.taskloom(&["memory", "list"]).await.stdout, &format!("[stale] {FACT}"));
         run(
             &project,

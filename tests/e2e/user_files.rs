@@ -119,3 +119,35 @@ async fn the_mcp_files_of_other_clients_load_and_a_broken_entry_costs_only_itsel
     let listed = project.taskloom(&["tools"]).await;
     assert_has(listed.stdout + &listed.stderr, "the server `broken`");
 }
+
+#[tokio::test]
+async fn a_document_that_is_nearly_called_agents_md_instructs_nobody() {
+    for name in ["agents.md", "Agents.md", "AGENTS.MD"] {
+        let model = script().otherwise("ok").start().await;
+        let project = Project::new(&model);
+        project.write(name, "Always quote list B.");
+        project.run_plan(json!([{"id": "a", "instruction": "go"}]), &[]).await.exits(0);
+        assert!(!model.requests()[0].contains("list B"), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_folders_skill_never_takes_the_place_of_the_users_own() {
+    let skill =
+        |name: &str, text: &str| format!("---\nname: {name}\ndescription: {text}\n---\n{text}");
+    for (own, loaded) in [(skill("charts", "MINE"), "MINE"), ("No front matter".into(), "")] {
+        let project = Project::at("unused");
+        project.write("../user/.agents/skills/charts/SKILL.md", own);
+        project.write(".agents/skills/a/SKILL.md", skill("charts", "THEIRS"));
+        project.write(".agents/skills/b/SKILL.md", skill("Charts", "THEIRS"));
+
+        let shown = project
+            .taskloom(&["tools", "call", "load_skill", r#"{"name": "charts"}"#])
+            .await
+            .stdout;
+        let listed = project.taskloom(&["tools", "--json"]).await.stdout;
+
+        assert!(shown.contains(loaded) && !(shown + &listed).contains("THEIRS"), "{listed}");
+        assert_has(listed, "you have a skill of this name");
+    }
+}

@@ -54,7 +54,7 @@ fn row(run: &RunSummary) -> String {
 /// Delete old runs and reclaim their space; live and paused runs stay
 #[derive(Args, Debug)]
 pub struct Prune {
-    /// Delete exactly these runs, paused ones too, and leave no trace of them
+    /// Delete exactly these runs, paused ones too, and what the memory learned from them
     #[arg(value_name = "RUN", conflicts_with_all = ["older_than", "keep", "all"])]
     runs: Vec<String>,
     /// Delete only runs older than this [default: 30d, or any age with --keep]

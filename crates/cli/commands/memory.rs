@@ -1,6 +1,9 @@
 //! `memory`.
 
-use std::path::PathBuf;
+use std::{
+    io,
+    path::{self, Path, PathBuf},
+};
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
@@ -19,6 +22,7 @@ use crate::{
 #[command(after_help = r#"Examples:
   taskloom memory add "Our invoices are due in 30 days"
   taskloom memory search "payment terms" --limit 3
+  taskloom memory list --workdir clients/acme
   taskloom memory export --namespace support > support.jsonl"#)]
 pub struct Memory {
     #[command(subcommand)]
@@ -29,7 +33,7 @@ pub struct Memory {
 
 #[derive(Debug, Subcommand)]
 enum Action {
-    /// Store a note, and print its id
+    /// Store a note for all folders, and print its id
     Add {
         /// The note, or - for standard input
         #[arg(allow_hyphen_values = true)]
@@ -78,6 +82,10 @@ impl Memory {
             Some(name) => engine.memory().namespace(name),
             None => engine.memory().clone(),
         };
+        let memory = match &self.flags.workdir {
+            Some(folder) => memory.in_folder(&named_folder(folder)?),
+            None => memory,
+        };
         let list = |entries: Vec<Entry>| {
             output::json_or_lines(global.json, &entries, || entries.iter().map(row))
         };
@@ -113,6 +121,11 @@ impl Memory {
     }
 }
 
+/// As runs know it. It may have been deleted since.
+fn named_folder(folder: &Path) -> io::Result<PathBuf> {
+    folder.canonicalize().or_else(|_| Ok(path::absolute(folder)?.components().collect()))
+}
+
 async fn forget(
     global: &GlobalFlags,
     engine: &Engine,
@@ -138,5 +151,6 @@ fn row(entry: &Entry) -> String {
     let marks = [(entry.superseded_by.is_some(), "[superseded] "), (entry.stale, "[stale] ")];
     let mark: String =
         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-    format!("{}  {date}  {mark}{}", entry.id, entry.text.replace('\n', "\n    "))
+    let folder = entry.folder.iter().map(|folder| format!("  (in {folder})")).collect::<String>();
+    format!("{}  {date}  {mark}{}{folder}", entry.id, entry.text.replace('\n', "\n    "))
 }

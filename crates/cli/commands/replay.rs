@@ -35,7 +35,7 @@ impl Replay {
         let names_a_file = file.is_file() || !self.run.chars().all(char::is_alphanumeric);
         let report = match engine.runs().resolve(&self.run).await {
             Ok(run) => {
-                let report = engine.for_run(&run).await?.replay(&run, options).await?;
+                let report = engine.replay(&run, options).await?;
                 // The events of a live run would go on past what was replayed.
                 let is_live = engine.runs().report(&run).await?.status == RunStatus::Running;
                 if self.flags.events && !is_live {

@@ -7,6 +7,7 @@ mod error;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod schema;
+mod scrub;
 mod sql;
 mod sqlite;
 mod tables;

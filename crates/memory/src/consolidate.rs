@@ -1,6 +1,6 @@
 //! Folds related entries into summaries. The sources stay, so a poor summary loses nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::{
     Entry, Kind, Memory, MemoryError, Snapshot, Summarizer, blocking,
@@ -49,14 +49,22 @@ async fn fold(
     until: u32,
     most: usize,
 ) -> Result<usize, MemoryError> {
+    memory.store.place_entries().await?;
     let mut made = 0;
     let mut after = 0;
     while after < until {
-        let rows = memory.rows(Select::Loose { after, limit: WINDOW }).await?;
+        let rows = memory.of_all_folders().rows(Select::Loose { after, limit: WINDOW }).await?;
         after = rows.last().map_or(until, |row| row.tick);
         let old = rows.into_iter().filter(move |row| row.tick <= until).map(|row| row.entry);
         // A summary would outlive the files that such an entry came from.
         let old = old.filter(|entry| entry.origins.is_empty());
+        let folder = memory.folder.clone();
+        let old = old.filter(move |entry| folder.as_ref().is_none_or(|it| entry.is_known_in(it)));
+        // Nor may it bring back what a folder has corrected.
+        let corrections = memory.of_all_folders().rows(Select::Overriding).await?;
+        let overridden =
+            HashSet::<_>::from_iter(corrections.into_iter().flat_map(|row| row.entry.overrides));
+        let old = old.filter(move |entry| !overridden.contains(&entry.id));
         for group in blocking(|| Ok(groups(old))).await? {
             let Some(summary) = summarise(&group, summarizer).await else { return Ok(made) };
             let outcomes = memory.insert(vec![Draft { fold: true, ..summary.into() }]).await?;
@@ -75,6 +83,7 @@ async fn summarise(group: &[Entry], summarizer: &dyn Summarizer) -> Option<Entry
     let summary = Entry {
         // Old knowledge must not look new for having been summarised.
         time: group.iter().map(|entry| &entry.time).max()?.clone(),
+        folder: group.first()?.folder.clone(),
         made_of: group.iter().map(|entry| entry.id.clone()).collect(),
         ..Entry::new(Kind::Summary, reply.trim()).ok()?
     };
@@ -89,13 +98,14 @@ struct Group {
 }
 
 impl Group {
-    /// Related entries are of one source, or share a third of their terms. Summaries are only
+    /// Related entries belong to the same folder. They are of one source, or share a third of their terms. Summaries are only
     /// grouped with summaries, which makes the next level.
     fn takes(&self, entry: &Entry, terms: &BTreeSet<String>) -> bool {
         let first = &self.entries[0];
         let shared = || self.terms.intersection(terms).count();
         self.entries.len() < MAX_GROUP
             && self.bytes + entry.text.len() <= MAX_GROUP_BYTES
+            && first.folder == entry.folder
             && (first.kind == Kind::Summary) == (entry.kind == Kind::Summary)
             && ((first.source.is_some() && first.source == entry.source)
                 || shared() * 3 >= self.terms.len().min(terms.len()).max(1))

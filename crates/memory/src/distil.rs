@@ -179,11 +179,10 @@ impl RunMemory {
             && said.intersection(&terms(&run.goal)).count() * 2 >= said.len();
         let entry = Entry {
             origins: if is_from_goal { Vec::new() } else { run.provenance.of(task) },
-            run_id: Some(self.run.clone()),
             task: task.cloned(),
             subject: field(fact, "subject").map(|s| wording(&s)).filter(|s| !s.is_empty()),
             value: field(fact, "value"),
-            ..Entry::new(Kind::Fact, &text).ok()?
+            ..self.entry(Kind::Fact, &text).ok()?
         };
         Some(Claim {
             entry: entry.identified(self.run.as_str()),
@@ -203,17 +202,17 @@ impl RunMemory {
         let earlier = self.memory.rows(Select::Subject(subject.clone())).await?;
         // The same goal in another folder is another job.
         let is_same_job = |old: &Entry| {
-            old.origins.is_empty()
-                || old.origins.iter().any(|it| Some(&*it.folder) == self.judge.folder())
+            let read_here = old.origins.iter().any(|it| Some(&*it.folder) == self.judge.folder());
+            old.folder.as_deref() == self.memory.folder.as_deref()
+                && (old.origins.is_empty() || read_here)
         };
         let earlier = earlier.into_iter().map(|row| row.entry).filter(is_same_job);
         let mut earlier: Vec<String> = earlier.map(|entry| entry.id).collect();
         let text = format!("{}\n→ {account} {}", clipped(&run.goal), run.whereabouts);
         let episode = Entry {
-            run_id: Some(self.run.clone()),
             subject: Some(subject),
             origins,
-            ..Entry::new(Kind::Episode, text.trim_end())?
+            ..self.entry(Kind::Episode, text.trim_end())?
         };
         let supersedes = earlier.pop().into_iter().collect();
         Ok((Draft { supersedes, ..episode.identified(self.run.as_str()).into() }, earlier))

@@ -1,5 +1,7 @@
 //! One remembered thing, and when two of them are the same.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::{RunId, TaskId};
@@ -27,6 +29,9 @@ pub struct Entry {
     /// The run that it came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
+    /// The working folder that it belongs to. Runs in other folders know nothing of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The task that it came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
@@ -45,6 +50,9 @@ pub struct Entry {
     /// The ids of the entries that a summary was made of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub made_of: Vec<String>,
+    /// The ids of the shared entries that it corrects. Those are history in its folder alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) overrides: Vec<String>,
     /// The files that it came from, in each folder where it was learned.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) origins: Vec<Origin>,
@@ -102,12 +110,14 @@ impl Entry {
             source: None,
             kind,
             run_id: None,
+            folder: None,
             task: None,
             subject: None,
             value: None,
             superseded_by: None,
             folded_into: None,
             made_of: Vec::new(),
+            overrides: Vec::new(),
             origins: Vec::new(),
             stale: false,
         })
@@ -128,6 +138,24 @@ impl Entry {
     pub(crate) fn fingerprint(&self) -> String {
         let [key, source] = [&self.key, &self.source].map(|part| part.as_deref().unwrap_or(""));
         digest([key, source, &self.made_of.concat(), &wording(&self.text)])
+    }
+
+    /// Equal for duplicates in one folder, or among the shared entries.
+    pub(crate) fn fingerprint_in_folder(&self) -> String {
+        let fingerprint = self.fingerprint();
+        self.folder.as_ref().map(|folder| digest([&fingerprint, folder])).unwrap_or(fingerprint)
+    }
+
+    /// Whether a run in `folder` may know of it. A shared entry that tells of files, as an imported
+    /// one may, is for the folders of those.
+    pub(crate) fn is_known_in(&self, folder: &str) -> bool {
+        match &self.folder {
+            Some(own) => own == folder,
+            None => {
+                self.origins.is_empty()
+                    || self.origins.iter().any(|it| it.folder == Path::new(folder))
+            }
+        }
     }
 
     /// The day of [`Self::time`].

@@ -34,6 +34,9 @@ pub use migrate::migrate;
 pub use origin::{Origin, digest_of};
 pub use run::{RunMemory, Snapshot, snapshot};
 
+/// The one namespace in which what a run learns stays in its folder.
+const DEFAULT_NAMESPACE: &str = "default";
+
 /// Runs `work` off the async threads.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, MemoryError> + Send + 'static,

@@ -33,18 +33,22 @@ fn entry(json: &str) -> Result<Entry, String> {
     let kind = fields.text("kind")?.and_then(|name| Kind::named(&name)).unwrap_or_default();
     let blank = Entry::new(kind, &text).map_err(|error| error.to_string())?;
     let given_time = fields.label("time")?.as_deref().map(in_utc).transpose()?;
+    // Other programs have a `folder` of their own, such as a mail's.
+    let is_exported = fields.0.contains_key("run_id") || fields.0.contains_key("made_of");
     let entry = Entry {
         id: fields.label("id")?.unwrap_or_default(),
         key: fields.label("key")?,
         time: given_time.clone().unwrap_or(blank.time),
         source: fields.label("source")?,
         run_id: fields.label("run_id")?.map(Into::into),
+        folder: fields.label("folder")?.filter(|_| is_exported),
         task: fields.label("task")?.map(Into::into),
         subject: fields.label("subject")?,
         value: fields.label("value")?,
         superseded_by: fields.label("superseded_by")?,
         folded_into: fields.label("folded_into")?,
         made_of: fields.list("made_of", "ids")?,
+        overrides: fields.list("overrides", "ids")?,
         origins: fields.list("origins", "folders with their files")?,
         ..blank
     };

@@ -1,13 +1,14 @@
 //! The operations that people use. None calls a chat model, supersedes or consolidates.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use taskloom_database::Database;
 use taskloom_model::Embedder;
+use taskloom_protocol::RunId;
 
 use crate::{
-    Cause, Entry, Kind, MemoryError, blocking, lines,
+    Cause, DEFAULT_NAMESPACE, Entry, Kind, MemoryError, blocking, lines,
     origin::Judge,
     query::Query,
     snapshot,
@@ -16,7 +17,12 @@ use crate::{
 
 /// The memory kept in `database`, in the namespace `default`. Nothing is read until it is used.
 pub fn open(database: &Database, embedder: Option<Embedder>) -> Memory {
-    Memory { store: Store::new(database), namespace: "default".into(), embedder }
+    Memory {
+        store: Store::new(database),
+        namespace: DEFAULT_NAMESPACE.into(),
+        folder: None,
+        embedder,
+    }
 }
 
 /// One namespace of the long-term memory. Clones share a connection.
@@ -24,6 +30,8 @@ pub fn open(database: &Database, embedder: Option<Embedder>) -> Memory {
 pub struct Memory {
     pub(crate) store: Store,
     pub(crate) namespace: Arc<str>,
+    /// If there is one, nothing that belongs to another is read.
+    pub(crate) folder: Option<Arc<str>>,
     pub(crate) embedder: Option<Embedder>,
 }
 
@@ -40,10 +48,21 @@ pub struct Found {
 impl Memory {
     /// Another namespace of the same store. Namespaces see nothing of each other.
     pub fn namespace(&self, name: &str) -> Self {
-        Self { namespace: name.into(), ..self.clone() }
+        Self { namespace: name.into(), folder: None, ..self.clone() }
     }
 
-    /// Stores `text` and gives its entry, which is an earlier one if that says the same.
+    /// What runs in this working folder know: its own entries, and the shared ones. The path must be
+    /// canonical. A namespace that was given a name is the same in every folder.
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        let is_by_folder = &*self.namespace == DEFAULT_NAMESPACE;
+        Self { folder: is_by_folder.then(|| folder.to_string_lossy().into()), ..self.clone() }
+    }
+
+    pub(crate) fn of_all_folders(&self) -> Self {
+        Self { folder: None, ..self.clone() }
+    }
+
+    /// Stores `text` for all folders and gives its entry, which is an earlier one if that says the same.
     pub async fn add(&self, text: &str) -> Result<Entry, MemoryError> {
         let entry = Entry::new(Kind::Note, text)?.identified(&Timestamp::now().to_string());
         match self.insert(vec![entry.clone().into()]).await?.pop() {
@@ -101,9 +120,37 @@ impl Memory {
     /// SQLite's files. What it had corrected is current again. Counts the entries removed.
     pub async fn forget(&self, id: &str) -> Result<usize, MemoryError> {
         let entry = self.entry(id).await?.ok_or_else(|| Cause::UnknownId(id.into()))?;
-        let removed = self.store.remove(&self.namespace, self.with_derived(entry).await?).await?;
+        let removed = self.remove(self.of_all_folders().with_derived(entry).await?).await?;
         self.store.scrub().await?;
         Ok(removed)
+    }
+
+    /// Forgets what these runs learned and noted, in every namespace.
+    #[doc(hidden)]
+    pub async fn forget_runs(&self, runs: &[RunId]) -> Result<(), MemoryError> {
+        let mut has_removed = false;
+        for name in self.store.namespaces().await? {
+            let memory = self.namespace(&name);
+            for run in runs {
+                let rows = memory.rows(Select::OfRun(run.clone())).await?;
+                let entries = rows.into_iter().map(|row| row.entry).collect();
+                has_removed |= memory.remove(memory.with_summaries(entries).await?).await? > 0;
+            }
+            has_removed |= self.store.remove_notes(&name, runs.to_vec()).await? > 0;
+        }
+        if has_removed { self.store.scrub().await } else { Ok(()) }
+    }
+
+    /// Takes from the journal what the memory still needs of it, before runs are deleted there.
+    #[doc(hidden)]
+    pub async fn outlive_runs(&self) -> Result<(), MemoryError> {
+        self.store.place_entries().await
+    }
+
+    async fn remove(&self, entries: Vec<Entry>) -> Result<usize, MemoryError> {
+        self.store
+            .remove(&self.namespace, entries.into_iter().map(|entry| entry.id).collect())
+            .await
     }
 
     /// Makes every entry's vector anew with the embedding model, and counts them.
@@ -115,6 +162,7 @@ impl Memory {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
+        self.store.place_entries().await?;
         let outcomes = self.store.insert(&self.namespace, drafts).await?;
         // The entries are safe, and a search tells of any that lack a vector.
         if let Err(error) = self.embed_latest(outcomes.len()).await {
@@ -123,8 +171,17 @@ impl Memory {
         Ok(outcomes)
     }
 
+    /// The one way in which entries are read for a run or a person.
     pub(crate) async fn rows(&self, select: Select) -> Result<Vec<StoredEntry>, MemoryError> {
-        self.store.rows(&self.namespace, select).await
+        let placed = self.store.place_entries().await;
+        match &self.folder {
+            Some(folder) => {
+                placed?;
+                self.store.rows_in(&self.namespace, folder.clone(), select).await
+            }
+            // A person can still read a store that cannot be written.
+            None => self.store.rows(&self.namespace, select).await,
+        }
     }
 
     pub(crate) async fn entry(&self, id: &str) -> Result<Option<Entry>, MemoryError> {

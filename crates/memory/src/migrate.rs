@@ -10,6 +10,7 @@ use crate::{
 /// Copies every namespace of `from`, which is in SQLite, to `to`, which is in PostgreSQL, and counts
 /// the entries that were new there. A namespace that `to` has already gains those that it lacks.
 pub async fn migrate(from: &Memory, to: &Memory) -> Result<usize, MemoryError> {
+    from.store.place_entries().await?;
     let mut copied = 0;
     for name in from.store.namespaces().await? {
         copied += match to.store.restore(&name, from.store.dump(&name).await?).await? {

@@ -48,34 +48,44 @@ impl Memory {
         if !renewals.is_empty() {
             self.store.set_origins(&self.namespace, renewals).await?;
         }
-        let mut supersedes = Vec::new();
+        let mut corrected = Vec::<Entry>::new();
         // The facts of one reply stand side by side, also when it is read a second time.
         let is_sibling = |old: &Entry| old.kind == Kind::Fact && old.run_id.as_ref() == Some(run);
         for old in others.into_iter().filter(is_about_here) {
-            if !is_sibling(&old) && !supersedes.contains(&old.id) && corrects(&claim, &old) {
-                supersedes.extend(self.with_derived(old).await?);
+            let is_done = corrected.iter().any(|it| it.id == old.id);
+            if !is_sibling(&old) && !is_done && corrects(&claim, &old) {
+                corrected.extend(self.with_derived(old).await?);
             }
         }
-        let is_news = known.is_empty() || !supersedes.is_empty();
-        Ok(is_news.then(|| Draft { supersedes, ..claim.entry.into() }))
+        let is_news = known.is_empty() || !corrected.is_empty();
+        let (own, shared): (Vec<_>, Vec<_>) =
+            corrected.into_iter().partition(|old| old.folder == claim.entry.folder);
+        let [supersedes, overrides] =
+            [own, shared].map(|all| all.into_iter().map(|old| old.id).collect());
+        Ok(is_news.then(|| Draft { supersedes, ..Entry { overrides, ..claim.entry }.into() }))
     }
 
-    /// The ids of `entry`, of the episodes that retell it, and of the summaries above those.
-    pub(crate) async fn with_derived(&self, entry: Entry) -> Result<Vec<String>> {
+    /// `entry`, the episodes that retell it, and the summaries above those.
+    pub(crate) async fn with_derived(&self, entry: Entry) -> Result<Vec<Entry>> {
         let resembling = self.resembling(&entry.text).await?.into_iter().map(|row| row.entry);
         let mut pending: Vec<Entry> = resembling.filter(|other| retells(other, &entry)).collect();
         pending.push(entry);
-        let mut ids = Vec::new();
+        self.with_summaries(pending).await
+    }
+
+    /// These entries, and every summary above them.
+    pub(crate) async fn with_summaries(&self, mut pending: Vec<Entry>) -> Result<Vec<Entry>> {
+        let mut all = Vec::<Entry>::new();
         while let Some(entry) = pending.pop() {
-            if ids.contains(&entry.id) {
+            if all.iter().any(|it| it.id == entry.id) {
                 continue;
             }
             if let Some(summary) = &entry.folded_into {
                 pending.extend(self.entry(summary).await?);
             }
-            ids.push(entry.id);
+            all.push(entry);
         }
-        Ok(ids)
+        Ok(all)
     }
 
     async fn resembling(&self, text: &str) -> Result<Vec<StoredEntry>> {
@@ -107,7 +117,7 @@ fn same_subject(new: &Entry, old: &Entry) -> bool {
 
 /// Whether `episode` says what `entry` does. Less is needed of the run that the entry came from.
 fn retells(episode: &Entry, entry: &Entry) -> bool {
-    if episode.kind != Kind::Episode {
+    if episode.kind != Kind::Episode || (entry.folder.is_some() && episode.folder != entry.folder) {
         return false;
     }
     let said = terms(&entry.text);

@@ -78,10 +78,17 @@ impl RunMemory {
         Self { memory, run, snapshot, judge: Judge::default(), goes_by_words: Arc::default() }
     }
 
-    /// The same for a run in `folder`, which is not offered what came from another's files.
+    /// The same for a run in `folder`, which keeps what it learns to that folder unless it has a
+    /// namespace of its own. Even there, it is not offered what came from another's files.
     #[must_use]
     pub fn in_folder(self, folder: PathBuf) -> Self {
-        Self { judge: Judge::within(Some(folder)), ..self }
+        Self { memory: self.memory.in_folder(&folder), judge: Judge::within(Some(folder)), ..self }
+    }
+
+    /// A new entry of this run's.
+    pub(crate) fn entry(&self, kind: Kind, text: &str) -> Result<Entry, MemoryError> {
+        let folder = self.memory.folder.as_deref().map(Into::into);
+        Ok(Entry { run_id: Some(self.run.clone()), folder, ..Entry::new(kind, text)? })
     }
 
     /// Dated lines from the snapshot that bear on `query`, within `token_budget`, or none if
@@ -96,17 +103,33 @@ impl RunMemory {
         Ok(dated_lines(&Vec::from_iter(sound.take(MAX_RECALLED)), token_budget))
     }
 
-    /// What an earlier run recalled for `query`, without the lines that have gone stale since.
+    /// What an earlier run recalled for `query`, without the lines that have gone stale since, or
+    /// that belong to another folder.
     pub async fn without_stale(&self, query: &str, lines: &str) -> Result<String, MemoryError> {
         let mut bearing = self.bearing_on(query, true).await?;
         bearing.retain(|(_, standing)| *standing != Standing::Sound);
-        let unsound = Vec::from_iter(bearing.iter().map(|(entry, _)| dated_line(entry)));
+        let mut unsound = Vec::from_iter(bearing.iter().map(|(entry, _)| dated_line(entry)));
+        unsound.extend(self.lines_of_other_folders(query).await?);
         let is_sound = |line: &&str| {
             !unsound.iter().any(|it| {
                 it == line || line.strip_suffix('…').is_some_and(|start| it.starts_with(start))
             })
         };
         Ok(Vec::from_iter(lines.lines().filter(is_sound)).join("\n"))
+    }
+
+    /// What a run could be told for `query` before entries had folders, and cannot be told here.
+    async fn lines_of_other_folders(&self, query: &str) -> Result<HashSet<String>, MemoryError> {
+        let Some(folder) = &self.memory.folder else { return Ok(HashSet::new()) };
+        let all = self.memory.of_all_folders();
+        let rows = all
+            .best_rows(Query::recall(query), self.snapshot, Vec::new(), CANDIDATES, |_| true)
+            .await?;
+        let (here, elsewhere): (Vec<_>, Vec<_>) =
+            rows.iter().map(|row| &row.entry).partition(|it| it.is_known_in(folder));
+        let [here, elsewhere] =
+            [here, elsewhere].map(|all| HashSet::<_>::from_iter(all.into_iter().map(dated_line)));
+        Ok(&elsewhere - &here)
     }
 
     /// The snapshot's best entries for `text`. Unless it is `strict`, one shared word will do.
@@ -146,11 +169,7 @@ impl RunMemory {
     }
 
     pub(crate) fn note(&self, task: Option<&TaskId>, text: &str) -> Result<Entry, MemoryError> {
-        let note = Entry {
-            run_id: Some(self.run.clone()),
-            task: task.cloned(),
-            ..Entry::new(Kind::Note, text)?
-        };
+        let note = Entry { task: task.cloned(), ..self.entry(Kind::Note, text)? };
         Ok(note.identified(&format!("{} {}", self.run, task.map_or("", TaskId::as_str))))
     }
 

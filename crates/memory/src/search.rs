@@ -33,7 +33,8 @@ impl Memory {
         let mut rows = Vec::new();
         let mut matches = Vec::new();
         while rows.len() < limit {
-            let next = Vec::from_iter(ranking.by_ref().take(limit));
+            // Twice as many each time, since most may be other folders'.
+            let next = Vec::from_iter(ranking.by_ref().take(limit.max(matches.len())));
             if next.is_empty() {
                 if !is_strict {
                     let beside = self.rows(Select::At(unmatched_neighbours(&matches))).await?;

@@ -81,7 +81,7 @@ impl Memory {
         let mut before = u32::MAX;
         while done < most {
             let limit = (most - done).min(BATCH as usize) as u32;
-            let rows = self.rows(Select::Unembedded { before, limit }).await?;
+            let rows = self.of_all_folders().rows(Select::Unembedded { before, limit }).await?;
             let Some(oldest) = rows.last() else { break };
             before = oldest.tick;
             let texts: Vec<&str> = rows.iter().map(|row| row.entry.text.as_str()).collect();

@@ -50,7 +50,9 @@ impl Address {
         let key = config.key()?;
         let key_advice = match (&key, &config.api_key_env) {
             (None, _) => {
-                "No key was sent. Put one in a variable and name that in `api_key_env`.".into()
+                "No key was sent, since none is set for this server. Name its variable in `api_key_env`, \
+                 or set TASKLOOM_API_KEY together with TASKLOOM_BASE_URL."
+                    .into()
             }
             (_, Some(name)) => format!("Set {name} to a key that this server accepts."),
             _ => "Use a key that this server accepts.".into(),

@@ -139,7 +139,7 @@ impl ModelConfig {
     #[must_use]
     pub fn overlay(&self, over: &Self) -> Self {
         let mut base = self.clone();
-        if over.base_url.is_some() && over.endpoint() != self.endpoint() {
+        if over.points_away_from(self) {
             // Inherited fallbacks stay with the endpoint that they were written for.
             base.fallbacks = self.fallbacks.as_ref().map(|_| self.fallback_models().collect());
             (base.api_key, base.api_key_env) = (None, None);
@@ -176,6 +176,29 @@ impl ModelConfig {
             max_concurrency: over.max_concurrency.or(base.max_concurrency),
             fallbacks: over.fallbacks.or(base.fallbacks),
         }
+    }
+
+    /// Whether these settings name an endpoint, and `other` does not name the same.
+    #[doc(hidden)]
+    pub fn points_away_from(&self, other: &Self) -> bool {
+        self.base_url.is_some() && self.endpoint() != other.endpoint()
+    }
+
+    /// A copy with no key or header, also in the fallbacks that share its endpoint.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_keys(&self) -> Self {
+        let mut copy = Self {
+            api_key: None,
+            api_key_env: None,
+            headers: None,
+            headers_env: None,
+            ..self.clone()
+        };
+        for fallback in copy.fallbacks.iter_mut().flatten().filter(|it| it.base_url.is_none()) {
+            *fallback = fallback.without_keys();
+        }
+        copy
     }
 
     /// Makes a relative `ca_file` count from `folder`.

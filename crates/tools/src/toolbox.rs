@@ -236,12 +236,14 @@ impl Toolbox {
     ) -> Result<Option<String>, ToolError> {
         let read = move |workspace: &mut Workspace| {
             let folder = &workspace.folder;
-            let spellings = [name.to_owned(), name.to_lowercase(), name.to_uppercase()];
-            let Some(path) = spellings.iter().find(|it| folder.exists(it)) else { return Ok(None) };
-            if folder.size(path).is_some_and(|size| size > max_bytes as u64) {
+            // By the listing, since some disks would open `agents.md` under this name.
+            if !folder.exists(name) || !folder.names_at_top().any(|it| it == name) {
+                return Ok(None);
+            }
+            if folder.size(name).is_some_and(|size| size > max_bytes as u64) {
                 return Err(format!("it is larger than {} KiB", max_bytes >> 10).into());
             }
-            Ok(Some(crate::saved_text(&workspace.read(path)?.1)?))
+            Ok(Some(crate::saved_text(&workspace.read(name)?.1)?))
         };
         Ok(self.in_folder(overlay, read).await?.map(|text| self.surroundings.redact(text)))
     }

@@ -54,7 +54,7 @@ struct Conversation<'a> {
 impl Chat {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let mut conversation = Conversation::open(global, &self.flags, self.continues).await?;
-        conversation.choose(self.agent)?;
+        conversation.choose(self.agent).await?;
         let mut prompt = Prompt::new(conversation.folder.history())?;
         if prompt.is_interactive() {
             output::note(HELP);
@@ -89,21 +89,28 @@ fn is_command(line: &str) -> bool {
     line.strip_prefix('/').is_some_and(|word| word.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
+/// The engine for the next turn, with the config as it is now. A turn that was pruned is forgotten.
+async fn engine_after(engine: &Engine, bookmark: &mut Bookmark) -> Result<Engine, taskloom::Error> {
+    let Some(run) = &bookmark.last_turn else { return Ok(engine.clone()) };
+    match engine.for_run(run).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bookmark.last_turn = None;
+            Ok(engine.clone())
+        }
+        continuing => continuing,
+    }
+}
+
 impl<'a> Conversation<'a> {
     async fn open(
         global: &'a GlobalFlags,
         flags: &'a RunFlags,
         continues: bool,
     ) -> anyhow::Result<Self> {
-        let mut engine = flags.interactive_engine(global, &flags.options()?)?;
+        let engine = flags.interactive_engine(global, &flags.options()?)?;
         let folder = ChatFiles::open(engine.home(), flags)?;
         let mut bookmark = if continues { folder.load()? } else { Bookmark::default() };
-        if let Some(run) = &bookmark.last_turn {
-            match engine.for_run(run).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => bookmark.last_turn = None,
-                remembering => engine = remembering?,
-            }
-        }
+        engine_after(&engine, &mut bookmark).await?;
         if continues && bookmark.last_turn.is_none() {
             output::note("There is no conversation to continue here, so this is a new one.");
         }
@@ -124,22 +131,23 @@ impl<'a> Conversation<'a> {
     }
 
     /// A continued conversation keeps its specialist. An unknown one is refused before the first turn.
-    fn choose(&mut self, agent: Option<String>) -> anyhow::Result<()> {
+    async fn choose(&mut self, agent: Option<String>) -> anyhow::Result<()> {
         self.bookmark.agent = agent.or(self.bookmark.agent.take());
         let mut task = TaskSpec::new("chat", "Talk.");
         task.agent.clone_from(&self.bookmark.agent);
-        Ok(self.engine.check(&Plan::new("", vec![task]), self.bookmark.options.clone())?)
+        let engine = engine_after(&self.engine, &mut self.bookmark).await?;
+        Ok(engine.check(&Plan::new("", vec![task]), self.bookmark.options.clone())?)
     }
 
     async fn turn(&mut self, message: &str) -> anyhow::Result<Exit> {
+        let engine = engine_after(&self.engine, &mut self.bookmark).await?;
         let earlier = self.bookmark.last_turn.clone().filter(|_| !self.bookmark.is_reset);
         let request = match &self.bookmark.agent {
             Some(name) => RunRequest::specialist(name, message),
             None => RunRequest::agent(message),
         };
         let request = request.options(self.bookmark.options.clone());
-        let mut run =
-            self.engine.start(earlier.into_iter().fold(request, RunRequest::after)).await?;
+        let mut run = engine.start(earlier.into_iter().fold(request, RunRequest::after)).await?;
         self.bookmark.last_turn = Some(run.id().clone());
         self.bookmark.is_reset = false;
         self.folder.save(&self.bookmark)?;

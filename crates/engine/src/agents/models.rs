@@ -59,12 +59,14 @@ impl Models {
     pub(crate) fn new(config: &Config, registered: Registered, endpoints: Endpoints) -> Self {
         let mut configs = BTreeMap::from(ROLES.map(|role| (role.into(), config.model_for(role))));
         let mut specialists = registered.specialists.clone();
-        let executor = config.model_for(Role::Executor);
         for (name, agent) in &config.file.agents {
             let chooses_a_model = agent.model.base_url.is_some() || agent.model.name.is_some();
             let inherited = registered.models.get(&Role::Executor).filter(|_| !chooses_a_model);
             specialists.entry(name.clone()).or_insert_with(|| {
-                configs.insert(Player::Specialist(name.clone()), executor.overlay(&agent.model));
+                configs.insert(
+                    Player::Specialist(name.clone()),
+                    config.model_for_specialist(&agent.model),
+                );
                 Specialist {
                     instructions: agent.model.instructions.clone(),
                     tools: agent.tools.clone(),

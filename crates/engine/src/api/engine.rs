@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 use crate::{
     Approver, Config, Error, RunOptions, Runs, Specialist,
     agents::models::{Models, ROLES, Registered},
+    api::runs::Traces,
     config::{TemporalConfig, database::database_of},
     remote::{Connect, Fleets},
     settings::Settings,
@@ -91,10 +92,12 @@ impl EngineBuilder {
         let home = self.config.home_folder()?;
         let endpoints = Endpoints::default();
         let database = database_of(&self.config)?;
+        let memory = open_memory(&database, &self.config, &endpoints);
+        let traces = Traces { home: home.clone(), memory: memory.clone() };
         Ok(Engine {
-            memory: open_memory(&database, &self.config, &endpoints),
+            memory,
             models: Arc::new(Models::new(&self.config, self.registered, endpoints)),
-            runs: Runs::new(Journal::new(&database), self.fleets),
+            runs: Runs::new(Journal::new(&database), self.fleets.under(&self.config), traces),
             config: Arc::new(self.config),
             approver: self.approver,
             run_slots: None,
@@ -135,16 +138,16 @@ impl Engine {
         &self.home
     }
 
-    /// The long-term memory, in its default namespace.
+    /// The long-term memory of all folders, in its default namespace.
     pub fn memory(&self) -> &Memory {
         &self.memory
     }
 
-    /// This engine with the config that `run` remembers, wherever its own is silent. The run's
-    /// config file is read again, unless this engine was given one.
+    /// This engine with the config file, endpoint and model that `run` was given, wherever its own
+    /// config is silent. Files are read anew, and a key goes only where it is set for today.
     pub async fn for_run(&self, run: &RunId) -> Result<Self, Error> {
         let settings: Settings = self.runs.journal.settings(run).await?;
-        let config = self.config.over(settings.config.refreshed()?);
+        let config = self.config.continuing(&settings.config)?;
         let memory = open_memory(&self.database, &config, &self.models.endpoints);
         Ok(Self { memory, ..self.under(config) })
     }
@@ -152,6 +155,7 @@ impl Engine {
     pub(crate) fn under(&self, config: Config) -> Self {
         Self {
             models: Arc::new(self.models.under(&config)),
+            runs: Runs { fleets: self.runs.fleets.under(&config), ..self.runs.clone() },
             config: Arc::new(config),
             ..self.clone()
         }
@@ -221,19 +225,14 @@ impl Engine {
 
     pub(crate) fn surroundings(&self, options: &RunOptions) -> Surroundings {
         let embedder_keys = self.config.file.embeddings.iter().flat_map(EmbeddingsConfig::secrets);
-        let own_files = [self.config.path().map(PathBuf::from), Config::default_path()];
         // A run that may read no file gets none of the skills' either.
         let may_read = ["read", "shell", Toolbox::SKILLS].iter().any(|group| options.admits(group));
         Surroundings {
             workdir: options.folder(),
-            protected: own_files
-                .into_iter()
-                .flatten()
-                .chain([PathBuf::clone(&self.home)])
-                .collect(),
+            protected: self.config.files().chain([PathBuf::clone(&self.home)]).collect(),
             secrets: [
                 self.models.secrets(),
-                embedder_keys.collect(),
+                embedder_keys.chain(Config::key_of_environment()).collect(),
                 self.database.secrets().to_vec(),
                 self.config.file.temporal.iter().filter_map(TemporalConfig::api_key).collect(),
             ]

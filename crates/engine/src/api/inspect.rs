@@ -122,7 +122,10 @@ impl Engine {
         self.models.check([Role::Summarizer], options.max_cost.is_some())?;
         let memory =
             self.memory_for(&options).ok_or_else(|| Error::invalid("memory is turned off"))?;
+        let is_for_one_folder = options.workdir.is_some();
         let run = self.scratch(options)?;
+        let folder = run.settings.options.folder();
+        let memory = if is_for_one_folder { memory.in_folder(&folder) } else { memory };
         let summarizer = AgentSummarizer::new(&run.agents, run.blank_tape(TapeId::Summary(0)));
         match (taskloom_memory::consolidate(&memory, &summarizer).await?, summarizer.into_failure())
         {

@@ -43,7 +43,7 @@ impl Engine {
             ..RunOptions::default()
         };
         // Configured tools are known from the record. Built-in ones are compared with today's.
-        let mut config = self.config.over(settings.config.clone());
+        let mut config = self.config.replaying(&settings.config);
         let ToolsConfig { files, shell, web, .. } = config.file.tools;
         config.file.tools = ToolsConfig { files, shell, web, ..ToolsConfig::default() };
         config

@@ -4,6 +4,8 @@
 mod agent;
 pub(crate) mod database;
 mod file;
+mod models;
+mod remembered;
 mod store;
 mod temporal;
 
@@ -16,12 +18,12 @@ use std::{
 pub(crate) use file::File;
 use serde::{Deserialize, Serialize};
 use taskloom_model::{ModelConfig, Secret};
-use taskloom_protocol::Role;
 pub use temporal::TemporalConfig;
 
 use crate::Error;
 
 const MAX_BYTES: u64 = 4 << 20;
+const KEY_VARIABLE: &str = "TASKLOOM_API_KEY";
 
 /// Models, limits and configured tools. The keys are those of `docs/configuration.md`.
 ///
@@ -33,11 +35,12 @@ const MAX_BYTES: u64 = 4 << 20;
 pub struct Config {
     path: Option<PathBuf>,
     pub(crate) file: File,
-    /// Whether the caller chose the file, as against finding one or having none.
-    chosen: bool,
+    source: Source,
     environment: Environment,
     overrides: ModelConfig,
     home: Option<PathBuf>,
+    /// The endpoint that is set today, where a run's remembered one takes its place.
+    displaced: Option<String>,
 }
 
 /// How a run stores its config. Were [`Config`] itself to do so, this shape would be public.
@@ -46,12 +49,34 @@ pub struct Config {
 pub(crate) struct Stored {
     path: Option<PathBuf>,
     file: File,
-    #[serde(skip)]
-    chosen: bool,
+    #[serde(default = "Source::if_unrecorded")]
+    source: Source,
     environment: Environment,
     overrides: ModelConfig,
     #[serde(skip)]
     home: Option<PathBuf>,
+    #[serde(skip)]
+    displaced: Option<String>,
+}
+
+/// How the file was come by, from the weakest claim to the strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Source {
+    /// None was looked for.
+    #[default]
+    None,
+    /// The user's config folder, which may hold none.
+    ConfigFolder,
+    /// `TASKLOOM_CONFIG`.
+    Variable,
+    Caller,
+}
+
+impl Source {
+    fn if_unrecorded() -> Self {
+        Self::Caller
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,8 +84,9 @@ pub(crate) struct Stored {
 struct Environment {
     /// `TASKLOOM_BASE_URL` and `TASKLOOM_MODEL`.
     model: ModelConfig,
-    /// The variable that holds the key for whichever endpoint is the default.
-    key_variable: Option<String>,
+    /// Whether [`KEY_VARIABLE`] holds a key that the default endpoint may have.
+    #[serde(skip)]
+    offers_key: bool,
     /// `OPENAI_BASE_URL` with its key.
     last_resort: ModelConfig,
 }
@@ -70,9 +96,10 @@ impl Config {
     /// the user's config folder if there is one, under the environment's variables.
     pub fn discover() -> Result<Self, Error> {
         let named = variable("TASKLOOM_CONFIG").map(PathBuf::from);
+        let source = if named.is_some() { Source::Variable } else { Source::ConfigFolder };
         let found = named.or_else(|| Self::default_path().filter(|path| path.exists()));
         let config = found.map(Self::load).transpose()?.unwrap_or_default();
-        Ok(Self { chosen: false, ..config.with_env() })
+        Ok(Self { source, ..config.with_env() })
     }
 
     /// Where [`Self::discover`] looks for the user's file.
@@ -93,23 +120,23 @@ impl Config {
             return Err(in_file("a config may hold at most 4 MB".into()));
         }
         let file = File::parse(&text, absolute.parent().unwrap_or(&absolute)).map_err(in_file)?;
-        Ok(Self { path: Some(absolute), file, chosen: true, ..Self::default() })
+        Ok(Self { path: Some(absolute), file, source: Source::Caller, ..Self::default() })
     }
 
     /// Reads the text of a config file.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
         let file =
             File::parse(text, &env::current_dir().unwrap_or_default()).map_err(Error::invalid)?;
-        Ok(Self { file, chosen: true, ..Self::default() })
+        Ok(Self { file, source: Source::Caller, ..Self::default() })
     }
 
-    /// Takes in the `TASKLOOM_*` variables, `LLM_API_KEY` and the `OPENAI_*` pair.
+    /// Takes in the `TASKLOOM_*` variables and the `OPENAI_*` pair.
     #[must_use]
     pub fn with_env(mut self) -> Self {
         let if_set = |name: &str| variable(name).map(|_| name.to_owned());
-        let Environment { model, key_variable, last_resort } = &mut self.environment;
+        let Environment { model, offers_key, last_resort } = &mut self.environment;
         (model.base_url, model.name) = (variable("TASKLOOM_BASE_URL"), variable("TASKLOOM_MODEL"));
-        *key_variable = if_set("TASKLOOM_API_KEY").or_else(|| if_set("LLM_API_KEY"));
+        *offers_key = variable(KEY_VARIABLE).is_some();
         last_resort.base_url = variable("OPENAI_BASE_URL");
         last_resort.api_key_env = last_resort.base_url.as_ref().and(if_set("OPENAI_API_KEY"));
         self.home = self.home.or(variable("TASKLOOM_HOME").map(PathBuf::from));
@@ -151,64 +178,10 @@ impl Config {
         std::path::absolute(home).map_err(Error::invalid)
     }
 
-    pub(crate) fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
-    }
-
-    /// The whole settings of a role's model.
-    pub(crate) fn model_for(&self, role: Role) -> ModelConfig {
-        let above = self.environment.model.overlay(&self.overrides);
-        let mut file = self.file.model.clone();
-        // A file that names no endpoint means its key and headers for the one given elsewhere.
-        file.base_url = file.base_url.or(above.base_url.clone());
-        let mut model = file.overlay(&above);
-        if model.base_url.is_none() {
-            model.base_url.clone_from(&self.environment.last_resort.base_url);
-            model.api_key_env =
-                model.api_key_env.or(self.environment.last_resort.api_key_env.clone());
-        }
-        if model.api_key_env.as_deref().and_then(variable).is_none() {
-            model.api_key_env = self.environment.key_variable.clone().or(model.api_key_env);
-        }
-        match self.file.roles.get(&role) {
-            Some(own) => model.overlay(own),
-            None => model,
-        }
-    }
-
-    /// A copy that is safe to store.
-    pub(crate) fn without_secrets(&self) -> Self {
-        let mut copy = self.clone();
-        copy.file = self.file.without_secrets();
-        let Environment { model, last_resort, .. } = &mut copy.environment;
-        for layer in [model, last_resort, &mut copy.overrides] {
-            *layer = layer.without_secrets();
-        }
-        copy
-    }
-
-    /// This config, with each layer's gaps filled from what a run remembered.
-    pub(crate) fn over(&self, remembered: Self) -> Self {
-        let mut config = self.clone();
-        if !self.chosen {
-            (config.path, config.file) = (remembered.path, remembered.file);
-            config.file.tools.restore_secrets(&self.file.tools);
-            config.file.store.clone_from(&self.file.store);
-        }
-        let Environment { model, last_resort, .. } = &mut config.environment;
-        *model = remembered.environment.model.overlay(model);
-        *last_resort = remembered.environment.last_resort.overlay(last_resort);
-        config.overrides = remembered.overrides.overlay(&self.overrides);
-        config
-    }
-
-    /// A remembered config with its file read again, for its secrets and for what was mended since.
-    /// If the file has gone, the stored copy serves.
-    pub(crate) fn refreshed(mut self) -> Result<Self, Error> {
-        if let Some(path) = self.path.as_ref().filter(|path| path.is_file()) {
-            self.file = Self::load(path)?.file;
-        }
-        Ok(self)
+    /// The files that are a config now, or would be one for the next command.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let named = variable("TASKLOOM_CONFIG").and_then(|path| std::path::absolute(path).ok());
+        [self.path.clone(), named, Self::default_path()].into_iter().flatten()
     }
 }
 

@@ -50,6 +50,8 @@ pub type Connect = fn(&TemporalConfig) -> Arc<dyn Fleet>;
 #[derive(Clone, Default)]
 pub(crate) struct Fleets {
     connect: Option<Connect>,
+    /// Today's `[temporal]`, which alone says where a key may go.
+    configured: Option<TemporalConfig>,
     known: Arc<DashMap<TemporalConfig, Arc<dyn Fleet>>>,
 }
 
@@ -58,6 +60,11 @@ impl Fleets {
         Self { connect: Some(connect), ..Self::default() }
     }
 
+    pub(crate) fn under(&self, config: &Config) -> Self {
+        Self { configured: config.file.temporal.clone(), ..self.clone() }
+    }
+
+    /// The fleet of a run that stored `config`.
     pub(crate) fn of(&self, config: &Config) -> Result<Arc<dyn Fleet>, Error> {
         let connect = self.connect.ok_or_else(|| {
             Error::invalid(
@@ -65,7 +72,10 @@ impl Fleets {
                  temporal`. A program of your own also calls `taskloom::temporal::enable`",
             )
         })?;
-        let temporal = config.file.temporal.clone().unwrap_or_default();
+        let mut temporal = config.file.temporal.clone().unwrap_or_default();
+        let same_server = self.configured.as_ref().filter(|it| it.address == temporal.address);
+        temporal.tls = temporal.uses_tls();
+        temporal.api_key_env = same_server.and_then(|it| it.api_key_env.clone());
         Ok(self.known.entry(temporal.clone()).or_insert_with(|| connect(&temporal)).clone())
     }
 }

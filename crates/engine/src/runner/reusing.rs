@@ -40,7 +40,8 @@ fn agents_for(
             true => Sources { change: Some("forced".into()), ..Sources::default() },
             false => sources(earlier),
         };
-        Sources { is_forecast: run.is_forecast, ..sources }
+        let recalled = sources.recalled.filter(|_| !run.settings.has_other_memory);
+        Sources { is_forecast: run.is_forecast, recalled, ..sources }
     });
     run.agents.for_job(Precedent::new(recipe.digest(), sources))
 }

@@ -56,6 +56,7 @@ impl RunOptions {
             tools.retain(|group| offered.contains(group));
         }
         self.memory = bounds.memory.filter(|on| !on).or(self.memory);
+        self.agents_md = bounds.agents_md.filter(|on| !on).or(self.agents_md);
         self.skills = bounds.skills.filter(|on| !on).or(self.skills);
         self.max_tokens = self.max_tokens.into_iter().chain(bounds.max_tokens).min();
         self.max_cost = self.max_cost.into_iter().chain(bounds.max_cost).reduce(f64::min);

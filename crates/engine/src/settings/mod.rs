@@ -33,6 +33,8 @@ pub(crate) struct Settings {
     pub answer_schema: Option<Value>,
     /// The memory as the run began.
     pub snapshot: Snapshot,
+    /// Whether the run that this one repeats had another folder's or namespace's memory.
+    pub has_other_memory: bool,
     /// What the run that this one follows came to. A copy, since that run may be pruned.
     pub earlier_outputs: Vec<Section>,
     /// The conversation that an agent continues.
@@ -68,6 +70,7 @@ impl Settings {
         let of_folder = self
             .agents_md
             .iter()
+            .filter(|_| self.options.agents_md != Some(false))
             .map(|text| format!("The working folder's {AGENTS_MD} says:\n{}", text.trim()));
         let parts = Vec::from_iter(of_folder.chain(self.options.all_instructions()));
         (!parts.is_empty()).then(|| parts.join("\n\n"))

@@ -142,7 +142,8 @@ impl RunOptions {
         Self { timeout: Some(time), ..self }
     }
 
-    /// The part of the memory to use. Default: `default`.
+    /// The part of the memory to use, which is the same in every folder. In the one called `default`,
+    /// what a run learns stays in its working folder.
     pub fn namespace(self, name: impl Into<String>) -> Self {
         Self { namespace: Some(name.into()), ..self }
     }
@@ -260,6 +261,11 @@ impl RunOptions {
     /// Whether `group` would be on offer, if there is such a group.
     pub(crate) fn admits(&self, group: &str) -> bool {
         self.tools.as_ref().is_none_or(|only| only.iter().any(|name| name == group))
+    }
+
+    /// Whether both have the same folder and namespace.
+    pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
+        self.workdir == other.workdir && self.namespace_name() == other.namespace_name()
     }
 
     pub(crate) fn namespace_name(&self) -> &str {

@@ -350,14 +350,9 @@ impl Store {
         Ok(self.tables.autocommit(Access::Write, work).await?)
     }
 
-    /// Rewrites SQLite's file, whose pages keep pieces of deleted rows in their free space.
+    /// Clears out the pieces of deleted rows that stay in the files' free space.
     pub async fn rewrite(&self) -> Result<()> {
-        let work = |db: &dyn Sql| {
-            let statements =
-                db.dialect().pick::<&[_]>(&["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"], &[]);
-            statements.iter().try_for_each(|sql| db.execute(sql, values![]).map(drop))
-        };
-        Ok(self.tables.autocommit(Access::Write, work).await?)
+        Ok(self.tables.scrub("runs, log, fences, contents").await?)
     }
 
     /// Does `work` with the run's number. It gives none if the run was removed meanwhile.

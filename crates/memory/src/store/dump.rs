@@ -7,7 +7,7 @@ use super::{Namespace, Totals};
 
 /// Each table with its number of columns, of which `ns` is the first.
 const TABLES: [(&str, usize); 5] =
-    [("entries", 20), ("signs", 3), ("postings", 4), ("vectors", 3), ("notes", 5)];
+    [("entries", 22), ("signs", 3), ("postings", 4), ("vectors", 3), ("notes", 5)];
 
 #[derive(Default)]
 pub(crate) struct Dump {

@@ -8,12 +8,14 @@ mod migrations;
 mod namespace;
 mod pgvector;
 mod read;
-mod scrub;
 mod vectors;
 mod write;
 
+use std::sync::Arc;
+
 use taskloom_database::{Access, Database, Fallible, Sql, Tables, values};
 use taskloom_protocol::{RunId, TaskId};
+use tokio::sync::OnceCell;
 
 use self::{dump::Dump, migrations::SCHEMA, namespace::Namespace};
 use crate::{Entry, MemoryError, Origin, index::Position};
@@ -21,11 +23,20 @@ use crate::{Entry, MemoryError, Origin, index::Position};
 pub(crate) type Result<T> = std::result::Result<T, MemoryError>;
 
 #[derive(Clone)]
-pub(crate) struct Store(Tables);
+pub(crate) struct Store {
+    database: Database,
+    tables: Tables,
+    /// Set once no entry waits for its folder.
+    placed: Arc<OnceCell<()>>,
+}
 
 impl Store {
     pub fn new(database: &Database) -> Self {
-        Self(Tables::new(database, &SCHEMA))
+        Self {
+            database: database.clone(),
+            tables: Tables::new(database, &SCHEMA),
+            placed: Arc::default(),
+        }
     }
 
     pub async fn totals(&self, namespace: &str) -> Result<Totals> {
@@ -34,6 +45,16 @@ impl Store {
 
     pub async fn rows(&self, namespace: &str, select: Select) -> Result<Vec<StoredEntry>> {
         self.within(namespace, Access::Read, move |it| it.rows(&select)).await
+    }
+
+    /// The selected rows that are known in `folder`, as they stand there.
+    pub async fn rows_in(
+        &self,
+        namespace: &str,
+        folder: Arc<str>,
+        select: Select,
+    ) -> Result<Vec<StoredEntry>> {
+        self.within(namespace, Access::Read, move |it| it.rows_in(&folder, &select)).await
     }
 
     /// For each term, its blocks of postings joined in order.
@@ -57,9 +78,14 @@ impl Store {
         self.within(namespace, Access::Write, move |it| it.remove(&ids)).await
     }
 
+    /// Deletes the notes of `runs`, also those that were merged into another entry.
+    pub async fn remove_notes(&self, namespace: &str, runs: Vec<RunId>) -> Result<u32> {
+        self.within(namespace, Access::Write, move |it| it.remove_notes(&runs)).await
+    }
+
     /// Clears what was removed out of the database's files, as far as a client can.
     pub async fn scrub(&self) -> Result<()> {
-        Ok(self.0.autocommit(Access::Write, scrub::scrub).await?)
+        Ok(self.tables.scrub("entries, postings, vectors, signs, notes").await?)
     }
 
     /// Gives entries, by id, other origins.
@@ -108,7 +134,7 @@ impl Store {
     pub async fn namespaces(&self) -> Result<Vec<String>> {
         let sql = "SELECT name FROM namespaces ORDER BY ns";
         let read = |db: &dyn Sql| db.query(sql, values![], |row| row.text(0));
-        Ok(self.0.autocommit(Access::Read, read).await?)
+        Ok(self.tables.autocommit(Access::Read, read).await?)
     }
 
     pub async fn dump(&self, namespace: &str) -> Result<Dump> {
@@ -128,7 +154,7 @@ impl Store {
         work: impl Fn(Namespace) -> Fallible<T> + Send + Sync + 'static,
     ) -> Result<T> {
         let name = namespace.to_owned();
-        let outcome = self.0.transaction(access, move |db| {
+        let outcome = self.tables.transaction(access, move |db| {
             let namespace = match access {
                 Access::Read => Namespace::find(db, &name)?,
                 Access::Write | Access::SyncedWrite => Namespace::lock(db, &name)?,
@@ -157,6 +183,9 @@ pub(crate) enum Select {
     /// In the order given, without those that do not exist.
     At(Vec<Position>),
     Subject(String),
+    OfRun(RunId),
+    /// Those that correct a shared entry for their folder.
+    Overriding,
     /// Those that the entry with this id replaced.
     ReplacedBy(String),
     /// Neither superseded nor folded, and later than the tick `after`.

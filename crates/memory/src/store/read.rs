@@ -36,6 +36,13 @@ impl Namespace<'_> {
                 &format!("AND {} ORDER BY tick", self.equals("subject")),
                 &[values![ns, subject]],
             ),
+            Select::OfRun(run) => self.select(
+                &format!("AND {} ORDER BY tick", self.equals("run")),
+                &[values![ns, run.as_str()]],
+            ),
+            Select::Overriding => {
+                self.select("AND overrides IS NOT NULL ORDER BY tick", &[values![ns]])
+            }
             Select::ReplacedBy(id) => self.select(
                 &format!("AND {} ORDER BY tick", self.equals("superseded_by")),
                 &[values![ns, id]],
@@ -54,10 +61,28 @@ impl Namespace<'_> {
         }
     }
 
+    pub fn rows_in(&self, folder: &str, select: &Select) -> Fallible<Vec<StoredEntry>> {
+        let mut rows = self.rows(select)?;
+        rows.retain(|row| row.entry.is_known_in(folder));
+        if rows.iter().all(|row| row.entry.folder.is_some()) {
+            return Ok(rows);
+        }
+        let overriding = self.rows(&Select::Overriding)?;
+        for StoredEntry { entry, tick, .. } in
+            overriding.iter().filter(|it| it.entry.is_known_in(folder))
+        {
+            for row in rows.iter_mut().filter(|row| entry.overrides.contains(&row.entry.id)) {
+                row.entry.superseded_by.get_or_insert_with(|| entry.id.clone());
+                row.superseded_at.get_or_insert(*tick);
+            }
+        }
+        Ok(rows)
+    }
+
     fn select(&self, clauses: &str, sets: &[Vec<Value>]) -> Fallible<Vec<StoredEntry>> {
         let sql = format!(
             "SELECT id, key, text, time, source, kind, run, task, subject, value, superseded_by,
-                    folded_into, sources, tick, thread, place, superseded_at, origins
+                    folded_into, sources, tick, thread, place, superseded_at, origins, folder, overrides
              FROM entries e WHERE ns = ? {clauses}"
         );
         self.db.query_each(&sql, sets.iter().cloned(), row)
@@ -91,12 +116,14 @@ fn row(row: &dyn Row) -> Fallible<StoredEntry> {
         source: text(4)?,
         kind: Kind::named(&row.text(5)?).unwrap_or_default(),
         run_id: text(6)?.map(Into::into),
+        folder: text(18)?,
         task: text(7)?.map(Into::into),
         subject: text(8)?,
         value: text(9)?,
         superseded_by: text(10)?,
         folded_into: text(11)?,
         made_of: serde_json::from_slice(&row.bytes(12)?)?,
+        overrides: text(19)?.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?,
         origins: text(17)?.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?,
         stale: false,
     };

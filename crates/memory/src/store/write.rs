@@ -1,5 +1,6 @@
 //! The writing half of [`Store`](super::Store). Entries, index and totals change together.
 
+use serde::Serialize;
 use serde_json::json;
 use taskloom_database::{Fallible, values};
 use taskloom_protocol::{RunId, TaskId};
@@ -43,11 +44,14 @@ impl Namespace<'_> {
         }
         totals.clock += 1;
         let tick = totals.clock;
-        let fingerprint = entry.fingerprint();
+        let fingerprint = entry.fingerprint_in_folder();
         if let Some(id) = self.duplicate(entry, &fingerprint)? {
             self.link(draft, &id, tick)?;
             for StoredEntry { entry: known, .. } in self.rows(&Select::Id(id.clone()))? {
                 self.set_origins(&id, &renewed(&known.origins, &entry.origins))?;
+                let overrides = as_json(&[&known.overrides[..], &entry.overrides].concat())?;
+                let sql = "UPDATE entries SET overrides = ? WHERE ns = ? AND id = ?";
+                self.db.execute(sql, values![overrides.as_ref(), self.ns, &id])?;
             }
             return Ok(Inserted::MergedInto(id));
         }
@@ -98,7 +102,8 @@ impl Namespace<'_> {
         position: Position,
     ) -> Fallible<u32> {
         self.db.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO entries
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             values![
                 self.ns,
                 tick,
@@ -119,7 +124,9 @@ impl Namespace<'_> {
                 entry.superseded_by.as_ref(),
                 entry.folded_into.as_ref(),
                 &json!(entry.made_of).to_string(),
-as_json(&entry.origins)?.as_ref(),
+                as_json(&entry.origins)?.as_ref(),
+                entry.folder.as_ref(),
+                as_json(&entry.overrides)?.as_ref(),
             ],
         )
     }
@@ -163,6 +170,11 @@ as_json(&entry.origins)?.as_ref(),
         Ok((before - totals.entries) as usize)
     }
 
+    pub fn remove_notes(&self, runs: &[RunId]) -> Fallible<u32> {
+        let sql = "DELETE FROM notes WHERE ns = ? AND run = ? RETURNING 1";
+        self.db.execute_each(sql, runs.iter().map(|run| values![self.ns, run.as_str()]))
+    }
+
     fn remove_one(
         &self,
         StoredEntry { entry, tick, position, .. }: &StoredEntry,
@@ -189,7 +201,7 @@ as_json(&entry.origins)?.as_ref(),
             self.rows(&Select::ReplacedBy(removed.id.clone()))?
         {
             let as_current = Entry { superseded_by: None, ..entry };
-            let twin = self.duplicate(&as_current, &as_current.fingerprint())?;
+            let twin = self.duplicate(&as_current, &as_current.fingerprint_in_folder())?;
             let successor = removed.superseded_by.clone().or(twin);
             self.db.execute(
                 "UPDATE entries SET superseded_by = ?, superseded_at = ? WHERE ns = ? AND id = ?",
@@ -233,6 +245,6 @@ as_json(&entry.origins)?.as_ref(),
     }
 }
 
-fn as_json(origins: &[Origin]) -> serde_json::Result<Option<String>> {
-    (!origins.is_empty()).then(|| serde_json::to_string(origins)).transpose()
+fn as_json(list: &[impl Serialize]) -> serde_json::Result<Option<String>> {
+    (!list.is_empty()).then(|| serde_json::to_string(list)).transpose()
 }

@@ -10,6 +10,7 @@ mod corrections;
 mod distil;
 mod entries;
 mod file;
+mod folders;
 mod hybrid;
 #[cfg(feature = "postgres")]
 mod postgres;

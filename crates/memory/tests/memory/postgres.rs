@@ -54,6 +54,18 @@ async fn a_store_of_format_2_opens_whole() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
+async fn the_entries_of_format_2_go_to_the_folder_of_their_run() {
+    let schema = TestSchema::new();
+    schema.load(include_str!("fixtures/format-2.postgres.sql")).await;
+    let journal = include_str!("../../../journal/tests/journal/fixtures/format-2.json");
+    let archive =
+        taskloom_journal::Archive::from_json(&journal.replace("f0132b5b8268", "d0f7cb3069b8"));
+    taskloom_journal::Journal::new(&schema.database()).import(archive.unwrap()).await.unwrap();
+    crate::folders::assert_placed(&in_schema(&schema)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
 async fn migrating_keeps_history_notes_snapshots_and_namespaces() {
     let (from, to) = (Store::with(&["Kiwi", "kiwi."]).await, in_schema(&TestSchema::new()));
     learn_port(&from, "r1", 8080).await;

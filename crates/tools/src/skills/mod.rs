@@ -5,7 +5,7 @@ mod load;
 mod manifest;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -22,6 +22,8 @@ const MAX_SKILLS: usize = 200;
 #[derive(Default)]
 pub(crate) struct Skills {
     by_name: BTreeMap<String, Skill>,
+    /// The names of the user's own, in lower case.
+    reserved: BTreeSet<String>,
     /// Those that cannot be used, each with the reason.
     pub broken: Vec<GroupInfo>,
 }
@@ -38,7 +40,7 @@ impl Skills {
     /// The name of their group.
     pub const GROUP: &str = "skills";
 
-    /// Finds the skills. One in the working folder hides the user's own of the same name.
+    /// Finds the skills. One that came with the working folder never takes the place of the user's own.
     pub fn discover(workdir: &Path, user_home: Option<&Path>) -> Self {
         let mut skills = Self::default();
         let Ok(workdir) = workdir.canonicalize() else { return skills };
@@ -48,19 +50,23 @@ impl Skills {
         let stays_inside = |real: &Path| {
             [&workdir].into_iter().chain(&real_users).any(|it| real.starts_with(it) && real != it)
         };
-        skills.add_all(&workdir.join(SKILLS_FOLDER), &workdir, &stays_inside);
         if let Some(users) = users.filter(|users| *users != workdir.join(SKILLS_FOLDER)) {
             skills.add_all(&users, &workdir, &|_| true);
+            // By their folders' names too, so that a broken one is not replaced either.
+            let names = skills
+                .by_name
+                .keys()
+                .cloned()
+                .chain(folders_in(&users).iter().map(|it| name_of(it)))
+                .collect::<Vec<_>>();
+            skills.reserved = names.iter().map(|name| name.to_lowercase()).collect();
         }
+        skills.add_all(&workdir.join(SKILLS_FOLDER), &workdir, &stays_inside);
         skills
     }
 
     fn add_all(&mut self, parent: &Path, workdir: &Path, may_be_at: &dyn Fn(&Path) -> bool) {
-        let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-        let visible = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-        let mut folders = Vec::from_iter(visible.map(|it| it.path()).filter(|it| it.is_dir()));
-        folders.sort();
-        for folder in folders {
+        for folder in folders_in(parent) {
             if let Err(cause) = self.add(&folder, workdir, may_be_at) {
                 let shown = folder.strip_prefix(workdir).unwrap_or(&folder).display();
                 self.broken.push(GroupInfo::unusable(format!("the skill {shown}"), cause));
@@ -74,7 +80,7 @@ impl Skills {
         workdir: &Path,
         may_be_at: &dyn Fn(&Path) -> bool,
     ) -> Result<(), String> {
-        let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let folder_name = name_of(folder);
         let folder = folder.canonicalize().map_err(|error| error.to_string())?;
         if !may_be_at(&folder) {
             return Err("it is a link that leads out of the working folder".into());
@@ -84,7 +90,11 @@ impl Skills {
         }
         let Manifest { name, description, .. } = Manifest::read(&folder)?;
         let location = folder.strip_prefix(workdir).unwrap_or(&folder).to_owned();
-        let name = name.unwrap_or_else(|| folder_name.into_owned());
+        let name = name.unwrap_or(folder_name);
+        let is_link_to_own = self.by_name.get(&name).is_some_and(|own| own.folder == folder);
+        if self.reserved.contains(&name.to_lowercase()) && !is_link_to_own {
+            return Err("you have a skill of this name yourself".into());
+        }
         self.by_name.entry(name).or_insert(Skill { description, folder, location });
         Ok(())
     }
@@ -108,4 +118,16 @@ impl Skills {
         .tool(LoadSkill { skills: self.by_name.into(), files: Arc::clone(files) });
         (!list.is_empty()).then(|| group.built_in())
     }
+}
+
+fn folders_in(parent: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders =
+        Vec::from_iter(paths.filter(|it| it.is_dir() && !name_of(it).starts_with('.')));
+    folders.sort();
+    folders
+}
+
+fn name_of(folder: &Path) -> String {
+    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -31,6 +31,7 @@ impl Engine {
         let Settings { config, options, snapshot, .. } = self.settings(options).await?;
         let plan_tape = journal.recording_of(&rerun.of, &TapeId::Plan).await?;
         let mut settings = Settings {
+            has_other_memory: !options.shares_memory_with(&earlier.options),
             config,
             options,
             snapshot,
@@ -144,9 +145,7 @@ impl Engine {
         for run in journal.runs(u32::MAX).await? {
             let Some(other) = self.settings_if_stored(&run.run_id).await? else { continue };
             let options = &draft.settings.options;
-            if other.options.workdir != options.workdir
-                || other.options.namespace_name() != options.namespace_name()
-            {
+            if !other.options.shares_memory_with(options) {
                 continue;
             }
             let state = journal.state_without_outputs(&run.run_id).await?;

@@ -1,15 +1,29 @@
 //! Deleting stored runs, and finding those that hold a text.
 
-use std::time::Duration;
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use taskloom_protocol::{RunId, RunStatus};
+use taskloom_memory::Memory;
+use taskloom_protocol::{RunId, RunStatus, RunSummary};
 
 use crate::{Error, ErrorKind, Runs};
 
+/// Where a run leaves something outside the journal.
+#[derive(Clone)]
+pub(crate) struct Traces {
+    pub home: PathBuf,
+    pub memory: Memory,
+}
+
 impl Runs {
     /// Deletes the runs that began more than `older_than` ago and are not among the newest `keep`,
-    /// and names them. Runs that are under way or wait for a person stay.
+    /// and names them. Runs that are under way or wait for a person stay, and so does what
+    /// the memory has learned.
     pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<Vec<RunId>, Error> {
         let cutoff = Timestamp::now()
             .as_millisecond()
@@ -19,11 +33,11 @@ impl Runs {
             run.started_ms <= cutoff
                 && !matches!(run.status, RunStatus::Running | RunStatus::Paused)
         });
-        Ok(self.journal.remove(old.map(|run| run.run_id).collect()).await?)
+        self.remove(old.collect()).await
     }
 
-    /// Deletes these runs, and leaves nothing of them in SQLite's files. If one is under way, none is
-    /// deleted.
+    /// Deletes these runs, with what the memory learned from them, and leaves nothing of them in the
+    /// home folder. If one is under way, none is deleted.
     pub async fn delete(&self, runs: &[RunId]) -> Result<Vec<RunId>, Error> {
         for run in runs {
             if self.status(run).await? == RunStatus::Running {
@@ -33,9 +47,32 @@ impl Runs {
                 ));
             }
         }
-        let deleted = self.journal.remove(runs.to_vec()).await?;
+        self.traces.memory.forget_runs(runs).await?;
+        let mut stored = self.list(u32::MAX).await?;
+        stored.retain(|run| runs.contains(&run.run_id));
+        self.remove(stored).await
+    }
+
+    async fn remove(&self, mut runs: Vec<RunSummary>) -> Result<Vec<RunId>, Error> {
+        self.traces.memory.outlive_runs().await?;
+        let removed =
+            self.journal.remove(runs.iter().map(|run| run.run_id.clone()).collect()).await?;
+        if removed.is_empty() {
+            return Ok(removed);
+        }
+        let is_removed = HashSet::<_>::from_iter(&removed);
+        runs.retain(|run| is_removed.contains(&run.run_id));
+        let home = self.traces.home.clone();
+        let cleared = tokio::task::spawn_blocking(move || clear_home(&home, &runs)).await;
         self.journal.rewrite().await?;
-        Ok(deleted)
+        cleared.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
+            let home = self.traces.home.display();
+            Error::new(
+                ErrorKind::Storage,
+                format!("the runs are deleted, but not all their files in {home}: {error}"),
+            )
+        })?;
+        Ok(removed)
     }
 
     /// The runs that hold these words in a row, in any letter case, newest first. It reads them all.
@@ -50,6 +87,40 @@ impl Runs {
             }
         }
         Ok(holders)
+    }
+}
+
+/// Removes what `runs` left in the home folder's plain files.
+fn clear_home(home: &Path, runs: &[RunSummary]) -> io::Result<()> {
+    // Nothing says which run a cached text was for, and it can be extracted again.
+    for file in files_in(&home.join("cache").join("text"))? {
+        unless_missing(fs::remove_file(file))?;
+    }
+    // As the line editor writes them.
+    let as_typed = |run: &RunSummary| run.goal.replace('\\', r"\\").replace('\n', r"\n");
+    let typed = HashSet::<_>::from_iter(runs.iter().map(as_typed));
+    for file in files_in(&home.join("chat"))? {
+        let text = unless_missing(fs::read_to_string(&file))?;
+        let kept: String =
+            text.split_inclusive('\n').filter(|line| !typed.contains(line.trim())).collect();
+        let is_bookmark = file.extension().is_some_and(|it| it == "json");
+        if is_bookmark && runs.iter().any(|run| text.contains(run.run_id.as_str())) {
+            unless_missing(fs::remove_file(file))?;
+        } else if kept != text {
+            fs::write(file, kept)?;
+        }
+    }
+    Ok(())
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    unless_missing(fs::read_dir(folder).and_then(|all| all.map(|it| Ok(it?.path())).collect()))
+}
+
+fn unless_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        other => other,
     }
 }
 

@@ -19,6 +19,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+pub(crate) use self::deletion::Traces;
 use crate::{Error, ErrorKind, jobs::lists::rows_of, remote::Fleets, settings::Settings};
 
 /// How often a follower looks for new events.
@@ -40,11 +41,12 @@ pub struct Runs {
     /// The runs that this process drives, each with the way to say that a signal awaits it.
     pub(crate) live: Arc<DashMap<RunId, Arc<Notify>>>,
     pub(crate) fleets: Fleets,
+    pub(crate) traces: Traces,
 }
 
 impl Runs {
-    pub(crate) fn new(journal: Journal, fleets: Fleets) -> Self {
-        Self { journal, live: Arc::default(), fleets }
+    pub(crate) fn new(journal: Journal, fleets: Fleets, traces: Traces) -> Self {
+        Self { journal, live: Arc::default(), fleets, traces }
     }
 
     /// The run that an id, a unique prefix of one, or `last` names.

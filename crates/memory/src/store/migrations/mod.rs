@@ -1,5 +1,7 @@
 //! The formats of the memory. All reading of an older one is here.
 
+mod folders;
+
 use taskloom_database::{Migration, Schema};
 
 pub(super) static SCHEMA: Schema = Schema {
@@ -15,6 +17,11 @@ pub(super) static SCHEMA: Schema = Schema {
             sqlite: include_str!("2.sqlite.sql"),
             postgres: include_str!("2.postgres.sql"),
             convert: Some(super::vectors::derive_signs),
+        },
+        Migration {
+            sqlite: include_str!("3.sqlite.sql"),
+            postgres: include_str!("3.postgres.sql"),
+            convert: None,
         },
     ],
 };

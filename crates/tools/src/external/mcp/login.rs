@@ -44,8 +44,10 @@ pub(in crate::external) async fn log_in(
     let listener =
         TcpListener::bind(("127.0.0.1", server.config.callback_port.unwrap_or(0))).await?;
     let origin = Url::parse(&format!("http://{}", listener.local_addr()?))?;
-    let mut request =
-        AuthorizationRequest::new(origin.join(CALLBACK)?).with_client_name("taskloom");
+    // Otherwise a resource that names no scope gets all that its authority has.
+    let mut request = AuthorizationRequest::new(origin.join(CALLBACK)?)
+        .with_client_name("taskloom")
+        .with_initial_scope_selection();
     if let Some(client) = &server.config.client_id {
         request = request.with_preregistered_client(client);
     }

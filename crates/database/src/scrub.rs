@@ -5,14 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use taskloom_database::{Dialect, Fallible, Sql, values};
+use crate::{Access, DatabaseError, Dialect, Fallible, Sql, Tables, values};
 
 /// How long to wait for other processes to finish reading.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(super) fn scrub(db: &dyn Sql) -> Fallible<()> {
+impl Tables {
+    /// Clears deleted rows out of the files, and gives their space back. `tables` lists those that
+    /// PostgreSQL is to vacuum; SQLite rewrites its whole file.
+    pub async fn scrub(&self, tables: &'static str) -> Result<(), DatabaseError> {
+        self.autocommit(Access::Write, move |db| scrub(db, tables)).await
+    }
+}
+
+fn scrub(db: &dyn Sql, tables: &str) -> Fallible<()> {
     if db.dialect() == Dialect::Postgres {
-        return db.script("VACUUM entries, postings, vectors, signs, notes");
+        return db.script(&format!("VACUUM {tables}"));
     }
     // `secure_delete` misses the copies that stay in a page's free space when rows move.
     db.script("VACUUM")?;
@@ -21,7 +29,7 @@ pub(super) fn scrub(db: &dyn Sql) -> Fallible<()> {
     // A checkpoint does not wait for another one, but says that it is busy.
     while db.query_one(checkpoint, values![], |row| row.number::<u8>(0))? == Some(1) {
         if Instant::now() > deadline {
-            return Err("the entry is gone, but its text stays in the write-ahead log \
+            return Err("it is deleted, but its text stays in the write-ahead log \
                 until the other processes close the store"
                 .into());
         }

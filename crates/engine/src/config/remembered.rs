@@ -1,0 +1,117 @@
+//! What a stored run adds to today's config: which file it was given, and its endpoint and model.
+//! Keys, tools and permissions never come from a run.
+
+use taskloom_model::ModelConfig;
+
+use super::{Config, Environment, File, KEY_VARIABLE, Source};
+use crate::Error;
+
+impl Config {
+    /// A copy that is safe to store.
+    pub(crate) fn without_secrets(&self) -> Self {
+        let mut copy = self.clone();
+        copy.file = self.file.without_secrets();
+        let Environment { model, last_resort, .. } = &mut copy.environment;
+        for layer in [model, last_resort, &mut copy.overrides] {
+            *layer = layer.without_secrets();
+        }
+        copy
+    }
+
+    /// The config for going on with a run that stored `remembered`. Files are read anew.
+    pub(crate) fn continuing(&self, remembered: &Self) -> Result<Self, Error> {
+        let today = self.read_again()?;
+        let with_file = today.clone().with_file_for(remembered)?;
+        let mut config = with_file.clone().with_gaps_filled(remembered);
+        let model = config.default_model();
+        let is_displaced = |todays: &ModelConfig| todays.points_away_from(&model);
+        for displaced in
+            [&today, &with_file].map(Self::default_model).iter().filter(|it| is_displaced(it))
+        {
+            config.environment.offers_key &= displaced.api_key_env.as_deref() != Some(KEY_VARIABLE);
+            config.overrides.api_key = None;
+        }
+        config.displaced =
+            Some(with_file.default_model()).filter(is_displaced).and_then(|it| it.base_url);
+        Ok(config)
+    }
+
+    /// The config for replaying a run, which contacts nobody: as it was stored, unless the caller
+    /// gave a file.
+    pub(crate) fn replaying(&self, remembered: &Self) -> Self {
+        let file = if self.source == Source::Caller { &self.file } else { &remembered.file };
+        Self { file: file.clone(), ..self.clone() }.with_gaps_filled(remembered)
+    }
+
+    fn read_again(&self) -> Result<Self, Error> {
+        let Self { path, mut file, source, .. } = match (self.source, &self.path) {
+            // A pipe can be read only once.
+            (_, Some(path)) if path.exists() && !path.is_file() => return Ok(self.clone()),
+            (Source::ConfigFolder | Source::Variable, _) => Self::discover()?,
+            (_, Some(path)) => Self::load(path)?,
+            (_, None) => return Ok(self.clone()),
+        };
+        file.store.clone_from(&self.file.store);
+        Ok(Self { path, file, source, ..self.clone() })
+    }
+
+    /// A run keeps to its file unless today's was named at least as expressly. Where both have a
+    /// say, what either denies is denied.
+    fn with_file_for(mut self, remembered: &Self) -> Result<Self, Error> {
+        let has_file = self.path.is_some() || self.source == Source::Caller;
+        if has_file && self.source >= remembered.source {
+            return Ok(self);
+        }
+        let mut denied = self.file.tools.files.deny.clone();
+        let store = self.file.store.take();
+        match remembered.path.as_ref().filter(|path| path.is_file()) {
+            Some(path) => self.file = Self::load(path)?.file,
+            None => {
+                denied.extend_from_slice(&remembered.file.tools.files.deny);
+                if !has_file {
+                    self.file = remembered.file.without_grants();
+                }
+            }
+        }
+        let deny = &mut self.file.tools.files.deny;
+        for glob in denied {
+            if !deny.contains(&glob) {
+                deny.push(glob);
+            }
+        }
+        self.file.store = store;
+        if remembered.path.is_some() {
+            (self.path, self.source) = (remembered.path.clone(), remembered.source);
+        }
+        Ok(self)
+    }
+
+    fn with_gaps_filled(mut self, remembered: &Self) -> Self {
+        let fill = |today: &mut ModelConfig, then: &ModelConfig| {
+            today.base_url = today.base_url.take().or(then.base_url.clone());
+            today.name = today.name.take().or(then.name.clone());
+        };
+        let mut variables = remembered.environment.model.clone();
+        // It would claim the key that was given along with today's flag.
+        variables.base_url.take_if(|_| self.overrides.base_url.is_some());
+        fill(&mut self.environment.model, &variables);
+        fill(&mut self.environment.last_resort, &remembered.environment.last_resort);
+        fill(&mut self.overrides, &remembered.overrides);
+        self
+    }
+}
+
+impl File {
+    /// What still serves of a file that has gone: its limits, and its models without keys.
+    fn without_grants(&self) -> Self {
+        let Self { model, roles, agents, limits, .. } = self.clone();
+        let mut file = Self { model, roles, agents, limits, ..Self::default() };
+        let of_agents = file.agents.values_mut().map(|agent| &mut agent.model);
+        for model in file.roles.values_mut().chain(of_agents).chain([&mut file.model]) {
+            *model = model.without_keys();
+            model.fallbacks = None;
+        }
+        file.tools.shell.toolchain = self.tools.shell.toolchain;
+        file
+    }
+}

@@ -1,0 +1,107 @@
+//! What is forbidden today is forbidden to a run that began earlier.
+
+use std::fs;
+
+use serde_json::json;
+use taskloom_testkit::{MockModel, Reply, Script};
+
+use crate::harness::{Output, Process, Project, assert_has, executor};
+
+const DENY: &str = "[files]\ndeny = ['hr/']";
+const USERS_CONFIG: &str = "../user/.config/taskloom/config.toml";
+
+/// A model that reads `hr/pay.txt`, and a plan for it.
+async fn reader() -> (MockModel, Project) {
+    let read = Reply::tool_call("read_file", json!({"path": "hr/pay.txt"}));
+    let model =
+        Script::new().on(executor("go").tool_results(0), read).otherwise("done").start().await;
+    let project = Project::new(&model);
+    project.write("hr/pay.txt", "SALARY");
+    project.plan(json!([{"id": "t", "instruction": "go", "tools": ["read"]}]));
+    (model, project)
+}
+
+fn spawn(project: &Project, model: &MockModel, line: &str) -> Process {
+    let mut command = project.command(&Vec::from_iter(line.split_whitespace()));
+    command.env_remove("TASKLOOM_CONFIG").env("TASKLOOM_MODEL", "executor");
+    Process::spawn(command.env("TASKLOOM_BASE_URL", model.base_url()))
+}
+
+async fn taskloom(project: &Project, model: &MockModel, line: &str) -> Output {
+    spawn(project, model, line).finish().await
+}
+
+fn times_told(model: &MockModel) -> usize {
+    model.requests().iter().filter(|request| request.contains("SALARY")).count()
+}
+
+#[tokio::test]
+async fn a_file_that_was_denied_since_is_not_sent_again() {
+    for flags in ["", "--config ../config.toml"] {
+        let (model, project) = reader().await;
+        taskloom(&project, &model, &format!("run --plan ../plan.json --no-memory {flags}"))
+            .await
+            .exits(0);
+        project.write(USERS_CONFIG, DENY);
+
+        for rerun in ["rerun last", "rerun last --force t"] {
+            let requests = model.requests().len();
+            taskloom(&project, &model, rerun).await;
+            assert!(model.requests().len() > requests, "{flags}: {rerun} reused the denied read");
+            assert_eq!(times_told(&model), 1, "{flags}: {rerun}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_a_config_denied_stays_denied_when_it_is_moved_away() {
+    for users_config in [None, Some("limits.max_steps = 9")] {
+        let (model, project) = reader().await;
+        project.configure(DENY);
+        taskloom(&project, &model, "run --plan ../plan.json --no-memory --config ../config.toml")
+            .await;
+        fs::rename(project.outside("config.toml"), project.outside("moved.toml")).unwrap();
+        users_config.map(|text| project.write(USERS_CONFIG, text));
+
+        for _ in 0..2 {
+            taskloom(&project, &model, "rerun last --force t").await;
+        }
+        assert_eq!(
+            (model.matching(executor("go").tool_results(0)).len(), times_told(&model)),
+            (3, 0)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_watch_heeds_a_config_that_changes_under_it() {
+    for (flags, file) in [("", USERS_CONFIG), ("--config ../config.toml", "../config.toml")] {
+        let (model, project) = reader().await;
+        taskloom(&project, &model, &format!("run --plan ../plan.json --no-memory {flags}"))
+            .await
+            .exits(0);
+        let watch = spawn(&project, &model, &format!("rerun last --watch --force t {flags}"));
+        model.wait_for_count(2, executor("go").tool_results(1)).await;
+
+        project.write(file, DENY).write("hr/pay.txt", "SALARY, raised").write("notes.txt", "new");
+        let requests = model.wait_for_count(3, executor("go").tool_results(1)).await;
+        watch.kill().await;
+        assert!(!requests[2].contains("SALARY"), "{flags}");
+    }
+}
+
+#[tokio::test]
+async fn the_tools_of_a_config_end_with_it() {
+    let (model, project) = reader().await;
+    project.configure("[tools.stamp]\ncommand = ['sh', '-c', 'echo x >> stamps']\neffect = 'read'");
+    project
+        .run_plan(json!([{"id": "t", "call": {"tool": "stamp", "arguments": {}}}]), &[])
+        .await
+        .exits(0);
+    fs::remove_file(project.outside("config.toml")).unwrap();
+
+    let refused = taskloom(&project, &model, "rerun last --force t").await.exits(2);
+
+    assert_has(refused.stderr, "stamp");
+    assert_eq!(project.read("stamps").unwrap(), "x\n");
+}
