@@ -89,7 +89,7 @@ async fn a_skill_is_named_in_the_prompt_and_loaded_on_demand_and_a_broken_one_is
 #[tokio::test]
 async fn the_mcp_files_of_other_clients_load_and_a_broken_entry_costs_only_itself() {
     let project = Project::at("unused");
-    project.write("server.sh", include_str!("../../crates/tools/tests/external/server.sh"));
+    project.write("server.sh", include_str!("../../crates/external/tests/external/server.sh"));
     let desktop = json!({"mcpServers": {
         "desktop": {"command": "sh", "args": ["server.sh", "${env:LABEL}"], "autoApprove": ["whoami"]},
         "broken": {"command": 7},

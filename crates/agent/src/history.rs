@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use taskloom_protocol::{Image, Message, ToolResult, Turn, text::estimate_tokens};
-use taskloom_tools::ToolOutput;
+use taskloom_tool::ToolOutput;
 
 use crate::{
     allowance::Allowance,

@@ -3,10 +3,11 @@
 use std::{borrow::Cow, ops::Not};
 
 use serde::{Deserialize, Serialize};
+use taskloom_folder::{Content, FileChange};
 use taskloom_journal::{JournalError, Record, RecordKind, Tape, TapeError};
 use taskloom_model::{ModelError, ModelReply};
 use taskloom_protocol::{Digest, Effect, EventKind, FileWrite, Step, ToolCall, ToolSpec};
-use taskloom_tools::{Admitted, Content, FileChange, ToolOutput};
+use taskloom_tool::{Admitted, ToolOutput};
 
 use crate::{Brief, Preamble, Section, window::ContextWindow};
 

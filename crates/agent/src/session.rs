@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_model::{Finish, ModelReply, NextMove};
 use taskloom_protocol::{Digest, Message, ToolCall, ToolSpec, Turn};
-use taskloom_tools::{QuoteIndex, ToolOutput};
+use taskloom_tool::{QuoteIndex, ToolOutput};
 
 use crate::{
     Agent, Brief, Caller, Preamble, Section, Stop, Work,

@@ -3,7 +3,7 @@
 use taskloom_journal::JournalError;
 use taskloom_memory::{Cause, MemoryError};
 use taskloom_plan::PlanError;
-use taskloom_tools::ToolboxError;
+use taskloom_tool::ToolboxError;
 
 /// Why the engine could not do what was asked. The message names the cause and the next step.
 #[derive(Clone, Debug, thiserror::Error)]

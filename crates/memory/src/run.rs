@@ -14,7 +14,7 @@ use taskloom_protocol::{
     Digest, RunId, TaskId,
     text::{estimate_tokens, prefix_within},
 };
-use taskloom_tools::Tool;
+use taskloom_tool::Tool;
 
 use crate::{
     Entry, Kind, Memory, MemoryError, Origin,

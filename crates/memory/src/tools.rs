@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use taskloom_protocol::{Effect, ToolSpec};
-use taskloom_tools::{Tool, ToolContext, ToolError};
+use taskloom_tool::{Tool, ToolContext, ToolError};
 
 use crate::{RunMemory, origin::Judge, run::dated_lines};
 

@@ -28,6 +28,10 @@ pub struct Image {
 }
 
 impl Image {
+    /// Providers refuse a request with a few dozen images, and a conversation holds many results.
+    #[doc(hidden)]
+    pub const MAX_PER_RESULT: usize = 16;
+
     /// An image that is already encoded as `media_type`, and has this width and height.
     pub fn new(name: &str, media_type: &str, (width, height): (u32, u32), bytes: &[u8]) -> Self {
         Self {

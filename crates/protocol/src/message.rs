@@ -145,3 +145,6 @@ impl ToolSpec {
         Self { shell_argument: Some(name.into()), ..self }
     }
 }
+
+/// Why a tool call failed. The model reads it, so it should say how to mend the call.
+pub type ToolError = Box<dyn std::error::Error + Send + Sync>;

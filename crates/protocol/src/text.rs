@@ -33,6 +33,12 @@ pub fn is_variable_name(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
 }
 
+/// What a caught panic said.
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("no reason given")
+}
+
 /// Guesses how many tokens `text` is, erring high: tokenizers differ, and an overflow costs more
 /// than unused room.
 pub fn estimate_tokens(text: &str) -> u64 {

@@ -23,6 +23,8 @@ pub use taskloom_engine::{
     FolderWatch, Forecast, Migration, Prospect, Rerun, RunHandle, RunOptions, RunRequest, Runs,
     Specialist,
 };
+pub use taskloom_folder::changes::Undone;
+pub use taskloom_formats::{ExportError, TableFormat};
 pub use taskloom_model::{Diagnosis, Model};
 pub use taskloom_protocol::{
     Approval, ApprovalId, Comparison, Decision, Denial, Difference, Effect, Event, EventKind,
@@ -30,9 +32,7 @@ pub use taskloom_protocol::{
     RunStatus, RunSummary, Step, TaskDifference, TaskId, TaskReport, TaskStatus, ToolCall,
     ToolSpec, Usage, WrittenFile,
 };
-pub use taskloom_tools::{
-    ExportError, Group, GroupInfo, TableFormat, Tool, ToolContext, ToolError, changes::Undone, tool,
-};
+pub use taskloom_tool::{Group, GroupInfo, Tool, ToolContext, ToolError, tool};
 
 /// Long-term memory.
 pub mod memory {

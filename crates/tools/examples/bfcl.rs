@@ -8,8 +8,10 @@ use std::{collections::BTreeMap, process::ExitCode};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
+use taskloom_folder::Surroundings;
 use taskloom_protocol::{Effect, ToolSpec};
-use taskloom_tools::{Group, Surroundings, Tool, ToolContext, ToolError, Toolbox, ToolsConfig};
+use taskloom_tool::{Group, Tool, ToolContext, ToolError};
+use taskloom_tools::ToolsConfig;
 
 #[derive(Clone, Deserialize)]
 struct Case {
@@ -57,7 +59,8 @@ enum Outcome {
 
 async fn judge(case: Case) -> Result<Outcome, ToolError> {
     let group = Group::new("case", "").tool(case.clone());
-    let toolbox = Toolbox::new(&ToolsConfig::default(), Surroundings::default(), vec![group])?;
+    let toolbox =
+        taskloom_tools::toolbox(&ToolsConfig::default(), Surroundings::default(), vec![group])?;
     let scope = toolbox.scope(&["case".into()]).await?;
     Ok(match (scope.admit(&case.name, &case.args.to_string()), case.valid) {
         (Ok(call), true) if *call.arguments() == case.args => {

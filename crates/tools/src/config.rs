@@ -1,11 +1,18 @@
-//! The settings of the tools, and what they must know of the process around them.
+//! The settings of the tools.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::{McpConfig, ProgramConfig, ShellConfig, WebConfig, keys::could_be_secret};
+use taskloom_external::{
+    ClientFiles, McpConfig, ProgramConfig, SearchConfig, ShellConfig, WebConfig, expand_config_dir,
+    log_in,
+};
+use taskloom_folder::{FilesConfig, Surroundings};
+use taskloom_tool::{GroupConfig, GroupInfo, ToolError};
 
 /// The tools' part of the config file. Each field is a top-level key there.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,91 +36,66 @@ pub struct ToolsConfig {
     pub web: WebConfig,
 }
 
-/// A group made of tools that are defined elsewhere. Each keeps its own rule for approval.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GroupConfig {
-    /// What the group is for; the planner chooses by it.
-    pub description: String,
-    /// The names of its tools.
-    pub tools: Vec<String>,
-}
-
-/// Limits on the tools that work on files.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct FilesConfig {
-    /// Globs of files to keep out of, besides `.env` and key files.
-    pub deny: Vec<String>,
-    /// Globs of files to open even though they look like `.env` or key files.
-    pub allow: Vec<String>,
-    /// The largest file that is read, in megabytes.
-    pub max_file_mb: u64,
-    /// How much extracted text is kept under the home, in megabytes. With 0, none is.
-    pub cache_mb: u64,
-    /// How long one SQL query may run, in seconds.
-    pub query_timeout_s: u64,
-}
-
-impl Default for FilesConfig {
-    fn default() -> Self {
-        Self {
-            deny: Vec::new(),
-            allow: Vec::new(),
-            max_file_mb: 100,
-            cache_mb: 500,
-            query_timeout_s: 20,
+impl ToolsConfig {
+    /// Makes relative paths count from `config_dir`, the config file's folder, and puts it in for
+    /// `{config_dir}` in commands. A path that starts with `~` counts from the home folder.
+    pub fn resolve_paths(&mut self, config_dir: &Path) {
+        // The parent of a bare file name is empty, which `absolute` refuses.
+        let folder = Path::new(".").join(config_dir);
+        let folder: PathBuf = std::path::absolute(&folder).unwrap_or(folder).components().collect();
+        let shell = self.shell.read_paths.iter_mut().chain(&mut self.shell.bubblewrap);
+        let servers =
+            self.mcp.values_mut().flat_map(|server| &mut server.cwd).chain(&mut self.mcp_files);
+        for path in shell.chain(servers).chain(&mut self.tool_dirs).chain(&mut self.web.ca_file) {
+            *path = match (path.strip_prefix("~"), env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => folder.join(&*path),
+            };
         }
-    }
-}
-
-/// Where the tools run, and what they must leave alone.
-#[derive(Clone, Default)]
-pub struct Surroundings {
-    /// The working folder.
-    pub workdir: PathBuf,
-    /// Taskloom's home and config file. None is written, and the folders are not read either.
-    pub protected: Vec<PathBuf>,
-    /// Keys, which are redacted from every result.
-    pub secrets: Vec<String>,
-    /// Taskloom's home, under which extracted text and logins are kept. Without one, neither is.
-    pub home: Option<PathBuf>,
-    /// Whether to look for skills, in the working folder and the user's home folder.
-    pub finds_skills: bool,
-}
-
-impl Surroundings {
-    /// The secrets that `text` holds. A dummy key such as `placeholder` is none.
-    pub(crate) fn secrets_in(&self, text: &str) -> Vec<&str> {
-        let secrets = self.secrets.iter().map(String::as_str);
-        secrets.filter(|secret| text.contains(secret) && could_be_secret(secret)).collect()
+        let programs = self.tools.values_mut().map(|program| &mut program.command);
+        let servers =
+            self.mcp.values_mut().flat_map(|server| [&mut server.command, &mut server.args]);
+        programs.chain(servers).for_each(|words| expand_config_dir(words, &folder));
     }
 
-    pub(crate) fn redact(&self, text: String) -> String {
-        let mut found = self.secrets_in(&text);
-        // Longest first, or a secret inside another would leave the other's ends showing.
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        found.into_iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
-    }
-
-    pub(crate) fn redact_value(&self, value: Value) -> Value {
-        match value {
-            Value::String(text) => self.redact(text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.redact_value(item)).collect(),
-            Value::Object(fields) => {
-                let field = |(name, value)| (self.redact(name), self.redact_value(value));
-                fields.into_iter().map(field).collect()
+    /// These settings with the servers of `mcp_files`, and the entries there that are broken. Those
+    /// files and all keys join what `surroundings` protects.
+    pub(crate) fn with_client_files(
+        &self,
+        surroundings: &mut Surroundings,
+    ) -> (Self, Vec<GroupInfo>) {
+        let mut config = self.clone();
+        let mut files = ClientFiles::read(&self.mcp_files, &surroundings.workdir);
+        for (name, server) in files.servers {
+            if self.tools.contains_key(&name) || self.groups.contains_key(&name) {
+                let cause = "the config has a tool group of that name".to_owned();
+                files.broken.push(GroupInfo::unusable(format!("the server `{name}`"), cause));
+            } else {
+                config.mcp.entry(name).or_insert(server);
             }
-            other => other,
         }
+        surroundings.secrets.extend(files.secrets);
+        surroundings.secrets.extend(self.web.search.as_ref().and_then(SearchConfig::key));
+        surroundings.protected.extend(self.mcp_files.iter().cloned());
+        (config, files.broken)
     }
-}
 
-impl fmt::Debug for Surroundings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Surroundings")
-            .field("workdir", &self.workdir)
-            .field("protected", &self.protected)
-            .finish_non_exhaustive()
+    /// Logs in to the MCP server `name` by OAuth. `show` is given the address for a person to open.
+    pub async fn log_in(
+        &self,
+        name: &str,
+        mut surroundings: Surroundings,
+        show: &(dyn Fn(&str) + Sync),
+    ) -> Result<(), ToolError> {
+        let (config, _) = self.with_client_files(&mut surroundings);
+        let remote = config.mcp.iter().filter(|(_, server)| server.url.is_some());
+        let known = Vec::from_iter(remote.clone().map(|(name, _)| name.as_str())).join(", ");
+        let (_, server) =
+            remote.into_iter().find(|(other, _)| *other == name).ok_or_else(|| {
+                format!(
+                    "no MCP server with a `url` is named `{name}`; those that have one: {known}"
+                )
+            })?;
+        log_in(name, server, &surroundings, show).await
     }
 }

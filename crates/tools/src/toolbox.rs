@@ -1,353 +1,71 @@
-//! All the groups that a run may use. Building it starts nothing.
+//! Gathers the groups that a config describes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    fmt,
-    sync::Arc,
+use std::sync::Arc;
+
+use taskloom_external::{program_groups, server_groups, shell_groups, web_group};
+use taskloom_folder::{Files, FolderError, Surroundings, changes};
+use taskloom_formats::{
+    documents::DocumentReader,
+    images::{self, PixelLimit},
 };
-
-use futures::future::{join_all, try_join_all};
-use parking_lot::Mutex;
-use taskloom_protocol::{Digest, Effect, ToolSpec};
+use taskloom_tool::{Group, Inventory, Reach, Toolbox, ToolboxError};
 
 use crate::{
-    CallContext, Content, FileChange, FolderListing, Group, GroupConfig, GroupInfo, Overlay, Reach,
-    Restoration, Scope, Surroundings, ToolError, ToolboxError, ToolsConfig, attachment, builtin,
-    changes, external,
-    files::{Files, Workspace},
-    group::{Member, RegisteredGroup},
+    ToolsConfig, attachment,
+    builtin::{self, Sql},
     skills::Skills,
 };
 
-/// The built-in, configured and embedder's groups of one run.
-pub struct Toolbox {
-    groups: BTreeMap<String, RegisteredGroup>,
-    built_in: BTreeSet<String>,
-    lists: RegisteredGroup,
-    unusable: Vec<GroupInfo>,
-    /// For each tool that has one, the argument that a shell runs.
-    shell_arguments: HashMap<String, String>,
-    surroundings: Arc<Surroundings>,
-    files: Arc<Files>,
-    scopes: Mutex<HashMap<Vec<String>, Arc<Scope>>>,
+/// A toolbox of the built-in groups, those of `config`, and `extra`. Nothing is started.
+pub fn toolbox(
+    config: &ToolsConfig,
+    mut surroundings: Surroundings,
+    extra: Vec<Group>,
+) -> Result<Toolbox, ToolboxError> {
+    if surroundings.workdir.as_os_str().is_empty() {
+        surroundings.workdir = ".".into();
+    }
+    if let Some(home) = &surroundings.home {
+        changes::recover(home, &surroundings.workdir)
+            .map_err(|cause| FolderError::Workdir { path: surroundings.workdir.clone(), cause })?;
+    }
+    let (config, mut unusable) = config.with_client_files(&mut surroundings);
+    let mut skills = match surroundings.finds_skills {
+        true => Skills::discover(&surroundings.workdir, std::env::home_dir().as_deref()),
+        false => Skills::default(),
+    };
+    unusable.append(&mut skills.broken);
+    let files = Files::new(&config.files, &config.tool_dirs, &Arc::new(surroundings))?;
+    let documents = Arc::new(document_reader(&files));
+    let sql = Sql::new(&files);
+
+    let (mut ours, mut theirs): (Vec<_>, Vec<_>) = extra.into_iter().partition(Group::is_built_in);
+    let built_in = builtin::groups(&files, &documents, &sql);
+    ours.extend(built_in.map(|group| group.reach(Reach::Files)));
+    ours.extend(shell_groups(&config.shell, &files, skills.folders())?);
+    ours.extend(web_group(&config.web, &documents)?);
+    ours.extend(skills.into_group(&files, &documents));
+    theirs.extend(server_groups(&config.mcp, &files.surroundings)?);
+    Toolbox::new(Inventory {
+        ours,
+        theirs,
+        programs: program_groups(&config.tools, &config.tool_dirs)?,
+        configured: &config.groups,
+        lists: builtin::lists_group(&sql),
+        attachments: attachment::group(&files, &documents),
+        unusable,
+        files,
+        prepare_image: |name, bytes, tokens| {
+            images::prepare(name, bytes, PixelLimit::for_result(tokens))
+        },
+    })
 }
 
-impl Toolbox {
-    /// A group that is never on offer, and that any [scope](Self::scope) may have. Its one tool
-    /// queries the caller's lists.
-    pub const LISTS: &str = "@lists";
-
-    /// The group that loads skills. It exists only if there are some.
-    pub const SKILLS: &str = Skills::GROUP;
-
-    /// Gathers the groups. The user's groups and tools replace built-in ones of the same name, so
-    /// that a release can add built-ins without breaking a config.
-    pub fn new(
-        config: &ToolsConfig,
-        mut surroundings: Surroundings,
-        extra: Vec<Group>,
-    ) -> Result<Self, ToolboxError> {
-        if surroundings.workdir.as_os_str().is_empty() {
-            surroundings.workdir = ".".into();
-        }
-        if let Some(home) = &surroundings.home {
-            changes::recover(home, &surroundings.workdir).map_err(|cause| {
-                ToolboxError::Workdir { path: surroundings.workdir.clone(), cause }
-            })?;
-        }
-        let (config, mut unusable) = config.with_client_files(&mut surroundings);
-        let config = &config;
-        let mut skills = match surroundings.finds_skills {
-            true => Skills::discover(&surroundings.workdir, std::env::home_dir().as_deref()),
-            false => Skills::default(),
-        };
-        unusable.append(&mut skills.broken);
-        let surroundings = Arc::new(surroundings);
-        let files = Files::new(config, &surroundings)?;
-        let (mut ours, mut theirs): (Vec<_>, Vec<_>) =
-            extra.into_iter().partition(|group| group.is_built_in);
-        ours.extend(builtin::groups(&files).into_iter().map(|group| group.reach(Reach::Files)));
-        ours.extend(external::builtin_groups(config, &files, skills.folders())?);
-        ours.extend(skills.into_group(&files));
-        theirs.extend(external::server_groups(config, &surroundings)?);
-        let programs = external::program_groups(config)?;
-        // A tool that replaces one of ours is taken to run the same argument.
-        let specs = ours.iter().chain(&theirs).flat_map(Group::specs);
-        let shell_arguments =
-            specs.filter_map(|spec| Some((spec.name, spec.shell_argument?))).collect();
-        let taken = theirs.iter().chain(&programs).flat_map(Group::tool_names).collect();
-        let is_grouped =
-            |tool: &String| config.groups.values().any(|group| group.tools.contains(tool));
-        let (grouped, alone): (Vec<_>, Vec<_>) =
-            programs.into_iter().partition(|program| is_grouped(&program.name));
-        theirs.extend(alone);
-        ours.retain(|group| theirs.iter().all(|other| other.name != group.name));
-        let ours: Vec<_> = ours.into_iter().filter_map(|group| group.without(&taken)).collect();
-        let built_in = ours.iter().map(|group| group.name.clone()).collect();
-
-        let [mut groups, theirs, grouped] = [ours, theirs, grouped]
-            .map(|groups| Vec::from_iter(groups.into_iter().map(RegisteredGroup::from)));
-        let all = groups.iter().chain(&theirs).chain(&grouped);
-        let defined = by_name(all.filter_map(RegisteredGroup::known).flatten())?;
-        // Only now, so that a configured group can keep some tools of the one that it replaces.
-        groups.retain(|group| !config.groups.contains_key(&group.name));
-        groups.extend(theirs);
-        for (name, group) in &config.groups {
-            groups.push(configured(name, group, &defined)?);
-        }
-
-        let mut toolbox = Self {
-            groups: BTreeMap::new(),
-            built_in,
-            lists: builtin::lists_group(Self::LISTS, &files).into(),
-            unusable,
-            shell_arguments,
-            surroundings,
-            files,
-            scopes: Mutex::default(),
-        };
-        for group in groups {
-            if let Some(RegisteredGroup { name, .. }) =
-                toolbox.groups.insert(group.name.clone(), group)
-            {
-                let defect = format!("two tool groups are named `{name}`; rename one");
-                return Err(ToolboxError::Config(defect));
-            }
-        }
-        Ok(toolbox)
+fn document_reader(Files { config, surroundings, .. }: &Files) -> DocumentReader {
+    let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
+    let reader = DocumentReader::new(bytes(config.max_file_mb), surroundings.secrets.clone());
+    match &surroundings.home {
+        Some(home) if config.cache_mb > 0 => reader.cached_under(home, bytes(config.cache_mb)),
+        _ => reader,
     }
-
-    /// Drops every group but these.
-    pub fn offer_only(&mut self, groups: &[String]) -> Result<(), ToolboxError> {
-        groups.iter().try_for_each(|name| self.group(name).map(drop))?;
-        self.groups.retain(|name, _| groups.contains(name));
-        self.scopes.get_mut().clear();
-        Ok(())
-    }
-
-    /// The groups on offer, sorted by name.
-    pub fn groups(&self) -> Vec<GroupInfo> {
-        self.groups.values().map(RegisteredGroup::info).collect()
-    }
-
-    /// The skills and the entries of `mcp_files` that are broken, and so left out.
-    pub fn unusable(&self) -> &[GroupInfo] {
-        &self.unusable
-    }
-
-    /// Whether the group is on offer.
-    pub fn offers(&self, group: &str) -> bool {
-        self.groups.contains_key(group)
-    }
-
-    /// The argument of `tool` that a shell runs, if any. Values that go into it must be quoted.
-    pub fn shell_argument(&self, tool: &str) -> Option<&str> {
-        self.shell_arguments.get(tool).map(String::as_str)
-    }
-
-    /// The tools of [`Self::LISTS`].
-    pub fn list_tools(&self) -> Vec<ToolSpec> {
-        self.lists.info().tools
-    }
-
-    /// Whether the group is one of taskloom's own.
-    pub fn is_built_in(&self, group: &str) -> bool {
-        self.built_in.contains(group)
-    }
-
-    /// Whether all of a group's tools are known to be reads that do not ask.
-    pub fn is_read_only(&self, group: &str) -> bool {
-        self.groups.get(group).and_then(RegisteredGroup::known).is_some_and(|members| {
-            members.iter().all(|member| {
-                member.spec.effect == Effect::Read && !member.asks && member.reach != Reach::Person
-            })
-        })
-    }
-
-    /// Starts every server, and says why for each that cannot be started.
-    pub async fn failed_starts(&self) -> Vec<ToolboxError> {
-        let started = join_all(self.groups.values().map(RegisteredGroup::load)).await;
-        started.into_iter().filter_map(Result::err).collect()
-    }
-
-    /// A group that holds `tool`: the one that defines it, if that is on offer. MCP servers are
-    /// started only when no other group has it.
-    pub async fn group_of(&self, tool: &str) -> Option<String> {
-        let search = || {
-            let holders = self.groups.values().filter_map(|group| {
-                let member = group.known()?.iter().find(|member| member.spec.name == tool)?;
-                Some((member.home != group.name, &group.name))
-            });
-            holders.min().map(|(_, name)| name.clone())
-        };
-        if let Some(group) = search() {
-            return Some(group);
-        }
-        join_all(self.groups.values().map(RegisteredGroup::load)).await;
-        search()
-    }
-
-    /// The tools of these groups and no others, whatever the order of the names.
-    pub async fn scope(&self, groups: &[String]) -> Result<Arc<Scope>, ToolboxError> {
-        if let Some(scope) = self.scopes.lock().get(groups) {
-            return Ok(Arc::clone(scope));
-        }
-        let names: BTreeSet<_> = groups.iter().collect();
-        let wanted = names.iter().map(|name| self.group(name)).collect::<Result<Vec<_>, _>>()?;
-        let loaded = try_join_all(wanted.iter().copied().map(RegisteredGroup::load)).await?;
-        let loaded: Vec<_> = wanted.iter().map(|group| group.named_among(&loaded)).collect();
-
-        let members = by_name(loaded.iter().flatten())?.into_values().map(|member| {
-            let holders = names.iter().zip(&loaded).filter_map(|(name, members)| {
-                members.iter().any(|other| Arc::ptr_eq(other, &member)).then_some(*name)
-            });
-            let group = holders.min_by_key(|name| **name != member.home).unwrap_or(&member.home);
-            (group.clone(), member)
-        });
-        let mut scope = Scope::new(members, &self.files);
-        let instructions = wanted.iter().filter_map(|group| group.instructions.get().cloned());
-        scope.instructions = self.surroundings.redact(Vec::from_iter(instructions).join("\n\n"));
-        let scope = Arc::new(scope);
-        Ok(Arc::clone(self.scopes.lock().entry(groups.to_vec()).or_insert(scope)))
-    }
-
-    /// Every folder of the working folder under `overlay`, with the names of up to `max_names` files.
-    pub async fn list_folder(&self, overlay: &Overlay, max_names: usize) -> FolderListing {
-        let list = move |workspace: &mut Workspace| Ok(FolderListing::of(workspace, max_names));
-        let listing = self.in_folder(overlay, list).await;
-        listing.unwrap_or_else(|error| FolderListing::failed(error.to_string()))
-    }
-
-    /// The scope of the one tool that reads a whole file for `attach`. No model is offered it. See
-    /// [`Attachment`](crate::Attachment).
-    pub fn attachment_scope(&self) -> Arc<Scope> {
-        let group = RegisteredGroup::from(attachment::group(&self.files));
-        let members = group.known().into_iter().flatten();
-        let members = members.map(|member| (group.name.clone(), Arc::clone(member)));
-        Arc::new(Scope::new(members, &self.files))
-    }
-
-    /// The text of a file that a person wrote for agents to follow, if it exists under `overlay`.
-    pub async fn read_instructions(
-        &self,
-        overlay: &Overlay,
-        name: &'static str,
-        max_bytes: usize,
-    ) -> Result<Option<String>, ToolError> {
-        let read = move |workspace: &mut Workspace| {
-            let folder = &workspace.folder;
-            // By the listing, since some disks would open `agents.md` under this name.
-            if !folder.exists(name) || !folder.names_at_top().any(|it| it == name) {
-                return Ok(None);
-            }
-            if folder.size(name).is_some_and(|size| size > max_bytes as u64) {
-                return Err(format!("it is larger than {} KiB", max_bytes >> 10).into());
-            }
-            Ok(Some(crate::saved_text(&workspace.read(name)?.1)?))
-        };
-        Ok(self.in_folder(overlay, read).await?.map(|text| self.surroundings.redact(text)))
-    }
-
-    /// One digest of all that a sandboxed command could see in the folder under `overlay`. None if
-    /// the folder cannot be opened, or is too large to know.
-    pub async fn folder_digest(&self, overlay: &Overlay) -> Option<Digest> {
-        self.in_folder(overlay, |workspace| Ok(workspace.digest())).await.ok()?
-    }
-
-    /// What each of these paths of a [`FileChange`] holds under `overlay`, or none if it is absent.
-    pub async fn contents(
-        &self,
-        overlay: &Overlay,
-        paths: Vec<String>,
-    ) -> Result<Vec<Option<Content>>, ToolError> {
-        let read = move |workspace: &mut Workspace| {
-            paths.iter().map(|path| workspace.content(path)).collect()
-        };
-        self.in_folder(overlay, read).await
-    }
-
-    /// What it would take for the disk to be as these recorded changes left it. Nothing is written.
-    pub async fn plan_restoration(
-        &self,
-        recorded: &[FileChange],
-    ) -> Result<Restoration, ToolError> {
-        let recorded = recorded.to_vec();
-        let plan = move |workspace: &mut Workspace| Restoration::plan(workspace, &recorded);
-        self.in_folder(&Overlay::default(), plan).await
-    }
-
-    /// Carries out a restoration, and gives the changes that it made even if it then failed. It
-    /// writes nothing if one of the files has changed since the plan was made.
-    pub async fn restore(&self, plan: Restoration) -> (Result<(), ToolError>, Vec<FileChange>) {
-        let call = self.call_under(&Overlay::default());
-        let (result, trace) = self.files.with_workspace(&call, move |it| plan.apply(it)).await;
-        (result, trace.changes)
-    }
-
-    async fn in_folder<T: Send + 'static>(
-        &self,
-        overlay: &Overlay,
-        work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
-    ) -> Result<T, ToolError> {
-        self.files.with_workspace(&self.call_under(overlay), work).await.0
-    }
-
-    fn call_under(&self, overlay: &Overlay) -> CallContext {
-        let workdir = self.surroundings.workdir.clone();
-        CallContext { workdir, overlay: overlay.clone(), ..CallContext::default() }
-    }
-
-    /// Stops the servers that were started for this toolbox.
-    pub async fn shutdown(&self) {
-        join_all(self.groups.values().map(RegisteredGroup::shutdown)).await;
-    }
-
-    fn group(&self, name: &str) -> Result<&RegisteredGroup, ToolboxError> {
-        let lists = (name == Self::LISTS).then_some(&self.lists);
-        lists.or(self.groups.get(name)).ok_or_else(|| ToolboxError::UnknownGroup {
-            name: name.to_owned(),
-            known: self.groups.keys().cloned().collect(),
-        })
-    }
-}
-
-impl fmt::Debug for Toolbox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Toolbox").field("groups", &self.groups.keys()).finish_non_exhaustive()
-    }
-}
-
-/// A call names only its tool, so one name must mean one tool.
-fn by_name<'a>(
-    members: impl Iterator<Item = &'a Arc<Member>>,
-) -> Result<BTreeMap<String, Arc<Member>>, ToolboxError> {
-    let mut named = BTreeMap::new();
-    for member in members {
-        if let Some(other) = named.insert(member.spec.name.clone(), Arc::clone(member))
-            && !Arc::ptr_eq(&other, member)
-        {
-            return Err(ToolboxError::Config(format!(
-                "two tools are named `{}`, in the groups `{}` and `{}`; rename one",
-                member.spec.name, other.home, member.home
-            )));
-        }
-    }
-    Ok(named)
-}
-
-fn configured(
-    name: &str,
-    group: &GroupConfig,
-    defined: &BTreeMap<String, Arc<Member>>,
-) -> Result<RegisteredGroup, ToolboxError> {
-    let members = group.tools.iter().map(|tool| {
-        defined.get(tool).cloned().ok_or_else(|| {
-            let known: Vec<_> = defined.keys().map(String::as_str).collect();
-            ToolboxError::Config(format!(
-                "groups.{name}.tools: there is no tool `{tool}`; the tools are: {}",
-                known.join(", ")
-            ))
-        })
-    });
-    Ok(RegisteredGroup::borrowing(name, &group.description, members.collect::<Result<_, _>>()?))
 }

@@ -1,8 +1,9 @@
 //! Whether a call may be made: by the run's waivers, or by a person's answer.
 
+use taskloom_folder::changes::NO_CHANGE;
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_protocol::{Approval, ApprovalId, Decision, Digest, EventKind};
-use taskloom_tools::{Reach, ToolOutput, changes::NO_CHANGE};
+use taskloom_tool::{Reach, ToolOutput};
 
 use super::{Caller, Request};
 use crate::Stop;

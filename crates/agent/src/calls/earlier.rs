@@ -7,9 +7,10 @@
 //! | A sandboxed command, or a check | reused while the folder is as it was |
 //! | Any other | reused, with a warning that it was not checked |
 
+use taskloom_folder::{FileChange, changes};
 use taskloom_journal::RecordKind;
 use taskloom_protocol::{Digest, Effect, text::excerpt};
-use taskloom_tools::{CallContext, FileChange, Reach, ToolOutput, changes};
+use taskloom_tool::{CallContext, Reach, ToolOutput};
 
 use super::{
     Caller, Request,

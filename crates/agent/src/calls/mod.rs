@@ -12,10 +12,11 @@ use std::{
 };
 
 use futures::future::join_all;
+use taskloom_folder::FileView;
 use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
 use taskloom_protocol::{Digest, Effect, EventKind, QuestionId, ToolCall};
-use taskloom_tools::{
-    Admitted, CallContext, FileView, ListTable, QuoteIndex, Reach, Scope, ToolOutput, Toolbox,
+use taskloom_tool::{
+    Admitted, CallContext, ListTable, QuoteIndex, Reach, Scope, ToolOutput, Toolbox,
 };
 use tracing::{Instrument, field::Empty};
 

@@ -1,7 +1,7 @@
 //! A call that asks a person, and has their answer as its result.
 
 use taskloom_protocol::{EventKind, Question};
-use taskloom_tools::ToolOutput;
+use taskloom_tool::ToolOutput;
 
 use super::{Caller, Request};
 use crate::{CallRecord, Stop};

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parking_lot::Mutex;
+use taskloom_folder::Trace;
 use taskloom_journal::{Journal, JournalError, RecordKind, TapeId};
 use taskloom_protocol::{Digest, RunId};
-use taskloom_tools::{ToolOutput, Trace};
+use taskloom_tool::ToolOutput;
 
 use crate::{CallRecord, ModelRecord, Recheck};
 

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use taskloom_tools::{Content, FileChange, Overlay, ToolError, Toolbox, changes};
+use taskloom_folder::{Content, FileChange, Overlay, changes};
+use taskloom_tool::{ToolError, Toolbox};
 
 /// The files that earlier runs wrote, by path. It is part of the journal's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

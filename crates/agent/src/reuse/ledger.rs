@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use parking_lot::{Mutex, MutexGuard};
+use taskloom_folder::{Content, FileChange, Overlay, Trace, changes};
 use taskloom_journal::{Log, Tape};
 use taskloom_protocol::{Digest, FileWrite, RunState, TaskId};
-use taskloom_tools::{Content, FileChange, Overlay, Reach, Toolbox, Trace, changes};
+use taskloom_tool::{Reach, Toolbox};
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Inheritance;

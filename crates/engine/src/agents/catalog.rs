@@ -2,7 +2,7 @@
 
 use taskloom_plan::Catalog;
 use taskloom_protocol::{Check, Plan};
-use taskloom_tools::GroupInfo;
+use taskloom_tool::GroupInfo;
 
 use super::models::Models;
 use crate::{Error, Specialist};

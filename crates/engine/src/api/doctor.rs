@@ -82,7 +82,7 @@ impl Engine {
         let check = |passed, detail: &str, fix: Option<&str>| {
             Diagnosis::new("sandbox", passed, detail, fix)
         };
-        if self.config.file.tools.shell.sandbox == taskloom_tools::Sandbox::None {
+        if self.config.file.tools.shell.sandbox == taskloom_external::Sandbox::None {
             return Ok(check(true, "it is off, so a command can do all that you can", None));
         }
         let empty = tempfile::tempdir().map_err(Error::invalid)?;

@@ -3,11 +3,13 @@
 use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use taskloom_database::Database;
+use taskloom_folder::Surroundings;
 use taskloom_journal::Journal;
 use taskloom_memory::{Memory, RunMemory};
 use taskloom_model::{EmbeddingsConfig, Endpoints, Model};
 use taskloom_protocol::{Role, RunId};
-use taskloom_tools::{Group, Surroundings, Toolbox, ToolsConfig};
+use taskloom_tool::{Group, Toolbox};
+use taskloom_tools::ToolsConfig;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -193,7 +195,7 @@ impl Engine {
         }
         let names_ask = options.tools.is_some() && options.admits(Group::ASK);
         groups.extend((names_ask || options.attended == Some(true)).then(Group::ask));
-        let mut toolbox = Toolbox::new(config, self.surroundings(options), groups)?;
+        let mut toolbox = taskloom_tools::toolbox(config, self.surroundings(options), groups)?;
         let known: Vec<_> = toolbox.groups().into_iter().map(|group| group.name).collect();
         let is_unknown =
             |name: &&String| !known.contains(name) && !OCCASIONAL_GROUPS.contains(&name.as_str());

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use taskloom_journal::{Log, TapeId};
 use taskloom_protocol::{Plan, Role, RunState};
-use taskloom_tools::{CallContext, GroupInfo, ToolOutput};
+use taskloom_tool::{CallContext, GroupInfo, ToolOutput};
 use tokio::time::timeout;
 
 use crate::{

@@ -2,9 +2,10 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use taskloom_folder::Overlay;
 use taskloom_journal::Journal;
 use taskloom_protocol::{Digest, RunId};
-use taskloom_tools::{Overlay, Toolbox};
+use taskloom_tool::Toolbox;
 use tokio::time::{Instant, sleep};
 
 use super::runs::changes::calls_of;

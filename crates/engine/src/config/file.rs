@@ -7,11 +7,12 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use taskloom_external::{McpConfig, ProgramConfig, ShellConfig, WebConfig};
+use taskloom_folder::FilesConfig;
 use taskloom_model::{EmbeddingsConfig, ModelConfig};
 use taskloom_protocol::{Role, text::position};
-use taskloom_tools::{
-    FilesConfig, GroupConfig, McpConfig, ProgramConfig, ShellConfig, ToolsConfig, WebConfig,
-};
+use taskloom_tool::GroupConfig;
+use taskloom_tools::ToolsConfig;
 
 use super::{TemporalConfig, agent::AgentConfig, store::StoreConfig};
 

@@ -8,9 +8,10 @@ use std::{
 
 use serde_json::json;
 use taskloom_agent::{Stop, ToolAccess};
+use taskloom_folder::FolderListing;
 use taskloom_journal::{Log, RecordKind, Tape};
 use taskloom_model::ToolProtocol;
-use taskloom_tools::{FolderListing, TABLE_EXTENSIONS};
+use taskloom_tools::TABLE_EXTENSIONS;
 
 use crate::agents::{Agents, models::Player};
 

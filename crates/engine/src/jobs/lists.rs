@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use taskloom_agent::Backend;
 use taskloom_protocol::{RunState, TaskId, TaskState, TaskStatus, text::estimate_tokens};
-use taskloom_tools::{ListTable, item_row};
+use taskloom_tool::{ListTable, item_row};
+use taskloom_tools::outline_of_list;
 
 /// A list of more tokens than this, or than a quarter of the window, is long.
 const LONG_TOKENS: u64 = 8000;
@@ -74,7 +75,8 @@ impl Lists {
         let make = || {
             let long = LONG_TOKENS.min(reader.profile().context_window / 4);
             let id = task.spec.id.name();
-            let outline = is_long_table(task, long).then(|| self.table(state, task))??.outline(id);
+            let table = is_long_table(task, long).then(|| self.table(state, task))??;
+            let outline = outline_of_list(&table, id);
             Some(format!(
                 "{outline}\nThat is not all. Use query_table on \"{id}\" to count or see the rest."
             ))

@@ -6,9 +6,9 @@ use std::{
 };
 
 use taskloom_agent::{CallRecord, EarlierJob, EarlierReplies, Section, Sources};
+use taskloom_folder::{Content, FileChange};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId, old_records};
 use taskloom_protocol::{Digest, RunId, RunState, RunStatus, TaskId, TaskStatus};
-use taskloom_tools::{Content, FileChange};
 
 use super::{JobName, Recipe, names::JobNames};
 use crate::jobs::memory::RECALLED;

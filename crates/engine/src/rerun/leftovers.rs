@@ -1,9 +1,10 @@
 //! The end of a rerun: the disk may still hold what an earlier run wrote and this one did not.
 
 use taskloom_agent::{CallRecord, Stop, ToolAccess};
+use taskloom_folder::{FileChange, Overlay, Trace};
 use taskloom_journal::{Journal, RecordKind, Tape};
 use taskloom_protocol::{TaskState, TaskStatus, ToolCall, text::excerpt};
-use taskloom_tools::{FileChange, Overlay, ToolOutput, Trace};
+use taskloom_tool::ToolOutput;
 
 /// Makes the folder what a clean run would have left, as far as the run is allowed to, and warns of
 /// the rest. A run that `is_another_job` leaves the earlier one's outputs in place for good.

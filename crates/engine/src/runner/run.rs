@@ -8,7 +8,7 @@ use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
 use taskloom_memory::RunMemory;
 use taskloom_plan::Catalog;
 use taskloom_protocol::Role;
-use taskloom_tools::{CallContext, Toolbox};
+use taskloom_tool::{CallContext, Toolbox};
 
 use crate::{
     Engine, Error,

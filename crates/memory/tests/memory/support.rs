@@ -4,9 +4,11 @@ use std::{ops::Deref, sync::Mutex};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use taskloom_folder::Surroundings;
 use taskloom_memory::{Entry, Finished, Memory, RunMemory, Summarizer, open, snapshot};
 use taskloom_model::Embedder;
-use taskloom_tools::{CallContext, Group, Surroundings, ToolOutput, Toolbox, ToolsConfig};
+use taskloom_tool::{CallContext, Group, ToolOutput};
+use taskloom_tools::ToolsConfig;
 
 use crate::stores::TestDatabase;
 
@@ -83,7 +85,8 @@ pub async fn learn(memory: &Memory, run: &str, fact: Value) {
 /// Calls a memory tool through the gate, as `task` would.
 pub async fn call(run: &RunMemory, task: &str, tool: &str, arguments: Value) -> ToolOutput {
     let group = run.tools().into_iter().fold(Group::new("memory", "Memory"), Group::tool);
-    let toolbox = Toolbox::new(&ToolsConfig::default(), Surroundings::default(), vec![group]);
+    let toolbox =
+        taskloom_tools::toolbox(&ToolsConfig::default(), Surroundings::default(), vec![group]);
     let scope = toolbox.unwrap().scope(&["memory".into()]).await.unwrap();
     let call = scope.admit(tool, &arguments.to_string()).unwrap();
     call.run(CallContext { task: Some(task.into()), ..CallContext::default() }).await

@@ -16,7 +16,7 @@ use rmcp::{
     service::{RequestContext, ServerInitializeError},
 };
 use taskloom::{Engine, RunHandle, RunId, RunOptions, RunStatus};
-use taskloom_tools::mended_lines;
+use taskloom_external::mended_lines;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     time::{sleep, timeout},

@@ -5,17 +5,14 @@ mod read;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use taskloom_formats::documents::{continued_heading, heading};
 use taskloom_protocol::{
     Image,
     text::{estimate_tokens, prefix_within},
 };
+use taskloom_tool::ToolOutput;
 
 pub(crate) use self::read::group;
-use crate::{
-    ToolOutput,
-    documents::{continued_heading, heading},
-    images::MAX_IMAGES_PER_CALL,
-};
 
 /// Parts smaller than this would be mostly headings.
 const MIN_PART_TOKENS: u64 = 100;
@@ -63,7 +60,7 @@ impl AttachmentPart {
 }
 
 impl Attachment {
-    /// The tool in [`Toolbox::attachment_scope`](crate::Toolbox::attachment_scope).
+    /// The tool in [`Toolbox::attachment_scope`](taskloom_tool::Toolbox::attachment_scope).
     pub const TOOL: &str = "attach";
 
     /// The arguments of a call that reads `path`.
@@ -99,7 +96,7 @@ impl Attachment {
         for piece in self.pieces(max_tokens) {
             let tokens = piece.estimate_tokens();
             let has_room = |part: &&mut AttachmentPart| {
-                tokens <= left && part.images.len() + piece.images.len() <= MAX_IMAGES_PER_CALL
+                tokens <= left && part.images.len() + piece.images.len() <= Image::MAX_PER_RESULT
             };
             if let Some(part) = parts.last_mut().filter(has_room) {
                 part.append(piece);

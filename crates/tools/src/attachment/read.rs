@@ -6,26 +6,29 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use taskloom_folder::{Files, Trace, Workspace};
+use taskloom_formats::{
+    documents::{DocumentReader, Drawing, Format, Source},
+    images::PixelLimit,
+};
 use taskloom_protocol::{Digest, Effect, ToolSpec, text::estimate_tokens};
+use taskloom_tool::{Group, Reach, Tool, ToolContext, ToolError, typed};
 
 use super::{AttachedPage, Attachment};
-use crate::{
-    Group, Tool, ToolContext, ToolError, Trace,
-    documents::{Drawing, Format, Source},
-    files::{Files, Workspace},
-    images::PixelLimit,
-    typed,
-};
 
 /// The journal keeps all that is attached.
 const MAX_TEXT_MB: usize = 10;
 const MAX_DRAWN_PAGES: usize = 200;
 
-pub(crate) fn group(files: &Arc<Files>) -> Group {
-    Group::new("read", "").reach(crate::Reach::Files).tool(Attach(Arc::clone(files)))
+pub(crate) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
+    let attach = Attach { files: Arc::clone(files), documents: Arc::clone(documents) };
+    Group::new("read", "").reach(Reach::Files).tool(attach)
 }
 
-struct Attach(Arc<Files>);
+struct Attach {
+    files: Arc<Files>,
+    documents: Arc<DocumentReader>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
@@ -41,8 +44,9 @@ impl Tool for Attach {
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let Arguments { path } = typed::parse(&arguments)?;
-        let work = move |workspace: &mut Workspace| read(workspace, &path);
-        let (attachment, trace) = self.0.with_workspace(&context.call, work).await;
+        let (reader, tokens) = (Arc::clone(&self.documents), context.call.result_tokens);
+        let work = move |workspace: &mut Workspace| read(workspace, &reader, &path, tokens);
+        let (attachment, trace) = self.files.with_workspace(&context.call, work).await;
         *context.trace.lock() = Trace { result_tokens: context.call.result_tokens, ..trace };
         let attachment = attachment?;
         let data = serde_json::to_value(&attachment)?;
@@ -54,11 +58,15 @@ impl Tool for Attach {
     }
 }
 
-fn read(workspace: &mut Workspace, path: &str) -> Result<Attachment, ToolError> {
+fn read(
+    workspace: &mut Workspace,
+    reader: &DocumentReader,
+    path: &str,
+    result_tokens: Option<u64>,
+) -> Result<Attachment, ToolError> {
     let (name, bytes) = workspace.read(path)?;
     let refuse = |reason: String| format!("cannot attach `{name}`: {reason}.");
     let source = Source::of_file(&name, &bytes);
-    let reader = &workspace.files.documents;
     let document = reader.read(source).map_err(refuse)?;
     let numbers = 1..=document.pages.len();
     if document.text_bytes() > MAX_TEXT_MB * 1_000_000 {
@@ -68,7 +76,7 @@ fn read(workspace: &mut Workspace, path: &str) -> Result<Attachment, ToolError> 
         return Err(refuse(format!("it has more than {MAX_DRAWN_PAGES} scanned pages")).into());
     }
 
-    let limit = PixelLimit::for_result(workspace.result_tokens);
+    let limit = PixelLimit::for_result(result_tokens);
     let mut attachment = Attachment { path: name.clone(), pages: Vec::new(), images: Vec::new() };
     for (number, page) in numbers.zip(&document.pages) {
         workspace.go_on()?;
@@ -99,7 +107,7 @@ fn read(workspace: &mut Workspace, path: &str) -> Result<Attachment, ToolError> 
     }
 
     let fits = |tokens| estimate_tokens(&document.pages[0].text) <= tokens;
-    if document.format == Format::Text && workspace.result_tokens.is_none_or(fits) {
+    if document.format == Format::Text && result_tokens.is_none_or(fits) {
         workspace.note_shown(0..usize::MAX, true);
     }
     Ok(attachment)

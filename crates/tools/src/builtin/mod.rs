@@ -1,7 +1,6 @@
 //! The groups that need no other program. Their results are deterministic, the clock's aside,
 //! because a rerun repeats reads and compares the text.
 
-mod ask;
 mod binary_names;
 mod data;
 mod math;
@@ -17,18 +16,29 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use taskloom_folder::{Files, Trace, Workspace};
+use taskloom_formats::documents::DocumentReader;
 use taskloom_protocol::{Effect, Image, ToolSpec};
+use taskloom_tool::{Group, Tool, ToolContext, ToolError, typed};
 
-pub use self::data::{ListTable, TABLE_EXTENSIONS, item_row};
-pub(crate) use self::data::{TableCache, lists_group};
-use crate::{
-    Group, Tool, ToolContext, ToolError, Trace,
-    files::{Files, Workspace},
-    typed,
-};
+use self::data::WriteTable;
+pub(crate) use self::data::{Sql, lists_group};
+pub use self::data::{TABLE_EXTENSIONS, outline_of_list};
 
-pub(crate) fn groups(files: &Arc<Files>) -> Vec<Group> {
-    vec![math::group(), time::group(), read::group(files), write::group(files), data::group(files)]
+pub(crate) fn groups(
+    files: &Arc<Files>,
+    documents: &Arc<DocumentReader>,
+    sql: &Arc<Sql>,
+) -> [Group; 5] {
+    let write = write::group(files).tool(WriteTable(Arc::clone(sql)));
+    [math::group(), time::group(), read::group(files, documents), write, data::group(sql)]
+}
+
+/// What a tool that reads needs, besides the folder.
+struct Reading {
+    documents: Arc<DocumentReader>,
+    result_tokens: Option<u64>,
+    wants_data: bool,
 }
 
 /// A result that may hold more than text.
@@ -36,7 +46,7 @@ pub(crate) fn groups(files: &Arc<Files>) -> Vec<Group> {
 struct Reply {
     text: String,
     images: Vec<Image>,
-    /// Worth making only if [`Workspace::wants_data`].
+    /// Worth making only if [`Reading::wants_data`].
     data: Option<Value>,
 }
 
@@ -49,9 +59,10 @@ impl From<String> for Reply {
 /// A tool that reads the working folder with a blocking function.
 struct Reader<A, R = String> {
     files: Arc<Files>,
+    documents: Arc<DocumentReader>,
     name: &'static str,
     description: &'static str,
-    read: fn(&mut Workspace, A) -> Result<R, ToolError>,
+    read: fn(&mut Workspace, &Reading, A) -> Result<R, ToolError>,
 }
 
 #[async_trait]
@@ -67,7 +78,12 @@ where
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let read = self.read;
         let arguments = typed::parse(&arguments)?;
-        let work = move |workspace: &mut Workspace| read(workspace, arguments);
+        let reading = Reading {
+            documents: Arc::clone(&self.documents),
+            result_tokens: context.call.result_tokens,
+            wants_data: context.call.wants_data,
+        };
+        let work = move |workspace: &mut Workspace| read(workspace, &reading, arguments);
         let (result, trace) = self.files.with_workspace(&context.call, work).await;
         *context.trace.lock() = Trace { result_tokens: context.call.result_tokens, ..trace };
         let Reply { text, images, data } = result?.into();

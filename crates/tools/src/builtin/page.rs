@@ -1,6 +1,6 @@
 //! One page of a long result: it keeps what fits, counts the rest, and says how to go on.
 
-use crate::result_size::Allowance;
+use taskloom_formats::result_size::Allowance;
 
 /// However large the window, a list is rarely wanted whole.
 const MAX_TOKENS: u64 = 8_000;

@@ -6,20 +6,19 @@ use std::sync::Arc;
 use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use taskloom_folder::{Files, MAX_FILES, Workspace};
+use taskloom_formats::documents::{DocumentReader, Format, Selection, Source, encoding_named};
+use taskloom_tool::{Group, ToolError};
 
-use super::{Reader, Reply, page::Page, search::search_files};
-use crate::{
-    Group, ToolError,
-    documents::{Format, Selection, Source, encoding_named},
-    files::{Files, MAX_FILES, Workspace},
-};
+use super::{Reader, Reading, Reply, page::Page, search::search_files};
 
-pub(super) fn group(files: &Arc<Files>) -> Group {
+pub(super) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
     let description =
         "List, search and read the working folder's files: PDF, Office and HTML too, and images";
     Group::new("read", description)
         .tool(Reader {
             files: Arc::clone(files),
+documents: Arc::clone(documents),
             name: "read_file",
             description: "Read a text, PDF, Office or HTML file, or see a photo or scan. offset and \
                           limit count lines; pages is like 60 or 69-70. image shows PDF pages as \
@@ -28,12 +27,14 @@ pub(super) fn group(files: &Arc<Files>) -> Group {
         })
         .tool(Reader {
             files: Arc::clone(files),
+documents: Arc::clone(documents),
             name: "list_files",
             description: "Find out which files exist, subfolders included. Example glob: *.pdf",
             read: list_files,
         })
         .tool(Reader {
             files: Arc::clone(files),
+documents: Arc::clone(documents),
             name: "search_files",
             description: "Find the lines that match a regex, in any letter case, in all files or \
                           under path. Gives path:line: text, so . reads many short files at once. \
@@ -55,7 +56,11 @@ struct ReadFile {
     markup: Option<bool>,
 }
 
-fn read_file(workspace: &mut Workspace, arguments: ReadFile) -> Result<Reply, ToolError> {
+fn read_file(
+    workspace: &mut Workspace,
+    reading: &Reading,
+    arguments: ReadFile,
+) -> Result<Reply, ToolError> {
     let label = arguments.encoding.as_deref().filter(|label| !label.is_empty());
     let encoding = label.map(encoding_named).transpose()?;
     let (name, bytes) = workspace.read(&arguments.path)?;
@@ -68,10 +73,10 @@ fn read_file(workspace: &mut Workspace, arguments: ReadFile) -> Result<Reply, To
         offset: arguments.offset,
         limit: arguments.limit,
         as_images: arguments.image == Some(true),
-        result_tokens: workspace.result_tokens,
+        result_tokens: reading.result_tokens,
     };
     let cannot_read = |reason| format!("cannot read `{name}`: {reason}.");
-    let reader = &workspace.files.documents;
+    let reader = &reading.documents;
     let document = reader.read(source).map_err(cannot_read)?;
     let excerpt = reader.excerpt(source, &document, &selection).map_err(cannot_read)?;
 
@@ -96,7 +101,11 @@ struct ListFiles {
     offset: Option<usize>,
 }
 
-fn list_files(workspace: &mut Workspace, arguments: ListFiles) -> Result<Reply, ToolError> {
+fn list_files(
+    workspace: &mut Workspace,
+    reading: &Reading,
+    arguments: ListFiles,
+) -> Result<Reply, ToolError> {
     let start = workspace.start_of_walk(arguments.path.as_deref())?;
     let glob = arguments.glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
     let glob = GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./")))
@@ -104,12 +113,12 @@ fn list_files(workspace: &mut Workspace, arguments: ListFiles) -> Result<Reply, 
         .literal_separator(true)
         .build()?
         .compile_matcher();
-    let mut page = Page::new(arguments.offset, None).within(workspace.result_tokens);
+    let mut page = Page::new(arguments.offset, None).within(reading.result_tokens);
     let mut names = all_files(workspace, &start)?;
     names.retain(|name| glob.is_match(name));
     names.iter().for_each(|name| page.push(|| name));
     let text = if names.is_empty() { "No files match.".into() } else { page.finish("Files") };
-    Ok(Reply { data: workspace.wants_data.then(|| names.into()), ..text.into() })
+    Ok(Reply { data: reading.wants_data.then(|| names.into()), ..text.into() })
 }
 
 pub(super) fn all_files(workspace: &Workspace, start: &str) -> Result<Vec<String>, ToolError> {

@@ -13,14 +13,14 @@ use std::{
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskloom_protocol::text::excerpt;
-
-use super::{page::Page, read::all_files};
-use crate::{
-    ToolError,
-    documents::{Document, Format, LONGEST_LINE, Source, page_list, pieces},
-    files::Workspace,
+use taskloom_folder::Workspace;
+use taskloom_formats::documents::{
+    Document, DocumentReader, Format, LONGEST_LINE, Source, page_list, pieces,
 };
+use taskloom_protocol::text::excerpt;
+use taskloom_tool::ToolError;
+
+use super::{Reading, page::Page, read::all_files};
 
 /// How many files' hits are held at once.
 const BATCH_FILES: usize = 128;
@@ -44,19 +44,20 @@ pub(super) struct SearchFiles {
 
 pub(super) fn search_files(
     workspace: &mut Workspace,
+    reading: &Reading,
     arguments: SearchFiles,
 ) -> Result<String, ToolError> {
     let start = workspace.start_of_walk(arguments.path.as_deref())?;
     let pattern = RegexBuilder::new(&arguments.pattern).case_insensitive(true).build();
     let search = Search {
         workspace,
+        reader: &reading.documents,
         pattern: pattern.map_err(|error| format!("{error}\nPut \\ before literal punctuation."))?,
         context: arguments.context.unwrap_or(0).min(MAX_CONTEXT),
         in_markup: arguments.markup == Some(true),
         hits_kept: arguments.offset.unwrap_or(1).saturating_add(MAX_HITS_SHOWN),
     };
-    let mut page =
-        Page::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(workspace.result_tokens);
+    let mut page = Page::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
     let mut gaps = Vec::new();
     let files = all_files(workspace, &start)?;
     for batch in files.chunks(BATCH_FILES) {
@@ -84,6 +85,7 @@ pub(super) fn search_files(
 
 struct Search<'a> {
     workspace: &'a Workspace,
+    reader: &'a DocumentReader,
     pattern: Regex,
     /// How many lines are shown on each side of a hit.
     context: usize,
@@ -127,7 +129,7 @@ impl Search<'_> {
         let bytes = workspace.folder.read(&target, workspace.max_file_bytes());
         let bytes = bytes.map_err(|error| error.to_string())?.ok_or(GONE)?;
         let source = Source::of_file(name, &bytes);
-        let reader = &workspace.files.documents;
+        let reader = self.reader;
         let document = match reader.read(if self.in_markup { source.as_markup() } else { source }) {
             Ok(document) if document.format != Format::Image => document,
             Err(reason) if source.is_packed() || source.is_html => return Err(reason),

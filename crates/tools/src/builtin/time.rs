@@ -4,8 +4,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskloom_protocol::Effect;
-
-use crate::{Group, ToolError, tool};
+use taskloom_tool::{Group, ToolError, tool};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

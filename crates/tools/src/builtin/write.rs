@@ -7,16 +7,12 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use taskloom_folder::{Content, Coverage, FileView, Files, WRITE_LOCK, Workspace};
+use taskloom_formats::documents::{Source, is_footer};
 use taskloom_protocol::{Digest, Effect, ToolSpec};
+use taskloom_tool::{CallContext, Group, Tool, ToolContext, ToolError, typed};
 
 use super::binary_names;
-use super::data::WriteTable;
-use crate::{
-    CallContext, Content, FileView, Group, Tool, ToolContext, ToolError,
-    documents::{Source, is_footer},
-    files::{Coverage, Files, WRITE_LOCK, Workspace},
-    typed,
-};
 
 /// The journal keeps a file's text from before and after each write.
 const MAX_BYTES: u64 = Content::MAX_BYTES;
@@ -26,7 +22,6 @@ pub(super) fn group(files: &Arc<Files>) -> Group {
     Group::new("write", "Create and edit text files, and save tables as CSV or XLSX")
         .tool(Writer::<WriteFile>(Arc::clone(files), Default::default()))
         .tool(Writer::<EditFile>(Arc::clone(files), Default::default()))
-        .tool(WriteTable(Arc::clone(files)))
 }
 
 /// The arguments of a tool that gives a file a new text.

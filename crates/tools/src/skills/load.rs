@@ -7,16 +7,13 @@ use ignore::WalkBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use taskloom_folder::{Files, Folder};
+use taskloom_formats::documents::{DocumentReader, Excerpt, Selection, Source};
 use taskloom_protocol::{Effect, ToolSpec};
+use taskloom_tool::{Tool, ToolContext, ToolError, typed};
 use tokio::task::spawn_blocking;
 
 use super::{Skill, manifest::Manifest};
-use crate::{
-    Tool, ToolContext, ToolError,
-    documents::{Excerpt, Selection, Source},
-    files::{Files, Folder},
-    typed,
-};
 
 const LISTED_FILES: usize = 100;
 
@@ -24,6 +21,7 @@ const LISTED_FILES: usize = 100;
 pub(super) struct LoadSkill {
     pub skills: Arc<BTreeMap<String, Skill>>,
     pub files: Arc<Files>,
+    pub documents: Arc<DocumentReader>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,7 +75,7 @@ impl LoadSkill {
             as_images: false,
             result_tokens,
         };
-        let reader = &self.files.documents;
+        let reader = &self.documents;
         let document = reader.read(source).map_err(cannot_read)?;
         reader.excerpt(source, &document, &selection).map_err(cannot_read)
     }

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-
-use crate::files::Folder;
+use taskloom_folder::Folder;
 
 const MAX_BYTES: u64 = 1_000_000;
 const MAX_NAME_CHARS: usize = 64;
@@ -27,7 +26,7 @@ impl Manifest {
         let name = folder.names_at_top().find(is_manifest).ok_or("it has no SKILL.md")?;
         let name = folder.locate(&name).ok_or("its SKILL.md is a link that leads out of it")?;
         let bytes = folder.read(&name, MAX_BYTES).map_err(|error| format!("SKILL.md: {error}"))?;
-        let text = crate::documents::saved_text(&bytes.unwrap_or_default());
+        let text = taskloom_formats::documents::saved_text(&bytes.unwrap_or_default());
         text.and_then(|text| Self::parse(&text)).map_err(|cause| format!("SKILL.md: {cause}"))
     }
 

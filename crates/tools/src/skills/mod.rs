@@ -11,8 +11,11 @@ use std::{
     sync::Arc,
 };
 
+use taskloom_folder::Files;
+use taskloom_formats::documents::DocumentReader;
+use taskloom_tool::{Group, GroupInfo, Toolbox};
+
 use self::{load::LoadSkill, manifest::Manifest};
-use crate::{Group, GroupInfo, files::Files};
 
 /// Where skills are, in the working folder and in the user's home folder.
 const SKILLS_FOLDER: &str = ".agents/skills";
@@ -37,9 +40,6 @@ struct Skill {
 }
 
 impl Skills {
-    /// The name of their group.
-    pub const GROUP: &str = "skills";
-
     /// Finds the skills. One that came with the working folder never takes the place of the user's own.
     pub fn discover(workdir: &Path, user_home: Option<&Path>) -> Self {
         let mut skills = Self::default();
@@ -105,17 +105,21 @@ impl Skills {
     }
 
     /// The group that loads them, if there are any.
-    pub fn into_group(self, files: &Arc<Files>) -> Option<Group> {
+    pub fn into_group(self, files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Option<Group> {
         let line = |(name, skill): (_, &Skill)| format!("\n  - {name}: {}", skill.description);
         let list: String = self.by_name.iter().map(line).collect();
         let group = Group::new(
-            Self::GROUP,
+            Toolbox::SKILLS,
             format!("Instructions for kinds of work, which any agent with tools can load:{list}"),
         )
         .instructed(format!(
             "If one of these skills fits your task, call load_skill first and follow it:{list}"
         ))
-        .tool(LoadSkill { skills: self.by_name.into(), files: Arc::clone(files) });
+        .tool(LoadSkill {
+            skills: self.by_name.into(),
+            files: Arc::clone(files),
+            documents: Arc::clone(documents),
+        });
         (!list.is_empty()).then(|| group.built_in())
     }
 }

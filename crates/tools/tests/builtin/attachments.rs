@@ -1,7 +1,8 @@
 //! Whole files for a task's first request.
 
 use taskloom_protocol::Digest;
-use taskloom_tools::{Attachment, CallContext, ToolOutput};
+use taskloom_tool::{CallContext, ToolOutput};
+use taskloom_tools::Attachment;
 
 use crate::support::{Desk, SECRET};
 

@@ -1,11 +1,11 @@
 use std::{fs, os::unix::fs::MetadataExt};
 
 use serde_json::json;
-use taskloom_protocol::Digest;
-use taskloom_tools::{
+use taskloom_folder::{
     Content, FileChange,
     changes::{diff, undo},
 };
+use taskloom_protocol::Digest;
 
 use crate::support::Desk;
 

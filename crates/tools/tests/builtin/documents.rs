@@ -2,7 +2,7 @@ use std::io::{Cursor, Write};
 
 use lopdf::{Dictionary, Document, Stream, dictionary};
 use serde_json::json;
-use taskloom_tools::ToolOutput;
+use taskloom_tool::ToolOutput;
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use taskloom_protocol::Effect;
-use taskloom_tools::{CallContext, Group, Tool, ToolError, tool};
+use taskloom_tool::{CallContext, Group, Tool, ToolError, tool};
 
 use crate::support::{Desk, SECRET, assert_refused};
 

@@ -9,7 +9,7 @@ use image::{
 };
 use serde_json::{Value, json};
 use taskloom_protocol::{Effect, Image, ToolSpec};
-use taskloom_tools::{Group, Tool, ToolContext, ToolError, ToolOutput};
+use taskloom_tool::{Group, Tool, ToolContext, ToolError, ToolOutput};
 
 use crate::support::{Desk, assert_refused};
 

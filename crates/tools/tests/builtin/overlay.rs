@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, fs, os::unix::fs::symlink};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use taskloom_tools::{CallContext, Content, FileChange, Overlay};
+use taskloom_folder::{Content, FileChange, Overlay};
+use taskloom_tool::CallContext;
 
 use crate::support::Desk;
 

@@ -1,7 +1,8 @@
 //! Writes that would lose or spoil a file, and what a killed write leaves.
 
 use serde_json::{Value, json};
-use taskloom_tools::{ToolOutput, Trace};
+use taskloom_folder::Trace;
+use taskloom_tool::ToolOutput;
 
 use crate::support::{Desk, assert_refused};
 

@@ -1,7 +1,7 @@
 //! Finding a quote in what a task was shown.
 
 use serde_json::json;
-use taskloom_tools::QuoteIndex;
+use taskloom_tool::QuoteIndex;
 
 use crate::support::Desk;
 

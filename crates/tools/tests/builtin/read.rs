@@ -1,6 +1,6 @@
 use serde_json::json;
 use taskloom_protocol::Digest;
-use taskloom_tools::CallContext;
+use taskloom_tool::CallContext;
 
 use crate::support::{Desk, SECRET, assert_refused};
 

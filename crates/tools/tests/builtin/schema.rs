@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use taskloom_tools::Schema;
+use taskloom_tool::Schema;
 
 fn check(field: &Value, value: &Value) -> Result<Value, String> {
     let schema = Schema::new(&json!({"type": "object", "properties": {"x": field}}))?;

@@ -3,9 +3,9 @@
 use std::{fs, path::PathBuf};
 
 use serde_json::{Value, json};
-use taskloom_tools::{
-    Admitted, CallContext, Group, Surroundings, ToolOutput, Toolbox, ToolsConfig, Trace,
-};
+use taskloom_folder::{Surroundings, Trace};
+use taskloom_tool::{Admitted, CallContext, Group, ToolOutput, Toolbox};
+use taskloom_tools::ToolsConfig;
 use tempfile::TempDir;
 
 pub const SECRET: &str = "sk-test-0123456789";
@@ -44,13 +44,14 @@ impl Desk {
             home,
             finds_skills: false,
         };
-        let toolbox = Toolbox::new(&config, surroundings.clone(), extra).expect("a toolbox");
+        let toolbox =
+            taskloom_tools::toolbox(&config, surroundings.clone(), extra).expect("a toolbox");
         Self { outside, toolbox, surroundings, config }
     }
 
     /// Makes the toolbox anew, as a later run does.
     pub fn reopen(&mut self) {
-        let toolbox = Toolbox::new(&self.config, self.surroundings.clone(), vec![]);
+        let toolbox = taskloom_tools::toolbox(&self.config, self.surroundings.clone(), vec![]);
         self.toolbox = toolbox.expect("a toolbox");
     }
 

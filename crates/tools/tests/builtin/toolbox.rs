@@ -1,6 +1,7 @@
 use serde_json::json;
+use taskloom_folder::Surroundings;
 use taskloom_protocol::Effect;
-use taskloom_tools::{Group, Surroundings, Toolbox, tool};
+use taskloom_tool::{Group, tool};
 
 use crate::support::Desk;
 
@@ -56,7 +57,7 @@ fn a_wrong_setting_is_named() {
         (json!({"files": {"deny": ["{a"]}}), "files.deny"),
     ] {
         let config = serde_json::from_value(config).unwrap();
-        let error = Toolbox::new(&config, Surroundings::default(), vec![]).unwrap_err();
+        let error = taskloom_tools::toolbox(&config, Surroundings::default(), vec![]).unwrap_err();
         assert!(error.to_string().contains(named), "{error}");
     }
 }

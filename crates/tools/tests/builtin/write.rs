@@ -1,7 +1,8 @@
 use futures::{FutureExt, future::join_all};
 use serde_json::json;
+use taskloom_folder::FileChange;
 use taskloom_protocol::Digest;
-use taskloom_tools::{CallContext, FileChange};
+use taskloom_tool::CallContext;
 
 use crate::support::{Desk, assert_refused};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use taskloom_agent::Section;
 use taskloom_protocol::{Plan, Role, RunId, RunState, text::plain};
-use taskloom_tools::Schema;
+use taskloom_tool::Schema;
 
 use super::chat;
 use crate::{
@@ -83,7 +83,9 @@ impl Engine {
         }
         let overlay = draft.reuse.as_ref().map(|it| it.inheritance.overlay()).unwrap_or_default();
         let toolbox = self.scratch(options.clone())?.toolbox;
-        match toolbox.read_instructions(&overlay, AGENTS_MD, MAX_AGENTS_MD_BYTES).await {
+        match taskloom_tools::read_instructions(&toolbox, &overlay, AGENTS_MD, MAX_AGENTS_MD_BYTES)
+            .await
+        {
             Ok(text) => *agents_md = text.filter(|text| !text.trim().is_empty()),
             Err(cause) => draft.warnings.push(format!("{AGENTS_MD} is not used: {cause}")),
         }

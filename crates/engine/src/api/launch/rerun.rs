@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use taskloom_agent::Inheritance;
+use taskloom_folder::FileChange;
 use taskloom_journal::TapeId;
 use taskloom_protocol::{Plan, RunId, RunState, RunStatus, TaskSpec, TaskStatus};
-use taskloom_tools::FileChange;
 
 use super::new_run::{Draft, bind, new_run_id};
 use crate::{

@@ -1,12 +1,12 @@
 //! What a stored run changed in its folder, and putting that back.
 
 use taskloom_agent::CallRecord;
-use taskloom_journal::{Driver, Journal, JournalError, Record, RecordKind, TapeId};
-use taskloom_protocol::{RunId, RunStatus};
-use taskloom_tools::{
+use taskloom_folder::{
     FileChange,
     changes::{self, Undone},
 };
+use taskloom_journal::{Driver, Journal, JournalError, Record, RecordKind, TapeId};
+use taskloom_protocol::{RunId, RunStatus};
 
 use crate::{Error, ErrorKind, Runs, settings::Settings};
 
@@ -51,7 +51,9 @@ impl Runs {
         }
         let changes = self.changes(run).await?;
         let undone = tokio::task::spawn_blocking(move || changes::undo(&workdir, &changes)).await;
-        Ok(undone.map_err(|error| Error::new(ErrorKind::Storage, error))??)
+        Ok(undone
+            .map_err(|error| Error::new(ErrorKind::Storage, error))?
+            .map_err(Error::invalid)?)
     }
 
     /// The run's own writes, without those of the tasks that it reused.

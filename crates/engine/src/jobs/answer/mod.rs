@@ -13,7 +13,7 @@ use taskloom_protocol::{
     EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage,
     text::{excerpt, plain},
 };
-use taskloom_tools::{ListTable, Toolbox};
+use taskloom_tool::{ListTable, Toolbox};
 
 use super::{
     answer_listener, brief_for,

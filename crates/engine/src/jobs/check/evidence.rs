@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use taskloom_protocol::{Evidence, text::excerpt};
-use taskloom_tools::QuoteIndex;
+use taskloom_tool::QuoteIndex;
 
 pub(crate) const RULE: &str = "A string with the format \"quote\" is copied word for word from the \
                                material, or is null if the material has no such words.";

@@ -10,7 +10,7 @@ use taskloom_protocol::{
     Check, Outcome, Role, ToolCall,
     text::{embedded_json, excerpt, plain},
 };
-use taskloom_tools::{QuoteIndex, Schema};
+use taskloom_tool::{QuoteIndex, Schema};
 
 use self::evidence::Quotes;
 use super::task::assignment::Assignment;

@@ -7,10 +7,10 @@ use std::{
 
 use serde_json::Value;
 use taskloom_agent::CallRecord;
+use taskloom_folder::Trace;
 use taskloom_journal::{JournalError, Record, RecordKind};
 use taskloom_memory::{Origin, digest_of};
 use taskloom_protocol::{Digest, RunState, TaskId};
-use taskloom_tools::Trace;
 
 use crate::runner::run::Run;
 

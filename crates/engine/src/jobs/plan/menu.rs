@@ -8,7 +8,7 @@ use taskloom_agent::{Agent, Backend, Caller, Stop, ToolAccess};
 use taskloom_journal::Tape;
 use taskloom_plan::{Catalog, ReplyForm};
 use taskloom_protocol::{Role, ToolSpec};
-use taskloom_tools::{Group, GroupInfo};
+use taskloom_tool::{Group, GroupInfo};
 
 use crate::{
     agents::{Agents, catalog::catalog_of},

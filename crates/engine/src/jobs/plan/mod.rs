@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use taskloom_agent::{Agent, Brief, Section, Session, Stop, ToolAccess};
+use taskloom_folder::Overlay;
 use taskloom_journal::{Recording, Tape, TapeId, old_records};
 use taskloom_memory::RunMemory;
 use taskloom_model::ModelProgress;
@@ -15,7 +16,7 @@ use taskloom_plan::{Catalog, TaskStream};
 use taskloom_protocol::{
     ApprovalId, EventKind, Input, Plan, Review, Role, TaskSpec, text::excerpt,
 };
-use taskloom_tools::{Overlay, Toolbox};
+use taskloom_tool::Toolbox;
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::menu::Offer;

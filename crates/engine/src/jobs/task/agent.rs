@@ -5,7 +5,8 @@ use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, Session, Stop, Work};
 use taskloom_journal::Tape;
 use taskloom_protocol::{Outcome, Role};
-use taskloom_tools::{Attachment, QuoteIndex};
+use taskloom_tool::QuoteIndex;
+use taskloom_tools::Attachment;
 
 use super::{
     Executor, TaskResources,

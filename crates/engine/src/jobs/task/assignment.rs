@@ -8,7 +8,7 @@ use taskloom_plan::{Bindings, PlanError, head_of};
 use taskloom_protocol::{
     Check, Outcome, RunState, TaskId, TaskSpec, TaskState, TaskStatus, ToolCall, Usage, text::plain,
 };
-use taskloom_tools::{ListTable, Toolbox};
+use taskloom_tool::{ListTable, Toolbox};
 
 use crate::{
     agents::models::Models,

@@ -13,7 +13,7 @@ use taskloom_agent::{Backend, Caller, Preamble, Stop, ToolAccess};
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_memory::RunMemory;
 use taskloom_protocol::{Digest, Outcome, Role, TaskId, ToolCall, ToolSpec, text::plain};
-use taskloom_tools::{Scope, ToolOutput, Toolbox};
+use taskloom_tool::{Scope, ToolOutput, Toolbox};
 
 use self::assignment::{Assignment, Materials, Stage, Start};
 use super::{

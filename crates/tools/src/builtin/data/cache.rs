@@ -1,24 +1,30 @@
 //! The tables that a run has loaded. One is used again only if its files have the same digests,
 //! and tasks that want the same one at the same time wait for one load.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use taskloom_folder::Workspace;
+use taskloom_formats::table::ReadOptions;
+use taskloom_tool::{ListTable, ToolError};
 
 use super::{
-    limits,
+    limits, list,
     source::{Digests, Loaded, Source, Unread},
     stored::StoredTable,
 };
-use crate::{ToolError, files::Workspace, table::ReadOptions};
 
 const MOST_TABLES: usize = 200;
 
 #[derive(Default)]
-pub(crate) struct TableCache {
+pub(super) struct TableCache {
     /// The one that was used last comes last.
     entries: Mutex<Vec<Entry>>,
+    /// Oldest first.
+    lists: Mutex<Vec<(ListTable, ListSlot)>>,
 }
+
+type ListSlot = Arc<OnceLock<Result<Arc<StoredTable>, String>>>;
 
 struct Entry {
     source: Source,
@@ -58,6 +64,19 @@ impl TableCache {
         *cached = Some(Arc::clone(&table));
         self.make_room(&slot, table.stored.bytes, limits::memory_limit(workspace));
         Ok(table)
+    }
+
+    /// The table of `list`, which is loaded when it is first queried.
+    pub(super) fn list(&self, list: &ListTable) -> Result<Arc<StoredTable>, String> {
+        let mut lists = self.lists.lock();
+        let known = lists.iter().position(|(other, _)| other.is_same(list));
+        let slot = known.map(|position| lists.remove(position).1).unwrap_or_default();
+        lists.push((list.clone(), Arc::clone(&slot)));
+        if lists.len() > MOST_TABLES {
+            lists.remove(0);
+        }
+        drop(lists);
+        slot.get_or_init(|| list::store(list).map(Arc::new)).clone()
     }
 
     fn slot(&self, source: &Source, options: ReadOptions) -> Slot {

@@ -6,9 +6,8 @@ use rusqlite::{
     functions::{Aggregate, Context, FunctionFlags},
     types::ValueRef,
 };
+use taskloom_formats::table::{Cell, date};
 use taskloom_protocol::text::excerpt;
-
-use crate::table::{Cell, date};
 
 type OfOneNumber = fn(f64) -> f64;
 

@@ -14,8 +14,7 @@ use std::{
 
 use parking_lot::RwLock;
 use rusqlite::{Connection, ErrorCode};
-
-use crate::files::Workspace;
+use taskloom_folder::Workspace;
 
 /// Often enough that even rows of the largest values overshoot by little.
 const STEPS_BETWEEN_CHECKS: i32 = 100;

@@ -13,40 +13,39 @@ mod save;
 mod source;
 mod stored;
 mod sums;
+mod tables;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use taskloom_folder::Workspace;
+use taskloom_formats::{
+    documents,
+    table::{Mark, ReadOptions},
+};
 use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
+use taskloom_tool::{Group, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
 
-pub use self::list::{ListTable, item_row};
-pub(crate) use self::{cache::TableCache, save::WriteTable};
+pub use self::list::outline_of_list;
 use self::{
     query::{Query, Request},
     results::{QueryResult, TOO_LARGE, Wanted},
+    tables::Tables,
 };
-use crate::{
-    Group, Reach, Tool, ToolContext, ToolError, documents,
-    files::{Files, Workspace},
-    table::{Mark, ReadOptions},
-    typed,
-};
+pub(crate) use self::{save::WriteTable, tables::Sql};
 
 /// A file with one of these is surely a table. SQL may leave them off its name.
 pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 
-/// The lists that SQL may name, by name.
-type Lists = BTreeMap<String, ListTable>;
-
-pub(super) fn group(files: &Arc<Files>) -> Group {
+pub(super) fn group(sql: &Arc<Sql>) -> Group {
     let description = "SQL over CSV, Excel, JSON Lines and HTML tables, with joins across files";
-    Group::new("data", description).tool(QueryTable(Arc::clone(files)))
+    Group::new("data", description).tool(QueryTable(Arc::clone(sql)))
 }
 
-struct QueryTable(Arc<Files>);
+struct QueryTable(Arc<Sql>);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,10 +69,10 @@ impl Tool for QueryTable {
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
-        let lists = context.call.tables.clone();
+        let tables = Tables::of(&self.0, context);
         let wanted = if context.call.wants_data { Wanted::Both } else { Wanted::FirstPage };
-        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &lists, wanted);
-        let (answer, trace) = self.0.with_workspace(&context.call, work).await;
+        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, wanted);
+        let (answer, trace) = self.0.files.with_workspace(&context.call, work).await;
         *context.trace.lock() = trace;
         let Answer { text, data } = answer?;
         *context.data.lock() = data;
@@ -82,11 +81,11 @@ impl Tool for QueryTable {
 }
 
 /// The group of a `query_table` that reaches only the caller's lists, and no file.
-pub(crate) fn lists_group(name: &str, files: &Arc<Files>) -> Group {
-    Group::new(name, "").reach(Reach::Files).tool(QueryLists(Arc::clone(files)))
+pub(crate) fn lists_group(sql: &Arc<Sql>) -> Group {
+    Group::new(Toolbox::LISTS, "").reach(Reach::Files).tool(QueryLists(Arc::clone(sql)))
 }
 
-struct QueryLists(Arc<Files>);
+struct QueryLists(Arc<Sql>);
 
 #[derive(Deserialize, JsonSchema)]
 struct ListArguments {
@@ -109,12 +108,11 @@ impl Tool for QueryLists {
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let ListArguments { sql } = typed::parse(&arguments)?;
         let arguments = Arguments { sql: Some(sql), ..Arguments::default() };
-        let lists = context.call.tables.clone();
+        let tables = Tables { includes_files: false, ..Tables::of(&self.0, context) };
         let work = move |workspace: &mut Workspace| {
-            workspace.has_tables = false;
-            answer(workspace, &arguments, &lists, Wanted::FirstPage)
+            answer(workspace, &arguments, &tables, Wanted::FirstPage)
         };
-        Ok(self.0.with_workspace(&context.call, work).await.0?.text)
+        Ok(self.0.files.with_workspace(&context.call, work).await.0?.text)
     }
 }
 
@@ -126,7 +124,7 @@ struct Answer {
 fn answer(
     workspace: &mut Workspace,
     arguments: &Arguments,
-    lists: &Lists,
+    tables: &Tables,
     wanted: Wanted,
 ) -> Result<Answer, ToolError> {
     let path = given(&arguments.path);
@@ -138,7 +136,7 @@ fn answer(
         sql: sql.unwrap_or("SELECT * FROM data"),
         path,
         sheet: given(&arguments.sheet),
-        lists,
+        tables,
         output: None,
         options: read_options(&arguments.encoding, &arguments.decimal)?,
     };

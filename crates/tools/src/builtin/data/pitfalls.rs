@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use taskloom_formats::table::Kind;
 
 use super::stored::StoredColumn;
-use crate::table::Kind;
 
 /// Each may cost a scan of its table.
 const MOST_COMPARISONS: usize = 4;

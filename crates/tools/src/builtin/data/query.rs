@@ -4,19 +4,22 @@
 use std::{collections::HashSet, sync::Arc};
 
 use rusqlite::ErrorCode;
+use taskloom_folder::Workspace;
+use taskloom_formats::table::ReadOptions;
 use taskloom_protocol::text::excerpt;
+use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
-    Lists, TABLE_EXTENSIONS,
+    TABLE_EXTENSIONS,
     database::{Database, PATH_TABLE},
     limits::{Limits, QueryError},
     pitfalls::{comparisons, pitfalls},
     results::{QueryResult, Wanted},
     source::{Source, Unread, describe_unread},
     stored::{StoredColumn, StoredTable, quoted},
+    tables::Tables,
 };
-use crate::{ToolError, files::Workspace, table::ReadOptions};
 
 const MOST_TABLES: usize = 200;
 const MOST_NOTES: usize = 10;
@@ -29,7 +32,7 @@ pub(super) struct Request<'a> {
     pub path: Option<&'a str>,
     /// Chooses among the tables of `path` or, without one, of each file that the SQL names.
     pub sheet: Option<&'a str>,
-    pub lists: &'a Lists,
+    pub tables: &'a Tables,
     /// The file that the result will replace. No glob matches it, or each run would add its rows.
     pub output: Option<&'a str>,
     pub options: ReadOptions,
@@ -63,7 +66,7 @@ impl Query {
             database: Database::new(data.as_ref().map(|table| &*table.stored))?,
             limits: Limits::of(workspace),
             tables: Vec::from_iter(data),
-            list_names: request.lists.keys().map(|name| quoted(name)).collect(),
+            list_names: request.tables.lists.keys().map(|name| quoted(name)).collect(),
         };
         let quoted = query.database.with_keywords_quoted(&query.sql);
         while let Some(name) = query.database.missing_table(&quoted) {
@@ -90,7 +93,7 @@ impl Query {
         // Unquoted, `a.csv` is the table `csv` of a database `a`, and stays missing once added.
         let is_unquoted = self.tables.iter().any(|table| table.name == name);
         if !is_unquoted {
-            if let Some(table) = NamedTable::of_list(name, request.lists)? {
+            if let Some(table) = NamedTable::of_list(name, request.tables)? {
                 return Ok(table);
             }
             let sheet = request.sheet.filter(|_| request.path.is_none());
@@ -230,8 +233,11 @@ impl NamedTable {
         path: &str,
         request: &Request<'_>,
     ) -> Result<Self, ToolError> {
-        let list =
-            if workspace.folder.is_file(path) { None } else { Self::of_list(path, request.lists)? };
+        let list = if workspace.folder.is_file(path) {
+            None
+        } else {
+            Self::of_list(path, request.tables)?
+        };
         let table = match list {
             Some(table) => table,
             None => Self::of_files(workspace, path, request.sheet, request)?,
@@ -240,13 +246,16 @@ impl NamedTable {
     }
 
     /// The list called `name`, if there is one. As in all of SQL, letter case does not count.
-    fn of_list(name: &str, lists: &Lists) -> Result<Option<Self>, String> {
+    fn of_list(name: &str, tables: &Tables) -> Result<Option<Self>, String> {
+        let lists = &tables.lists;
         let in_any_case = || lists.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
         let Some((_, list)) = lists.get_key_value(name).or_else(in_any_case) else {
             return Ok(None);
         };
-        let stored = list
-            .stored()
+        let stored = tables
+            .sql
+            .cache
+            .list(list)
             .map_err(|reason| format!("cannot read `{name}` as a table: {reason}."))?;
         Ok(Some(Self { name: name.into(), stored, unread: Unread::new(), is_output: false }))
     }
@@ -257,9 +266,13 @@ impl NamedTable {
         sheet: Option<&str>,
         request: &Request<'_>,
     ) -> Result<Self, ToolError> {
+        if !request.tables.includes_files {
+            return Err(
+                format!("there is no table `{name}`, and this task may read no file.").into()
+            );
+        }
         let source = Source::named(workspace, name, sheet, request.output)?;
-        let files = Arc::clone(&workspace.files);
-        let table = files.tables.get(workspace, name, &source, request.options)?;
+        let table = request.tables.sql.cache.get(workspace, name, &source, request.options)?;
         Ok(Self {
             name: name.into(),
             stored: Arc::clone(&table.stored),

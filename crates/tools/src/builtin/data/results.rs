@@ -2,13 +2,11 @@
 
 use rusqlite::{Result, Statement, types::ValueRef};
 use serde_json::Value;
+use taskloom_formats::table::{Kind, Rows, csv_line};
 use taskloom_protocol::text::excerpt;
 
 use super::{functions, stored::declared_type};
-use crate::{
-    builtin::page::Page,
-    table::{Kind, Rows, csv_line},
-};
+use crate::builtin::page::Page;
 
 const LONGEST_ROW_SHOWN: usize = 8_000;
 const MOST_CELLS: usize = 2_000_000;

@@ -6,27 +6,24 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use taskloom_folder::{Content, WRITE_LOCK, Workspace, changes};
+use taskloom_formats::{TableFormat, table::Rows};
 use taskloom_protocol::{
     Digest, Effect, ToolSpec,
     text::{excerpt, plain},
 };
+use taskloom_tool::{Tool, ToolContext, ToolError, typed};
 
 use super::{
-    Lists,
     query::{Query, Request},
     read_options,
     results::{TOO_LARGE, Wanted},
-};
-use crate::{
-    Content, TableFormat, Tool, ToolContext, ToolError,
-    files::{Files, WRITE_LOCK, Workspace},
-    table::Rows,
-    typed,
+    tables::{Sql, Tables},
 };
 
 const ROWS_IN_PREVIEW: usize = 20;
 
-pub(crate) struct WriteTable(pub Arc<Files>);
+pub(crate) struct WriteTable(pub Arc<Sql>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,27 +45,27 @@ impl Tool for WriteTable {
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
         let seen = context.call.seen.clone();
-        let lists = context.call.tables.clone();
+        let tables = Tables::of(&self.0, context);
         let work = move |workspace: &mut Workspace| {
-            Draft::new(workspace, &arguments, &lists)?.commit(workspace, &seen)
+            TableFile::new(workspace, &arguments, &tables)?.commit(workspace, &seen)
         };
-        let (result, trace) = self.0.with_workspace(&context.call, work).await;
+        let (result, trace) = self.0.files.with_workspace(&context.call, work).await;
         *context.trace.lock() = trace;
         result
     }
 
     async fn preview(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
         let arguments: Arguments = typed::parse(arguments).ok()?;
-        let lists = context.call.tables.clone();
+        let tables = Tables::of(&self.0, context);
         let work = move |workspace: &mut Workspace| {
-            Draft::new(workspace, &arguments, &lists)?.preview(workspace)
+            TableFile::new(workspace, &arguments, &tables)?.preview(workspace)
         };
-        self.0.with_workspace(&context.call, work).await.0.ok()
+        self.0.files.with_workspace(&context.call, work).await.0.ok()
     }
 }
 
 /// The file as it would be written.
-struct Draft {
+struct TableFile {
     path: String,
     format: TableFormat,
     rows: Rows,
@@ -76,11 +73,11 @@ struct Draft {
     notes: String,
 }
 
-impl Draft {
+impl TableFile {
     fn new(
         workspace: &mut Workspace,
         arguments: &Arguments,
-        lists: &Lists,
+        tables: &Tables,
     ) -> Result<Self, ToolError> {
         let path = workspace.writable(&arguments.path)?;
         let refuse = |reason: &dyn std::fmt::Display| format!("cannot write `{path}`: {reason}.");
@@ -89,7 +86,7 @@ impl Draft {
             sql: &arguments.sql,
             path: None,
             sheet: None,
-            lists,
+            tables,
             output: Some(&path),
             options: read_options(&arguments.encoding, &arguments.decimal)?,
         };
@@ -122,7 +119,7 @@ impl Draft {
     /// A diff, or for a workbook its first rows. Empty if the file would not change.
     fn preview(&self, workspace: &Workspace) -> Result<String, ToolError> {
         let change = workspace.preview_write(&self.path, &self.bytes)?;
-        if change == crate::changes::NO_CHANGE || self.format != TableFormat::Xlsx {
+        if change == changes::NO_CHANGE || self.format != TableFormat::Xlsx {
             return Ok(change);
         }
         let count = self.rows.values.len();
@@ -172,7 +169,8 @@ fn check_replaceable(
         return Err("it holds one of the user's keys".into());
     }
     #[cfg(feature = "documents")]
-    if let Ok(sheets) = crate::table::workbook::sheets(before, workspace.max_file_bytes())
+    if let Ok(sheets) =
+        taskloom_formats::table::workbook::sheets(before, workspace.max_file_bytes())
         && sheets.iter().filter(|sheet| !sheet.is_empty()).count() > 1
     {
         return Err("its several sheets would be replaced by one. Choose another path".into());

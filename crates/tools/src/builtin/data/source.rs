@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 
 use globset::GlobBuilder;
+use taskloom_folder::Workspace;
+use taskloom_formats::table::{Choice, FileTables, ReadOptions, Table, Union};
 use taskloom_protocol::{Digest, text::excerpt};
+use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
-
-use crate::{
-    ToolError,
-    files::Workspace,
-    table::{Choice, FileTables, ReadOptions, Table, Union},
-};
 
 const MOST_FILES: usize = 10_000;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -45,11 +42,6 @@ impl Source {
         sheet: Option<&str>,
         unmatched: Option<&str>,
     ) -> Result<Self, ToolError> {
-        if !workspace.has_tables {
-            return Err(
-                format!("there is no table `{name}`, and this task may read no file.").into()
-            );
-        }
         let is_file = |path: &str| workspace.folder.is_file(path);
         let mut splits = name.match_indices('#').map(|(at, _)| (&name[..at], &name[at + 1..]));
         let split = splits.find(|(path, table)| {

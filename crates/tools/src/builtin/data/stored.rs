@@ -8,9 +8,8 @@ use rusqlite::{
     Connection, Result, ToSql, params_from_iter,
     types::{Assign, Null},
 };
+use taskloom_formats::table::{Cell, Column, Kind, Table};
 use taskloom_protocol::text::excerpt;
-
-use crate::table::{Cell, Column, Kind, Table};
 
 /// Its database holds one table, `data`, and is never written again.
 pub(super) struct StoredTable {
@@ -48,7 +47,7 @@ impl StoredTable {
         let places = vec!["?"; columns.len()].join(",");
         let mut insert = transaction.prepare(&format!("INSERT INTO data VALUES ({places})"))?;
         for row in 0..rows {
-            insert.execute(params_from_iter(cells.iter().map(|column| &column[row])))?;
+            insert.execute(params_from_iter(cells.iter().map(|column| SqlValue(&column[row]))))?;
         }
         drop(insert);
         transaction.commit()?;
@@ -100,13 +99,15 @@ pub(super) fn declared_type(kind: Kind) -> &'static str {
     }
 }
 
-impl ToSql for Cell {
+struct SqlValue<'a>(&'a Cell);
+
+impl ToSql for SqlValue<'_> {
     fn to_sql(&self, place: Assign<'_>) -> Result<()> {
-        match self {
-            Self::Empty => Null.to_sql(place),
-            Self::Integer(number) => number.to_sql(place),
-            Self::Real(number) => number.to_sql(place),
-            Self::Text(text) => text.to_sql(place),
+        match self.0 {
+            Cell::Empty => Null.to_sql(place),
+            Cell::Integer(number) => number.to_sql(place),
+            Cell::Real(number) => number.to_sql(place),
+            Cell::Text(text) => text.to_sql(place),
         }
     }
 }

@@ -7,8 +7,7 @@ mod parser;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskloom_protocol::Effect;
-
-use crate::{Group, tool};
+use taskloom_tool::{Group, tool};
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use taskloom_tools::TableFormat;
+use taskloom_formats::TableFormat;
 
 fn csv(list: &[Value]) -> String {
     String::from_utf8(TableFormat::Csv.write(list).expect("a file")).expect("text")

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use taskloom_tools::{CallContext, ListTable, ToolOutput, item_row};
+use taskloom_tool::{CallContext, ListTable, ToolOutput, item_row};
+use taskloom_tools::outline_of_list;
 
 use super::{assert_noted, desk_with, rows};
 use crate::support::{Desk, SECRET, assert_refused};
@@ -94,12 +95,12 @@ async fn a_list_of_any_name_is_joined_with_files() {
 fn an_outline_gives_size_columns_and_first_rows() {
     let list =
         ListTable::new((0..1_000).map(|n| json!({"n": n, "text": "x".repeat(5_000)})).collect());
-    let outline = list.outline("big");
+    let outline = outline_of_list(&list, "big");
     assert!(
         outline.starts_with("The table `big` has 1000 rows. The first 5 at most:\nn,text\n0,xx")
     );
     assert!(outline.lines().count() == 7 && outline.len() < 1_500, "{outline}");
-    assert!(terms().outline("terms").contains("1 of the 3 items failed"));
+    assert!(outline_of_list(&terms(), "terms").contains("1 of the 3 items failed"));
 }
 
 #[test]

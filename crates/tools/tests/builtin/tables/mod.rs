@@ -13,7 +13,7 @@ mod sections;
 mod workbooks;
 
 use serde_json::json;
-use taskloom_tools::ToolOutput;
+use taskloom_tool::ToolOutput;
 
 use crate::support::Desk;
 

@@ -1,5 +1,5 @@
 use serde_json::json;
-use taskloom_tools::ToolOutput;
+use taskloom_tool::ToolOutput;
 
 use super::{assert_noted, desk_with, rows, select};
 use crate::support::{Desk, assert_refused};

@@ -1,5 +1,6 @@
 use serde_json::json;
-use taskloom_tools::{CallContext, ToolOutput, changes};
+use taskloom_folder::changes;
+use taskloom_tool::{CallContext, ToolOutput};
 
 use super::{desk_with, select};
 use crate::support::{Desk, SECRET, assert_refused};

@@ -1,0 +1,67 @@
+//! Turns a configured command into one that can be spawned. No child inherits our environment.
+
+use std::{collections::BTreeMap, env, io, path::Path};
+
+use tokio::process::Command;
+
+use super::secrets::revealed;
+
+/// What nearly every program needs, and no key is kept in.
+const INHERITED: [&str; 9] =
+    ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
+
+pub(super) const IDEMPOTENCY_KEY: &str = "TASKLOOM_IDEMPOTENCY_KEY";
+
+/// Stands in a command for the folder of the config or manifest that declares it.
+const CONFIG_DIR: &str = "{config_dir}";
+
+/// A command that runs `program` in `workdir` with the minimal environment.
+pub(super) fn minimal(program: impl AsRef<Path>, workdir: &Path) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(workdir).env_clear();
+    command.envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command
+}
+
+/// As [`minimal`], for a program and its arguments.
+pub(super) fn from_words(words: &[String], workdir: &Path) -> Result<Command, String> {
+    let (program, arguments) = words.split_first().ok_or("`command` is empty")?;
+    let mut command = minimal(program, workdir);
+    command.args(arguments);
+    Ok(command)
+}
+
+/// Adds the variables that a config passes by name, where they are set, and by value.
+pub(super) fn pass_environment(
+    command: &mut Command,
+    by_name: &[String],
+    by_value: &BTreeMap<String, String>,
+) -> Result<(), String> {
+    command.envs(by_name.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    for (name, value) in by_value {
+        command.env(name, revealed(name, value)?);
+    }
+    Ok(())
+}
+
+/// Puts `config_dir` in for `{config_dir}`.
+pub fn expand_config_dir(words: &mut [String], config_dir: &Path) {
+    for word in words {
+        *word = word.replace(CONFIG_DIR, &config_dir.to_string_lossy());
+    }
+}
+
+/// Says why `words` could not be spawned.
+pub(super) fn spawn_failure(words: &[String], error: &io::Error) -> String {
+    let program = words.first().map_or("", String::as_str);
+    let advice = match error.kind() {
+        io::ErrorKind::NotFound if program.contains(' ') => {
+            "; no shell splits `command`, so give each argument as a string of its own"
+        }
+        io::ErrorKind::NotFound => {
+            "; it is looked for on PATH or, with a `/`, in the working folder"
+        }
+        _ => "",
+    };
+    format!("cannot start `{program}`: {error}{advice}")
+}

@@ -1,0 +1,193 @@
+//! `run_command`: a shell command in a sandbox. It never falls back to running without one.
+
+mod advice;
+mod commit;
+mod repository;
+mod sandbox;
+mod toolchain;
+mod view;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use taskloom_folder::Files;
+use taskloom_protocol::{Effect, ToolSpec};
+use taskloom_tool::{Reach, Tool, ToolContext, ToolError};
+use tokio::{process::Command, task::spawn_blocking};
+
+pub(super) use self::commit::CommitChanges;
+use self::view::Mounts;
+use super::{
+    launch,
+    process::{self, Finished, Limits},
+};
+
+/// The `[shell]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ShellConfig {
+    /// What confines a command.
+    pub sandbox: Sandbox,
+    /// The bubblewrap program, if it is not `bwrap` on `PATH`.
+    pub bubblewrap: Option<PathBuf>,
+    /// Whether a command shares the machine's network.
+    pub network: bool,
+    /// Whether a command may read the active Python, Node, Java or other toolchain, wherever it is.
+    pub toolchain: bool,
+    /// More files and folders that a command may read.
+    pub read_paths: Vec<PathBuf>,
+    /// Environment variables, by value.
+    pub env: BTreeMap<String, String>,
+    /// Environment variables to hand down, by name.
+    pub pass_env: Vec<String>,
+    /// How many seconds a command may take.
+    pub timeout_s: u64,
+    /// How much of each output stream is kept, half from its start and half from its end.
+    pub max_output_bytes: usize,
+}
+
+impl Default for ShellConfig {
+    fn default() -> Self {
+        Self {
+            sandbox: Sandbox::Bubblewrap,
+            bubblewrap: None,
+            network: false,
+            toolchain: true,
+            read_paths: Vec::new(),
+            env: BTreeMap::new(),
+            pass_env: Vec::new(),
+            timeout_s: 120,
+            max_output_bytes: 16_000,
+        }
+    }
+}
+
+impl ShellConfig {
+    /// What the planner is told of the shell, so that it plans nothing that cannot work.
+    pub(super) fn description(&self) -> String {
+        let limits = match (self.sandbox, self.network) {
+            (Sandbox::None, _) => "",
+            (_, true) => "; they see no other files of the user's, and cannot change .git",
+            (_, false) => {
+                "; they have no network, so they cannot install or download; they see no other files of the user's, and cannot change .git"
+            }
+        };
+        format!("Run shell commands of up to {} s in the working folder{limits}", self.timeout_s)
+    }
+
+    pub(super) fn reach(&self) -> Reach {
+        if self.sandbox == Sandbox::None || self.network { Reach::Outside } else { Reach::Sandbox }
+    }
+}
+
+/// What confines a shell command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Sandbox {
+    /// bubblewrap, on Linux.
+    #[serde(alias = "Bubblewrap", alias = "BUBBLEWRAP")]
+    Bubblewrap,
+    /// Nothing: a command can do all that the user can.
+    #[serde(alias = "None", alias = "NONE")]
+    None,
+}
+
+/// Starts shells, in the sandbox if there is one.
+pub(super) struct Shell {
+    pub config: ShellConfig,
+    pub files: Arc<Files>,
+    /// The folders of the skills, whose scripts a command may run.
+    pub skills: Vec<PathBuf>,
+}
+
+impl Shell {
+    /// A shell that waits for its arguments. `adjust` may change what it sees.
+    async fn start(
+        self: &Arc<Self>,
+        workdir: &Path,
+        adjust: impl FnOnce(&mut Mounts) + Send + 'static,
+    ) -> Result<Command, ToolError> {
+        // Models write bash, whatever they are told.
+        let program = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+        if self.config.sandbox == Sandbox::None {
+            return Ok(launch::minimal(program, workdir));
+        }
+        let this = Arc::clone(self);
+        let workdir = workdir.to_owned();
+        spawn_blocking(move || sandbox::confine(program, &workdir, &this, adjust)).await?
+    }
+
+    /// Runs it, and keeps so many `bytes` of each stream.
+    async fn finish(
+        &self,
+        command: Command,
+        input: &[u8],
+        bytes: usize,
+    ) -> Result<Finished, ToolError> {
+        let time = Duration::from_secs(self.config.timeout_s);
+        let limits = Limits { time, stdout_bytes: bytes, stderr_bytes: bytes };
+        let finished = process::run(command, input, limits).await;
+        let finished = finished.map_err(|error| format!("cannot start the command: {error}"))?;
+        let has_no_sandbox = self.config.sandbox == Sandbox::Bubblewrap
+            && !finished.succeeded()
+            && finished.stderr.starts_with("bwrap: ");
+        if has_no_sandbox { Err(advice::unavailable(&finished.stderr)) } else { Ok(finished) }
+    }
+}
+
+pub(super) struct RunCommand(pub Arc<Shell>);
+
+#[async_trait]
+impl Tool for RunCommand {
+    fn spec(&self) -> ToolSpec {
+        let mut description = "Run a shell command in the working folder, for work that no other \
+            tool does. Each call is a new shell, and what it leaves in the background is stopped."
+            .to_owned();
+        if self.0.config.sandbox != Sandbox::None {
+            description += " Only the working folder keeps what is written, and .git is read-only.";
+            description += if self.0.config.network { "" } else { " There is no network." };
+        }
+        description += " Example command: wc -l *.csv";
+        let parameters = json!({
+            "type": "object",
+            "properties": {"command": {"type": "string"}},
+            "required": ["command"]
+        });
+        ToolSpec::new("run_command", description, parameters, Effect::Write)
+            .with_shell_argument("command")
+    }
+
+    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+        let script = arguments["command"].as_str().ok_or("`command` must be text")?;
+        let config = &self.0.config;
+        let mut command = self.0.start(context.workdir(), |_| ()).await?;
+        command.args(["-c", "--", script]);
+        launch::pass_environment(&mut command, &config.pass_env, &config.env)?;
+        command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
+
+        let finished = self.0.finish(command, b"", config.max_output_bytes).await?;
+        if finished.succeeded() {
+            return Ok(finished.output());
+        }
+        let failure = finished.failure("the command");
+        let note = advice::on_failure(&failure, config).filter(|_| config.sandbox != Sandbox::None);
+        Err((failure + &note.map(|note| format!("\n[{note}]")).unwrap_or_default()).into())
+    }
+
+    async fn preview(&self, arguments: &Value, _: &ToolContext) -> Option<String> {
+        let command = arguments["command"].as_str()?;
+        Some(match self.0.config.sandbox {
+            Sandbox::Bubblewrap => command.to_owned(),
+            Sandbox::None => format!("# with no sandbox\n{command}"),
+        })
+    }
+}

@@ -1,0 +1,274 @@
+//! The working folder as one call sees it: the disk under the call's overlay. File tools read only
+//! through this, so none of them needs to know that there is an overlay.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, ErrorKind, Read},
+    ops::Bound,
+    path::{Component, Path, PathBuf},
+};
+
+use rustix::io::Errno;
+
+use super::disk::{Disk, folders_above, is_a_folder, join, parent_of};
+use crate::{Content, Overlay};
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// The working folder as one call sees it.
+pub struct Folder {
+    /// Its path, without links.
+    pub root: PathBuf,
+    pub(super) disk: Disk,
+    pub(super) overlay: Overlay,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    File,
+    Folder,
+    Link,
+    Special,
+}
+
+impl From<cap_std::fs::FileType> for Kind {
+    fn from(kind: cap_std::fs::FileType) -> Self {
+        match kind {
+            _ if kind.is_file() => Self::File,
+            _ if kind.is_dir() => Self::Folder,
+            _ if kind.is_symlink() => Self::Link,
+            _ => Self::Special,
+        }
+    }
+}
+
+impl Folder {
+    pub(super) fn new(disk: Disk, overlay: Overlay) -> Self {
+        Self { root: disk.root.clone(), disk, overlay }
+    }
+
+    /// A folder other than the working one, as it is on disk.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        Ok(Self::new(Disk::open(path).map_err(|error| error.to_string())?, Overlay::default()))
+    }
+
+    /// The names of what the folder itself holds, in order.
+    pub fn names_at_top(&self) -> impl Iterator<Item = String> {
+        self.entries("").into_iter().map(|(name, _)| name)
+    }
+
+    /// The one name of what `path` means, or none if that is not inside the folder.
+    pub fn locate(&self, path: &str) -> Option<String> {
+        self.disk.locate(self.view().follow(self.root.clone(), Path::new(path), &mut 0)?)
+    }
+
+    /// Whether there is a file, a folder or anything else of this name.
+    pub fn exists(&self, name: &str) -> bool {
+        self.view().kind(name).is_some()
+    }
+
+    /// Whether `path` leads to a regular file inside the folder.
+    pub fn is_file(&self, path: &str) -> bool {
+        self.locate(path).is_some_and(|name| self.view().kind(&name) == Some(Kind::File))
+    }
+
+    /// The size of the file that `path` leads to.
+    pub fn size(&self, path: &str) -> Option<u64> {
+        let name = self.locate(path)?;
+        self.view().open(&name).and_then(|file| file.size()).ok()
+    }
+
+    /// The file's bytes, or none if it does not exist.
+    pub fn read(&self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
+        let file = match self.view().open(name) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            file => file?,
+        };
+        let size = file.size()?;
+        if size > limit {
+            let limit = limit / 1_000_000;
+            let cause = format!("it is larger than the limit of {limit} MB");
+            return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        match file {
+            Opened::File(file) => drop(file.take(limit).read_to_end(&mut bytes)?),
+            Opened::Overlaid(content) => bytes.extend(content.bytes().ok_or_else(not_kept)?),
+        }
+        Ok(Some(bytes))
+    }
+
+    /// As [`Disk::content`], under the overlay.
+    pub fn content(&self, path: &str) -> io::Result<Option<Content>> {
+        if let Some(name) = path.strip_suffix('/') {
+            return Ok(Content::of_folder(self.kind(name) == Some(Kind::Folder)));
+        }
+        self.overlay.files.get(path).cloned().map_or_else(|| self.disk.content(path), Ok)
+    }
+
+    pub(super) fn kind(&self, name: &str) -> Option<Kind> {
+        self.view().kind(name)
+    }
+
+    /// What `folder` holds, by whole name and in order.
+    pub(super) fn entries(&self, folder: &str) -> Vec<(String, Kind)> {
+        self.view().entries(folder).collect()
+    }
+
+    fn view(&self) -> View<'_> {
+        View { disk: &self.disk, overlay: &self.overlay }
+    }
+}
+
+fn not_kept() -> io::Error {
+    io::Error::other("an earlier run changed it, and what it held before was not kept")
+}
+
+enum Opened {
+    File(std::fs::File),
+    Overlaid(Content),
+}
+
+impl Opened {
+    fn size(&self) -> io::Result<u64> {
+        match self {
+            Self::File(file) => Ok(file.metadata()?.len()),
+            Self::Overlaid(content) => Ok(content.size()),
+        }
+    }
+}
+
+/// What stands in for the disk's file of some name.
+enum Cover<'a> {
+    Absent,
+    Content(&'a Content),
+}
+
+/// The layers of a [`Folder`], for the length of one operation.
+struct View<'a> {
+    disk: &'a Disk,
+    overlay: &'a Overlay,
+}
+
+impl View<'_> {
+    fn cover(&self, name: &str) -> Option<Cover<'_>> {
+        let overlaid = self.overlay.files.get(name)?;
+        Some(overlaid.as_ref().map_or(Cover::Absent, Cover::Content))
+    }
+
+    fn covered_under(&self, folder: &str) -> impl Iterator<Item = &str> {
+        names_under(&self.overlay.files, folder)
+    }
+
+    fn is_covered_by_file(&self, name: &str) -> bool {
+        self.cover(name).is_some_and(|cover| !matches!(cover, Cover::Absent))
+    }
+
+    fn is_below_covering_file(&self, name: &str) -> bool {
+        folders_above(name).any(|folder| self.is_covered_by_file(folder))
+    }
+
+    fn kind(&self, name: &str) -> Option<Kind> {
+        if name.is_empty() {
+            return Some(Kind::Folder);
+        }
+        let on_disk = self.disk.dir.symlink_metadata(name).ok();
+        self.kind_over(name, on_disk.map(|metadata| metadata.file_type().into()))
+    }
+
+    fn kind_over(&self, name: &str, on_disk: Option<Kind>) -> Option<Kind> {
+        if self.is_covered_by_file(name) {
+            return Some(Kind::File);
+        }
+        if self.covered_under(name).any(|below| self.is_covered_by_file(below)) {
+            return Some(Kind::Folder);
+        }
+        let is_hidden = if on_disk? == Kind::Folder {
+            self.covered_under(name).next().is_some() && self.entries(name).next().is_none()
+        } else {
+            self.cover(name).is_some()
+        };
+        on_disk.filter(|_| !is_hidden && !self.is_below_covering_file(name))
+    }
+
+    fn entries(&self, folder: &str) -> impl Iterator<Item = (String, Kind)> {
+        let mut on_disk = BTreeMap::new();
+        let listed = self.disk.dir.read_dir(Path::new(".").join(folder));
+        for entry in listed.into_iter().flatten().flatten() {
+            if let Some(name) = entry.file_name().to_str() {
+                on_disk.insert(join(folder, name), entry.file_type().ok().map(Kind::from));
+            }
+        }
+        for below in self.covered_under(folder).filter(|it| it.strip_suffix('/') != Some(folder)) {
+            let mut way_up = [below].into_iter().chain(folders_above(below));
+            let entry = way_up.find(|name| parent_of(name) == folder);
+            on_disk.entry(entry.unwrap_or(below).to_owned()).or_default();
+        }
+        on_disk.into_iter().filter_map(|(name, kind)| {
+            let kind = self.kind_over(&name, kind)?;
+            Some((name, kind))
+        })
+    }
+
+    fn open(&self, name: &str) -> io::Result<Opened> {
+        if let Some(Cover::Content(content)) = self.cover(name) {
+            return Ok(Opened::Overlaid(content.clone()));
+        }
+        let is_file = |name| self.kind(name) == Some(Kind::File);
+        let is_affected = self.cover(name).is_some()
+            || self.covered_under(name).next().is_some()
+            || folders_above(name).any(|folder| self.cover(folder).is_some());
+        if is_affected {
+            match self.kind(name) {
+                Some(Kind::Folder) => return Err(is_a_folder()),
+                None if folders_above(name).any(is_file) => return Err(Errno::NOTDIR.into()),
+                None => return Err(Errno::NOENT.into()),
+                Some(_) => {}
+            }
+        }
+        self.disk.open_file(name).map(Opened::File)
+    }
+
+    /// `path` from the folder `from`, without links and `..`. None for a broken link.
+    fn follow(&self, from: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
+        let mut at = from;
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if self.kind_at(&at)? == Kind::Folder => drop(at.pop()),
+                Component::ParentDir => return None,
+                _ => at.push(part),
+            }
+            let is_covered = || self.disk.name_of(&at).is_some_and(|it| self.cover(&it).is_some());
+            if let Some(target) = at.read_link().ok().filter(|_| !is_covered()) {
+                *links += 1;
+                if *links > MAX_LINKS {
+                    return None;
+                }
+                at.pop();
+                at = self.follow(at, &target, links)?;
+                self.kind_at(&at)?;
+            }
+        }
+        Some(at)
+    }
+
+    /// As [`kind`](Self::kind), for a path without links that may lie outside the folder.
+    fn kind_at(&self, path: &Path) -> Option<Kind> {
+        match self.disk.name_of(path) {
+            Some(name) => self.kind(&name),
+            None => Some(if path.metadata().ok()?.is_dir() { Kind::Folder } else { Kind::File }),
+        }
+    }
+}
+
+/// The keys of `files` that lie in `folder`, at any depth.
+pub(super) fn names_under<'a, T>(
+    files: &'a BTreeMap<String, T>,
+    folder: &str,
+) -> impl Iterator<Item = &'a str> + use<'a, T> {
+    let prefix = join(folder, "");
+    let from_prefix = files.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
+    from_prefix.map(|(name, _)| name.as_str()).take_while(move |name| name.starts_with(&prefix))
+}

@@ -1,0 +1,260 @@
+//! What the tools that touch files share: the working folder, the rules on what in it is off
+//! limits, and a thread to work on that is not an async one.
+
+mod disk;
+mod drafts;
+mod folder;
+mod listing;
+mod missing;
+mod restore;
+mod shared;
+mod snapshot;
+mod stash;
+mod store;
+mod tracker;
+mod view;
+mod walk;
+
+use std::{
+    collections::HashSet,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, LazyLock, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
+use taskloom_protocol::{
+    Digest, ToolError,
+    text::{excerpt, panic_message},
+};
+
+pub(crate) use self::disk::Disk;
+use self::shared::SharedFolder;
+pub use self::{
+    disk::WRITE_LOCK,
+    folder::Folder,
+    listing::FolderListing,
+    restore::Restoration,
+    shared::{DirectCall, recover},
+    view::{Coverage, FileView},
+};
+use crate::{FilesConfig, FolderError, Overlay, Surroundings, Trace};
+
+/// The most files that a listing or a search goes through.
+pub const MAX_FILES: usize = 200_000;
+
+/// Files that usually hold keys, as in a `.gitignore`.
+const KEY_FILES: &str = ".env .env.* *.env .envrc !.env.example !.env.sample !.env.template \
+    *.pem *.key *.p12 *.pfx *.jks *.kdbx id_rsa id_dsa id_ecdsa id_ed25519 .ssh .gnupg .aws \
+    .netrc .npmrc .pypirc .pgpass .git-credentials **/.git/config";
+
+/// Compiled on first use, so that a run that touches no file does not pay for it.
+static DEFAULT_OFF_LIMITS: LazyLock<Gitignore> =
+    LazyLock::new(|| off_limits(&FilesConfig::default()).expect("the built-in globs are valid"));
+
+fn off_limits(config: &FilesConfig) -> Result<Gitignore, ignore::Error> {
+    let mut builder = GitignoreBuilder::new(".");
+    builder.case_insensitive(true)?;
+    let allowed = config.allow.iter().map(|glob| format!("!{glob}"));
+    let built_in = KEY_FILES.split_whitespace().map(str::to_owned);
+    for line in built_in.chain(config.deny.iter().cloned()).chain(allowed) {
+        builder.add_line(None, &line)?;
+    }
+    builder.build()
+}
+
+/// The rules of one toolbox's file tools.
+pub struct Files {
+    /// The user's limits.
+    pub config: FilesConfig,
+    /// Where the tools run, and what they must leave alone.
+    pub surroundings: Arc<Surroundings>,
+    off_limits: Option<Gitignore>,
+    /// A manifest written into one of these would start a program in the next run.
+    pub tool_dirs: Vec<PathBuf>,
+    shared: OnceLock<Arc<SharedFolder>>,
+    /// The folders that have been cleared of abandoned drafts.
+    swept: Mutex<HashSet<PathBuf>>,
+}
+
+impl Files {
+    /// Fails if a glob of `config` is not valid.
+    pub fn new(
+        config: &FilesConfig,
+        tool_dirs: &[PathBuf],
+        surroundings: &Arc<Surroundings>,
+    ) -> Result<Arc<Self>, FolderError> {
+        let customised = !(config.deny.is_empty() && config.allow.is_empty());
+        let off_limits = customised
+            .then(|| off_limits(config))
+            .transpose()
+            .map_err(|error| FolderError::Config(format!("files.deny or files.allow: {error}")))?;
+        Ok(Arc::new(Self {
+            config: config.clone(),
+            surroundings: surroundings.clone(),
+            tool_dirs: tool_dirs.to_vec(),
+            off_limits,
+            shared: OnceLock::new(),
+            swept: Mutex::default(),
+        }))
+    }
+
+    /// The globs of the files that may hold secrets, relative to the working folder.
+    pub fn off_limits(&self) -> &Gitignore {
+        self.off_limits.as_ref().unwrap_or_else(|| &DEFAULT_OFF_LIMITS)
+    }
+
+    /// Does `work` in the folder of `call`, on a thread that may block. If this future is dropped, the work
+    /// goes on only until it next asks [`Workspace::go_on`], so it is never cut off in mid-write.
+    pub async fn with_workspace<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl Into<WorkspaceOptions>,
+        work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
+    ) -> (Result<T, ToolError>, Trace) {
+        let files = Arc::clone(self);
+        let call = call.into();
+        let guard = AbandonOnDrop(Arc::default());
+        let abandoned = Arc::clone(&guard.0);
+        let real_disk = Arc::clone(&self.shared_folder(&call.workdir).real_disk).read_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || {
+            let _real_disk = real_disk;
+            match Workspace::begin(files, call, abandoned) {
+                Ok(mut workspace) => (work(&mut workspace), workspace.trace),
+                Err(error) => (Err(error.into()), Trace::default()),
+            }
+        });
+        outcome.await.unwrap_or_else(|error| {
+            let panic = error.try_into_panic().unwrap_or_else(|_| Box::new("it was cancelled"));
+            (Err(format!("the tool crashed: {}", panic_message(&*panic)).into()), Trace::default())
+        })
+    }
+}
+
+struct AbandonOnDrop(Arc<AtomicBool>);
+
+impl Drop for AbandonOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Which folder a call works in, and how it sees it.
+#[derive(Clone, Debug)]
+pub struct WorkspaceOptions {
+    /// The working folder.
+    pub workdir: PathBuf,
+    /// The files that the call sees otherwise than they are on disk.
+    pub overlay: Overlay,
+    /// Whether the call only works out its changes, and leaves the disk alone.
+    pub is_rehearsal: bool,
+}
+
+/// One call's access to the working folder.
+pub struct Workspace {
+    /// The rules.
+    pub files: Arc<Files>,
+    /// The folder, under the call's overlay.
+    pub folder: Folder,
+    /// What the call has read and written so far.
+    pub trace: Trace,
+    /// Set once nobody waits for the result.
+    pub abandoned: Arc<AtomicBool>,
+    is_rehearsal: bool,
+    protected: Vec<PathBuf>,
+    shared: Arc<SharedFolder>,
+}
+
+impl Workspace {
+    fn begin(
+        files: Arc<Files>,
+        call: WorkspaceOptions,
+        abandoned: Arc<AtomicBool>,
+    ) -> Result<Self, FolderError> {
+        let WorkspaceOptions { workdir, overlay, is_rehearsal } = call;
+        let folder = Folder::new(Disk::open(&workdir)?, overlay);
+        let protected = files.protected_in(&folder.disk);
+        let shared = files.shared_folder(&workdir);
+        let trace = Trace::default();
+        Ok(Self { files, folder, trace, abandoned, is_rehearsal, protected, shared })
+    }
+
+    /// Fails once nobody waits for the result.
+    pub fn go_on(&self) -> Result<(), ToolError> {
+        if self.abandoned.load(Ordering::Relaxed) { Err("it was cancelled".into()) } else { Ok(()) }
+    }
+
+    /// The size of the largest file that is read.
+    pub fn max_file_bytes(&self) -> u64 {
+        self.files.config.max_file_mb.saturating_mul(1_000_000)
+    }
+
+    /// The name of `path`, if it may be read.
+    pub fn readable(&self, path: &str) -> Result<String, ToolError> {
+        let shown = excerpt(path, 300);
+        let name = self.folder.locate(path).ok_or_else(|| {
+            format!("`{shown}` is outside the working folder, or a broken link. Use a path inside; its top is `.`.")
+        })?;
+        let own_name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or("");
+        let is_link = self.folder.root.join(path).is_symlink();
+        if self.is_off_limits(&name) || is_link && self.is_off_limits(own_name) {
+            let advice = "the user can list it under `files.allow` in the config";
+            return Err(
+                format!("`{shown}` is off limits, as it may hold secrets; {advice}.").into()
+            );
+        }
+        if self.protectors(&name).any(Path::is_dir) {
+            return Err(format!("`{shown}` is taskloom's own data, which is off limits.").into());
+        }
+        Ok(name)
+    }
+
+    /// The name of `path`, if it may be written.
+    pub fn writable(&self, path: &str) -> Result<String, ToolError> {
+        let name = self.readable(path)?;
+        let tool_dirs = self.files.tool_dirs.iter().filter_map(|it| disk::resolve(it));
+        let mut tool_dirs = tool_dirs.filter(|it| it.starts_with(&self.folder.root));
+        if [path, &name].iter().flat_map(Path::new).any(|part| part.eq_ignore_ascii_case(".git")) {
+            Err(format!("`{name}` is inside `.git`, which is never written.").into())
+        } else if self.protectors(&name).next().is_some() {
+            Err(format!("`{name}` is one of taskloom's own files, which are never written.").into())
+        } else if tool_dirs.any(|folder| self.folder.root.join(&name).starts_with(folder)) {
+            Err(format!("`{name}` is in one of `tool_dirs`, which are never written.").into())
+        } else {
+            self.sweep_drafts_beside(&name);
+            Ok(name)
+        }
+    }
+
+    /// Reads a file, and notes that the task has seen it.
+    pub fn read(&mut self, path: &str) -> Result<(String, Vec<u8>), ToolError> {
+        let name = self.readable(path)?;
+        let bytes = self.folder.read(&name, self.max_file_bytes());
+        let bytes = bytes.map_err(|error| format!("cannot read `{path}`: {error}."))?;
+        let bytes = bytes.ok_or_else(|| self.missing(path))?;
+        let digest = Digest::of(&bytes);
+        self.trace.views.push(FileView::of_nothing(&name, digest.clone()));
+        self.trace.seen.insert(name.clone(), digest);
+        Ok((name, bytes))
+    }
+
+    /// Notes which lines of the file that was read last are in the result.
+    pub fn note_shown(&mut self, lines: Range<usize>, reaches_end: bool) {
+        if let Some(view) = self.trace.views.last_mut() {
+            view.lines = lines;
+            view.reaches_end = reaches_end;
+        }
+    }
+
+    fn is_off_limits(&self, name: &str) -> bool {
+        self.files.off_limits().matched_path_or_any_parents(name, false).is_ignore()
+    }
+
+    fn protectors(&self, name: &str) -> impl Iterator<Item = &Path> {
+        let path = self.folder.root.join(name);
+        self.protected.iter().map(PathBuf::as_path).filter(move |it| path.starts_with(it))
+    }
+}

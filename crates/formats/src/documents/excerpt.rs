@@ -1,0 +1,221 @@
+//! As much of a document as fits in one result, with the way to the rest. A page whose text cannot
+//! be trusted goes as an image too.
+
+use std::{borrow::Cow, ops::Range};
+
+use taskloom_protocol::Image;
+
+use super::{
+    Document, DocumentReader, Drawing, Source, continued_heading, page_list, page_range, pieces,
+};
+use crate::{images::PixelLimit, result_size::Allowance};
+
+/// How many pages go as images in one result, if the window has room for more or is unknown.
+const MAX_IMAGES: usize = 8;
+
+/// The part of a document that a call asks for.
+pub struct Selection<'a> {
+    /// As people write them: `60`, `69-70`.
+    pub pages: Option<&'a str>,
+    /// The first line, counted from 1 within those pages.
+    pub offset: Option<usize>,
+    /// The most lines.
+    pub limit: Option<usize>,
+    /// Whether pages go as images even if their text is sound.
+    pub as_images: bool,
+    /// The most tokens that the caller's model can take in one result, if that is known.
+    pub result_tokens: Option<u64>,
+}
+
+/// A part of a document, as a model is shown it.
+#[derive(Default)]
+pub struct Excerpt {
+    /// The lines, with headings and notices.
+    pub text: String,
+    /// The pages that were drawn.
+    pub images: Vec<Image>,
+    /// The lines that it holds, counted from 0.
+    pub lines: Range<usize>,
+    /// Whether no line follows them.
+    pub reaches_end: bool,
+}
+
+impl DocumentReader {
+    /// The selected part of `document`, which was read from `source`.
+    pub fn excerpt(
+        &self,
+        source: Source<'_>,
+        document: &Document,
+        selection: &Selection<'_>,
+    ) -> Result<Excerpt, String> {
+        if selection.as_images && !document.format.can_be_drawn() {
+            return Err("only a PDF or an image can be shown as an image; leave `image` out".into());
+        }
+        let pages = selected_pages(document, selection.pages)?;
+        let first = selection.offset.unwrap_or(1).max(1) - 1;
+        let limit = selection.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+        let mut draft = Draft {
+            reader: self,
+            source,
+            document,
+            selection,
+            excerpt: Excerpt { lines: first..first, ..Excerpt::default() },
+            end: first.saturating_add(limit),
+            allowance: Allowance::new(selection.result_tokens),
+            pages: Vec::new(),
+            drawing_failure: None,
+        };
+        let mut total = 0;
+        for &number in &pages {
+            let count = lines(document, number).count();
+            if (total..total + count).contains(&draft.excerpt.lines.end) {
+                draft.add_page(number, draft.excerpt.lines.end - total);
+            }
+            total += count;
+        }
+        draft.finish(total)
+    }
+}
+
+/// Whether `line` is one that ends an excerpt of a longer text, and so is no part of that text.
+pub fn is_footer(line: &str) -> bool {
+    line.starts_with("[Lines ") && line.contains(". For more, use ") && line.ends_with(".]")
+}
+
+fn selected_pages(document: &Document, written: Option<&str>) -> Result<Vec<usize>, String> {
+    let count = document.pages.len();
+    let Some(written) = written.filter(|written| !written.trim().is_empty()) else {
+        return Ok((1..=count).collect());
+    };
+    page_range::parse(written, count).map_err(|defect| match document.format.has_pages() {
+        true => defect,
+        false => "it has no pages; leave `pages` out, and use `offset`".into(),
+    })
+}
+
+fn lines(document: &Document, page: usize) -> impl Iterator<Item = Cow<'_, str>> {
+    let text = document.pages[page - 1].text.lines().flat_map(pieces).map(Cow::Borrowed);
+    document.preamble(page).into_iter().map(Cow::Owned).chain(text)
+}
+
+/// An excerpt while it is filled.
+struct Draft<'a> {
+    reader: &'a DocumentReader,
+    source: Source<'a>,
+    document: &'a Document,
+    selection: &'a Selection<'a>,
+    excerpt: Excerpt,
+    /// The line before which it must stop.
+    end: usize,
+    allowance: Allowance,
+    /// The pages that it has lines of.
+    pages: Vec<usize>,
+    drawing_failure: Option<String>,
+}
+
+impl Draft<'_> {
+    /// Adds a page from line `skip` on. Only the first page is cut to fit; a later one is left
+    /// whole for the next result.
+    fn add_page(&mut self, number: usize, skip: usize) {
+        let document = self.document;
+        let is_first = self.pages.is_empty();
+        let rest = || lines(document, number).skip(skip);
+        if self.excerpt.lines.end == self.end
+            || !is_first && !rest().all(self.allowance.fits_in_turn())
+        {
+            return;
+        }
+        let mut caption = None;
+        if skip == 0 && (self.selection.as_images || document.needs_drawing(number)) {
+            let mut left = self.allowance;
+            rest().for_each(|line| _ = left.take(&line));
+            caption = self.add_image(number, (!is_first).then_some(left));
+            if caption.is_none() {
+                return;
+            }
+        }
+
+        self.pages.push(number);
+        if skip > 0 && document.pages.len() > 1 {
+            self.excerpt.text.extend([&continued_heading(number), "\n"]);
+        }
+        let preamble = if skip == 0 { document.preamble(number).len() } else { 0 };
+        for line in rest().take(self.end - self.excerpt.lines.end) {
+            // The lines that introduce a page stay with its image, however large that is.
+            let is_due = self.excerpt.lines.len() < preamble.max(1);
+            if !self.allowance.take(&line) && !is_due {
+                break;
+            }
+            self.excerpt.text.extend([&line, "\n"]);
+            self.excerpt.lines.end += 1;
+        }
+        if let Some(caption) = caption {
+            self.allowance.take(&caption);
+            self.excerpt.text.extend([&caption, "\n"]);
+        }
+    }
+
+    /// Draws a page, and gives the line that tells of it; none if it does not fit in `room`.
+    fn add_image(&mut self, number: usize, room: Option<Allowance>) -> Option<String> {
+        let images = &mut self.excerpt.images;
+        // Pages are mostly of one size, so the last image tells whether drawing is worthwhile.
+        let fits = |image: &Image| room.is_none_or(|mut room| room.take_image(image));
+        if images.len() == MAX_IMAGES || !images.last().is_none_or(fits) {
+            return None;
+        }
+        let limit = PixelLimit::for_result(self.selection.result_tokens);
+        let drawing = self.reader.draw(self.source, self.document, number, limit);
+        let caption = drawing.caption();
+        match drawing {
+            Drawing::Image(image) if !fits(&image) => return None,
+            Drawing::Image(image) => {
+                self.allowance.take_image(&image);
+                images.push(image);
+            }
+            Drawing::Blank => {}
+            Drawing::Failed(reason) => _ = self.drawing_failure.get_or_insert(reason),
+        }
+        Some(caption)
+    }
+
+    fn finish(self, total: usize) -> Result<Excerpt, String> {
+        let footer = self.footer(total);
+        let Self { mut excerpt, document, pages, drawing_failure, .. } = self;
+        let has_text = pages.iter().any(|number| !document.pages[number - 1].text.is_empty());
+        if let Some(reason) = drawing_failure
+            && !has_text
+            && excerpt.images.is_empty()
+        {
+            return Err(reason);
+        }
+        match footer {
+            Some(footer) => excerpt.text += &footer,
+            None => _ = excerpt.text.pop(),
+        }
+        if document.malformed && excerpt.text.contains(char::REPLACEMENT_CHARACTER) {
+            excerpt.text += super::MALFORMED_NOTE;
+        }
+        excerpt.reaches_end = excerpt.lines.end >= total;
+        Ok(excerpt)
+    }
+
+    fn footer(&self, total: usize) -> Option<String> {
+        let Range { start, end } = self.excerpt.lines;
+        let first = start + 1;
+        let count = self.document.pages.len();
+        let pages = format!("{} of {count}", page_list(&self.pages));
+        if end - start == total {
+            return (count > 1 && self.pages.len() < count).then(|| format!("[Pages {pages}.]"));
+        }
+        if start == end {
+            return Some(format!("[Lines: {total} in all, so there is none at offset {first}.]"));
+        }
+        let on_pages = if count > 1 { format!(", on pages {pages}") } else { String::new() };
+        let place = format!("Lines {first}-{end} of {total}{on_pages}");
+        Some(match self.selection.pages {
+            _ if end == total => format!("[{place}.]"),
+            Some(_) => format!("[{place}. For more, use the same pages and offset={}.]", end + 1),
+            None => format!("[{place}. For more, use offset={}.]", end + 1),
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Tells what some bytes are, and has the right parser read them once.
+
+use std::{
+    num::NonZero,
+    path::Path,
+    sync::{Arc, LazyLock},
+    thread,
+};
+
+use encoding_rs::Encoding;
+use parking_lot::{Condvar, Mutex};
+use taskloom_protocol::{Digest, keys, text::panic_message};
+
+#[cfg(feature = "documents")]
+use super::packed;
+use super::{
+    Document, Format, PDF, Page,
+    cache::{DiskCache, Extraction, MemoryCache},
+    declared_encoding, decode, tiff,
+};
+use crate::images;
+
+/// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
+const READER_VERSION: u32 = 1;
+/// Parsers recurse as deeply as a file nests, and an overflow would end the process.
+const PARSER_STACK_BYTES: usize = 64 << 20;
+
+/// Some bytes, and what their origin says about them.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    /// The path or URL.
+    pub name: &'a str,
+    /// The whole content.
+    pub bytes: &'a [u8],
+    /// Whether a text is to be read as a browser would show it.
+    pub is_html: bool,
+    /// The encoding of a text, if the caller knows it.
+    pub encoding: Option<&'static Encoding>,
+}
+
+impl<'a> Source<'a> {
+    /// The bytes of the file `name`.
+    pub fn of_file(name: &'a str, bytes: &'a [u8]) -> Self {
+        let extension = Path::new(name).extension().unwrap_or_default();
+        let is_html = match extension.to_ascii_lowercase().to_str() {
+            Some("html" | "htm" | "xhtml") => true,
+            // Web applications save pages under these names. A `.php` or `.vue` file is code.
+            Some("" | "doc" | "xls" | "pdf") => Self::starts_as_html(bytes),
+            _ => false,
+        };
+        Self { name, bytes, is_html, encoding: None }
+    }
+
+    /// Whether the bytes begin as a whole HTML page does.
+    pub fn starts_as_html(bytes: &[u8]) -> bool {
+        let start = without_leading_space(bytes);
+        [&b"<!doctype html"[..], b"<html"]
+            .iter()
+            .any(|tag| start.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag)))
+    }
+
+    /// The same bytes, with any HTML to be read as the markup that it is.
+    pub fn as_markup(self) -> Self {
+        Self { is_html: false, encoding: self.text_encoding(), ..self }
+    }
+
+    /// Whether the bytes are of no use unless they are whole.
+    pub fn is_binary_document(&self) -> bool {
+        self.is_packed() || images::format_of(self.bytes).is_some()
+    }
+
+    /// Whether the bytes start as a PDF or an Office file does.
+    pub fn is_packed(&self) -> bool {
+        let start = without_leading_space(self.bytes);
+        [PDF, super::ZIP, super::COMPOUND_FILE].iter().any(|magic| start.starts_with(magic))
+    }
+
+    fn text_encoding(&self) -> Option<&'static Encoding> {
+        let can_declare = self.is_html || self.bytes.starts_with(b"<?xml");
+        self.encoding.or_else(|| can_declare.then(|| declared_encoding(self.bytes))?)
+    }
+}
+
+/// The scripts that serve documents often print a byte-order mark or a blank line first.
+pub(super) fn without_leading_space(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start()
+}
+
+/// Reads documents for one toolbox. Its methods block.
+pub struct DocumentReader {
+    pub(super) max_file_bytes: u64,
+    keys: Vec<String>,
+    memory: MemoryCache,
+    disk: Option<DiskCache>,
+}
+
+impl DocumentReader {
+    /// A reader that unpacks no more than a file of `max_file_bytes` may, and redacts `keys`.
+    pub fn new(max_file_bytes: u64, keys: Vec<String>) -> Self {
+        Self { max_file_bytes, keys, memory: MemoryCache::default(), disk: None }
+    }
+
+    /// Keeps up to `max_bytes` of extracted text under taskloom's `home`, for later runs.
+    #[must_use]
+    pub fn cached_under(self, home: &Path, max_bytes: u64) -> Self {
+        Self { disk: Some(DiskCache::new(home, max_bytes)), ..self }
+    }
+
+    /// The text of `source`, or why it has none. Keys are redacted before anything cuts the text,
+    /// since the gate would not know half a key.
+    pub fn read(&self, source: Source<'_>) -> Extraction {
+        if images::format_of(source.bytes).is_some() {
+            let pages = vec![Page::of_text(String::new()); tiff::page_count(source.bytes)];
+            return Ok(Arc::new(Document::paged(Format::Image, pages)));
+        }
+        if !source.is_packed() && !source.is_html {
+            return Ok(self.redacted(text(source)?));
+        }
+        let encoding = source.encoding.map(Encoding::name);
+        let content = Digest::of(source.bytes);
+        let key = format!("{READER_VERSION} {content} {} {encoding:?}", self.max_file_bytes);
+        let key = Digest::of(key);
+        self.memory.get_or(&key, || Ok(self.redacted(self.load_or_parse(&key, source)?)))
+    }
+
+    fn load_or_parse(&self, key: &Digest, source: Source<'_>) -> Result<Document, String> {
+        if let Some(document) = self.disk.as_ref().and_then(|disk| disk.load(key)) {
+            return Ok(document);
+        }
+        let document = on_parser_thread(|| self.parse(source))?;
+        let holds_a_key = |page: &Page| !keys::found_in(&self.keys, &page.text).is_empty();
+        if let Some(disk) = &self.disk
+            && !document.pages.iter().any(holds_a_key)
+        {
+            disk.store(key, &document);
+        }
+        Ok(document)
+    }
+
+    /// A build without a format's parser reads it as text, which names the format or gives markup.
+    fn parse(&self, source: Source<'_>) -> Result<Document, String> {
+        #[cfg(feature = "documents")]
+        if source.is_packed() {
+            return packed::read(without_leading_space(source.bytes), self.max_file_bytes);
+        }
+        let document = text(source)?;
+        #[cfg(feature = "html")]
+        if source.is_html {
+            let text = super::html::to_text(&document.pages[0].text)?;
+            let malformed = document.malformed;
+            return Ok(Document { malformed, ..Document::unpaged(Format::Html, text) });
+        }
+        Ok(document)
+    }
+
+    fn redacted(&self, mut document: Document) -> Arc<Document> {
+        for page in &mut document.pages {
+            page.text = keys::redact(&self.keys, std::mem::take(&mut page.text));
+        }
+        Arc::new(document)
+    }
+}
+
+fn text(source: Source<'_>) -> Result<Document, String> {
+    let (text, malformed) = decode(source.bytes, source.text_encoding())?;
+    Ok(Document { malformed, ..Document::unpaged(Format::Text, text.into_owned()) })
+}
+
+/// Does `work` on a thread of its own, so that a parser's panic fails only this file. One such
+/// thread runs for each core: more would only hold more parsed files in memory at once.
+pub(super) fn on_parser_thread<T: Send>(
+    work: impl FnOnce() -> Result<T, String> + Send,
+) -> Result<T, String> {
+    static IDLE_CORES: LazyLock<Mutex<usize>> =
+        LazyLock::new(|| Mutex::new(thread::available_parallelism().map_or(1, NonZero::get)));
+    static CORE_FREED: Condvar = Condvar::new();
+
+    let mut idle = IDLE_CORES.lock();
+    CORE_FREED.wait_while(&mut idle, |idle| *idle == 0);
+    *idle -= 1;
+    drop(idle);
+    let outcome = thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        let parser = parser.spawn_scoped(scope, work).map_err(|error| error.to_string())?;
+        parser.join().map_err(|panic| format!("it is damaged ({})", panic_message(&*panic)))?
+    });
+    *IDLE_CORES.lock() += 1;
+    CORE_FREED.notify_one();
+    outcome
+}

@@ -1,0 +1,92 @@
+//! Writes rows as a file that opens cleanly in a spreadsheet. The same rows always give the same
+//! bytes, so a file that need not change does not.
+
+#[cfg(feature = "documents")]
+mod xlsx;
+
+use std::{iter, path::Path};
+
+use serde_json::Value;
+use taskloom_protocol::text::plain;
+
+use crate::table::{Rows, csv_line};
+
+/// A kind of file that a table can be saved as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TableFormat {
+    /// Comma-separated UTF-8, with the byte-order mark by which Excel knows that encoding.
+    Csv,
+    /// An Excel workbook of one sheet. It needs the `documents` feature.
+    Xlsx,
+    /// One JSON object a line.
+    JsonLines,
+}
+
+/// Why a table could not be saved.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ExportError(String);
+
+impl TableFormat {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of_path(path: impl AsRef<Path>) -> Result<Self, ExportError> {
+        let extension = path.as_ref().extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("csv") => Ok(Self::Csv),
+            Some("xlsx") => Ok(Self::Xlsx),
+            Some("jsonl" | "ndjson") => Ok(Self::JsonLines),
+            _ => Err(ExportError("a table's name must end in .csv, .xlsx or .jsonl".into())),
+        }
+    }
+
+    /// A file with one row for each entry of `list`. An object's keys are columns, and an entry
+    /// that is not an object is in the column `value`. Outside JSON Lines, a nested array or object
+    /// is written as JSON text.
+    pub fn write(self, list: &[Value]) -> Result<Vec<u8>, ExportError> {
+        let too_large = |reason| ExportError(format!("the list is too large: {reason}"));
+        self.write_rows(&Rows::of_list(list, &[]).map_err(too_large)?)
+    }
+
+    /// A file of these rows.
+    pub fn write_rows(self, rows: &Rows) -> Result<Vec<u8>, ExportError> {
+        match self {
+            Self::Csv => Ok(csv(&rows.columns, &rows.values).into_bytes()),
+            Self::JsonLines => {
+                Ok(rows.objects().flat_map(|row| format!("{row}\n").into_bytes()).collect())
+            }
+            #[cfg(feature = "documents")]
+            Self::Xlsx => xlsx::write(&rows.columns, &rows.values).map_err(ExportError),
+            #[cfg(not(feature = "documents"))]
+            Self::Xlsx => Err(ExportError("XLSX needs the `documents` feature".into())),
+        }
+    }
+}
+
+fn csv(columns: &[String], rows: &[Vec<Value>]) -> String {
+    let field = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => as_plain_text(text),
+        other => plain(other).into_owned(),
+    };
+    let header = csv_line(columns.iter().map(|name| as_plain_text(name)));
+    let lines = iter::once(header).chain(rows.iter().map(|row| csv_line(row.iter().map(field))));
+    let mut text = String::from('\u{feff}');
+    for line in lines {
+        // Readers skip an empty line, and would lose the row.
+        text += if line.is_empty() { "\"\"" } else { &line };
+        text += "\r\n";
+    }
+    text
+}
+
+/// CSV cannot mark a field as text, so one that a spreadsheet would run gets an apostrophe.
+fn as_plain_text(text: &str) -> String {
+    let is_number = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || c == '.');
+    let is_formula = match text.trim_start().split_at_checked(1) {
+        Some(("=" | "@", _)) => true,
+        Some(("+" | "-", rest)) => !is_number(rest),
+        _ => false,
+    };
+    if is_formula { format!("'{text}") } else { text.to_owned() }
+}

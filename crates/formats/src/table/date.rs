@@ -1,0 +1,110 @@
+//! Dates as people write them, turned into the ISO form that SQL can sort and compare.
+
+use std::sync::LazyLock;
+
+use jiff::civil::{Date, Time};
+use regex::Regex;
+
+const MONTHS: &str = "january february march april may june july august september october \
+                      november december";
+
+/// Which of two leading numbers is the day.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+/// `text` as `2024-01-31`, with `08:30:00` after it if it has a time. The year must be in full.
+pub(super) fn iso(text: &str, order: Order) -> Option<String> {
+    if is_iso(text) {
+        return Some(text.to_owned());
+    }
+    let (parts, time) = split(text)?;
+    let is_name = |part: &str| part.starts_with(char::is_alphabetic);
+    let [year, month, day] = match (parts, order) {
+        ([a, b, c], _) if a.len() == 4 && !is_name(a) => [a, b, c],
+        ([_, _, year], _) if year.len() != 4 => return None,
+        ([a, b, c], _) if is_name(a) => [c, a, b],
+        // Nobody who writes dots puts the month first.
+        ([a, b, c], Order::MonthFirst) if !is_name(b) && !text.contains('.') => [c, a, b],
+        ([a, b, c], _) => [c, b, a],
+    };
+    let date = Date::new(year.parse().ok()?, month_number(month)?, day.parse().ok()?).ok()?;
+    match time {
+        None => Some(date.to_string()),
+        Some(time) => {
+            let formats = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+            let time = formats.iter().find_map(|format| Time::strptime(format, time).ok())?;
+            Some(format!("{date} {time}"))
+        }
+    }
+}
+
+/// The first date in a piece of prose, such as "this 14th day of May, 2003". None if that one can
+/// be read in two ways.
+pub fn first_in(text: &str) -> Option<String> {
+    static FILLER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)([0-9])\s*(?:st|nd|rd|th)\b|\b(?:day|of)\b").expect("the pattern is valid")
+    });
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[0-9]+|[A-Za-z]+").expect("the pattern is valid"));
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?i)(?:\b(?:section|clause|article|paragraph|version|no\.)|§)\s*[0-9][0-9./-]*",
+        )
+        .expect("the pattern is valid")
+    });
+    let without_blanks = REFERENCE.replace_all(text, ";").replace('_', " ");
+    let text = FILLER.replace_all(&without_blanks, "$1 ");
+    let parts = Vec::from_iter(PART.find_iter(&text));
+    let readings = parts.windows(3).find_map(|three| {
+        let words = Vec::from_iter(text[three[0].start()..three[2].end()].split_whitespace());
+        let read = |order| iso(&words.join(" "), order);
+        match (read(Order::DayFirst), read(Order::MonthFirst)) {
+            (Some(one), Some(other)) => Some((one == other).then_some(one)),
+            (one, other) => one.or(other).map(Some),
+        }
+    });
+    readings.flatten()
+}
+
+/// Also true of dates that [`iso`] cannot place, such as `1/2/24`.
+pub(super) fn looks_like_one(text: &str) -> bool {
+    let short_year = || {
+        let fits = |[a, b, c]: [&str; 3]| {
+            let is_short = |part: &str| part.len() <= 2 && part.parse::<u8>().is_ok();
+            is_short(a) && (is_short(b) || month_number(b).is_some()) && is_short(c) && c.len() == 2
+        };
+        split(text).is_some_and(|(parts, _)| fits(parts))
+    };
+    iso(text, Order::DayFirst).or(iso(text, Order::MonthFirst)).is_some() || short_year()
+}
+
+pub(super) fn is_iso(text: &str) -> bool {
+    text.as_bytes().get(4) == Some(&b'-')
+        && text.get(..10).is_some_and(|date| date.parse::<Date>().is_ok())
+        && matches!(text.as_bytes().get(10), None | Some(b' ' | b'T'))
+}
+
+fn split(text: &str) -> Option<([&str; 3], Option<&str>)> {
+    if !(6..=40).contains(&text.len()) {
+        return None;
+    }
+    let (date, time) = match text.find(':') {
+        Some(colon) => text[..colon].rfind(' ').map(|at| (&text[..at], Some(&text[at + 1..])))?,
+        None => (text, None),
+    };
+    let separators = ['-', '/', '.', ',', ' ', '年', '月', '日'];
+    let mut parts = date.split(separators).filter(|part| !part.is_empty());
+    let three = [parts.next()?, parts.next()?, parts.next()?];
+    parts.next().is_none().then_some((three, time))
+}
+
+fn month_number(month: &str) -> Option<i8> {
+    month.parse().ok().or_else(|| {
+        let month = month.to_ascii_lowercase();
+        let mut months = MONTHS.split(' ').zip(1..);
+        months.find(|(name, _)| month.len() >= 3 && name.starts_with(&month)).map(|(_, it)| it)
+    })
+}

@@ -1,0 +1,238 @@
+//! The gate that every call passes: scope and schema before it runs, then limits on time and
+//! size. Whatever goes wrong comes back as a result with advice, never as an error or a panic.
+
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
+
+use futures::FutureExt;
+use serde_json::{Map, Value};
+use taskloom_folder::{DirectCall, Files, Surroundings};
+use taskloom_protocol::{
+    Digest, Effect, ToolSpec,
+    text::{excerpt, panic_message},
+};
+use tokio::time::timeout;
+
+use crate::{CallContext, PrepareImage, Reach, ToolContext, ToolOutput, group::Member};
+
+const MAX_RESULT_BYTES: usize = 4_000_000;
+/// Past this many tools, models choose among them noticeably worse.
+const MANY_TOOLS: usize = 20;
+
+/// The tools that one task may call.
+#[derive(Debug)]
+pub struct Scope {
+    /// Sorted by name, and in step with `grants`.
+    specs: Vec<ToolSpec>,
+    grants: Vec<Arc<Grant>>,
+    /// What the groups have to tell an agent, which may be nothing.
+    pub instructions: String,
+}
+
+/// A tool, and the group through which a scope holds it.
+struct Grant {
+    group: String,
+    member: Arc<Member>,
+    surroundings: Arc<Surroundings>,
+    files: Arc<Files>,
+    prepare_image: PrepareImage,
+}
+
+impl fmt::Debug for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.group, self.member.spec.name)
+    }
+}
+
+impl Scope {
+    /// `members` pairs a group's name with a tool, and is sorted by the tool's name.
+    pub(crate) fn new(
+        members: impl Iterator<Item = (String, Arc<Member>)>,
+        files: &Arc<Files>,
+        prepare_image: PrepareImage,
+    ) -> Self {
+        let grant = |(group, member)| Grant {
+            group,
+            member,
+            surroundings: Arc::clone(&files.surroundings),
+            files: Arc::clone(files),
+            prepare_image,
+        };
+        let grants: Vec<_> = members.map(grant).map(Arc::new).collect();
+        if grants.len() > MANY_TOOLS {
+            tracing::warn!("a task has {} tools; models choose better among fewer", grants.len());
+        }
+        Self {
+            specs: grants.iter().map(|grant| grant.member.spec.clone()).collect(),
+            grants,
+            instructions: String::new(),
+        }
+    }
+
+    /// The tools to offer the model, sorted by name.
+    pub fn specs(&self) -> &[ToolSpec] {
+        &self.specs
+    }
+
+    /// Checks a call as the model wrote it. A refusal is the result to send back.
+    pub fn admit(&self, name: &str, arguments: &str) -> Result<Admitted, Box<ToolOutput>> {
+        let found = self.specs.binary_search_by(|spec| spec.name.as_str().cmp(name));
+        let grant = &self.grants[found.map_err(|_| self.not_in_scope(name))?];
+        let refuse = |advice| Box::new(ToolOutput::error(grant.surroundings.redact(advice)));
+        let arguments = match arguments.trim() {
+            "" | "null" => Value::Object(Map::new()),
+            text => serde_json::from_str(text).map_err(|error| {
+                refuse(format!(
+                    "the arguments of `{name}` are not valid JSON: {error}. \
+                     Call it again with one JSON object."
+                ))
+            })?,
+        };
+        let schema = grant.member.schema().map_err(|defect| {
+            refuse(format!("`{name}` cannot be used, because its own schema is invalid: {defect}"))
+        })?;
+        let arguments = schema.check(arguments).map_err(|defects| {
+            refuse(format!(
+                "the arguments of `{name}` do not fit its schema: {defects}. \
+                 Correct them and call it again."
+            ))
+        })?;
+        Ok(Admitted { grant: Arc::clone(grant), arguments })
+    }
+
+    fn not_in_scope(&self, name: &str) -> ToolOutput {
+        let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
+        let advice = match names.as_slice() {
+            [] => "It has no tools, so answer without one.".to_owned(),
+            names => format!("The tools available are: {}.", names.join(", ")),
+        };
+        let name = excerpt(name, 80);
+        ToolOutput::error(format!("the tool `{name}` is not available to this task. {advice}"))
+    }
+}
+
+/// A call that is in scope and has valid arguments. Getting it approved is up to the holder.
+#[derive(Clone, Debug)]
+pub struct Admitted {
+    grant: Arc<Grant>,
+    arguments: Value,
+}
+
+impl Admitted {
+    /// The group through which the task has this tool.
+    pub fn group(&self) -> &str {
+        &self.grant.group
+    }
+
+    /// What the call does to the world.
+    pub fn effect(&self) -> Effect {
+        self.grant.member.spec.effect
+    }
+
+    /// Whether it needs approval, unless its group is allowed.
+    pub fn asks(&self) -> bool {
+        self.grant.member.asks
+    }
+
+    /// Whether its result moves by itself, so that a rerun must not repeat it as a check.
+    pub fn is_volatile(&self) -> bool {
+        self.grant.member.volatile
+    }
+
+    /// How far its reading and writing can go.
+    pub fn reach(&self) -> Reach {
+        self.grant.member.reach
+    }
+
+    /// A digest of the tool's definition, such as a program's command. No key goes into it.
+    pub fn fingerprint(&self) -> Digest {
+        self.grant.member.fingerprint()
+    }
+
+    /// The arguments that the tool will get, after coercion.
+    pub fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+
+    /// What the call would do, for the person who approves it. It is never cut.
+    pub async fn preview(&self, call: CallContext) -> String {
+        let Grant { member, surroundings, .. } = &*self.grant;
+        let context = self.grant.context(call);
+        let preview = async { member.tool.preview(&self.arguments, &context).await };
+        let preview = timeout(member.time_limit, AssertUnwindSafe(preview).catch_unwind()).await;
+        surroundings.redact(match preview {
+            Ok(Ok(Some(preview))) => preview,
+            _ => format!("{} {}", member.spec.name, self.arguments),
+        })
+    }
+
+    /// Runs the call. Dropping the future cancels it.
+    pub async fn run(self, call: CallContext) -> ToolOutput {
+        let context = self.grant.context(call);
+        if !self.grant.member.uses_disk {
+            return self.run_within_limits(context).await;
+        }
+        match DirectCall::begin(&self.grant.files, &(&context.call).into(), self.effect()).await {
+            Ok(direct) => {
+                let output = self.run_within_limits(context).await;
+                ToolOutput { trace: direct.end().await, ..output }
+            }
+            Err(error) => ToolOutput::error(format!(
+                "the call did not run, as an earlier run's files could not be set aside: {error}"
+            )),
+        }
+    }
+
+    async fn run_within_limits(self, context: ToolContext) -> ToolOutput {
+        let Self { grant, arguments } = self;
+        let Member { tool, spec, time_limit, .. } = &*grant.member;
+        let work = AssertUnwindSafe(async { tool.call(arguments, &context).await }).catch_unwind();
+        let cut_short = |how: String| {
+            let advice = match spec.effect {
+                Effect::Read => "Try other arguments or another way.",
+                _ => "It may have taken effect: check before you repeat it.",
+            };
+            format!("Error: `{}` {how}. {advice}", spec.name)
+        };
+        let (ok, text) = match timeout(*time_limit, work).await {
+            Ok(Ok(Ok(text))) if text.trim().is_empty() => {
+                (true, "(The call succeeded, and its result is empty.)".to_owned())
+            }
+            Ok(Ok(Ok(text))) => (true, text),
+            Ok(Ok(Err(error))) => (false, format!("Error: {error}")),
+            Ok(Err(panic)) => (false, cut_short(format!("crashed: {}", panic_message(&*panic)))),
+            Err(_) => (false, cut_short(format!("timed out after {time_limit:?}"))),
+        };
+        let text = within_size_limit(grant.surroundings.redact(text));
+        let mut images = context.images.into_inner();
+        for image in &mut images {
+            image.name = grant.surroundings.redact(std::mem::take(&mut image.name));
+        }
+        let data = context.data.into_inner().filter(|_| ok);
+        let data = data.map(|data| grant.surroundings.redact_value(data));
+        ToolOutput { text, ok, images, data, trace: context.trace.into_inner() }
+    }
+}
+
+impl Grant {
+    fn context(&self, mut call: CallContext) -> ToolContext {
+        if call.workdir.as_os_str().is_empty() {
+            call.workdir.clone_from(&self.surroundings.workdir);
+        }
+        ToolContext {
+            call,
+            trace: Default::default(),
+            images: Default::default(),
+            data: Default::default(),
+            prepare_image: self.prepare_image,
+        }
+    }
+}
+
+fn within_size_limit(text: String) -> String {
+    if text.len() <= MAX_RESULT_BYTES {
+        return text;
+    }
+    let kept = &text[..text.floor_char_boundary(MAX_RESULT_BYTES)];
+    let lost = text.len() - kept.len();
+    format!("{kept}\n[Cut: {lost} more bytes. Ask for a smaller part to get the rest.]")
+}

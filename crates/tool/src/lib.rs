@@ -1,0 +1,26 @@
+//! What a tool is: the [`Tool`] trait, tool groups, and the gate that every call passes.
+//!
+//! A [`Toolbox`] holds [`Group`]s. A task gets a [`Scope`] over some of them, and the only way to
+//! run a tool is through the [`Admitted`] call that its scope hands out.
+
+mod ask;
+mod error;
+mod gate;
+mod group;
+mod list;
+mod quotes;
+mod schema;
+mod tool;
+mod toolbox;
+pub mod typed;
+
+pub use error::ToolboxError;
+pub use gate::{Admitted, Scope};
+pub use group::{Group, GroupInfo, Loaded, Reach, Source};
+pub use list::{ListTable, item_row};
+pub use quotes::{QuoteIndex, QuoteSource};
+pub use schema::Schema;
+pub use taskloom_protocol::ToolError;
+pub use tool::{CallContext, PrepareImage, Tool, ToolContext, ToolOutput};
+pub use toolbox::{GroupConfig, Inventory, Toolbox};
+pub use typed::tool;

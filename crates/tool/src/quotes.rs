@@ -1,0 +1,185 @@
+//! Whether a quote occurs in what a task was shown, and where. Both are reduced to the characters
+//! that carry their meaning, so that one substring search decides, in linear time.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::ToolOutput;
+
+/// Stands between two texts. No reduced quote has it, so none can run from one into the next.
+const BARRIER: char = '\0';
+
+/// Where a quote was found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct QuoteSource {
+    /// The file, if the text came from one.
+    pub file: Option<String>,
+    /// The page on which the quote starts, if the text has pages.
+    pub page: Option<usize>,
+}
+
+/// The texts that a task was shown.
+///
+/// A quote may differ from its source in spacing, line breaks, letter case, ligatures, the style of
+/// quotation marks and dashes, hyphens before letters, the length of a blank to fill in, and its
+/// closing punctuation. It may not cut a number short.
+#[derive(Clone, Debug, Default)]
+pub struct QuoteIndex {
+    reduced: Reduced,
+    /// Each source with the position in `reduced` at which it starts, in order.
+    sources: Vec<(usize, QuoteSource)>,
+}
+
+impl QuoteIndex {
+    /// Adds a text. Its pages are known by the headings that `read_file` and attachments give them.
+    pub fn add_text(&mut self, file: Option<&str>, text: &str) {
+        self.add(QuoteSource { file: file.map(str::to_owned), page: None }, text);
+    }
+
+    /// Adds the result of a call to `tool`. An error is left out, as it may repeat the arguments.
+    pub fn add_result(&mut self, tool: &str, output: &ToolOutput) {
+        if !output.ok {
+            return;
+        }
+        if tool == "search_files" {
+            return self.add_hits(&output.text);
+        }
+        let seen = &output.trace.seen;
+        let file = seen.keys().next().filter(|_| seen.len() == 1).cloned();
+        // A PDF of one page is shown without a heading.
+        let is_pdf = file.as_ref().is_some_and(|file| file.to_lowercase().ends_with(".pdf"));
+        self.add(QuoteSource { file, page: is_pdf.then_some(1) }, &output.text);
+    }
+
+    /// The first place that has `quote`, preferring a file to a text that repeats it. None if
+    /// there is no such place, or if the quote has no letter or digit.
+    pub fn find(&self, quote: &str) -> Option<&QuoteSource> {
+        let mut wanted = Reduced::default();
+        wanted.push_str(quote);
+        let wanted =
+            wanted.text.trim_matches('\'').trim_end_matches(['-', '.', ',', ';', ':', '\'']);
+        if !wanted.contains(char::is_alphanumeric) {
+            return None;
+        }
+        let starts = self.reduced.text.match_indices(wanted).map(|(start, _)| start);
+        let keeps_numbers_whole = |&start: &usize| {
+            [start, start + wanted.len()].iter().all(|&edge| !self.reduced.is_inside_number(edge))
+        };
+        let mut sources = starts.filter(keeps_numbers_whole).map(|start| self.source_at(start));
+        let first = sources.next()?;
+        [first].into_iter().chain(sources).find(|source| source.file.is_some()).or(Some(first))
+    }
+
+    fn add(&mut self, source: QuoteSource, text: &str) {
+        self.reduced.text.push(BARRIER);
+        let file = source.file.clone();
+        self.sources.push((self.reduced.text.len(), source));
+        for line in text.lines() {
+            if let Some(page) = page_of_heading(line) {
+                let source = QuoteSource { file: file.clone(), page: Some(page) };
+                // A hyphen that ends the last page goes if the word continues on this one.
+                let start = self.reduced.text.trim_end_matches('-').len();
+                self.sources.push((start, source));
+            } else {
+                self.reduced.push_str(line);
+            }
+        }
+    }
+
+    /// Hits on neighbouring lines of a page make one text.
+    fn add_hits(&mut self, text: &str) {
+        static HIT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(.+?):([0-9]+): (?:page ([0-9]+): )?(.*)").expect("the pattern is valid")
+        });
+        let mut next_line = None;
+        for hit in text.lines().filter_map(|line| HIT.captures(line)) {
+            let page = hit.get(3).and_then(|page| page.as_str().parse().ok());
+            let source = QuoteSource { file: Some(hit[1].to_owned()), page };
+            let line = hit[2].parse::<u64>().ok();
+            if line == next_line && self.sources.last().is_some_and(|(_, last)| *last == source) {
+                self.reduced.push_str(&hit[4]);
+            } else {
+                self.add(source, &hit[4]);
+            }
+            next_line = line.map(|line| line.saturating_add(1));
+        }
+    }
+
+    fn source_at(&self, position: usize) -> &QuoteSource {
+        &self.sources[self.sources.partition_point(|(start, _)| *start <= position) - 1].1
+    }
+}
+
+/// Text without what a faithful quote may change.
+#[derive(Clone, Debug, Default)]
+struct Reduced {
+    text: String,
+    /// The positions at which spacing stood after a digit or a separator, in order.
+    gaps: Vec<usize>,
+}
+
+impl Reduced {
+    /// Appends `text` and a line break.
+    fn push_str(&mut self, text: &str) {
+        let characters = text.chars().map(plain_punctuation).nfkd().flat_map(char::to_lowercase);
+        for character in characters.chain(['\n']).map(plain_punctuation) {
+            match character {
+                _ if is_spacing(character) => self.note_gap(),
+                // Several of these stand for one long dash, double quotation mark or blank.
+                '-' | '\'' | '_' if self.text.ends_with(character) => {}
+                _ => {
+                    // It may only have broken a word at the end of a line. Before a digit it counts.
+                    if character.is_alphabetic() && self.text.ends_with('-') {
+                        self.text.pop();
+                    }
+                    self.text.push(character);
+                }
+            }
+        }
+    }
+
+    fn note_gap(&mut self) {
+        let may_be_in_number = self.text.ends_with(|last| matches!(last, '0'..='9' | '.' | ','));
+        if may_be_in_number && self.gaps.last() != Some(&self.text.len()) {
+            self.gaps.push(self.text.len());
+        }
+    }
+
+    /// Whether `position` is between two characters of a number such as `1,200.50`.
+    fn is_inside_number(&self, position: usize) -> bool {
+        let is_joined = |position: usize| self.gaps.binary_search(&position).is_err();
+        let continues = match self.text.as_bytes().split_at(position) {
+            ([.., b'0'..=b'9'], [b'0'..=b'9', ..]) => true,
+            ([.., b'0'..=b'9'], [b'.' | b',', b'0'..=b'9', ..]) => is_joined(position + 1),
+            ([.., b'0'..=b'9', b'.' | b','], [b'0'..=b'9', ..]) => is_joined(position - 1),
+            _ => false,
+        };
+        continues && is_joined(position)
+    }
+}
+
+/// A bar stands between the cells of a table's row.
+fn is_spacing(character: char) -> bool {
+    let is_invisible =
+        matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
+    character.is_whitespace() || character.is_control() || is_invisible || character == '|'
+}
+
+fn plain_punctuation(character: char) -> char {
+    match character {
+        '"' | '`' | '´' | 'ʼ' | '‘'..='‟' | '′' | '″' | '«' | '»' | '‹' | '›' | '「'..='』' => {
+            '\''
+        }
+        '‐'..='―' | '−' => '-',
+        '⁄' => '/',
+        other => other,
+    }
+}
+
+/// The page that `line` is either kind of heading of.
+fn page_of_heading(line: &str) -> Option<usize> {
+    let page = line.strip_prefix("--- page ")?.strip_suffix(" ---")?;
+    page.trim_end_matches(", continued").parse().ok()
+}
