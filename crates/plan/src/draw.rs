@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use taskloom_protocol::{Plan, TaskSpec, text::excerpt};
+use taskloom_protocol::{Plan, TaskSpec, Work, text::excerpt};
 
 use crate::{
     error::one_line,
@@ -108,9 +108,9 @@ fn critical_path(plan: &Plan, graph: &Graph) -> String {
 }
 
 fn work(task: &TaskSpec) -> String {
-    match &task.call {
-        Some(call) => format!("call {} {}", call.tool, serde_json::json!(call.arguments)),
-        None => task.instruction.trim().to_owned(),
+    match Work::of(task) {
+        Work::Call(call) => format!("call {} {}", call.tool, serde_json::json!(call.arguments)),
+        Work::Agent(task) | Work::Subplan(task) => task.instruction.trim().to_owned(),
     }
 }
 

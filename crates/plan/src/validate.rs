@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use taskloom_protocol::{Check, Plan, TaskId, TaskSpec};
+use taskloom_protocol::{Check, Plan, TaskId, TaskSpec, Work};
 
 use crate::{
     MAX_NESTING, MAX_TASKS, PlanError,
@@ -31,11 +31,14 @@ pub fn validate(plan: &Plan, catalog: Option<&Catalog>) -> Result<(), PlanError>
     let positions = positions(plan)?;
     let mut compiled = HashSet::new();
     for task in &plan.tasks {
-        check_work(task)
-            .and_then(|()| check_schema(task, &mut compiled))
-            .and_then(|()| catalog.map_or(Ok(()), |catalog| check_tools(task, catalog)))
-            .and_then(|()| ReferenceTargets::of(task, plan, &positions)?.check_task(task))
-            .map_err(|error| error.in_task(&task.id))?;
+        let mut check = || {
+            let work = work_of(task)?;
+            check_common_keys(task)?;
+            check_schema(task, &mut compiled)?;
+            catalog.iter().try_for_each(|catalog| check_tools(work, &task.tools, catalog))?;
+            ReferenceTargets::of(task, plan, &positions)?.check_task(task)
+        };
+        check().map_err(|error| error.in_task(&task.id))?;
     }
     let dependencies = plan.tasks.iter().map(|task| task.depends_on.iter().map(|id| positions[id]));
     match Graph::new(dependencies).order() {
@@ -119,10 +122,12 @@ fn positions(plan: &Plan) -> Result<HashMap<&TaskId, usize>, PlanError> {
     Ok(positions)
 }
 
-fn check_work(task: &TaskSpec) -> Result<(), PlanError> {
+/// What the task does, if it has the keys of that kind of work and none of another.
+fn work_of(task: &TaskSpec) -> Result<Work<'_>, PlanError> {
     let instructed = !task.instruction.trim().is_empty();
-    match &task.call {
-        Some(call) => {
+    let work = Work::of(task);
+    match work {
+        Work::Call(call) => {
             ensure(!instructed, "it has both an `instruction` and a `call`; keep one")?;
             ensure(!call.tool.trim().is_empty(), "its `call` names no `tool`")?;
             ensure(task.attach.is_empty(), "`attach` needs an `instruction`, not a `call`")?;
@@ -130,12 +135,16 @@ fn check_work(task: &TaskSpec) -> Result<(), PlanError> {
             ensure(!task.subplan, "`subplan` needs an `instruction`, not a `call`")?;
             call.arguments.values().try_for_each(check_nesting)?;
         }
-        None => {
+        Work::Agent(_) | Work::Subplan(_) => {
             ensure(instructed, "it needs an `instruction` or a `call`")?;
             let has_tools = !task.tools.is_empty() || task.agent.is_some();
             ensure(!task.require_tool || has_tools, "`require_tool` needs `tools`")?;
         }
     }
+    Ok(work)
+}
+
+fn check_common_keys(task: &TaskSpec) -> Result<(), PlanError> {
     let blank = |text: &str| text.trim().is_empty();
     ensure(!criterion(task).is_some_and(blank), "its `check` is empty")?;
     ensure(!task.model.as_deref().is_some_and(blank), "its `model` is empty")?;
@@ -186,23 +195,24 @@ fn within(value: &Value) -> impl Iterator<Item = (usize, &Value)> {
     })
 }
 
-fn check_tools(task: &TaskSpec, catalog: &Catalog) -> Result<(), PlanError> {
+fn check_tools(work: Work<'_>, groups: &[String], catalog: &Catalog) -> Result<(), PlanError> {
     let check = |kind, name: &String, known: &BTreeSet<String>| match known.get(name) {
         Some(_) => Ok(()),
         None => Err(PlanError::unknown(kind, name, known.iter().map(String::as_str))),
     };
-    let may_ask = task.tools.iter().all(|it| it != "ask") || catalog.groups.contains("ask");
+    let may_ask = groups.iter().all(|it| it != "ask") || catalog.groups.contains("ask");
     ensure(
         may_ask,
         "the `ask` group is on offer only when a person attends, or `--tools` names it",
     )?;
-    task.tools.iter().try_for_each(|group| check("tool group", group, &catalog.groups))?;
-    task.agent.iter().try_for_each(|agent| check_agent(agent, &task.tools, catalog))?;
-    let may_read = task.attach.is_empty() || catalog.groups.contains("read");
-    ensure(may_read, "`attach` needs the `read` group, which is not on offer")?;
-    match (&task.call, &catalog.tools) {
-        (Some(call), Some(tools)) => check("tool", &call.tool, tools),
-        _ => Ok(()),
+    groups.iter().try_for_each(|group| check("tool group", group, &catalog.groups))?;
+    match work {
+        Work::Call(call) => catalog.tools.iter().try_for_each(|it| check("tool", &call.tool, it)),
+        Work::Agent(task) | Work::Subplan(task) => {
+            task.agent.iter().try_for_each(|agent| check_agent(agent, groups, catalog))?;
+            let may_read = task.attach.is_empty() || catalog.groups.contains("read");
+            ensure(may_read, "`attach` needs the `read` group, which is not on offer")
+        }
     }
 }
 

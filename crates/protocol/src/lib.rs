@@ -16,6 +16,7 @@ mod report;
 mod state;
 pub mod text;
 mod usage;
+mod work;
 
 pub use approval::{Approval, Decision, Review};
 pub use comparison::{Comparison, Difference, TaskDifference};
@@ -30,3 +31,4 @@ pub use question::Question;
 pub use report::{Denial, Evidence, Report, RunStatus, RunSummary, Step, TaskReport, TaskStatus};
 pub use state::{OpenApprovals, Questions, RunState, Subplan, TaskState};
 pub use usage::{Price, Usage};
+pub use work::{AgentTask, Work};

@@ -11,7 +11,7 @@ use crate::RunOptions;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RunRequest {
-    pub(crate) work: Work,
+    pub(crate) kind: RunKind,
     pub(crate) options: RunOptions,
     pub(crate) inputs: BTreeMap<String, String>,
     pub(crate) after: Option<RunId>,
@@ -22,7 +22,7 @@ pub struct RunRequest {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Work {
+pub(crate) enum RunKind {
     Goal(String),
     Plan(Plan),
     Agent(String),
@@ -31,17 +31,17 @@ pub(crate) enum Work {
 impl RunRequest {
     /// Plans the goal, executes the plan and aggregates the outputs.
     pub fn goal(goal: impl Into<String>) -> Self {
-        Self::new(Work::Goal(goal.into()))
+        Self::new(RunKind::Goal(goal.into()))
     }
 
     /// Executes a written plan and aggregates the outputs.
     pub fn plan(plan: Plan) -> Self {
-        Self::new(Work::Plan(plan))
+        Self::new(RunKind::Plan(plan))
     }
 
     /// Gives the message to one agent that has every tool group on offer.
     pub fn agent(message: impl Into<String>) -> Self {
-        Self::new(Work::Agent(message.into()))
+        Self::new(RunKind::Agent(message.into()))
     }
 
     /// Gives the message to the [specialist](crate::Specialist) of this name.
@@ -49,9 +49,9 @@ impl RunRequest {
         Self { specialist: Some(name.into()), ..Self::agent(message) }
     }
 
-    fn new(work: Work) -> Self {
+    fn new(kind: RunKind) -> Self {
         Self {
-            work,
+            kind,
             options: RunOptions::default(),
             inputs: BTreeMap::new(),
             after: None,

@@ -9,7 +9,10 @@ use taskloom_agent::{Backend, Preamble, Section};
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_protocol::Digest;
 
-use crate::jobs::task::{TaskResources, assignment::Assignment};
+use crate::jobs::task::{
+    TaskResources,
+    assignment::{Assignment, Stage},
+};
 
 /// Its name on a tape.
 const PLACE: &str = "recipe";
@@ -37,7 +40,7 @@ impl Recipe {
             demands: Digest::of_json(json!([schema, check, spec.require_tool, spec.max_steps])),
             ..Self::of_role(backend, preamble, &assignment.goal, inputs)
         };
-        let Some(call) = &assignment.call else { return recipe };
+        let Stage::Call(call) = &assignment.stage else { return recipe };
         // No model sees a call task, so the model, its prompt and the goal do not count.
         let tool = preamble.tools().iter().find(|tool| tool.name == call.name);
         Self {

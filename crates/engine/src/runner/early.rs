@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use taskloom_protocol::{Check, Plan, TaskId, TaskSpec};
+use taskloom_protocol::{AgentTask, Check, Plan, TaskId, TaskSpec, Work};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until},
@@ -84,19 +84,22 @@ impl EarlyStart {
 fn is_harmless(run: &Run, task: &TaskSpec) -> bool {
     let toolbox = &run.toolbox;
     let catalog = run.catalog();
-    let brought = task.agent.as_ref().and_then(|name| catalog.agents.get(name)?.as_ref());
-    let brought = brought.filter(|_| task.tools.is_empty()).into_iter().flatten();
-    let groups = toolbox.groups();
+    let is_read_only = |group: &String| toolbox.is_read_only(group);
+    let only_reads = match Work::of(task) {
+        Work::Agent(AgentTask { agent, .. }) => {
+            let brought = agent.and_then(|name| catalog.agents.get(name)?.as_ref());
+            !task.tools.is_empty() || brought.into_iter().flatten().all(is_read_only)
+        }
+        Work::Call(call) => toolbox.groups().iter().any(|group| {
+            is_read_only(&group.name) && group.tools.iter().any(|tool| tool.name == call.tool)
+        }),
+        Work::Subplan(_) => false,
+    };
     let stand_ins: HashSet<_> = task.depends_on.iter().collect();
     let tasks =
         stand_ins.into_iter().map(|id| TaskSpec::new(id.clone(), "stand-in")).chain([task.clone()]);
-    let mut safe_tools = groups
-        .iter()
-        .filter(|group| toolbox.is_read_only(&group.name))
-        .flat_map(|group| &group.tools);
-    !task.subplan
-        && task.tools.iter().chain(brought).all(|group| toolbox.is_read_only(group))
-        && task.call.as_ref().is_none_or(|call| safe_tools.any(|tool| tool.name == call.tool))
+    only_reads
+        && task.tools.iter().all(is_read_only)
         && !matches!(task.check, Some(Check::Command(_)))
         && validate(&Plan::new("", tasks.collect()), &catalog).is_ok()
 }

@@ -7,7 +7,7 @@ use taskloom_coordinator::Limits;
 use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
 use taskloom_memory::RunMemory;
 use taskloom_plan::Catalog;
-use taskloom_protocol::Role;
+use taskloom_protocol::{Role, Work};
 use taskloom_tool::{CallContext, Toolbox};
 
 use crate::{
@@ -156,10 +156,11 @@ impl Run {
     pub(crate) fn check_models(&self) -> Result<(), Error> {
         let Settings { options, origin, .. } = &*self.settings;
         let state = self.log.state();
-        let is_one_call = state.planned().map(|task| task.spec.call.is_some()).eq([true]);
+        let works = Vec::from_iter(state.planned().map(|task| Work::of(&task.spec)));
+        let is_one_call = matches!(works[..], [Work::Call(_)]);
         let is_planned = *origin == Origin::Planner
             || options.replan == Some(true)
-            || state.planned().any(|task| task.spec.subplan);
+            || works.iter().any(|work| matches!(work, Work::Subplan(_)));
         let is_used = |player: &Player| match player {
             _ if is_one_call && state.plan_accepted => false,
             Player::Role(Role::Planner) => is_planned,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Subplan;
-use crate::{Denial, Outcome, TaskId, TaskReport, TaskSpec, TaskStatus, Usage};
+use crate::{Denial, Outcome, TaskId, TaskReport, TaskSpec, TaskStatus, Usage, Work};
 
 /// Everything that a run's events say about one task.
 #[derive(Clone, Debug)]
@@ -106,9 +106,9 @@ impl TaskState {
             output: self.output().cloned(),
             error: self.error().map(str::to_owned),
             reused: self.is_reused(),
-            instruction: match &self.spec.call {
-                Some(call) => format!("Call {}.", call.tool),
-                None => self.spec.instruction.clone(),
+            instruction: match Work::of(&self.spec) {
+                Work::Call(call) => format!("Call {}.", call.tool),
+                Work::Agent(task) | Work::Subplan(task) => task.instruction.to_owned(),
             },
             depends_on: self.spec.depends_on.clone(),
             item_of: self.position.map(|_| self.spec.id.clone()),

@@ -4,7 +4,7 @@ use serde_json::json;
 use taskloom_journal::JournalError;
 use taskloom_protocol::{Digest, RunId};
 
-use crate::{Engine, Error, ErrorKind, RunRequest, api::request::Work, settings::Settings};
+use crate::{Engine, Error, ErrorKind, RunRequest, api::request::RunKind, settings::Settings};
 
 impl Engine {
     /// The run that was started under the request's [key](RunRequest::key), if any. It is a
@@ -33,10 +33,10 @@ impl RunRequest {
     /// The run's id and a digest of what is asked for, if there is a key.
     pub(crate) fn identity(&self) -> Option<(RunId, String)> {
         let key = self.key.as_ref()?;
-        let work = match &self.work {
-            Work::Goal(goal) => json!({"goal": goal}),
-            Work::Plan(plan) => json!({"plan": plan}),
-            Work::Agent(message) => match &self.specialist {
+        let work = match &self.kind {
+            RunKind::Goal(goal) => json!({"goal": goal}),
+            RunKind::Plan(plan) => json!({"plan": plan}),
+            RunKind::Agent(message) => match &self.specialist {
                 Some(name) => json!({"agent": message, "specialist": name}),
                 None => json!({"agent": message}),
             },

@@ -10,7 +10,7 @@ use super::chat;
 use crate::{
     Engine, Error, RunOptions, RunRequest,
     agents::models::Player,
-    api::request::Work,
+    api::request::RunKind,
     rerun::Reuse,
     settings::{AGENTS_MD, Origin, Settings},
 };
@@ -38,8 +38,8 @@ impl Engine {
                 .map_err(|fault| Error::invalid(format!("the answer's schema: {fault}")))?;
         }
         settings.answer_schema = request.answer_schema;
-        let (goal, plan) = match request.work {
-            Work::Plan(plan) => {
+        let (goal, plan) = match request.kind {
+            RunKind::Plan(plan) => {
                 settings.origin = Origin::Written;
                 let plan = bind(plan, &request.inputs, &mut settings)?;
                 (plan.goal.clone(), Some(plan))
@@ -47,11 +47,11 @@ impl Engine {
             _ if !request.inputs.is_empty() => {
                 return Err(Error::invalid("only a written plan has inputs to set"));
             }
-            Work::Goal(goal) | Work::Agent(goal) if goal.trim().is_empty() => {
+            RunKind::Goal(goal) | RunKind::Agent(goal) if goal.trim().is_empty() => {
                 return Err(Error::invalid("the goal is empty"));
             }
-            Work::Goal(goal) => (goal, None),
-            Work::Agent(message) => {
+            RunKind::Goal(goal) => (goal, None),
+            RunKind::Agent(message) => {
                 settings.origin = Origin::Agent;
                 let catalog = self.scratch(settings.options.clone())?.catalog();
                 let plan = chat::plan_for(&message, request.specialist.clone(), catalog);

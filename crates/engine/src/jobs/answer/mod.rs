@@ -10,7 +10,7 @@ use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Caller, Preamble, Section, Session, Stop, ToolAccess};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage,
+    EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage, Work,
     text::{excerpt, plain},
 };
 use taskloom_tool::{ListTable, Toolbox};
@@ -145,11 +145,9 @@ fn final_table(state: &RunState) -> Option<String> {
     let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
     let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
     let end = ends.next().filter(|_| ends.next().is_none())?;
-    let is_table = |task: &TaskState| {
-        task.spec.call.as_ref().is_some_and(|call| TABLE_TOOLS.contains(&call.tool.as_str()))
-    };
-    let reads_a_table = match &end.spec.depends_on[..] {
-        [input] => end.spec.call.is_none() && state.task(input.as_str()).is_some_and(is_table),
+    let is_table = |task: &TaskState| matches!(Work::of(&task.spec), Work::Call(call) if TABLE_TOOLS.contains(&call.tool.as_str()));
+    let reads_a_table = match (Work::of(&end.spec), &end.spec.depends_on[..]) {
+        (Work::Agent(_), [input]) => state.task(input.as_str()).is_some_and(is_table),
         _ => false,
     };
     let is_final = (is_table(end) || reads_a_table)
@@ -186,14 +184,15 @@ fn results(state: &RunState) -> impl Iterator<Item = (TaskId, &TaskState)> {
 }
 
 fn asked(task: &TaskState) -> String {
-    let spec = &task.spec;
-    match &spec.call {
-        Some(call) => format!(
+    match Work::of(&task.spec) {
+        Work::Call(call) => format!(
             "Called: {} {}\n",
             call.tool,
             excerpt(&Value::from(call.arguments.clone()).to_string(), 400)
         ),
-        None => format!("Asked: {}\n", excerpt(&spec.instruction, 200)),
+        Work::Agent(task) | Work::Subplan(task) => {
+            format!("Asked: {}\n", excerpt(task.instruction, 200))
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use taskloom_memory::RunMemory;
 use taskloom_model::ModelProgress;
 use taskloom_plan::{Catalog, TaskStream};
 use taskloom_protocol::{
-    ApprovalId, EventKind, Input, Plan, Review, Role, TaskSpec, text::excerpt,
+    ApprovalId, EventKind, Input, Plan, Review, Role, TaskSpec, Work, text::excerpt,
 };
 use taskloom_tool::Toolbox;
 use tokio::sync::mpsc::UnboundedSender;
@@ -130,7 +130,7 @@ impl Planner<'_> {
         let vet = |mut tasks: Vec<TaskSpec>| {
             if let [only] = &mut tasks[..]
                 && keeps_to_goal
-                && only.call.is_none()
+                && Work::of(only).for_agent().is_some()
             {
                 only.instruction.clone_from(&goal);
                 if !only.tools.is_empty() && only.agent.is_none() {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use taskloom_agent::{Brief, Section, Session, Stop};
 use taskloom_journal::Tape;
 use taskloom_plan::{Catalog, MAX_SUBPLAN_DEPTH, MAX_SUBPLAN_TASKS, MAX_TASKS};
-use taskloom_protocol::{Plan, Role, RunState, TaskId, TaskSpec, TaskState, TaskStatus};
+use taskloom_protocol::{Plan, Role, RunState, TaskId, TaskSpec, TaskState, TaskStatus, Work};
 
 use super::{
     Planner,
@@ -115,7 +115,8 @@ impl Planner<'_> {
                 Err(Error::invalid("the plan has no tasks"))
             };
         }
-        if let Some(task) = tasks.iter().find(|task| task.subplan && !setting.may_nest) {
+        let is_nested = |task| matches!(Work::of(task), Work::Subplan(_));
+        if let Some(task) = tasks.iter().find(|task| is_nested(task) && !setting.may_nest) {
             return Err(Error::invalid(format!(
                 "task `{}`: sub-plans nest at most {MAX_SUBPLAN_DEPTH} deep, so it cannot have `subplan`",
                 task.id
@@ -200,7 +201,7 @@ impl Setting {
         for task in &mut tasks {
             task.id = full_name(&task.id);
             task.depends_on = task.depends_on.iter().map(full_name).collect();
-            if task.call.is_none() && task.agent.is_none() {
+            if Work::of(task).for_agent().is_some_and(|it| it.agent.is_none()) {
                 task.agent.clone_from(&parent.spec.agent);
                 task.model.clone_from(&parent.spec.model);
             }

@@ -72,7 +72,7 @@ impl Executor<'_> {
         caller.shown.clone_from(&given);
         drop(attached);
 
-        let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Whole;
+        let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Agent;
         let mut seen = Seen::default();
         if is_from_scratch && has_tools && self.has_small_model(assignment, &tape).await? {
             if assignment.tables.is_empty() {
@@ -202,7 +202,7 @@ impl Executor<'_> {
         let mut brief = brief_for(goal, format!("{demands}{heading}{instruction}"));
         brief.earlier.clone_from(&self.settings.conversation);
         brief.sections.clone_from(inputs);
-        if *stage != Stage::Whole {
+        if *stage != Stage::Agent {
             brief.instruction += MERGE;
             return Ok(brief);
         }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use taskloom_agent::{Backend, Section, Stop};
 use taskloom_plan::{Bindings, PlanError, head_of};
 use taskloom_protocol::{
-    Check, Outcome, RunState, TaskId, TaskSpec, TaskState, TaskStatus, ToolCall, Usage, text::plain,
+    Call, Check, Outcome, RunState, TaskId, TaskSpec, TaskState, TaskStatus, ToolCall, Usage, Work,
+    text::plain,
 };
 use taskloom_tool::{ListTable, Toolbox};
 
@@ -25,7 +26,6 @@ pub(crate) struct Assignment {
     pub spec: Arc<TaskSpec>,
     pub goal: String,
     pub instruction: String,
-    pub call: Option<ToolCall>,
     pub check: Option<Check>,
     pub schema: Option<Value>,
     /// The outputs of its direct dependencies, and its item.
@@ -46,8 +46,10 @@ pub(crate) struct Assignment {
 /// What is to be done for a task now.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Stage {
-    /// All of it, by one agent or one call.
-    Whole,
+    /// Its one tool call.
+    Call(ToolCall),
+    /// All of it, by one agent.
+    Agent,
     /// Making or mending its sub-plan.
     Planning,
     /// Giving one output for its sub-plan. If that had only one agent, here is what it gave.
@@ -127,6 +129,13 @@ impl Assignment {
     ) -> Result<Self, Stop> {
         let Materials { settings, toolbox, .. } = *materials;
         let spec = &task.spec;
+        let stage = match Work::of(spec) {
+            Work::Agent(_) => Stage::Agent,
+            Work::Call(call) => {
+                Stage::Call(call_of(call, bindings, toolbox).map_err(Stop::failed)?)
+            }
+            Work::Subplan(_) => stage_of_subplan(state, task, materials.inner_replans)?,
+        };
         let attach = spec.attach.iter().map(|entry| bindings.paths(entry));
         let is_whole_run = task.parent.is_none() && is_sole_task(state);
         let whole_schema = settings.answer_schema.as_ref().filter(|_| is_whole_run);
@@ -135,7 +144,6 @@ impl Assignment {
             spec: spec.clone(),
             goal: goal_of(state, task),
             instruction: bindings.text(&spec.instruction).map_err(Stop::failed)?,
-            call: call_of(spec, bindings, toolbox).map_err(Stop::failed)?,
             check: check_of(spec, bindings).map_err(Stop::failed)?,
             schema: whole_schema
                 .or(spec.output_schema.as_ref())
@@ -144,7 +152,7 @@ impl Assignment {
             inputs: Vec::new(),
             item: state.item_of(task).cloned(),
             groups: groups_of(materials, state, task),
-            stage: stage_of(state, task, materials.inner_replans)?,
+            stage,
             attach: attach.collect::<Result<Vec<_>, _>>().map_err(Stop::failed)?.concat(),
             tables: BTreeMap::new(),
             must_query: false,
@@ -168,20 +176,20 @@ impl Assignment {
         }
         let source = spec.for_each.as_deref().and_then(head_of);
         let is_merging = matches!(self.stage, Stage::Merging(_));
+        let is_call = matches!(self.stage, Stage::Call(_));
         let subtasks =
             state.subtasks_of(task).map(|(_, it)| it).filter(|it| is_merging && !it.replanned);
         let dependencies = spec.depends_on.iter().filter_map(|id| state.task(id.as_str()));
         let givers = Vec::from_iter(dependencies.chain(subtasks));
         for giver in givers.iter().filter(|it| Some(it.spec.id.name()) != source) {
-            let may_outline = spec.call.is_none();
-            let outline = may_outline.then(|| lists.outline(state, giver, reader)).flatten();
+            let outline = (!is_call).then(|| lists.outline(state, giver, reader)).flatten();
             self.must_query |= outline.is_some();
             // Nobody else tells the merging agent which item each output is for.
             let rows = (is_merging && giver.items.is_some()).then(|| rows_of(state, giver));
             let rows = rows.flatten().map(|rows| Value::from(rows).to_string());
             self.inputs.push(section_of(giver, outline.or(rows)));
         }
-        if self.must_query || spec.call.is_some() || !self.groups.is_empty() {
+        if self.must_query || is_call || !self.groups.is_empty() {
             let table =
                 |it: &&TaskState| Some((it.spec.id.name().to_owned(), lists.table(state, it)?));
             self.tables = givers.iter().filter_map(table).collect();
@@ -223,9 +231,9 @@ fn groups_of(materials: &Materials<'_>, state: &RunState, task: &TaskState) -> V
     groups
 }
 
-fn stage_of(state: &RunState, task: &TaskState, replans: u32) -> Result<Stage, Stop> {
+fn stage_of_subplan(state: &RunState, task: &TaskState, replans: u32) -> Result<Stage, Stop> {
     let Some(subplan) = &task.subplan else {
-        return Ok(if task.spec.subplan { Stage::Planning } else { Stage::Whole });
+        return Ok(Stage::Planning);
     };
     if subplan.rounds <= replans && subplan::open_failures(state, task).next().is_some() {
         return Ok(Stage::Planning);
@@ -236,7 +244,9 @@ fn stage_of(state: &RunState, task: &TaskState, replans: u32) -> Result<Stage, S
     let only =
         state.subtasks_of(task).next().filter(|_| subplan.tasks.len() == 1).map(|(_, it)| it);
     let is_an_answer = |it: &&TaskState| {
-        it.status == TaskStatus::Completed && it.items.is_none() && it.spec.call.is_none()
+        it.status == TaskStatus::Completed
+            && it.items.is_none()
+            && Work::of(&it.spec).for_agent().is_some()
     };
     Ok(Stage::Merging(only.filter(is_an_answer).and_then(TaskState::output).cloned()))
 }
@@ -279,19 +289,14 @@ fn section_of(task: &TaskState, outline: Option<String>) -> Section {
     }
 }
 
-fn call_of(
-    spec: &TaskSpec,
-    bindings: &Bindings<'_>,
-    toolbox: &Toolbox,
-) -> Result<Option<ToolCall>, PlanError> {
-    let Some(call) = &spec.call else { return Ok(None) };
+fn call_of(call: &Call, bindings: &Bindings<'_>, toolbox: &Toolbox) -> Result<ToolCall, PlanError> {
     let mut arguments = bindings.value(&call.arguments.clone().into())?;
     if let Some(name) = toolbox.shell_argument(&call.tool)
         && let Some(Value::String(command)) = call.arguments.get(name)
     {
         arguments[name] = bindings.command(command)?.into();
     }
-    Ok(Some(ToolCall::new("call", &call.tool, arguments.to_string())))
+    Ok(ToolCall::new("call", &call.tool, arguments.to_string()))
 }
 
 fn check_of(spec: &TaskSpec, bindings: &Bindings<'_>) -> Result<Option<Check>, PlanError> {

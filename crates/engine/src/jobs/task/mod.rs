@@ -106,9 +106,8 @@ impl Executor<'_> {
         let slot = tape.aside(GROUP_INSTRUCTIONS);
         let is_recorded = slot.count(RecordKind::Input) > 0;
         if tape.is_replaying() {
-            let has_session = assignment.call.is_none()
-                && assignment.stage != Stage::Planning
-                && tape.has_begun();
+            let has_session =
+                matches!(assignment.stage, Stage::Agent | Stage::Merging(_)) && tape.has_begun();
             let tools = if has_session { taskloom_agent::tools_in(tape)? } else { Vec::new() };
             let of_groups = if is_recorded { slot.observed::<Digest>()? } else { None };
             let of_groups: String =
@@ -118,13 +117,10 @@ impl Executor<'_> {
         }
 
         let toolbox = &self.access.toolbox;
-        let mut groups = match &assignment.call {
-            Some(call) => Vec::from_iter(toolbox.group_of(&call.name).await),
-            None => self.with_skills(assignment),
+        let mut groups = match &assignment.stage {
+            Stage::Call(call) => group_with(&call.name, toolbox).await?,
+            Stage::Agent | Stage::Planning | Stage::Merging(_) => self.with_skills(assignment),
         };
-        if groups.is_empty() && assignment.call.is_some() {
-            toolbox.failed_starts().await.into_iter().try_for_each(|it| Err(Stop::failed(it)))?;
-        }
         let mut scope = toolbox.scope(&groups).await.map_err(Stop::failed)?;
         if assignment.must_query && scope.specs().iter().all(|tool| tool.name != "query_table") {
             groups.push(Toolbox::LISTS.to_owned());
@@ -138,7 +134,7 @@ impl Executor<'_> {
         let mut preambles = self.preambles.lock();
         let preamble = preambles.entry((spec.agent.clone(), groups.clone())).or_insert_with(|| {
             let count = scope.specs().len();
-            if count > MANY_TOOLS && assignment.call.is_none() {
+            if count > MANY_TOOLS && !matches!(assignment.stage, Stage::Call(_)) {
                 tape.log().warn(format!(
                     "task {} is offered {count} tools ({}); models choose better among \
                      {MANY_TOOLS} or fewer",
@@ -170,9 +166,9 @@ impl Executor<'_> {
         {
             return Ok(*outcome);
         }
-        match &assignment.call {
-            Some(call) => Box::pin(self.call_tool(call, &checker, resources, tape)).await,
-            None => self.run_agent(&checker, resources, tape).await,
+        match &assignment.stage {
+            Stage::Call(call) => Box::pin(self.call_tool(call, &checker, resources, tape)).await,
+            _ => self.run_agent(&checker, resources, tape).await,
         }
     }
 
@@ -184,7 +180,7 @@ impl Executor<'_> {
         let can_take_a_tool = !groups.is_empty()
             || schema.is_none()
                 && attach.is_empty()
-                && *stage == Stage::Whole
+                && *stage == Stage::Agent
                 && !small_model::plays(self.agents, Player::of_task(spec));
         let has_skills = toolbox.offers(Toolbox::SKILLS) && toolbox.is_built_in(Toolbox::SKILLS);
         let skills = (has_skills && can_take_a_tool).then(|| Toolbox::SKILLS.to_owned());
@@ -238,4 +234,15 @@ impl Executor<'_> {
             Verdict::Rejected(defect) => Err(Stop::failed(defect)),
         }
     }
+}
+
+/// The group that has `tool`, if any. A server that failed to start may have been the one.
+async fn group_with(tool: &str, toolbox: &Toolbox) -> Result<Vec<String>, Stop> {
+    let group = toolbox.group_of(tool).await;
+    if group.is_none()
+        && let Some(failure) = toolbox.failed_starts().await.into_iter().next()
+    {
+        return Err(Stop::failed(failure));
+    }
+    Ok(Vec::from_iter(group))
 }

@@ -1,0 +1,50 @@
+//! The kinds of task. A plan writes them all with one set of keys, which only this file tells apart.
+
+use crate::{Call, TaskSpec};
+
+/// What a task does, with the keys that only its kind has. Validation refuses those of another kind.
+/// `for_each` is no kind: it repeats any of these.
+#[derive(Clone, Copy, Debug)]
+pub enum Work<'t> {
+    /// An agent follows an instruction.
+    Agent(AgentTask<'t>),
+    /// One tool is called, with no model.
+    Call(&'t Call),
+    /// The planner breaks an instruction into tasks, and an agent merges their outputs.
+    Subplan(AgentTask<'t>),
+}
+
+/// What a task says to a model.
+#[derive(Clone, Copy, Debug)]
+pub struct AgentTask<'t> {
+    /// What is to be done. It may hold references.
+    pub instruction: &'t str,
+    /// The files for its first request. They may be references.
+    pub attach: &'t [String],
+    /// The specialist that does it.
+    pub agent: Option<&'t str>,
+}
+
+impl<'t> Work<'t> {
+    /// What `task` does.
+    pub fn of(task: &'t TaskSpec) -> Self {
+        let for_agent = AgentTask {
+            instruction: &task.instruction,
+            attach: &task.attach,
+            agent: task.agent.as_deref(),
+        };
+        match &task.call {
+            Some(call) => Self::Call(call),
+            None if task.subplan => Self::Subplan(for_agent),
+            None => Self::Agent(for_agent),
+        }
+    }
+
+    /// What a model is told, if one does the work.
+    pub fn for_agent(self) -> Option<AgentTask<'t>> {
+        match self {
+            Self::Agent(task) | Self::Subplan(task) => Some(task),
+            Self::Call(_) => None,
+        }
+    }
+}
