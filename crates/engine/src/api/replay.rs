@@ -11,7 +11,10 @@ use taskloom_tools::ToolsConfig;
 
 use crate::{
     Engine, Error, ErrorKind, RunOptions,
-    jobs::{Progress, answer},
+    jobs::{
+        Progress, answer,
+        plan::{self, Person, replan::replan},
+    },
     runner::{self, run::Run},
     settings::Settings,
 };
@@ -91,16 +94,13 @@ impl Replay<'_> {
             }
             (EventKind::PlanAccepted { tasks, .. }, _) => {
                 let Some(tape) = self.tape(TapeId::Plan) else { return Ok(()) };
-                let planned = self.run.planner().plan(tape, None).await;
+                let planned = plan::plan(self.run.context(), Person::ThroughLog, tape, None).await;
                 same("the planner", tasks, &planned.map_err(|stop| diverged("the planner", stop))?)
             }
             (EventKind::Replanned { tasks, .. }, Some(failed)) => {
                 let number = self.run.log.state().replans.len() + 1;
                 let Some(tape) = self.tape(TapeId::Replan(number)) else { return Ok(()) };
-                let mut patch = self
-                    .run
-                    .planner()
-                    .replan(tape, failed)
+                let mut patch = replan(self.run.context(), tape, failed)
                     .await
                     .map_err(|stop| diverged("the replan", stop))?;
                 // The tasks that started while the planner was thinking were not replaced.
@@ -141,7 +141,7 @@ impl Replay<'_> {
         let Some(tape) = self.tape(TapeId::Answer(outcomes)) else { return Ok(()) };
         let unmerged = answer::unmerged(&self.run.log.state());
         // An answer that is not complete goes on to name what is missing.
-        match self.run.aggregator().aggregate(tape).await {
+        match answer::aggregate(self.run.context(), tape).await {
             Ok(today) if recorded.starts_with(&today) => Ok(()),
             Ok(today) => same("the aggregator", recorded, &today),
             // A limit or a failure stopped the aggregator in the run too.

@@ -7,9 +7,9 @@ use std::{
 };
 
 use serde_json::json;
-use taskloom_agent::{Stop, ToolAccess};
+use taskloom_agent::ToolAccess;
 use taskloom_folder::FolderListing;
-use taskloom_journal::{Log, RecordKind, Tape};
+use taskloom_journal::Log;
 use taskloom_model::ToolProtocol;
 use taskloom_tools::TABLE_EXTENSIONS;
 
@@ -29,19 +29,6 @@ const KNOWN_FILES: usize = 1000;
 
 pub(crate) fn plays(agents: &Agents, player: impl Into<Player>) -> bool {
     agents.models.config(player).tool_protocol == Some(ToolProtocol::Text)
-}
-
-/// Whether a job treats its model as small. A yes is recorded, since a replay may be configured
-/// with another model.
-pub(crate) async fn recorded(is_small: bool, tape: &Tape) -> Result<bool, Stop> {
-    let slot = tape.aside("small_model");
-    if tape.is_replaying() {
-        return Ok(slot.count(RecordKind::Input) > 0);
-    }
-    if is_small {
-        slot.observe(async {}).await?;
-    }
-    Ok(is_small)
 }
 
 /// The files that the model may be steered to.

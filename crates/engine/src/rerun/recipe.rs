@@ -10,8 +10,8 @@ use taskloom_journal::{RecordKind, Tape};
 use taskloom_protocol::Digest;
 
 use crate::jobs::task::{
-    TaskResources,
     assignment::{Assignment, Stage},
+    resources::TaskResources,
 };
 
 /// Its name on a tape.

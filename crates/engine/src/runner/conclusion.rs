@@ -134,7 +134,8 @@ async fn tidy_up(run: &Run, ending: &Ending) {
     let Some(store) = run.memory.as_ref().filter(|_| ending.is_news) else { return };
     let id = TapeId::Summary(run.log.state().outcomes);
     run.log.announce(None, EventKind::RoleStarted { role: Role::Summarizer });
-    let summarising = async { memory::distil(run, store, run.tape(id).await?).await };
+    let summarising =
+        async { memory::distil(run.context(), &run.journal, store, run.tape(id).await?).await };
     if let Err(stop) = as_agent(Role::Summarizer, None, summarising).await {
         run.log.warn(format!("the run was not summarised into memory: {stop}"));
     }

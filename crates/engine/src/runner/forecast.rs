@@ -13,7 +13,7 @@ use super::{reusing, run::Run, steps};
 use crate::{
     Error,
     agents::Agents,
-    jobs::{Progress, answer::Aggregator, task::assignment::is_sole_task},
+    jobs::{Progress, answer, task::assignment::is_sole_task},
 };
 
 /// What a rerun would do with one task.
@@ -148,7 +148,7 @@ impl Walk<'_> {
         }
         let tape = self.run.blank_tape(TapeId::Answer(0));
         let agents = reusing::agents_for_answer(self.run, &tape);
-        match (Aggregator { agents: &agents, ..self.run.aggregator() }).aggregate(tape).await {
+        match answer::aggregate(self.run.context().with_agents(&agents), tape).await {
             Ok(_) => forecast(Prospect::Reuse, ""),
             Err(stop) => forecast(
                 Prospect::Redo,

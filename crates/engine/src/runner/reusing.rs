@@ -9,11 +9,12 @@ use crate::{
     agents::Agents,
     jobs::{
         Progress,
-        answer::{Aggregator, Answer},
-        plan::{Planner, Proposals},
+        answer::{self, Answer},
+        plan::{self, Person, Proposals, subplan::plan_inside},
         task::{
-            Executor, TaskResources,
+            self,
             assignment::{Assignment, Stage, Start},
+            resources::TaskResources,
         },
     },
     rerun::{EarlierRuns, JobName, Recipe},
@@ -57,7 +58,8 @@ pub(crate) async fn plan(
     let recipe = Recipe::of_role(&backend, &preamble, &goal, &run.settings.earlier_outputs);
     let agents =
         agents_for(run, |earlier| earlier.sources(&JobName::Plan, &recipe), &recipe, &tape);
-    let tasks = Planner { agents: &agents, ..run.planner() }.plan(tape.clone(), proposals).await?;
+    let context = run.context().with_agents(&agents);
+    let tasks = plan::plan(context, Person::ThroughLog, tape.clone(), proposals).await?;
     note_savings(&tape, agents.precedent.saved());
     Ok(tasks)
 }
@@ -73,16 +75,17 @@ pub(crate) struct Attempt {
 pub(crate) async fn attempt(run: &Run, id: &TaskId, tape: Tape) -> Attempt {
     let mut used = None;
     let work = async {
-        let assignment = match run.executor().start(id, &tape)? {
+        let start = Start::of(run.context(), &tape.log().state(), id)?;
+        let assignment = match start {
             Start::Expand(items) => return Ok(Progress::Expanded(items)),
             Start::Gather(outcome) => return Ok(Progress::Finished(outcome)),
             Start::Work(assignment) => assignment,
         };
-        let resources = run.executor().resources(&assignment, &tape).await?;
+        let resources = TaskResources::of(run.context(), &assignment, &tape).await?;
         let agents = &*used.insert(agents_for_task(run, &assignment, &resources, &tape));
         if assignment.stage == Stage::Planning {
-            let planner = Planner { agents, ..run.planner() };
-            let progress = Box::pin(planner.plan_inside(&assignment, &tape)).await?;
+            let context = run.context().with_agents(agents);
+            let progress = Box::pin(plan_inside(context, &assignment, &tape)).await?;
             note_savings(&tape, agents.precedent.saved());
             return Ok(progress);
         }
@@ -116,8 +119,8 @@ async fn work(
     resources: TaskResources,
     tape: Tape,
 ) -> Result<Outcome, Stop> {
-    let executor = Executor { agents, ..run.executor() };
-    let mut outcome = executor.work(assignment, resources, tape.clone()).await?;
+    let context = run.context().with_agents(agents);
+    let mut outcome = task::work(context, assignment, resources, tape.clone()).await?;
     let state = run.log.state();
     // It may have been found to differ before a stop.
     let task = state.task(assignment.id.as_str()).filter(|task| task.redone_because.is_none());
@@ -136,7 +139,7 @@ async fn work(
 
 pub(super) fn agents_for_answer(run: &Run, tape: &Tape) -> Agents {
     let backend = run.agents.backend(Role::Aggregator);
-    let preamble = run.aggregator().preamble(Vec::new());
+    let preamble = answer::preamble(&run.agents, Vec::new());
     let goal = run.log.state().goal.clone();
     let recipe = Recipe::of_role(&backend, &preamble, &goal, &[]);
     agents_for(run, |earlier| earlier.sources(&JobName::Answer, &recipe), &recipe, tape)
@@ -144,7 +147,7 @@ pub(super) fn agents_for_answer(run: &Run, tape: &Tape) -> Agents {
 
 pub(crate) async fn aggregate(run: &Run, tape: Tape) -> Result<Answer, Stop> {
     let agents = agents_for_answer(run, &tape);
-    let text = Aggregator { agents: &agents, ..run.aggregator() }.aggregate(tape.clone()).await?;
+    let text = answer::aggregate(run.context().with_agents(&agents), tape.clone()).await?;
     if agents.precedent.is_all_reused() {
         return Ok(Answer { text, saved: Some(agents.precedent.saved()) });
     }

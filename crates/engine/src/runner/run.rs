@@ -1,4 +1,4 @@
-//! What one run has at its disposal. It hands each job the parts that the job uses.
+//! What one run has at its disposal. A job sees it as a [`JobContext`].
 
 use std::sync::Arc;
 
@@ -14,10 +14,8 @@ use crate::{
     Engine, Error,
     agents::{Agents, catalog::catalog_of, models::Player},
     jobs::{
-        answer::Aggregator,
+        context::{JobContext, Preambles},
         lists::Lists,
-        plan::{Planner, Reviewer},
-        task::{Executor, Persona, Preambles},
     },
     rerun::{EarlierRuns, Reuse},
     settings::{Origin, Settings},
@@ -113,42 +111,15 @@ impl Run {
         catalog_of(&self.toolbox.groups(), &self.agents.models)
     }
 
-    pub(crate) fn planner(&self) -> Planner<'_> {
-        let wants_review = self.settings.options.review == Some(true);
-        Planner {
+    pub(crate) fn context(&self) -> JobContext<'_> {
+        JobContext {
             agents: &self.agents,
             access: &self.access,
-            outdated: self.settings.outdated_plan.as_ref(),
-            can_wait: true,
-            memory: self.memory.as_ref(),
-            earlier_outputs: &self.settings.earlier_outputs,
-            inputs: &self.settings.inputs,
-            reviewer: if wants_review { Reviewer::ThroughLog } else { Reviewer::Nobody },
-        }
-    }
-
-    pub(crate) fn executor(&self) -> Executor<'_> {
-        Executor {
-            agents: &self.agents,
-            lists: &self.lists,
-            access: &self.access,
-            memory: self.memory.as_ref(),
             settings: &self.settings,
-            persona: match self.settings.origin {
-                Origin::Agent => &Persona::ASSISTANT,
-                Origin::Planner | Origin::Written => &Persona::EXECUTOR,
-            },
+            memory: self.memory.as_ref(),
+            lists: &self.lists,
             preambles: &self.preambles,
             inner_replans: self.inner_replans,
-        }
-    }
-
-    pub(crate) fn aggregator(&self) -> Aggregator<'_> {
-        Aggregator {
-            agents: &self.agents,
-            access: &self.access,
-            lists: &self.lists,
-            schema: self.settings.answer_schema.as_ref(),
         }
     }
 

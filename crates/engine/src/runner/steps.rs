@@ -12,7 +12,10 @@ use taskloom_protocol::{EventKind, Outcome, Role, RunState, TaskId, TaskSpec, Ta
 use tracing::{Instrument, info_span};
 
 use super::{reusing, run::Run};
-use crate::jobs::{Progress, plan::Proposals};
+use crate::jobs::{
+    Progress,
+    plan::{Proposals, replan::replan},
+};
 
 /// What a job's work came to.
 pub(crate) enum Product {
@@ -52,7 +55,7 @@ pub(crate) async fn work(
             as_agent(Role::Planner, None, planning).await.map(Product::Draft)
         }
         Job::Replan { failed, .. } => {
-            let replanning = Box::pin(async { run.planner().replan(tape, failed).await });
+            let replanning = Box::pin(async { replan(run.context(), tape, failed).await });
             as_agent(Role::Planner, None, replanning).await.map(Product::Draft)
         }
         Job::Task(id) => {

@@ -65,6 +65,11 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Whether the run is one agent that answers a person, with no larger goal to serve.
+    pub(crate) fn is_chat(&self) -> bool {
+        self.origin == Origin::Agent
+    }
+
     /// What is added to the prompts of the roles that work for the user.
     pub(crate) fn instructions(&self) -> Option<String> {
         let of_folder = self

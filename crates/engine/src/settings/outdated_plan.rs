@@ -4,17 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use taskloom_agent::{Brief, Section};
 use taskloom_protocol::{TaskSpec, text::excerpt};
-
-const INSTRUCTION: &str = include_str!("../jobs/plan/prompts/update-plan.txt");
-const LIST_BYTES: usize = 8000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OutdatedPlan {
     pub tasks: Vec<TaskSpec>,
-    gained: Vec<String>,
-    lost: Vec<String>,
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
 }
 
 /// Whether one of `tasks` names one of `files`.
@@ -54,19 +50,6 @@ impl OutdatedPlan {
 
     pub(crate) fn warning(&self) -> String {
         format!("the plan names files one by one and was kept, though {}", self.change())
-    }
-
-    pub(crate) fn brief(&self, goal: &str, listing: Section) -> Brief {
-        let list = |source, files: &[String]| {
-            (!files.is_empty())
-                .then(|| Section::new(source, excerpt(&files.join("\n"), LIST_BYTES)))
-        };
-        let mut sections =
-            vec![listing, Section::new("the plan", json!({"tasks": self.tasks}).to_string())];
-        sections.extend(list("new files", &self.gained));
-        sections.extend(list("files that are gone", &self.lost));
-        let instruction = INSTRUCTION.trim_end().to_owned();
-        Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() }
     }
 
     /// The plan with `patch` applied, and without the other tasks that name a lost file.

@@ -16,7 +16,7 @@ use self::new_run::Draft;
 use crate::{
     Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest,
     agents::catalog::validate,
-    jobs::plan::{Planner, Reviewer},
+    jobs::plan::{self, Person},
     remote,
     rerun::Reuse,
     runner::{self, run::Run},
@@ -111,13 +111,8 @@ impl Engine {
         let (run, _) = self.assemble(draft, Log::in_memory)?;
         let options = &run.settings.options;
         self.models.check([Role::Planner], options.max_cost.is_some())?;
-        let reviewer = self.approver.as_deref().filter(|_| options.review == Some(true));
-        let planner = Planner {
-            can_wait: false,
-            reviewer: reviewer.map_or(Reviewer::Nobody, Reviewer::Direct),
-            ..run.planner()
-        };
-        let planning = planner.plan(run.blank_tape(TapeId::Plan), None);
+        let person = Person::AtOnce(self.approver.as_deref());
+        let planning = plan::plan(run.context(), person, run.blank_tape(TapeId::Plan), None);
         let tasks =
             timeout(options.timeout.unwrap_or(Duration::MAX), planning).await.map_err(|_| {
                 Error::new(ErrorKind::Model, "the planner did not answer within the time limit")

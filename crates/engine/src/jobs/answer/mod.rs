@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::Value;
-use taskloom_agent::{Agent, Backend, Caller, Preamble, Section, Session, Stop, ToolAccess};
+use taskloom_agent::{Agent, Backend, Preamble, Section, Session, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
     EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage, Work,
@@ -18,21 +18,15 @@ use taskloom_tool::{ListTable, Toolbox};
 use super::{
     answer_listener, brief_for,
     check::{self, MAX_SEND_BACKS},
+    context::JobContext,
     lists::{Lists, rows_of},
 };
-use crate::{agents::Agents, guidance::small_model};
+use crate::agents::Agents;
 
 const PROMPT: &str = include_str!("prompts/aggregator.txt");
 /// How many gaps an answer names one by one.
 const NAMED_GAPS: usize = 100;
 const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
-
-pub(crate) struct Aggregator<'a> {
-    pub agents: &'a Agents,
-    pub access: &'a ToolAccess,
-    pub lists: &'a Lists,
-    pub schema: Option<&'a Value>,
-}
 
 pub(crate) struct Answer {
     pub text: String,
@@ -46,97 +40,89 @@ impl Answer {
     }
 }
 
-impl Aggregator<'_> {
-    pub(crate) fn preamble(&self, tools: Vec<ToolSpec>) -> Arc<Preamble> {
-        self.agents.preamble(Role::Aggregator, PROMPT, tools)
-    }
+pub(crate) fn preamble(agents: &Agents, tools: Vec<ToolSpec>) -> Arc<Preamble> {
+    agents.preamble(Role::Aggregator, PROMPT, tools)
+}
 
-    pub(crate) async fn aggregate(&self, tape: Tape) -> Result<String, Stop> {
-        let log = tape.log().clone();
-        let table = final_table(&log.state()).filter(|_| self.schema.is_none());
-        // A small model would retype the table, with mistakes, until it reached its output limit.
-        if let Some(table) = table
-            && small_model::recorded(small_model::plays(self.agents, Role::Aggregator), &tape)
-                .await?
-        {
-            return Ok(table);
-        }
-        let demands = check::describe(self.schema);
-        let mut brief =
-            brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
-        let backend = self.agents.backend(Role::Aggregator);
-        let mut caller = Caller::new(self.access, None, &self.agents.precedent);
-        (brief.sections, caller.tables) = self.material(&log.state(), &backend);
-        let tools = match tape.is_replaying() {
-            true => taskloom_agent::tools_in(&tape)?,
-            false if caller.tables.is_empty() => Vec::new(),
-            false => {
-                let scope = self.access.toolbox.scope(&[Toolbox::LISTS.to_owned()]).await;
-                caller.scope.insert(scope.map_err(Stop::failed)?).specs().to_vec()
-            }
-        };
-        let caller = (!tools.is_empty()).then_some(caller);
+pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<String, Stop> {
+    let (agents, schema) = (context.agents, context.settings.answer_schema.as_ref());
+    let log = tape.log().clone();
+    let table = final_table(&log.state()).filter(|_| schema.is_none());
+    // A small model would retype the table, with mistakes, until it reached its output limit.
+    if let Some(table) = table
+        && context.is_small(Role::Aggregator, &tape).await?
+    {
+        return Ok(table);
+    }
+    let demands = check::describe(schema);
+    let mut brief = brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
+    let backend = agents.backend(Role::Aggregator);
+    let (sections, tables) = material(context.lists, &log.state(), &backend);
+    brief.sections = sections;
+    let (mut caller, tools) = match tables.is_empty() {
+        true => (context.caller(None), Vec::new()),
+        false => context.group_caller(Toolbox::LISTS, &tape).await?,
+    };
+    caller.tables = tables;
+    let caller = (!tools.is_empty()).then_some(caller);
 
-        log.announce(None, EventKind::RoleStarted { role: Role::Aggregator });
-        let listener = answer_listener(&log, || true);
-        let agent = Agent {
-            schema: self.schema,
-            listener: Some(&listener),
-            ..self.agents.agent(Role::Aggregator, &backend, self.preamble(tools))
-        };
-        let mut session = Session::open(agent, tape, brief, caller)?;
-        let schema = check::compile(self.schema)?;
-        let mut send_backs = 0;
-        loop {
-            let text = session.answer().await?;
-            match schema.as_ref().map(|schema| check::typed(schema, &text)) {
-                None => return Ok(text),
-                Some(Ok(json)) => return Ok(json.to_string()),
-                Some(Err(defect)) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
-                Some(Err(defect)) => return Err(check::rejected(&defect)),
-            }
-            send_backs += 1;
+    log.announce(None, EventKind::RoleStarted { role: Role::Aggregator });
+    let listener = answer_listener(&log, || true);
+    let agent = Agent {
+        schema,
+        listener: Some(&listener),
+        ..agents.agent(Role::Aggregator, &backend, preamble(agents, tools))
+    };
+    let mut session = Session::open(agent, tape, brief, caller)?;
+    let schema = check::compile(schema)?;
+    let mut send_backs = 0;
+    loop {
+        let text = session.answer().await?;
+        match schema.as_ref().map(|schema| check::typed(schema, &text)) {
+            None => return Ok(text),
+            Some(Ok(json)) => return Ok(json.to_string()),
+            Some(Err(defect)) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
+            Some(Err(defect)) => return Err(check::rejected(&defect)),
+        }
+        send_backs += 1;
+    }
+}
+
+/// What the aggregator reads, and the tables that it is shown only the outlines of.
+fn material(
+    lists: &Lists,
+    state: &RunState,
+    reader: &Backend,
+) -> (Vec<Section>, BTreeMap<String, ListTable>) {
+    let mut sections = Vec::new();
+    let mut tables = BTreeMap::new();
+    let listings = listings(state);
+    for task in
+        state.planned().filter(|it| !state.is_made_up_for(it) && !listings.contains(&it.spec.id))
+    {
+        let id = &task.spec.id;
+        if let Some(outline) = lists.outline(state, task, reader) {
+            tables.extend(lists.table(state, task).map(|table| (id.to_string(), table)));
+            let denials = denials_in(state, id, task);
+            sections.push(Section::new(
+                format!("task {id}"),
+                format!("{}{denials}{outline}", asked(task)),
+            ));
+        } else if task.items.as_ref().is_some_and(|items| !items.is_empty()) {
+            let (left_out, done): (Vec<_>, Vec<_>) =
+                state.items_of(task).partition(|(_, it)| it.is_left_out());
+            let sample = format!("This is a sample: {} more items were not done.", left_out.len());
+            let heading = asked(task) + if left_out.is_empty() { "" } else { &sample };
+            sections.extend(
+                (!heading.is_empty())
+                    .then(|| Section::new(format!("task {id}"), heading.trim_end())),
+            );
+            sections.extend(done.into_iter().map(|(id, item)| section_of(state, &id, item)));
+        } else {
+            sections.push(section_of(state, id, task));
         }
     }
-
-    /// What the aggregator reads, and the tables that it is shown only the outlines of.
-    fn material(
-        &self,
-        state: &RunState,
-        reader: &Backend,
-    ) -> (Vec<Section>, BTreeMap<String, ListTable>) {
-        let mut sections = Vec::new();
-        let mut tables = BTreeMap::new();
-        let listings = listings(state);
-        for task in state
-            .planned()
-            .filter(|it| !state.is_made_up_for(it) && !listings.contains(&it.spec.id))
-        {
-            let id = &task.spec.id;
-            if let Some(outline) = self.lists.outline(state, task, reader) {
-                tables.extend(self.lists.table(state, task).map(|table| (id.to_string(), table)));
-                let denials = denials_in(state, id, task);
-                sections.push(Section::new(
-                    format!("task {id}"),
-                    format!("{}{denials}{outline}", asked(task)),
-                ));
-            } else if task.items.as_ref().is_some_and(|items| !items.is_empty()) {
-                let (left_out, done): (Vec<_>, Vec<_>) =
-                    state.items_of(task).partition(|(_, it)| it.is_left_out());
-                let sample =
-                    format!("This is a sample: {} more items were not done.", left_out.len());
-                let heading = asked(task) + if left_out.is_empty() { "" } else { &sample };
-                sections.extend(
-                    (!heading.is_empty())
-                        .then(|| Section::new(format!("task {id}"), heading.trim_end())),
-                );
-                sections.extend(done.into_iter().map(|(id, item)| section_of(state, &id, item)));
-            } else {
-                sections.push(section_of(state, id, task));
-            }
-        }
-        (sections, tables)
-    }
+    (sections, tables)
 }
 
 /// The output of the one task that all the others lead to, if that shows or saves a table, or

@@ -4,17 +4,16 @@ pub(crate) mod evidence;
 pub(crate) mod figures;
 
 use serde_json::{Value, json};
-use taskloom_agent::{Brief, Caller, Recheck, Section, Session, Stop, ToolAccess};
+use taskloom_agent::{Brief, Recheck, Section, Session, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Check, Outcome, Role, ToolCall,
+    Check, Outcome, Role, TaskId, ToolCall,
     text::{embedded_json, excerpt, plain},
 };
 use taskloom_tool::{QuoteIndex, Schema};
 
 use self::evidence::Quotes;
-use super::task::assignment::Assignment;
-use crate::agents::Agents;
+use super::context::JobContext;
 
 /// How often an answer that will not do goes back.
 pub(crate) const MAX_SEND_BACKS: u32 = 2;
@@ -40,15 +39,27 @@ pub(crate) struct Shown<'a> {
     pub strikes_invented: bool,
 }
 
-/// Judges the replies to one assignment.
+/// What a task asks of its output.
+pub(crate) struct Demands<'a> {
+    pub task: &'a TaskId,
+    pub instruction: &'a str,
+    pub inputs: &'a [Section],
+    pub schema: Option<&'a Value>,
+    pub check: Option<&'a Check>,
+}
+
+/// Judges the replies to one task.
 pub(crate) struct Checker<'a> {
-    pub agents: &'a Agents,
-    pub access: &'a ToolAccess,
-    pub assignment: &'a Assignment,
+    context: JobContext<'a>,
+    demands: Demands<'a>,
     pub schema: Option<Schema>,
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    pub(crate) fn new(context: JobContext<'a>, demands: Demands<'a>) -> Result<Self, Stop> {
+        Ok(Self { context, schema: compile(demands.schema)?, demands })
+    }
+
     pub(crate) async fn judge(
         &self,
         tape: &Tape,
@@ -61,7 +72,7 @@ impl Checker<'_> {
             None => reply.into(),
         };
         let mut evidence = Vec::new();
-        if let (Some(schema), Some(shown)) = (&self.assignment.schema, shown) {
+        if let (Some(schema), Some(shown)) = (self.demands.schema, shown) {
             let quotes = Quotes::check(schema, &output, shown.text);
             match quotes.defect() {
                 Some(defect) if !shown.may_quote_images => {
@@ -72,19 +83,19 @@ impl Checker<'_> {
                     output = struck;
                     tape.log().warn(format!(
                         "task {}: {fields} is left empty, since the model gave no true quote",
-                        self.assignment.id
+                        tape.task().unwrap_or(self.demands.task)
                     ));
                 }
                 Some(_) => tape.log().warn(format!(
                     "task {}: some quotes are in no text that it was shown. They may come from \
                      images, and have no evidence",
-                    self.assignment.spec.id
+                    self.demands.task
                 )),
                 None => {}
             }
             evidence = quotes.found;
         }
-        let defect = match &self.assignment.check {
+        let defect = match self.demands.check {
             Some(Check::Command(command)) => {
                 Box::pin(self.run_command(tape.branch("check"), command)).await?
             }
@@ -99,14 +110,8 @@ impl Checker<'_> {
     }
 
     async fn run_command(&self, mut tape: Tape, command: &str) -> Result<Option<Defect>, Stop> {
-        let scope = match tape.is_replaying() {
-            true => None,
-            false => {
-                Some(self.access.toolbox.scope(&["shell".to_owned()]).await.map_err(Stop::failed)?)
-            }
-        };
         let call = ToolCall::new("check", "run_command", json!({"command": command}).to_string());
-        let mut caller = Caller::new(self.access, scope, &self.agents.precedent);
+        let (mut caller, _) = self.context.group_caller("shell", &tape).await?;
         caller.is_check = true;
         let records = caller.call(&mut tape, &[&call]).await?;
         match records.into_iter().find(|record| !record.output.ok) {
@@ -134,11 +139,11 @@ impl Checker<'_> {
             "required": ["reason", "pass"],
             "additionalProperties": false,
         });
-        let backend = self.agents.backend(Role::Verifier);
-        let mut agent = self.agents.without_tools(Role::Verifier, &backend, VERIFIER);
+        let backend = self.context.agents.backend(Role::Verifier);
+        let mut agent = self.context.agents.without_tools(Role::Verifier, &backend, VERIFIER);
         agent.schema = Some(&schema);
-        let mut sections = self.assignment.inputs.clone();
-        sections.push(Section::new("the task", &self.assignment.instruction));
+        let mut sections = self.demands.inputs.to_vec();
+        sections.push(Section::new("the task", self.demands.instruction));
         sections.push(Section::new("the output to judge", plain(output)));
         let brief =
             Brief { sections, instruction: format!("The rubric: {rubric}"), ..Brief::default() };

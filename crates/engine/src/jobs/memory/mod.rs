@@ -11,14 +11,15 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use taskloom_agent::{Backend, Brief, Section, Stop};
-use taskloom_journal::{RecordKind, Tape};
+use taskloom_journal::{Journal, RecordKind, Tape};
 use taskloom_memory::{Finished, MemoryError, Provenance, RunMemory, Summarizer};
 use taskloom_protocol::{
     Role, RunState, TaskId, TaskState,
     text::{excerpt, plain, prefix_within},
 };
 
-use crate::{agents::Agents, runner::run::Run};
+use super::context::JobContext;
+use crate::agents::Agents;
 
 /// The most tokens of memory that go into a prompt.
 const RECALL_TOKENS: u64 = 600;
@@ -32,15 +33,14 @@ pub(crate) const RECALLED: &str = "recall";
 
 /// What the memory held about `query` as the run began, and what the task's ancestors noted.
 pub(crate) async fn recall(
-    agents: &Agents,
-    memory: Option<&RunMemory>,
+    context: JobContext<'_>,
     tape: &Tape,
     query: &str,
     backend: &Backend,
 ) -> Result<Vec<Section>, Stop> {
-    let memory = memory.filter(|_| !tape.is_replaying() && !tape.has_begun());
+    let memory = context.memory_to_search(tape);
     let tokens = RECALL_TOKENS.min(backend.profile().context_window / 16);
-    let recalled = async |memory: &RunMemory| match agents.precedent.recalled() {
+    let recalled = async |memory: &RunMemory| match context.agents.precedent.recalled() {
         Some(earlier) => {
             let mut sections = earlier.to_vec();
             for section in &mut sections {
@@ -107,10 +107,16 @@ fn noting_ancestors(state: &RunState, task: &TaskId) -> HashSet<TaskId> {
 }
 
 /// Has the summarizer distil the run into memory.
-pub(crate) async fn distil(run: &Run, memory: &RunMemory, tape: Tape) -> Result<(), Stop> {
-    let reads = origins::of_tasks(run).await.map_err(Stop::failed)?;
+pub(crate) async fn distil(
+    context: JobContext<'_>,
+    journal: &Journal,
+    memory: &RunMemory,
+    tape: Tape,
+) -> Result<(), Stop> {
+    let folder = context.settings.options.folder();
+    let reads = origins::of_tasks(journal, tape.log(), folder).await.map_err(Stop::failed)?;
     let finished = {
-        let state = run.log.state();
+        let state = tape.log().state();
         let results = state
             .planned()
             .filter_map(|task| Some((task.spec.id.clone(), result_of(&state, task)?)));
@@ -125,7 +131,7 @@ pub(crate) async fn distil(run: &Run, memory: &RunMemory, tape: Tape) -> Result<
             },
         }
     };
-    let summarizer = AgentSummarizer::new(&run.agents, tape);
+    let summarizer = AgentSummarizer::new(context.agents, tape);
     memory.distil(&finished, &summarizer).await.map_err(Stop::failed)?;
     summarizer.into_failure().map_or(Ok(()), Err)
 }

@@ -2,17 +2,15 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
 };
 
 use serde_json::Value;
 use taskloom_agent::CallRecord;
 use taskloom_folder::Trace;
-use taskloom_journal::{JournalError, Record, RecordKind};
+use taskloom_journal::{Journal, JournalError, Log, Record, RecordKind};
 use taskloom_memory::{Origin, digest_of};
 use taskloom_protocol::{Digest, RunState, TaskId};
-
-use crate::runner::run::Run;
 
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", "run_command"];
@@ -23,7 +21,11 @@ const MOST_NAMES: usize = 500;
 type Reads = BTreeMap<String, Option<Digest>>;
 
 /// For each task that used the folder, what it read. Items and sub-plans count for their parent.
-pub(crate) async fn of_tasks(run: &Run) -> Result<HashMap<TaskId, Origin>, JournalError> {
+pub(crate) async fn of_tasks(
+    journal: &Journal,
+    log: &Log,
+    folder: PathBuf,
+) -> Result<HashMap<TaskId, Origin>, JournalError> {
     let mut by_task = HashMap::<TaskId, Reads>::new();
     let take = |record: Record| {
         let CallRecord { tool, arguments, output, .. } = record.decode()?;
@@ -41,10 +43,9 @@ pub(crate) async fn of_tasks(run: &Run) -> Result<HashMap<TaskId, Origin>, Journ
         }
         Ok(())
     };
-    run.journal.each_record(run.log.run_id(), &[RecordKind::Tool], take).await?;
+    journal.each_record(log.run_id(), &[RecordKind::Tool], take).await?;
 
-    let folder = run.settings.options.folder();
-    let by_task = with_outputs_settled(by_task, &run.log.state());
+    let by_task = with_outputs_settled(by_task, &log.state());
     let digest = move || {
         let mut on_disk = HashMap::new();
         let mut origin = |reads: Reads| {

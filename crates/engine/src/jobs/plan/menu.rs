@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use taskloom_agent::{Agent, Backend, Caller, Stop, ToolAccess};
+use taskloom_agent::{Stop, ToolAccess};
 use taskloom_journal::Tape;
 use taskloom_plan::{Catalog, ReplyForm};
 use taskloom_protocol::{Role, ToolSpec};
@@ -19,14 +19,12 @@ const PROMPT: &str = include_str!("prompts/planner.txt");
 const SMALL: &str = include_str!("../../guidance/prompts/planner-small.txt");
 const SPECIALISTS: &str = "\nGive a task to one of these with \"agent\" if it fits their trade. \
                            They bring their own tools:";
-const MAY_ASK: &str = "If the goal can be read in ways that need different plans, call ask_user \
-                       before you plan. Never ask what a file or a tool can tell.";
 /// How many of a group's tools the planner is told of.
 const NAMED_TOOLS: usize = 12;
 
 /// It is recorded, since the tools on offer depend on the machine.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Offer {
+pub(super) struct ToolMenu {
     /// A line for each group.
     menu: String,
     groups: BTreeSet<String>,
@@ -53,12 +51,12 @@ pub(crate) struct Offer {
     roster: String,
     /// Whether the planner itself can ask a person.
     #[serde(default)]
-    may_ask: bool,
+    pub may_ask: bool,
 }
 
-impl Offer {
+impl ToolMenu {
     /// All that is on offer, or only the groups of `ceiling`.
-    pub(crate) async fn observe(
+    pub(super) async fn observe(
         agents: &Agents,
         access: &ToolAccess,
         ceiling: Option<&[String]>,
@@ -108,7 +106,7 @@ impl Offer {
         Ok(tape.aside("offer").observe(look).await?)
     }
 
-    pub(crate) fn catalog(&self) -> Catalog {
+    pub(super) fn catalog(&self) -> Catalog {
         Catalog {
             groups: self.groups.clone(),
             tools: self.tools.clone(),
@@ -116,7 +114,7 @@ impl Offer {
         }
     }
 
-    pub(crate) fn schema(&self) -> Value {
+    pub(super) fn schema(&self) -> Value {
         let groups = &Vec::from_iter(self.groups.iter().cloned());
         let agents = &Vec::from_iter(self.agents.keys().cloned());
         let form = ReplyForm {
@@ -130,44 +128,7 @@ impl Offer {
         form.schema()
     }
 
-    /// A planner that can only reply.
-    pub(crate) fn agent<'a>(
-        &self,
-        agents: &'a Agents,
-        backend: &'a Backend,
-        schema: &'a Value,
-    ) -> Agent<'a> {
-        Agent {
-            schema: Some(schema),
-            ..agents.without_tools(Role::Planner, backend, &self.prompt())
-        }
-    }
-
-    /// Lets that planner ask a person, if somebody attends.
-    pub(crate) async fn let_ask<'a>(
-        &self,
-        agent: &mut Agent<'a>,
-        agents: &'a Agents,
-        access: &'a ToolAccess,
-        tape: &Tape,
-    ) -> Result<Option<Caller<'a>>, Stop> {
-        if !self.may_ask {
-            return Ok(None);
-        }
-        let mut caller = Caller::new(access, None, &agents.precedent);
-        let tools = match tape.is_replaying() {
-            true => taskloom_agent::tools_in(tape)?,
-            false => {
-                let scope = access.toolbox.scope(&[Group::ASK.to_owned()]).await;
-                caller.scope.insert(scope.map_err(Stop::failed)?).specs().to_vec()
-            }
-        };
-        agent.preamble =
-            agents.preamble(Role::Planner, &format!("{}\n{MAY_ASK}", self.prompt()), tools);
-        Ok(Some(caller))
-    }
-
-    fn prompt(&self) -> String {
+    pub(super) fn prompt(&self) -> String {
         let menu = if self.menu.is_empty() { " none" } else { &self.menu };
         let rules = if self.is_small { SMALL } else { PROMPT };
         let specialists = if self.roster.is_empty() { "" } else { SPECIALISTS };

@@ -6,29 +6,34 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use taskloom_agent::{Brief, Section, Session, Stop};
 use taskloom_journal::Tape;
-use taskloom_plan::Catalog;
 use taskloom_protocol::{
     EventKind, Plan, Role, TaskId, TaskSpec, TaskState, TaskStatus,
     text::{excerpt, plain},
 };
 
-use super::{Planner, menu::Offer, until_valid};
-use crate::{Error, agents::catalog::validate, settings::outdated_plan::OutdatedPlan};
+use super::planner::Planner;
+use crate::{
+    Error, agents::catalog::validate, jobs::context::JobContext,
+    settings::outdated_plan::OutdatedPlan,
+};
 
-pub(crate) const INSTRUCTION: &str = include_str!("prompts/replan.txt");
+pub(super) const INSTRUCTION: &str = include_str!("prompts/replan.txt");
+const UPDATE: &str = include_str!("prompts/update-plan.txt");
+/// How much of a list of new or lost files the planner is shown.
+const LIST_BYTES: usize = 8000;
 /// The planner needs the gist of an output, not all of it.
 const OUTPUT_BYTES: usize = 4000;
 
 /// A task as it stood when the planner was asked. Others go on meanwhile, so this is recorded.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Situation {
+pub(super) struct Situation {
     pub spec: TaskSpec,
     status: TaskStatus,
     pub result: String,
 }
 
 impl Situation {
-    pub(crate) fn of(task: &TaskState) -> Self {
+    pub(super) fn of(task: &TaskState) -> Self {
         let output = task
             .output()
             .map(|output| format!("\nOutput: {}", excerpt(&plain(output), OUTPUT_BYTES)));
@@ -40,67 +45,74 @@ impl Situation {
         }
     }
 
-    pub(crate) fn section(&self) -> Section {
+    pub(super) fn section(&self) -> Section {
         let Self { spec, status, result } = self;
         Section::new(format!("task {}, {status}", spec.id), format!("{}{result}", json!(spec)))
     }
 }
 
-impl Planner<'_> {
-    /// The tasks to add or replace. There are none if the planner finds no new way.
-    pub(crate) async fn replan(&self, tape: Tape, failed: &TaskId) -> Result<Vec<TaskSpec>, Stop> {
-        let log = tape.log();
-        log.announce(None, EventKind::RoleStarted { role: Role::Planner });
-        let offer = Offer::observe(self.agents, self.access, None, &tape).await?;
-        let look = async { (failed.clone(), log.state().planned().map(Situation::of).collect()) };
-        let (failed, situations): (TaskId, Vec<Situation>) =
-            tape.aside("tasks").observe(look).await?;
+/// The tasks to add or replace. There are none if the planner finds no new way.
+pub(crate) async fn replan(
+    context: JobContext<'_>,
+    tape: Tape,
+    failed: &TaskId,
+) -> Result<Vec<TaskSpec>, Stop> {
+    let log = tape.log();
+    log.announce(None, EventKind::RoleStarted { role: Role::Planner });
+    let planner = Planner::new(context, None, &tape).await?;
+    let look = async { (failed.clone(), log.state().planned().map(Situation::of).collect()) };
+    let (failed, situations): (TaskId, Vec<Situation>) = tape.aside("tasks").observe(look).await?;
 
-        let mut sections = vec![self.listing(&tape).await?];
-        sections.extend(situations.iter().map(Situation::section));
-        let instruction = format!("Task {failed} failed. {}", INSTRUCTION.trim_end());
-        let context = format!("Goal: {}", log.state().goal);
-        let brief = Brief { context, sections, instruction, ..Brief::default() };
+    let mut sections = vec![planner.listing(&tape).await?];
+    sections.extend(situations.iter().map(Situation::section));
+    let instruction = format!("Task {failed} failed. {}", INSTRUCTION.trim_end());
+    let goal = format!("Goal: {}", log.state().goal);
+    let brief = Brief { context: goal, sections, instruction, ..Brief::default() };
 
-        let backend = self.agents.backend(Role::Planner);
-        let schema = offer.schema();
-        let catalog = offer.catalog();
-        let agent = offer.agent(self.agents, &backend, &schema);
-        let mut session = Session::open(agent, tape, brief, None)?;
-        let patch = until_valid(&mut session, "the tasks to add or change", |patch| {
-            vet(self, patch, &situations, &catalog)
-        });
-        Ok(Stop::tolerate(patch.await)?.unwrap_or_default())
-    }
+    let mut session = Session::open(planner.agent(), tape, brief, None)?;
+    let vet = |patch| vet(&planner, patch, &situations);
+    let patch = planner.until_valid(&mut session, "the tasks to add or change", vet);
+    Ok(Stop::tolerate(patch.await)?.unwrap_or_default())
+}
 
-    /// The kept plan of a rerun, brought up to date with the folder if the planner can do that.
-    pub(crate) async fn update(
-        &self,
-        outdated: &OutdatedPlan,
-        tape: Tape,
-    ) -> Result<Vec<TaskSpec>, Stop> {
-        let log = tape.log().clone();
-        log.announce(None, EventKind::RoleStarted { role: Role::Planner });
-        let offer = Offer::observe(self.agents, self.access, None, &tape).await?;
-        let listing = self.listing(&tape).await?;
-        let goal = log.state().goal.clone();
-        let backend = self.agents.backend(Role::Planner);
-        let schema = offer.schema();
-        let agent = offer.agent(self.agents, &backend, &schema);
-        let mut session = Session::open(agent, tape, outdated.brief(&goal, listing), None)?;
-        let vet = |patch| self.vet(Plan::new(&goal, outdated.patched(patch)), &offer.catalog());
-        match Stop::tolerate(until_valid(&mut session, "the tasks to add or change", vet).await)? {
-            Some(plan) => Ok(plan.tasks),
-            None => {
-                log.warn(outdated.warning());
-                Ok(outdated.tasks.clone())
-            }
+/// The kept plan of a rerun, brought up to date with the folder if the planner can do that.
+pub(super) async fn update(
+    context: JobContext<'_>,
+    outdated: &OutdatedPlan,
+    tape: Tape,
+) -> Result<Vec<TaskSpec>, Stop> {
+    let log = tape.log().clone();
+    log.announce(None, EventKind::RoleStarted { role: Role::Planner });
+    let planner = Planner::new(context, None, &tape).await?;
+    let listing = planner.listing(&tape).await?;
+    let goal = log.state().goal.clone();
+    let brief = update_brief(outdated, &goal, listing);
+    let mut session = Session::open(planner.agent(), tape, brief, None)?;
+    let vet = |patch| planner.vet(Plan::new(&goal, outdated.patched(patch)));
+    let updated = planner.until_valid(&mut session, "the tasks to add or change", vet).await;
+    match Stop::tolerate(updated)? {
+        Some(plan) => Ok(plan.tasks),
+        None => {
+            log.warn(outdated.warning());
+            Ok(outdated.tasks.clone())
         }
     }
 }
 
+fn update_brief(outdated: &OutdatedPlan, goal: &str, listing: Section) -> Brief {
+    let list = |source, files: &[String]| {
+        (!files.is_empty()).then(|| Section::new(source, excerpt(&files.join("\n"), LIST_BYTES)))
+    };
+    let mut sections =
+        vec![listing, Section::new("the plan", json!({"tasks": outdated.tasks}).to_string())];
+    sections.extend(list("new files", &outdated.gained));
+    sections.extend(list("files that are gone", &outdated.lost));
+    let instruction = UPDATE.trim_end().to_owned();
+    Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() }
+}
+
 /// Takes out of a patch the tasks that cannot be replaced, and all of it if it changes nothing.
-pub(crate) fn drop_settled(patch: &mut Vec<TaskSpec>, situations: &[Situation]) {
+pub(super) fn drop_settled(patch: &mut Vec<TaskSpec>, situations: &[Situation]) {
     let known: HashMap<_, _> = situations.iter().map(|task| (&task.spec.id, task)).collect();
     let is_settled = |task: &&Situation| {
         !matches!(task.status, TaskStatus::Pending | TaskStatus::Failed | TaskStatus::Skipped)
@@ -116,7 +128,6 @@ fn vet(
     planner: &Planner<'_>,
     mut patch: Vec<TaskSpec>,
     situations: &[Situation],
-    catalog: &Catalog,
 ) -> Result<Vec<TaskSpec>, Error> {
     drop_settled(&mut patch, situations);
     if patch.is_empty() {
@@ -124,9 +135,8 @@ fn vet(
     }
     let replaced: HashSet<_> = patch.iter().map(|task| &task.id).collect();
     let kept = situations.iter().map(|it| it.spec.clone()).filter(|it| !replaced.contains(&it.id));
-    let mut plan = Plan::new("", kept.chain(patch.iter().cloned()).collect());
-    plan.inputs.clone_from(planner.inputs);
-    validate(&plan, catalog)?;
+    let plan = planner.plan_of(kept.chain(patch.iter().cloned()).collect());
+    validate(&plan, &planner.catalog)?;
     // What the user wrote may keep its warnings.
     let is_new = |warning: &String| {
         patch.iter().any(|task| warning.starts_with(&format!("task `{}`", task.id)))

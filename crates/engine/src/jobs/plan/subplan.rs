@@ -7,18 +7,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use taskloom_agent::{Brief, Section, Session, Stop};
 use taskloom_journal::Tape;
-use taskloom_plan::{Catalog, MAX_SUBPLAN_DEPTH, MAX_SUBPLAN_TASKS, MAX_TASKS};
-use taskloom_protocol::{Plan, Role, RunState, TaskId, TaskSpec, TaskState, TaskStatus, Work};
+use taskloom_plan::{MAX_SUBPLAN_DEPTH, MAX_SUBPLAN_TASKS, MAX_TASKS};
+use taskloom_protocol::{RunState, TaskId, TaskSpec, Work};
 
 use super::{
-    Planner,
-    menu::Offer,
+    planner::Planner,
     replan::{self, Situation},
-    until_valid,
 };
 use crate::{
     Error,
-    jobs::{Progress, task::assignment::Assignment},
+    jobs::{
+        Progress, brief_for,
+        context::JobContext,
+        task::assignment::{Assignment, failure_of, open_failures},
+    },
 };
 
 const INSTRUCTION: &str = include_str!("prompts/subplan.txt");
@@ -37,110 +39,82 @@ struct Setting {
     may_nest: bool,
 }
 
-/// The subtasks whose failure has not been answered, and keeps their parent from completing.
-pub(crate) fn open_failures<'a>(
-    state: &'a RunState,
-    parent: &'a TaskState,
-) -> impl Iterator<Item = &'a TaskState> {
-    let inner = state.subtasks_of(parent).map(|(_, task)| task);
-    inner.filter(|task| task.status == TaskStatus::Failed && !task.replanned && !task.spec.optional)
-}
+/// Makes the task's sub-plan, or mends the one that it has.
+pub(crate) async fn plan_inside(
+    context: JobContext<'_>,
+    parent: &Assignment,
+    tape: &Tape,
+) -> Result<Progress, Stop> {
+    let setting = Setting::of(&tape.log().state(), &parent.id)?;
+    let tape = tape.branch(&format!("plan{}", setting.round));
+    let planner = Planner::new(context, Some(&parent.groups), &tape).await?;
+    let mut sections = Vec::new();
+    if FILE_GROUPS.iter().any(|group| planner.catalog.groups.contains(*group)) {
+        sections.push(planner.listing(&tape).await?);
+    }
+    sections.extend(parent.inputs.iter().cloned());
+    sections.extend(setting.inner.iter().map(Situation::section));
 
-/// The failure of a parent whose sub-plan could not be finished, if it could not.
-pub(crate) fn failure_of(state: &RunState, parent: &TaskState) -> Option<Stop> {
-    let mut inner = state.subtasks_of(parent).map(|(_, task)| task);
-    let skipped = inner.find(|task| task.status == TaskStatus::Skipped && !task.spec.optional);
-    let task = open_failures(state, parent).next().or(skipped)?;
-    let cause = task.error().unwrap_or_default();
-    Some(Stop::failed(format!("its task {} {}: {cause}", task.spec.id, task.status)))
-}
-
-impl Planner<'_> {
-    /// Makes the task's sub-plan, or mends the one that it has.
-    pub(crate) async fn plan_inside(
-        &self,
-        parent: &Assignment,
-        tape: &Tape,
-    ) -> Result<Progress, Stop> {
-        let setting = Setting::of(&tape.log().state(), &parent.id)?;
-        let tape = tape.branch(&format!("plan{}", setting.round));
-        let offer = Offer::observe(self.agents, self.access, Some(&parent.groups), &tape).await?;
-        let catalog = offer.catalog();
-        let mut sections = Vec::new();
-        if FILE_GROUPS.iter().any(|group| catalog.groups.contains(*group)) {
-            sections.push(self.listing(&tape).await?);
+    let mut agent = planner.agent();
+    let caller = planner.let_ask(&mut agent, &tape).await?;
+    let brief = setting.brief(parent, sections);
+    let mut session = Session::open(agent, tape.clone(), brief, caller)?;
+    let vet = |tasks| vet_inside(&planner, tasks, &setting);
+    let tasks = match setting.failed {
+        None => planner.until_valid(&mut session, "a whole new plan", vet).await?,
+        Some(_) => {
+            let patch = planner.until_valid(&mut session, "the tasks to add or change", vet).await;
+            Stop::tolerate(patch)?.unwrap_or_default()
         }
-        sections.extend(parent.inputs.iter().cloned());
-        sections.extend(setting.inner.iter().map(Situation::section));
+    };
 
-        let backend = self.agents.backend(Role::Planner);
-        let schema = offer.schema();
-        let mut agent = offer.agent(self.agents, &backend, &schema);
-        let caller = offer.let_ask(&mut agent, self.agents, self.access, &tape).await?;
-        let brief = setting.brief(parent, sections);
-        let mut session = Session::open(agent, tape.clone(), brief, caller)?;
-        let vet = |tasks| self.vet_inside(tasks, &setting, &catalog);
-        let tasks = match setting.failed {
-            None => until_valid(&mut session, "a whole new plan", vet).await?,
-            Some(_) => {
-                let patch = until_valid(&mut session, "the tasks to add or change", vet).await;
-                Stop::tolerate(patch)?.unwrap_or_default()
-            }
+    let state = tape.log().state();
+    if tasks.is_empty() {
+        let failure = state.task(parent.id.as_str()).and_then(|it| failure_of(&state, it));
+        return Err(failure.unwrap_or_else(|| Stop::failed("its sub-plan has no tasks")));
+    }
+    if state.task_count() + tasks.len() > MAX_TASKS {
+        return Err(Stop::failed(format!("sub-plans cannot take a run past {MAX_TASKS} tasks")));
+    }
+    Ok(Progress::Subplanned { goal: goal_of(parent), tasks: setting.qualified(tasks, parent) })
+}
+
+fn vet_inside(
+    planner: &Planner<'_>,
+    mut tasks: Vec<TaskSpec>,
+    setting: &Setting,
+) -> Result<Vec<TaskSpec>, Error> {
+    replan::drop_settled(&mut tasks, &setting.inner);
+    if tasks.is_empty() {
+        return if setting.failed.is_some() {
+            Ok(tasks)
+        } else {
+            Err(Error::invalid("the plan has no tasks"))
         };
-
-        let state = tape.log().state();
-        if tasks.is_empty() {
-            let failure = state.task(parent.id.as_str()).and_then(|it| failure_of(&state, it));
-            return Err(failure.unwrap_or_else(|| Stop::failed("its sub-plan has no tasks")));
-        }
-        if state.task_count() + tasks.len() > MAX_TASKS {
-            return Err(Stop::failed(format!(
-                "sub-plans cannot take a run past {MAX_TASKS} tasks"
-            )));
-        }
-        Ok(Progress::Subplanned { goal: goal_of(parent), tasks: setting.qualified(tasks, parent) })
     }
-
-    fn vet_inside(
-        &self,
-        mut tasks: Vec<TaskSpec>,
-        setting: &Setting,
-        catalog: &Catalog,
-    ) -> Result<Vec<TaskSpec>, Error> {
-        replan::drop_settled(&mut tasks, &setting.inner);
-        if tasks.is_empty() {
-            return if setting.failed.is_some() {
-                Ok(tasks)
-            } else {
-                Err(Error::invalid("the plan has no tasks"))
-            };
-        }
-        let is_nested = |task| matches!(Work::of(task), Work::Subplan(_));
-        if let Some(task) = tasks.iter().find(|task| is_nested(task) && !setting.may_nest) {
-            return Err(Error::invalid(format!(
-                "task `{}`: sub-plans nest at most {MAX_SUBPLAN_DEPTH} deep, so it cannot have `subplan`",
-                task.id
-            )));
-        }
-        let kept = setting
-            .inner
-            .iter()
-            .map(|it| &it.spec)
-            .filter(|it| tasks.iter().all(|new| new.id != it.id));
-        let mut all = Vec::from_iter(kept.chain(&tasks).cloned());
-        if all.len() > MAX_SUBPLAN_TASKS {
-            let cause = format!("a sub-plan has at most {MAX_SUBPLAN_TASKS} tasks; use `for_each`");
-            return Err(Error::invalid(cause));
-        }
-        // A task of the sub-plan hides an outer one of its name.
-        let outer = setting.outer.keys().filter(|name| all.iter().all(|task| task.id != **name));
-        let stand_ins = Vec::from_iter(outer.map(|name| TaskSpec::new(name.clone(), "done")));
-        all.extend(stand_ins);
-        let mut plan = Plan::new("", all);
-        plan.inputs.clone_from(self.inputs);
-        self.vet(plan, catalog)?;
-        Ok(tasks)
+    let is_nested = |task| matches!(Work::of(task), Work::Subplan(_));
+    if let Some(task) = tasks.iter().find(|task| is_nested(task) && !setting.may_nest) {
+        return Err(Error::invalid(format!(
+            "task `{}`: sub-plans nest at most {MAX_SUBPLAN_DEPTH} deep, so it cannot have `subplan`",
+            task.id
+        )));
     }
+    let kept = setting
+        .inner
+        .iter()
+        .map(|it| &it.spec)
+        .filter(|it| tasks.iter().all(|new| new.id != it.id));
+    let mut all = Vec::from_iter(kept.chain(&tasks).cloned());
+    if all.len() > MAX_SUBPLAN_TASKS {
+        let cause = format!("a sub-plan has at most {MAX_SUBPLAN_TASKS} tasks; use `for_each`");
+        return Err(Error::invalid(cause));
+    }
+    // A task of the sub-plan hides an outer one of its name.
+    let outer = setting.outer.keys().filter(|name| all.iter().all(|task| task.id != **name));
+    let stand_ins = Vec::from_iter(outer.map(|name| TaskSpec::new(name.clone(), "done")));
+    all.extend(stand_ins);
+    planner.vet(planner.plan_of(all))?;
+    Ok(tasks)
 }
 
 impl Setting {
@@ -187,7 +161,7 @@ impl Setting {
                 .iter()
                 .map(|id| format!("Task {id} failed. {}", replan::INSTRUCTION.trim_end())),
         );
-        Brief { sections, ..crate::jobs::brief_for(&parent.goal, lines.join("\n")) }
+        Brief { sections, ..brief_for(&parent.goal, lines.join("\n")) }
     }
 
     /// The tasks under their full names, and with what they take over from their parent.

@@ -2,17 +2,17 @@
 //! will do.
 
 use serde_json::Value;
-use taskloom_agent::{Agent, Backend, Brief, Session, Stop, Work};
+use taskloom_agent::{Agent, Backend, Brief, Caller, Session, Stop, Work};
 use taskloom_journal::Tape;
 use taskloom_protocol::{Outcome, Role};
 use taskloom_tool::QuoteIndex;
 use taskloom_tools::Attachment;
 
 use super::{
-    Executor, TaskResources,
     assignment::{Assignment, Stage, is_sole_task},
     attachments::Attachments,
-    doubts::{Doubt, RaisedDoubts},
+    doubts::{Doubt, RaisedDoubts, doubts_about},
+    resources::TaskResources,
 };
 use crate::{
     agents::models::Player,
@@ -23,6 +23,7 @@ use crate::{
     jobs::{
         answer_listener, brief_for,
         check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict, evidence},
+        context::JobContext,
         memory,
     },
 };
@@ -36,181 +37,165 @@ const LONGEST_RECEIPT: usize = 120;
 /// Fewer bytes than this beside a call only announce it.
 const SHORTEST_FINDINGS: usize = 40;
 
-impl Executor<'_> {
-    pub(crate) async fn run_agent(
-        &self,
-        checker: &Checker<'_>,
-        TaskResources { backend, preamble, scope }: TaskResources,
-        tape: Tape,
-    ) -> Result<Outcome, Stop> {
-        let assignment = checker.assignment;
-        let Assignment { spec, schema, attach, .. } = assignment;
-        let has_tools = !preamble.tools().is_empty();
-        let log = tape.log().clone();
-        let listener = answer_listener(&log, || {
-            let state = log.state();
-            is_sole_task(&state) && state.lineage(&assignment.id).count() == 1
-        });
-        let enforced_schema = schema.clone().map(evidence::for_servers);
-        let mut agent = self.agents.agent(Role::Executor, &backend, preamble.clone());
-        let ceiling = if self.settings.options.confined { agent.max_steps } else { u32::MAX };
-        agent.max_steps = spec.max_steps.unwrap_or(agent.max_steps).min(ceiling);
-        agent.schema = enforced_schema.as_ref();
-        agent.listener = Some(&listener);
+pub(super) async fn run(
+    context: JobContext<'_>,
+    assignment: &Assignment,
+    TaskResources { backend, preamble, .. }: &TaskResources,
+    mut caller: Caller<'_>,
+    checker: &Checker<'_>,
+    tape: Tape,
+) -> Result<Outcome, Stop> {
+    let is_chat = context.settings.is_chat();
+    let Assignment { spec, schema, attach, .. } = assignment;
+    let has_tools = !preamble.tools().is_empty();
+    let log = tape.log().clone();
+    let listener = answer_listener(&log, || {
+        let state = log.state();
+        is_sole_task(&state) && state.lineage(&assignment.id).count() == 1
+    });
+    let enforced_schema = schema.clone().map(evidence::for_servers);
+    let mut agent = context.agents.agent(Role::Executor, backend, preamble.clone());
+    let ceiling = if context.settings.options.confined { agent.max_steps } else { u32::MAX };
+    agent.max_steps = spec.max_steps.unwrap_or(agent.max_steps).min(ceiling);
+    agent.schema = enforced_schema.as_ref();
+    agent.listener = Some(&listener);
 
-        let mut brief = self.brief(assignment, &backend, &tape).await?;
-        let attached = match attach.is_empty() {
-            true => Attachments::default(),
-            false => Box::pin(self.attach(attach, &mut brief, &agent, has_tools, &tape)).await?,
+    let mut brief = brief(context, assignment, backend, &tape).await?;
+    let attached = match attach.is_empty() {
+        true => Attachments::default(),
+        false => {
+            Box::pin(read_attachments(context, attach, &mut brief, &agent, has_tools, &tape))
+                .await?
+        }
+    };
+    let has_images = attached.records.iter().any(|it| !it.output.images.is_empty());
+    let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
+    let given =
+        schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
+    attached.records.iter().for_each(|record| caller.take_note_of(record));
+    caller.shown.clone_from(&given);
+    drop(attached);
+
+    let is_small = !is_chat && context.is_small(Player::of_task(spec), &tape).await?;
+    let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Agent;
+    let mut seen = Seen::default();
+    if is_from_scratch && has_tools && is_small {
+        if assignment.tables.is_empty() {
+            let look = Box::pin(first_look(context, assignment, &agent, &tape)).await?;
+            let showing = look.show(&mut brief, &mut caller, preamble.tools(), &tape);
+            seen = Box::pin(showing).await?;
+        } else {
+            seen = Seen::of_lists(preamble.tools());
+        }
+    }
+    let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
+    if let Some(tools) = seen.tools.take() {
+        session.simplify_tools(tools);
+    }
+    let needs_a_call = match seen.first_move {
+        FirstMove::Free => false,
+        FirstMove::Call => is_from_scratch && spec.require_tool,
+        FirstMove::Query => true,
+    };
+    if needs_a_call {
+        session.expect_a_call(seen.first_tool());
+    }
+    let mut send_backs = 0;
+    let mut raised = RaisedDoubts::default();
+    loop {
+        let reply = session.answer().await?;
+        if !is_chat && let Some(reason) = check::admitted_failure(&reply) {
+            return Err(Stop::failed(reason));
+        }
+        let doubts = match is_chat {
+            // A person reads the reply, and can doubt it.
+            true => Vec::new(),
+            false => doubts_about(&reply, assignment, &session, &seen, is_small),
         };
-        let has_images = attached.records.iter().any(|it| !it.output.images.is_empty());
-        let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
-        let given =
-            schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
-        let mut caller = self.caller(scope, assignment);
-        attached.records.iter().for_each(|record| caller.take_note_of(record));
-        caller.shown.clone_from(&given);
-        drop(attached);
-
-        let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Agent;
-        let mut seen = Seen::default();
-        if is_from_scratch && has_tools && self.has_small_model(assignment, &tape).await? {
-            if assignment.tables.is_empty() {
-                let look = Box::pin(self.first_look(assignment, &agent, &tape)).await?;
-                let showing = look.show(&mut brief, &mut caller, preamble.tools(), &tape);
-                seen = Box::pin(showing).await?;
-            } else {
-                seen = Seen::of_lists(preamble.tools());
+        if let Some(doubt) = raised.raise_one_of(&doubts) {
+            session.send_back(&doubt.reminder())?;
+            if matches!(doubt, Doubt::Unfounded { .. }) {
+                session.expect_a_call(seen.source_of_figures());
             }
+            continue;
         }
-        let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
-        if let Some(tools) = seen.tools.take() {
-            session.simplify_tools(tools);
-        }
-        let needs_a_call = match seen.first_move {
-            FirstMove::Free => false,
-            FirstMove::Call => is_from_scratch && spec.require_tool,
-            FirstMove::Query => true,
+        let has_images = (has_images || session.work().saw_images) && backend.profile().images;
+        // One picture in a long document must not excuse every quote at once.
+        let may_quote_images = has_images && (is_all_images || send_backs > 0);
+        // Told twice, a small model only repeats itself, and its other fields would be lost.
+        let strikes_invented = given.is_some() && send_backs > 0 && is_small;
+        let shown = session.shown().or(given.as_ref());
+        let shown = shown.map(|text| Shown { text, may_quote_images, strikes_invented });
+        let verdict = match needs_a_call && !session.tried_a_tool() {
+            true => Verdict::Rejected(NO_TOOL.to_owned()),
+            false => checker.judge(session.tape(), &reply, shown).await?,
         };
-        if needs_a_call {
-            session.expect_a_call(seen.first_tool());
-        }
-        let mut send_backs = 0;
-        let mut raised = RaisedDoubts::default();
-        loop {
-            let reply = session.answer().await?;
-            if self.persona.works_on_a_plan
-                && let Some(reason) = check::admitted_failure(&reply)
-            {
-                return Err(Stop::failed(reason));
-            }
-            let doubts = self.doubts(assignment, &session, &seen, &reply).await?;
-            if let Some(doubt) = raised.raise_one_of(&doubts) {
-                session.send_back(&doubt.reminder())?;
-                if matches!(doubt, Doubt::Unfounded { .. }) {
-                    session.expect_a_call(seen.source_of_figures());
+        match verdict {
+            Verdict::Accepted(mut outcome) => {
+                for warning in doubts.iter().filter_map(Doubt::warning) {
+                    log.warn(format!("task {}: {warning}", spec.id));
                 }
-                continue;
-            }
-            let has_images = (has_images || session.work().saw_images) && backend.profile().images;
-            // One picture in a long document must not excuse every quote at once.
-            let may_quote_images = has_images && (is_all_images || send_backs > 0);
-            // Told twice, a small model only repeats itself, and its other fields would be lost.
-            let strikes_invented = given.is_some()
-                && send_backs > 0
-                && self.has_small_model(assignment, session.tape()).await?;
-            let shown = session.shown().or(given.as_ref());
-            let shown = shown.map(|text| Shown { text, may_quote_images, strikes_invented });
-            let verdict = match needs_a_call && !session.tried_a_tool() {
-                true => Verdict::Rejected(NO_TOOL.to_owned()),
-                false => checker.judge(session.tape(), &reply, shown).await?,
-            };
-            match verdict {
-                Verdict::Accepted(mut outcome) => {
-                    for warning in doubts.iter().filter_map(Doubt::warning) {
-                        log.warn(format!("task {}: {warning}", spec.id));
-                    }
-                    if schema.is_none() && self.doubts_replies() {
-                        outcome.output = with_findings(&reply, session.work()).or(outcome.output);
-                    }
-                    outcome.had_default_tools =
-                        spec.tools.is_empty() && !assignment.groups.is_empty();
-                    return Ok(*outcome);
+                if schema.is_none() && !is_chat {
+                    outcome.output = with_findings(&reply, session.work()).or(outcome.output);
                 }
-                Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
-                    session.send_back(&defect)?
-                }
-                Verdict::Rejected(defect) => return Err(check::rejected(&defect)),
+                outcome.had_default_tools = spec.tools.is_empty() && !assignment.groups.is_empty();
+                return Ok(*outcome);
             }
-            send_backs += 1;
+            Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
+                session.send_back(&defect)?
+            }
+            Verdict::Rejected(defect) => return Err(check::rejected(&defect)),
         }
+        send_backs += 1;
     }
+}
 
-    pub(crate) async fn has_small_model(
-        &self,
-        assignment: &Assignment,
-        tape: &Tape,
-    ) -> Result<bool, Stop> {
-        let is_small = self.doubts_replies()
-            && small_model::plays(self.agents, Player::of_task(&assignment.spec));
-        small_model::recorded(is_small, tape).await
-    }
+async fn first_look(
+    context: JobContext<'_>,
+    Assignment { instruction, goal, .. }: &Assignment,
+    agent: &Agent<'_>,
+    tape: &Tape,
+) -> Result<FirstLook, Stop> {
+    let choose = async {
+        let listing = small_model::known_files(context.access, tape.log()).await;
+        let folder = Vec::from_iter(listing.names());
+        FirstLook::choose([instruction, goal], &folder, agent.preamble.tools(), agent.capacity())
+    };
+    Ok(tape.aside("first look").observe(choose).await?)
+}
 
-    async fn first_look(
-        &self,
-        Assignment { instruction, goal, .. }: &Assignment,
-        agent: &Agent<'_>,
-        tape: &Tape,
-    ) -> Result<FirstLook, Stop> {
-        let choose = async {
-            let listing = small_model::known_files(self.access, tape.log()).await;
-            let folder = Vec::from_iter(listing.names());
-            FirstLook::choose(
-                [instruction, goal],
-                &folder,
-                agent.preamble.tools(),
-                agent.capacity(),
-            )
-        };
-        Ok(tape.aside("first look").observe(choose).await?)
-    }
+async fn read_attachments(
+    context: JobContext<'_>,
+    paths: &[String],
+    brief: &mut Brief,
+    agent: &Agent<'_>,
+    has_tools: bool,
+    tape: &Tape,
+) -> Result<Attachments, Stop> {
+    let mut caller = context.attachment_caller(tape);
+    caller.result_tokens = Some(agent.capacity() / 2);
+    let attachments = Attachments::read(paths, caller, tape).await?;
+    attachments.add_to(brief, agent, has_tools, tape).await?;
+    Ok(attachments)
+}
 
-    async fn attach(
-        &self,
-        paths: &[String],
-        brief: &mut Brief,
-        agent: &Agent<'_>,
-        has_tools: bool,
-        tape: &Tape,
-    ) -> Result<Attachments, Stop> {
-        let scope = (!tape.is_replaying()).then(|| self.access.toolbox.attachment_scope());
-        let mut caller = taskloom_agent::Caller::new(self.access, scope, &self.agents.precedent);
-        caller.result_tokens = Some(agent.capacity() / 2);
-        let attachments = Attachments::read(paths, caller, tape).await?;
-        attachments.add_to(brief, agent, has_tools, tape).await?;
-        Ok(attachments)
+async fn brief(
+    context: JobContext<'_>,
+    Assignment { goal, instruction, schema, inputs, stage, .. }: &Assignment,
+    backend: &Backend,
+    tape: &Tape,
+) -> Result<Brief, Stop> {
+    let demands = check::describe(schema.as_ref());
+    let heading = if goal.is_empty() { "" } else { "Your task: " };
+    let mut brief = brief_for(goal, format!("{demands}{heading}{instruction}"));
+    brief.earlier.clone_from(&context.settings.conversation);
+    brief.sections.clone_from(inputs);
+    if *stage != Stage::Agent {
+        brief.instruction += MERGE;
+        return Ok(brief);
     }
-
-    async fn brief(
-        &self,
-        Assignment { goal, instruction, schema, inputs, stage, .. }: &Assignment,
-        backend: &Backend,
-        tape: &Tape,
-    ) -> Result<Brief, Stop> {
-        let demands = check::describe(schema.as_ref());
-        let heading = if goal.is_empty() { "" } else { "Your task: " };
-        let mut brief = brief_for(goal, format!("{demands}{heading}{instruction}"));
-        brief.earlier.clone_from(&self.settings.conversation);
-        brief.sections.clone_from(inputs);
-        if *stage != Stage::Agent {
-            brief.instruction += MERGE;
-            return Ok(brief);
-        }
-        brief
-            .sections
-            .extend(memory::recall(self.agents, self.memory, tape, instruction, backend).await?);
-        Ok(brief)
-    }
+    brief.sections.extend(memory::recall(context, tape, instruction, backend).await?);
+    Ok(brief)
 }
 
 /// What a task is given to quote from before it calls a tool.

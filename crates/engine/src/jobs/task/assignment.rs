@@ -3,23 +3,15 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
-use taskloom_agent::{Backend, Section, Stop};
+use taskloom_agent::{Section, Stop};
 use taskloom_plan::{Bindings, PlanError, head_of};
 use taskloom_protocol::{
-    Call, Check, Outcome, RunState, TaskId, TaskSpec, TaskState, TaskStatus, ToolCall, Usage, Work,
-    text::plain,
+    Call, Check, Outcome, Role, RunState, TaskId, TaskSpec, TaskState, TaskStatus, ToolCall, Usage,
+    Work, text::plain,
 };
 use taskloom_tool::{ListTable, Toolbox};
 
-use crate::{
-    agents::models::Models,
-    jobs::{
-        check::evidence,
-        lists::{Lists, rows_of},
-        plan::subplan,
-    },
-    settings::Settings,
-};
+use crate::jobs::{check::evidence, context::JobContext, lists::rows_of};
 
 pub(crate) struct Assignment {
     pub id: TaskId,
@@ -56,18 +48,6 @@ pub(crate) enum Stage {
     Merging(Option<Value>),
 }
 
-/// What assignments are made from, besides the run's state.
-pub(crate) struct Materials<'a> {
-    pub settings: &'a Settings,
-    pub toolbox: &'a Toolbox,
-    pub lists: &'a Lists,
-    /// The model that will read them.
-    pub reader: &'a Backend,
-    pub models: &'a Models,
-    /// How often a sub-plan may be mended.
-    pub inner_replans: u32,
-}
-
 /// What starting a task means.
 pub(crate) enum Start {
     Work(Box<Assignment>),
@@ -78,12 +58,8 @@ pub(crate) enum Start {
 }
 
 impl Start {
-    pub(crate) fn of(
-        materials: &Materials<'_>,
-        state: &RunState,
-        id: &TaskId,
-    ) -> Result<Self, Stop> {
-        let Materials { settings, .. } = *materials;
+    pub(crate) fn of(context: JobContext<'_>, state: &RunState, id: &TaskId) -> Result<Self, Stop> {
+        let settings = context.settings;
         let task = state
             .task(id.as_str())
             .ok_or_else(|| Stop::failed(format!("there is no task `{id}`")))?;
@@ -116,25 +92,25 @@ impl Start {
             (None, None) => {}
         }
 
-        Assignment::of(materials, state, (id, task), &bindings).map(|it| Self::Work(it.into()))
+        Assignment::of(context, state, (id, task), &bindings).map(|it| Self::Work(it.into()))
     }
 }
 
 impl Assignment {
     fn of(
-        materials: &Materials<'_>,
+        context: JobContext<'_>,
         state: &RunState,
         (id, task): (&TaskId, &TaskState),
         bindings: &Bindings<'_>,
     ) -> Result<Self, Stop> {
-        let Materials { settings, toolbox, .. } = *materials;
+        let (settings, toolbox) = (context.settings, &context.access.toolbox);
         let spec = &task.spec;
         let stage = match Work::of(spec) {
             Work::Agent(_) => Stage::Agent,
             Work::Call(call) => {
                 Stage::Call(call_of(call, bindings, toolbox).map_err(Stop::failed)?)
             }
-            Work::Subplan(_) => stage_of_subplan(state, task, materials.inner_replans)?,
+            Work::Subplan(_) => stage_of_subplan(state, task, context.inner_replans)?,
         };
         let attach = spec.attach.iter().map(|entry| bindings.paths(entry));
         let is_whole_run = task.parent.is_none() && is_sole_task(state);
@@ -142,7 +118,7 @@ impl Assignment {
         let mut assignment = Self {
             id: id.clone(),
             spec: spec.clone(),
-            goal: goal_of(state, task),
+            goal: if settings.is_chat() { String::new() } else { goal_of(state, task) },
             instruction: bindings.text(&spec.instruction).map_err(Stop::failed)?,
             check: check_of(spec, bindings).map_err(Stop::failed)?,
             schema: whole_schema
@@ -151,13 +127,13 @@ impl Assignment {
                 .map(evidence::allowing_null),
             inputs: Vec::new(),
             item: state.item_of(task).cloned(),
-            groups: groups_of(materials, state, task),
+            groups: groups_of(context, state, task),
             stage,
             attach: attach.collect::<Result<Vec<_>, _>>().map_err(Stop::failed)?.concat(),
             tables: BTreeMap::new(),
             must_query: false,
         };
-        assignment.add_inputs(materials, state, task);
+        assignment.add_inputs(context, state, task);
         if matches!(assignment.stage, Stage::Merging(_)) {
             assignment.attach.clear();
             // Only a failed command can call for more than merging.
@@ -168,8 +144,9 @@ impl Assignment {
         Ok(assignment)
     }
 
-    fn add_inputs(&mut self, materials: &Materials<'_>, state: &RunState, task: &TaskState) {
-        let Materials { settings, lists, reader, .. } = *materials;
+    fn add_inputs(&mut self, context: JobContext<'_>, state: &RunState, task: &TaskState) {
+        let JobContext { settings, lists, .. } = context;
+        let reader = context.agents.backend(Role::Executor);
         let spec = &task.spec;
         if spec.depends_on.is_empty() {
             self.inputs.clone_from(&settings.earlier_outputs);
@@ -182,7 +159,7 @@ impl Assignment {
         let dependencies = spec.depends_on.iter().filter_map(|id| state.task(id.as_str()));
         let givers = Vec::from_iter(dependencies.chain(subtasks));
         for giver in givers.iter().filter(|it| Some(it.spec.id.name()) != source) {
-            let outline = (!is_call).then(|| lists.outline(state, giver, reader)).flatten();
+            let outline = (!is_call).then(|| lists.outline(state, giver, &reader)).flatten();
             self.must_query |= outline.is_some();
             // Nobody else tells the merging agent which item each output is for.
             let rows = (is_merging && giver.items.is_some()).then(|| rows_of(state, giver));
@@ -213,19 +190,19 @@ fn goal_of(state: &RunState, task: &TaskState) -> String {
 }
 
 /// The groups that the task names or its specialist brings, as far as its parent has them.
-fn groups_of(materials: &Materials<'_>, state: &RunState, task: &TaskState) -> Vec<String> {
+fn groups_of(context: JobContext<'_>, state: &RunState, task: &TaskState) -> Vec<String> {
     let specialist =
-        task.spec.agent.as_ref().and_then(|name| materials.models.specialists.get(name));
+        task.spec.agent.as_ref().and_then(|name| context.agents.models.specialists.get(name));
     let mut groups = task.spec.tools.clone();
     match specialist.and_then(|it| it.tools.as_ref()) {
         Some(own) if groups.is_empty() => {
-            groups.extend(own.iter().filter(|group| materials.toolbox.offers(group)).cloned());
+            groups.extend(own.iter().filter(|group| context.access.toolbox.offers(group)).cloned());
         }
         Some(own) => groups.retain(|group| own.contains(group)),
         None => {}
     }
     if let Some(parent) = task.parent.as_ref().and_then(|id| state.task(id.as_str())) {
-        let ceiling = groups_of(materials, state, parent);
+        let ceiling = groups_of(context, state, parent);
         groups.retain(|group| ceiling.contains(group));
     }
     groups
@@ -235,10 +212,10 @@ fn stage_of_subplan(state: &RunState, task: &TaskState, replans: u32) -> Result<
     let Some(subplan) = &task.subplan else {
         return Ok(Stage::Planning);
     };
-    if subplan.rounds <= replans && subplan::open_failures(state, task).next().is_some() {
+    if subplan.rounds <= replans && open_failures(state, task).next().is_some() {
         return Ok(Stage::Planning);
     }
-    if let Some(failure) = subplan::failure_of(state, task) {
+    if let Some(failure) = failure_of(state, task) {
         return Err(failure);
     }
     let only =
@@ -249,6 +226,24 @@ fn stage_of_subplan(state: &RunState, task: &TaskState, replans: u32) -> Result<
             && Work::of(&it.spec).for_agent().is_some()
     };
     Ok(Stage::Merging(only.filter(is_an_answer).and_then(TaskState::output).cloned()))
+}
+
+/// The subtasks whose failure has not been answered, and keeps their parent from completing.
+pub(crate) fn open_failures<'a>(
+    state: &'a RunState,
+    parent: &'a TaskState,
+) -> impl Iterator<Item = &'a TaskState> {
+    let inner = state.subtasks_of(parent).map(|(_, task)| task);
+    inner.filter(|task| task.status == TaskStatus::Failed && !task.replanned && !task.spec.optional)
+}
+
+/// The failure of a parent whose sub-plan could not be finished, if it could not.
+pub(crate) fn failure_of(state: &RunState, parent: &TaskState) -> Option<Stop> {
+    let mut inner = state.subtasks_of(parent).map(|(_, task)| task);
+    let skipped = inner.find(|task| task.status == TaskStatus::Skipped && !task.spec.optional);
+    let task = open_failures(state, parent).next().or(skipped)?;
+    let cause = task.error().unwrap_or_default();
+    Some(Stop::failed(format!("its task {} {}: {cause}", task.spec.id, task.status)))
 }
 
 /// Whether the plan has one task, whose output is then the answer.

@@ -1,10 +1,10 @@
 //! Reasons to distrust a reply that no check rejects. It goes back once, and the run warns of what
 //! is still amiss after that.
 
-use taskloom_agent::{Session, Stop, Work};
+use taskloom_agent::{Session, Work};
 use taskloom_protocol::text::prefix_within;
 
-use super::{Executor, assignment::Assignment};
+use super::assignment::Assignment;
 use crate::{
     guidance::{first_look::Seen, language},
     jobs::check::figures,
@@ -84,50 +84,36 @@ impl RaisedDoubts {
     }
 }
 
-impl Executor<'_> {
-    /// A person reads a chat's replies.
-    pub(crate) fn doubts_replies(&self) -> bool {
-        self.persona.works_on_a_plan
-    }
+/// What is amiss with `reply`, the gravest first.
+pub(super) fn doubts_about<'a>(
+    reply: &'a str,
+    assignment: &'a Assignment,
+    session: &Session<'_>,
+    seen: &'a Seen,
+    is_small: bool,
+) -> Vec<Doubt<'a>> {
+    let Assignment { id, instruction, schema, .. } = assignment;
+    let tape = session.tape();
+    let is_small_models_prose = schema.is_none() && is_small;
+    let could_get_figures = session.has_tools() && !session.work().saw_images;
 
-    /// What is amiss with `reply`, the gravest first.
-    pub(crate) async fn doubts<'a>(
-        &self,
-        assignment: &'a Assignment,
-        session: &Session<'_>,
-        seen: &'a Seen,
-        reply: &'a str,
-    ) -> Result<Vec<Doubt<'a>>, Stop> {
-        let Assignment { id, instruction, schema, .. } = assignment;
-        let tape = session.tape();
-        let is_small_models_prose =
-            schema.is_none() && self.has_small_model(assignment, tape).await?;
-        let could_get_figures = session.has_tools() && !session.work().saw_images;
-
-        let mut doubts =
-            Vec::from_iter(self.is_baseless(assignment, session).then_some(Doubt::Baseless));
-        if is_small_models_prose && could_get_figures {
-            let figure = figures::first_unfounded(reply, session.material());
-            doubts.extend(figure.map(|figure| Doubt::Unfounded { figure }));
-        }
-        let unwritten = seen.unwritten(id, &tape.log().state());
-        doubts.extend(unwritten.map(|path| Doubt::Unwritten { path }));
-        if is_small_models_prose && language::changes_script(instruction, reply) {
-            doubts.push(Doubt::OtherScript { instruction });
-        }
-        Ok(doubts)
+    let mut doubts = Vec::from_iter(is_baseless(assignment, session).then_some(Doubt::Baseless));
+    if is_small_models_prose && could_get_figures {
+        let figure = figures::first_unfounded(reply, session.material());
+        doubts.extend(figure.map(|figure| Doubt::Unfounded { figure }));
     }
-
-    fn is_baseless(&self, assignment: &Assignment, session: &Session<'_>) -> bool {
-        let Work { calls, successes, .. } = *session.work();
-        let state = session.tape().log().state();
-        // A denial is reported as such, and trying another way round it is not wanted.
-        let was_denied =
-            state.task(assignment.id.as_str()).is_some_and(|it| !it.denials.is_empty());
-        self.doubts_replies()
-            && calls > 0
-            && successes == 0
-            && assignment.attach.is_empty()
-            && !was_denied
+    let unwritten = seen.unwritten(id, &tape.log().state());
+    doubts.extend(unwritten.map(|path| Doubt::Unwritten { path }));
+    if is_small_models_prose && language::changes_script(instruction, reply) {
+        doubts.push(Doubt::OtherScript { instruction });
     }
+    doubts
+}
+
+fn is_baseless(assignment: &Assignment, session: &Session<'_>) -> bool {
+    let Work { calls, successes, .. } = *session.work();
+    let state = session.tape().log().state();
+    // A denial is reported as such, and trying another way round it is not wanted.
+    let was_denied = state.task(assignment.id.as_str()).is_some_and(|it| !it.denials.is_empty());
+    calls > 0 && successes == 0 && assignment.attach.is_empty() && !was_denied
 }
