@@ -1,8 +1,17 @@
 //! Roles, configuration, and the runners that carry a run out.
 //!
-//! An [`Engine`] turns a request into a `Run`: the log, tools, models and budget of its jobs. A
-//! runner does what the run's coordinator decides, and each job is one agent on one tape. Imports go
-//! one way: `launch` and `remote`, then `runner`, `run`, `reuse`, and last `jobs`.
+//! Each folder imports only from those below it here.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `api` | What callers use: the [`Engine`], its requests, the stored [`Runs`] and the worker |
+//! | `remote` | Handing a run to workers, and carrying out their orders |
+//! | `runner` | One run at work, which does what its coordinator decides |
+//! | `rerun` | What earlier runs did, for a later one to reuse |
+//! | `jobs` | Planning, doing a task, checking it and answering: each is one agent on one tape |
+//! | `guidance` | Help for small models |
+//! | `agents` | Which model, instructions and tools each role and specialist has |
+//! | `settings`, `config` | What one run was started with, and the config that all runs share |
 
 mod agents;
 mod api;
@@ -18,6 +27,8 @@ mod runner;
 mod settings;
 
 pub use agents::specialist::Specialist;
+#[doc(hidden)]
+pub use api::worker::{OrderError, Worker};
 pub use api::{
     doctor::Checkup,
     engine::{Engine, EngineBuilder},

@@ -6,7 +6,10 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use taskloom_engine::remote::{Order, OrderError, Reply, Ticket, Worker};
+use taskloom_engine::{
+    OrderError, Worker,
+    remote::{Order, Reply, Ticket},
+};
 use temporalio_macros::activities;
 use temporalio_sdk::{
     ApplicationFailure,

@@ -2,10 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use taskloom_engine::{
-    Engine, Error, RunOptions,
-    remote::{self, unusable},
-};
+use taskloom_engine::{Engine, Error, RunOptions, remote::unusable};
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::{
     Runtime, Worker, WorkerOptions,
@@ -37,7 +34,7 @@ pub async fn work(
     bounds: RunOptions,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let orders = Arc::new(remote::Worker::new(engine, bounds).await?);
+    let orders = Arc::new(taskloom_engine::Worker::new(engine, bounds).await?);
     let config = orders.config();
     let slots = FixedSizeSlotSupplier::new;
     let temporal = Temporal::new(config.clone());

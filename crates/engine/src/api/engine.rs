@@ -4,7 +4,7 @@ use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use taskloom_database::Database;
 use taskloom_folder::Surroundings;
-use taskloom_journal::Journal;
+use taskloom_journal::{Journal, Log};
 use taskloom_memory::{Memory, RunMemory};
 use taskloom_model::{EmbeddingsConfig, Endpoints, Model};
 use taskloom_protocol::{Role, RunId};
@@ -12,12 +12,14 @@ use taskloom_tool::{Group, Toolbox};
 use taskloom_tools::ToolsConfig;
 use tokio::sync::Semaphore;
 
+use super::runs::Traces;
 use crate::{
     Approver, Config, Error, RunOptions, Runs, Specialist,
     agents::models::{Models, ROLES, Registered},
-    api::runs::Traces,
     config::{TemporalConfig, database::database_of},
     remote::{Connect, Fleets},
+    rerun::Reuse,
+    runner::run::{Equipment, Run},
     settings::Settings,
 };
 
@@ -161,6 +163,29 @@ impl Engine {
             config: Arc::new(config),
             ..self.clone()
         }
+    }
+
+    /// The run in `log`, with its models, tools and memory. Nothing is started or contacted.
+    pub(crate) fn equip(
+        &self,
+        settings: Settings,
+        log: Log,
+        reuse: Option<Reuse>,
+    ) -> Result<Run, Error> {
+        let options = &settings.options;
+        let config = &self.config.file;
+        let memory = self.memory_for(options).map(|memory| {
+            RunMemory::new(memory, log.run_id().clone(), settings.snapshot)
+                .in_folder(options.folder())
+        });
+        let equipment = Equipment {
+            journal: self.runs.journal.clone(),
+            models: self.models.clone(),
+            toolbox: Arc::new(self.toolbox(&config.tools, options, memory.as_ref())?),
+            memory,
+            limits: config.limits,
+        };
+        Ok(Run::new(equipment, settings, log, reuse))
     }
 
     pub(crate) fn memory_for(&self, options: &RunOptions) -> Option<Memory> {

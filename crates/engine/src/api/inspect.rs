@@ -5,7 +5,8 @@ use std::{path::Path, time::Duration};
 use futures::future::join_all;
 use serde_json::{Value, json};
 use taskloom_journal::{Log, TapeId};
-use taskloom_protocol::{Plan, Role, RunState};
+use taskloom_plan::Catalog;
+use taskloom_protocol::{Plan, Role, RunId, RunState};
 use taskloom_tool::{CallContext, GroupInfo, ToolOutput};
 use tokio::time::timeout;
 
@@ -28,6 +29,19 @@ impl Engine {
     /// Finds what would stop any run with these options, such as an unknown tool group.
     pub fn check_options(&self, options: RunOptions) -> Result<(), Error> {
         self.scratch(options).map(drop)
+    }
+
+    /// Refuses to let a caller with these options undo a run that it could not have made.
+    #[doc(hidden)]
+    pub async fn check_undo(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
+        let earlier: Settings = self.runs.journal.settings(run).await?;
+        options.clone().continuing(earlier.options).map(drop)?;
+        let Catalog { groups, .. } = self.scratch(options)?.catalog();
+        if groups.contains("write") || groups.contains("shell") {
+            return Ok(());
+        }
+        let message = "no tool on offer here may change files; `taskloom undo` can put them back";
+        Err(Error::new(ErrorKind::Conflict, message))
     }
 
     /// Validates a plan against the tool groups on offer. It starts nothing and needs no model.
@@ -139,6 +153,6 @@ impl Engine {
     /// A run that is not stored.
     pub(crate) fn scratch(&self, options: RunOptions) -> Result<Run, Error> {
         let settings = Settings { options: options.checked()?, ..Settings::default() };
-        Run::new(self, settings, Log::in_memory(RunState::new("manual".into())), None)
+        self.equip(settings, Log::in_memory(RunState::new("manual".into())), None)
     }
 }

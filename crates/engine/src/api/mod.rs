@@ -9,3 +9,4 @@ mod replay;
 pub(crate) mod request;
 pub(crate) mod runs;
 pub(crate) mod watch;
+pub(crate) mod worker;

@@ -56,7 +56,7 @@ impl Engine {
             .for_each(|agent| agent.tools.iter_mut().for_each(Vec::clear));
 
         let log = Log::in_memory(RunState::new(archive.run_id));
-        let run = Run::new(&self.under(config), settings, log, None)?;
+        let run = self.under(config).equip(settings, log, None)?;
         let recording = archive.records.into_iter().collect();
         let replay = Replay { run: &run, recording: &recording };
         let last_answer = archive

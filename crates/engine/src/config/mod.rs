@@ -15,7 +15,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use file::File;
+pub(crate) use file::{File, Limits};
 use serde::{Deserialize, Serialize};
 use taskloom_model::{ModelConfig, Secret};
 pub use temporal::TemporalConfig;

@@ -4,17 +4,17 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use taskloom_journal::{Claim, Driver, JournalError, Mirror, Watcher};
+use taskloom_journal::{Claim, Driver, Journal, JournalError, Mirror, Watcher};
 use taskloom_protocol::{Event, EventKind, RunId, RunStatus};
 use tokio::{sync::mpsc, time::sleep};
 
 use super::{
-    fleet::{Fleet, Presence, unusable},
+    fleet::{Fleet, Fleets, Presence, unusable},
     halt::{RUN_FENCE, halt},
     messages::Ticket,
 };
 use crate::{
-    Engine, Error, ErrorKind, RunHandle, RunOptions, Runs,
+    Approver, Error, ErrorKind, RunHandle, RunOptions,
     runner::{
         conclusion::Ending,
         questions::{Asker, OpenQuestions},
@@ -29,108 +29,136 @@ const UNATTENDED: &str = "no worker has picked up this run: all are busy, or non
 const GONE: &str = "its workflow was ended from outside or by an upgrade, or a worker does not share its \
                     [store]";
 
-/// Says who is to drive a run with these settings, and checks that workers can be reached.
-pub(crate) async fn admit(engine: &Engine, settings: &Settings) -> Result<Driver, Error> {
-    // A chat is one agent that streams to the person in front of it.
-    if settings.config.file.temporal.is_none() || settings.origin == Origin::Agent {
-        return Ok(Driver::Process);
-    }
-    engine.runs.fleets.of(&settings.config)?.reach().await.map_err(unusable)?;
-    Ok(Driver::Workers)
+pub(crate) struct Client {
+    pub journal: Journal,
+    pub fleets: Fleets,
 }
 
-/// Whether workers are still driving a run that is to be resumed, so that it is only followed.
-pub(crate) async fn is_under_way(
-    engine: &Engine,
-    run: &RunId,
-    settings: &Settings,
-    options: &RunOptions,
-) -> Result<bool, Error> {
-    let journal = &engine.runs.journal;
-    let Some(ticket) = Ticket::of(run, settings) else { return Ok(false) };
-    if journal.status(run).await? != RunStatus::Running {
-        return Ok(false);
-    }
-    let fleet = engine.runs.fleets.of(&settings.config)?;
-    if fleet.probe(&ticket).await.map_err(unusable)? == Presence::Gone {
-        if journal.status(run).await? == RunStatus::Running {
-            halt(journal, run, Ending::stopped(RunStatus::Interrupted)).await?;
+impl Client {
+    /// Says who is to drive a run with these settings, and checks that workers can be reached.
+    pub(crate) async fn admit(&self, settings: &Settings) -> Result<Driver, Error> {
+        // A chat is one agent that streams to the person in front of it.
+        if settings.config.file.temporal.is_none() || settings.origin == Origin::Agent {
+            return Ok(Driver::Process);
         }
-        return Ok(false);
+        self.fleets.of(&settings.config)?.reach().await.map_err(unusable)?;
+        Ok(Driver::Workers)
     }
-    let stored = settings.options.clone();
-    let wanted = options.clone().continuing(stored.clone())?.checked()?;
-    if (RunOptions { label: stored.label.clone(), confined: false, ..wanted }) != stored {
-        return Err(Error::new(
-            ErrorKind::Conflict,
-            format!(
-                "run {run} is under way on workers, so its options cannot change; resume it without them"
-            ),
-        ));
-    }
-    Ok(true)
-}
 
-/// Gives a stored run to its fleet under a new ticket. If that fails, so does the run.
-async fn hand_over(runs: &Runs, run: &RunId, settings: &mut Settings) -> Result<Ticket, Error> {
-    let epoch = runs.journal.fence(run, RUN_FENCE).await?.epoch();
-    settings.delegated = Some(epoch);
-    runs.journal.set_settings(run, &*settings).await?;
-    let ticket = Ticket { run: run.clone(), epoch };
-    if let Err(cause) = runs.fleets.of(&settings.config)?.submit(&ticket).await {
-        halt(&runs.journal, run, Ending::failed(&cause)).await?;
-        return Err(unusable(format!("{cause}. Mend that, then `taskloom resume {run}`")));
-    }
-    Ok(ticket)
-}
-
-/// Hands the run over unless it has a ticket, and tells `watcher` of its events until it stops.
-pub(crate) async fn follow(
-    engine: &Engine,
-    run: &RunId,
-    mut settings: Settings,
-    claim: Claim,
-    watcher: Watcher,
-    events: mpsc::UnboundedReceiver<Event>,
-) -> Result<RunHandle, Error> {
-    let runs = engine.runs.clone();
-    let (tell, stored_events) = mpsc::unbounded_channel();
-    let mirror = Mirror::open(&runs.journal, run, Some(tell)).await?;
-    let ticket = match Ticket::of(run, &settings) {
-        Some(ticket) => ticket,
-        None => hand_over(&runs, run, &mut settings).await?,
-    };
-    let fleet = runs.fleets.of(&settings.config)?;
-    let mut follower = Follower {
-        probes: probes(&fleet, &ticket),
-        asker: Asker::new(engine.approver.clone()),
-        runs,
-        settings,
-        fleet,
-        ticket,
-        mirror,
-        stored_events,
-        watcher,
-        pause: None,
-    };
-    let (stop, mut stops) = mpsc::unbounded_channel();
-    let driver = tokio::spawn(async move {
-        let followed = follower.until_stopped(&mut stops).await;
-        follower.pause.into_iter().for_each(|event| drop(follower.watcher.send(event)));
-        drop(claim);
-        let mut report = follower.mirror.view().state().report();
-        if let Err(error) = followed {
-            let id = &report.run_id;
-            report.error = Some(format!("{error}. Mend that, then `taskloom resume {id}`"));
-            report.status = RunStatus::Failed;
+    /// Whether workers are still driving a run that is to be resumed, so that it is only followed.
+    pub(crate) async fn is_under_way(
+        &self,
+        run: &RunId,
+        settings: &Settings,
+        options: &RunOptions,
+    ) -> Result<bool, Error> {
+        let journal = &self.journal;
+        let Some(ticket) = Ticket::of(run, settings) else { return Ok(false) };
+        if journal.status(run).await? != RunStatus::Running {
+            return Ok(false);
         }
-        report
-    });
-    Ok(RunHandle::new(run.clone(), events, stop, driver))
+        let fleet = self.fleets.of(&settings.config)?;
+        if fleet.probe(&ticket).await.map_err(unusable)? == Presence::Gone {
+            if journal.status(run).await? == RunStatus::Running {
+                halt(journal, run, Ending::stopped(RunStatus::Interrupted)).await?;
+            }
+            return Ok(false);
+        }
+        let stored = settings.options.clone();
+        let wanted = options.clone().continuing(stored.clone())?.checked()?;
+        if (RunOptions { label: stored.label.clone(), confined: false, ..wanted }) != stored {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!(
+                    "run {run} is under way on workers, so its options cannot change; resume it without them"
+                ),
+            ));
+        }
+        Ok(true)
+    }
+
+    /// Gives a stored run to its fleet under a new ticket. If that fails, so does the run.
+    async fn hand_over(&self, run: &RunId, settings: &mut Settings) -> Result<Ticket, Error> {
+        let epoch = self.journal.fence(run, RUN_FENCE).await?.epoch();
+        settings.delegated = Some(epoch);
+        self.journal.set_settings(run, &*settings).await?;
+        let ticket = Ticket { run: run.clone(), epoch };
+        if let Err(cause) = self.fleets.of(&settings.config)?.submit(&ticket).await {
+            halt(&self.journal, run, Ending::failed(&cause)).await?;
+            return Err(unusable(format!("{cause}. Mend that, then `taskloom resume {run}`")));
+        }
+        Ok(ticket)
+    }
+
+    /// Hands the run over unless it has a ticket, and tells `watcher` of its events until it stops.
+    pub(crate) async fn follow(
+        self,
+        run: &RunId,
+        mut settings: Settings,
+        claim: Claim,
+        approver: Option<Arc<dyn Approver>>,
+        (watcher, events): (Watcher, mpsc::UnboundedReceiver<Event>),
+    ) -> Result<RunHandle, Error> {
+        let (tell, stored_events) = mpsc::unbounded_channel();
+        let mirror = Mirror::open(&self.journal, run, Some(tell)).await?;
+        let ticket = match Ticket::of(run, &settings) {
+            Some(ticket) => ticket,
+            None => self.hand_over(run, &mut settings).await?,
+        };
+        let fleet = self.fleets.of(&settings.config)?;
+        let mut follower = Follower {
+            probes: probes(&fleet, &ticket),
+            asker: Asker::new(approver),
+            client: self,
+            settings,
+            fleet,
+            ticket,
+            mirror,
+            stored_events,
+            watcher,
+            pause: None,
+        };
+        let (stop, mut stops) = mpsc::unbounded_channel();
+        let driver = tokio::spawn(async move {
+            let followed = follower.until_stopped(&mut stops).await;
+            follower.pause.into_iter().for_each(|event| drop(follower.watcher.send(event)));
+            drop(claim);
+            let mut report = follower.mirror.view().state().report();
+            if let Err(error) = followed {
+                let id = &report.run_id;
+                report.error = Some(format!("{error}. Mend that, then `taskloom resume {id}`"));
+                report.status = RunStatus::Failed;
+            }
+            report
+        });
+        Ok(RunHandle::new(run.clone(), events, stop, driver))
+    }
+
+    /// Cancels a run that was handed to workers, and says whether it was.
+    pub(crate) async fn cancel(&self, run: &RunId) -> Result<bool, Error> {
+        let settings: Settings = self.journal.settings(run).await?;
+        let Some(ticket) = Ticket::of(run, &settings) else { return Ok(false) };
+        halt(&self.journal, run, Ending::stopped(RunStatus::Cancelled)).await?;
+        if let Ok(fleet) = self.fleets.of(&settings.config) {
+            fleet.dismiss(&ticket).await;
+        }
+        Ok(true)
+    }
+
+    /// Tells a run's workers, if it has any, that a person has answered.
+    pub(crate) async fn nudge(&self, run: &RunId) -> Result<(), Error> {
+        let settings: Settings = self.journal.settings(run).await?;
+        if let Some(ticket) = Ticket::of(run, &settings)
+            && let Ok(fleet) = self.fleets.of(&settings.config)
+        {
+            fleet.nudge(&ticket).await;
+        }
+        Ok(())
+    }
 }
 
 struct Follower {
-    runs: Runs,
+    client: Client,
     settings: Settings,
     fleet: Arc<dyn Fleet>,
     ticket: Ticket,
@@ -223,13 +251,13 @@ impl Follower {
         let log = self.mirror.log(Vec::new());
         log.emit(None, EventKind::RunResumed);
         log.commit().await?;
-        self.ticket = hand_over(&self.runs, log.run_id(), &mut self.settings).await?;
+        self.ticket = self.client.hand_over(log.run_id(), &mut self.settings).await?;
         self.probes = probes(&self.fleet, &self.ticket);
         Ok(())
     }
 
     async fn stop(&mut self, ending: Ending) -> Result<(), Error> {
-        halt(&self.runs.journal, &self.ticket.run, ending).await?;
+        halt(&self.client.journal, &self.ticket.run, ending).await?;
         self.fleet.dismiss(&self.ticket).await;
         self.catch_up().await?;
         Ok(())

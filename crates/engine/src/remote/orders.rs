@@ -6,7 +6,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use taskloom_agent::Stop;
 use taskloom_coordinator::{Change, Job, JobEnd, JobReport, Limits, Snapshot};
-use taskloom_journal::{Fence, Mirror, RecordKind, TapeId};
+use taskloom_journal::{Fence, Journal, Log, Mirror, RecordKind, TapeId};
 use taskloom_protocol::{Role, RunState, RunStatus, TaskId, TaskStatus, Usage};
 
 use super::{
@@ -14,16 +14,17 @@ use super::{
     messages::{Order, Reply, Ticket},
 };
 use crate::{
-    Engine, Error, RunOptions,
+    Error, RunOptions,
     rerun::Reuse,
     runner::{
         conclusion::{Ending, conclude},
         deadlines::Deadlines,
+        preflight,
         questions::OpenQuestions,
         run::Run,
         steps,
     },
-    settings::{Settings, confine},
+    settings::Settings,
 };
 
 /// The most tasks and edges in one reply, unless a single task has more.
@@ -35,7 +36,7 @@ const COORDINATOR_FENCE: &str = "@coordinator";
 /// Where on its tape a planner leaves its tasks for the worker that records them.
 const DRAFT: &str = "draft";
 
-pub(super) struct DelegatedRun {
+pub(crate) struct DelegatedRun {
     run: Run,
     mirror: Mirror,
     fence: Fence,
@@ -46,12 +47,12 @@ pub(super) struct DelegatedRun {
 
 impl DelegatedRun {
     /// None if the ticket is out of date. An error of the kind `Invalid` is this worker's refusal.
-    pub(super) async fn open(
-        engine: &Engine,
+    pub(crate) async fn open(
+        journal: &Journal,
         bounds: &RunOptions,
         ticket: &Ticket,
+        equip: impl FnOnce(Settings, Log, Option<Reuse>) -> Result<Run, Error>,
     ) -> Result<Option<Self>, Error> {
-        let journal = &engine.runs.journal;
         // In this order, so that a stop and a new hand-over cannot both slip in unseen.
         let mirror = Mirror::open(journal, &ticket.run, None).await?;
         let mut settings: Settings = journal.settings(&ticket.run).await?;
@@ -65,18 +66,18 @@ impl DelegatedRun {
             Deadlines::new(settings.options.timeout, time_spent(&mirror.view().state()));
         let fence = Fence::at(RUN_FENCE, ticket.epoch);
         let reuse = Reuse::of(journal, &ticket.run, &settings).await?;
-        let run = Run::new(engine, settings, mirror.log(vec![fence.clone()]), reuse)?;
-        run.check_models()?;
-        confine::check_tasks(&run)?;
+        let run = equip(settings, mirror.log(vec![fence.clone()]), reuse)?;
+        preflight::check_models(&run)?;
+        preflight::check_tasks(&run)?;
         let stops = mirror.view().state().stops;
         Ok(Some(Self { run, mirror, fence, deadlines, stops }))
     }
 
-    pub(super) async fn shut_down(&self) {
+    pub(crate) async fn shut_down(&self) {
         self.run.toolbox.shutdown().await;
     }
 
-    pub(super) async fn perform(&self, order: Order) -> Result<Reply, Stop> {
+    pub(crate) async fn perform(&self, order: Order) -> Result<Reply, Stop> {
         let run = &self.enter(&order).await?;
         let journal = &run.journal;
         let id = run.log.run_id();

@@ -12,18 +12,26 @@ use tokio::{
 use super::{
     conclusion::{Ending, conclude},
     deadlines::Deadlines,
-    inbox::{Answers, Inbox},
+    inbox::{Answers, Inbox, LiveRuns},
     local::{LocalRunner, Rest},
     questions::Asker,
     run::Run,
 };
-use crate::Engine;
+use crate::Approver;
 
 const NO_REVIEWER: &str = "the plan awaits a review; resume the run in a terminal";
 
+/// What the runs of one engine share in this process.
+pub(crate) struct Host {
+    pub approver: Option<Arc<dyn Approver>>,
+    /// One for each run that may be at work, if that is limited.
+    pub run_slots: Option<Arc<Semaphore>>,
+    pub live: LiveRuns,
+}
+
 /// `position` is the one in the log that the run's state was read up to.
 pub(crate) async fn drive(
-    engine: Engine,
+    host: Host,
     run: Arc<Run>,
     claim: Claim,
     mut stops: mpsc::UnboundedReceiver<RunStatus>,
@@ -32,26 +40,26 @@ pub(crate) async fn drive(
     let id = run.log.run_id();
     let signalled = Arc::new(Notify::new());
     let (inbox, answers) = Inbox::new(run.clone(), position);
-    engine.runs.live.insert(id.clone(), signalled.clone());
+    host.live.insert(id.clone(), signalled.clone());
     // A task of its own, since a future that is left unpolled keeps its turn at the store.
     let mut listener = JoinSet::new();
-    listener.spawn(inbox.clone().listen(engine.runs.clone(), signalled));
+    listener.spawn(inbox.clone().listen(host.live.clone(), signalled));
     let mut stopped = std::pin::pin!(async {
         tokio::select! {
             status = stops.recv() => status.unwrap_or(RunStatus::Interrupted),
             _ = listener.join_next() => RunStatus::Cancelled,
         }
     });
-    let turn = wait_for_turn(engine.run_slots.as_deref(), &run, &mut stopped).await;
+    let turn = wait_for_turn(host.run_slots.as_deref(), &run, &mut stopped).await;
     let ending = match &turn {
-        Ok(_) => work(&run, Asker::new(engine.approver.clone()), (&inbox, answers), stopped).await,
+        Ok(_) => work(&run, Asker::new(host.approver), (&inbox, answers), stopped).await,
         Err(status) => Ending::stopped(*status),
     };
     run.toolbox.shutdown().await;
 
     ending.record(&run.log);
     let stored = run.log.commit().await;
-    engine.runs.live.remove(id);
+    host.live.remove(id);
     drop(claim);
     // Nothing reads the state once the last job has gone.
     let state = std::mem::replace(&mut *run.log.state(), RunState::new(id.clone()));

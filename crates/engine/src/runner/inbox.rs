@@ -3,20 +3,23 @@
 
 use std::{sync::Arc, time::Duration};
 
+use dashmap::DashMap;
 use taskloom_journal::JournalError;
-use taskloom_protocol::{Decision, Event, EventKind, TaskId};
+use taskloom_protocol::{Decision, Event, EventKind, RunId, TaskId};
 use tokio::{
     sync::{Mutex, Notify, mpsc},
     time::timeout,
 };
 
 use super::run::Run;
-use crate::Runs;
 
 /// How often the journal is asked for signals from other processes.
 const LISTEN_EVERY: Duration = Duration::from_millis(200);
 /// With more runs than this, each asks less often, so that together they ask no more.
 const MANY_RUNS: usize = 50;
+
+/// The runs that this process drives, each with the way to say that a signal awaits it.
+pub(crate) type LiveRuns = Arc<DashMap<RunId, Arc<Notify>>>;
 
 /// Hears of each answer, with the task that it is for unless it may be for several.
 pub(super) type Answers = mpsc::UnboundedReceiver<Option<TaskId>>;
@@ -35,9 +38,9 @@ impl Inbox {
     }
 
     /// Takes in what other callers leave, until one of them cancels the run.
-    pub(super) async fn listen(self: Arc<Self>, runs: Runs, signalled: Arc<Notify>) {
+    pub(super) async fn listen(self: Arc<Self>, live: LiveRuns, signalled: Arc<Notify>) {
         while !self.run.log.state().cancel_requested {
-            let slowdown = u32::try_from(runs.live.len() / MANY_RUNS).unwrap_or(u32::MAX);
+            let slowdown = u32::try_from(live.len() / MANY_RUNS).unwrap_or(u32::MAX);
             let _ = timeout(LISTEN_EVERY * slowdown.max(1), signalled.notified()).await;
             // A journal that fails is noticed at the next commit.
             let _ = self.take_in().await;

@@ -7,14 +7,15 @@ mod driver;
 mod early;
 mod forecast;
 pub(crate) mod handle;
-mod inbox;
+pub(crate) mod inbox;
 mod local;
+pub(crate) mod preflight;
 pub(crate) mod questions;
 mod reusing;
 pub(crate) mod run;
 pub(crate) mod steps;
 
-pub(crate) use driver::drive;
+pub(crate) use driver::{Host, drive};
 pub(crate) use forecast::forecast;
 pub use forecast::{Forecast, Prospect};
 pub(crate) use reusing::attempt;

@@ -7,12 +7,11 @@ use taskloom_coordinator::Limits;
 use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
 use taskloom_memory::RunMemory;
 use taskloom_plan::Catalog;
-use taskloom_protocol::{Role, Work};
 use taskloom_tool::{CallContext, Toolbox};
 
 use crate::{
-    Engine, Error,
-    agents::{Agents, catalog::catalog_of, models::Player},
+    agents::{Agents, catalog::catalog_of, models::Models},
+    config,
     jobs::{
         context::{JobContext, Preambles},
         lists::Lists,
@@ -41,21 +40,26 @@ pub(crate) struct Run {
     preambles: Arc<Preambles>,
 }
 
+/// What an engine gives a run.
+pub(crate) struct Equipment {
+    pub journal: Journal,
+    pub models: Arc<Models>,
+    pub toolbox: Arc<Toolbox>,
+    pub memory: Option<RunMemory>,
+    pub limits: config::Limits,
+}
+
 impl Run {
-    /// Gathers what the run in `log` needs. Nothing is started or contacted.
+    /// The run in `log`. Nothing is started or contacted.
     pub(crate) fn new(
-        engine: &Engine,
+        equipment: Equipment,
         settings: Settings,
         log: Log,
         reuse: Option<Reuse>,
-    ) -> Result<Self, Error> {
+    ) -> Self {
+        let Equipment { journal, models, toolbox, memory, limits } = equipment;
         let options = &settings.options;
-        let config = &engine.config.file;
-        let memory = engine.memory_for(options).map(|memory| {
-            RunMemory::new(memory, log.run_id().clone(), settings.snapshot)
-                .in_folder(options.folder())
-        });
-        let concurrency = options.concurrency.unwrap_or(config.limits.concurrency.get());
+        let concurrency = options.concurrency.unwrap_or(limits.concurrency.get());
         let budget = Budget::new(
             taskloom_agent::Limits {
                 tokens: options.max_tokens,
@@ -68,7 +72,6 @@ impl Run {
         // A task is held to the answer's schema if it is the only one, which takes the whole plan
         // to know.
         let needs_whole_plan = options.review == Some(true) || settings.answer_schema.is_some();
-        let toolbox = Arc::new(engine.toolbox(&config.tools, options, memory.as_ref())?);
         let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(concurrency)).unzip();
         let access = ToolAccess {
             toolbox: toolbox.clone(),
@@ -77,26 +80,22 @@ impl Run {
             ledger: ledger.unwrap_or_default(),
             answers: settings.answers.clone(),
         };
-        Ok(Self {
-            journal: engine.runs.journal.clone(),
+        Self {
+            journal,
             agents: Agents::new(
-                engine.models.clone(),
+                models,
                 budget,
                 settings.instructions().as_deref(),
-                config.limits.max_steps.get(),
+                limits.max_steps.get(),
             ),
             toolbox,
             access: Arc::new(access),
             limits: Limits {
                 concurrency,
-                max_replans: if replans { config.limits.max_replans } else { 0 },
+                max_replans: if replans { limits.max_replans } else { 0 },
                 starts_early: options.early_start != Some(false) && !needs_whole_plan,
             },
-            inner_replans: if options.replan == Some(false) {
-                0
-            } else {
-                config.limits.max_replans
-            },
+            inner_replans: if options.replan == Some(false) { 0 } else { limits.max_replans },
             settings: Arc::new(settings),
             log,
             memory,
@@ -104,7 +103,7 @@ impl Run {
             is_forecast: false,
             lists: Arc::default(),
             preambles: Arc::default(),
-        })
+        }
     }
 
     pub(crate) fn catalog(&self) -> Catalog {
@@ -121,29 +120,6 @@ impl Run {
             preambles: &self.preambles,
             inner_replans: self.inner_replans,
         }
-    }
-
-    /// Finds what is wrong with the settings of the models that the run will use.
-    pub(crate) fn check_models(&self) -> Result<(), Error> {
-        let Settings { options, origin, .. } = &*self.settings;
-        let state = self.log.state();
-        let works = Vec::from_iter(state.planned().map(|task| Work::of(&task.spec)));
-        let is_one_call = matches!(works[..], [Work::Call(_)]);
-        let is_planned = *origin == Origin::Planner
-            || options.replan == Some(true)
-            || works.iter().any(|work| matches!(work, Work::Subplan(_)));
-        let is_used = |player: &Player| match player {
-            _ if is_one_call && state.plan_accepted => false,
-            Player::Role(Role::Planner) => is_planned,
-            Player::Role(Role::Verifier) => state.planned().any(|task| task.spec.check.is_some()),
-            Player::Role(Role::Summarizer) => self.memory.is_some(),
-            Player::Role(_) => true,
-            Player::Specialist(_) => {
-                is_planned || state.planned().any(|it| Player::of_task(&it.spec) == *player)
-            }
-        };
-        let models = &self.agents.models;
-        models.check(models.players().filter(is_used), options.max_cost.is_some())
     }
 
     pub(crate) fn context_outside_tasks(&self) -> CallContext {

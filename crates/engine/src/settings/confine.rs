@@ -1,11 +1,7 @@
 //! What [`RunOptions::confined`] means: neither a plan nor a run's past reaches beyond the caller's
 //! own options and config.
 
-use taskloom_plan::Catalog;
-use taskloom_protocol::{Check, RunId, TaskSpec};
-
-use super::Settings;
-use crate::{Engine, Error, ErrorKind, RunOptions, agents::models::Player, runner::run::Run};
+use crate::{Error, ErrorKind, RunOptions};
 
 impl RunOptions {
     /// The options of a run that goes on from one that had `earlier`.
@@ -63,45 +59,4 @@ impl RunOptions {
         self.timeout = self.timeout.into_iter().chain(bounds.timeout).min();
         Ok(self.confined(true))
     }
-}
-
-impl Engine {
-    /// Refuses to let a caller with these options undo a run that it could not have made.
-    #[doc(hidden)]
-    pub async fn check_undo(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
-        let earlier: Settings = self.runs.journal.settings(run).await?;
-        options.clone().continuing(earlier.options).map(drop)?;
-        let Catalog { groups, .. } = self.scratch(options)?.catalog();
-        if groups.contains("write") || groups.contains("shell") {
-            return Ok(());
-        }
-        let message = "no tool on offer here may change files; `taskloom undo` can put them back";
-        Err(Error::new(ErrorKind::Conflict, message))
-    }
-}
-
-/// Refuses a confined run that has a task still to do which asks for more than is on offer.
-pub(crate) fn check_tasks(run: &Run) -> Result<(), Error> {
-    if !run.settings.options.confined {
-        return Ok(());
-    }
-    let Catalog { groups, agents, .. } = run.catalog();
-    let excess = |task: &TaskSpec| {
-        let shell = matches!(task.check, Some(Check::Command(_))).then_some("shell");
-        let mut wanted = task.tools.iter().map(String::as_str).chain(shell);
-        if let Some(group) = wanted.find(|group| !groups.contains(*group)) {
-            Some(format!("the tool group `{group}` is not on offer"))
-        } else if let Some(name) = task.agent.as_ref().filter(|name| !agents.contains_key(*name)) {
-            Some(format!("the agent `{name}` is not on offer"))
-        } else {
-            let model = run.agents.models.config(Player::of_task(task)).name.as_ref();
-            let other = task.model.as_ref().filter(|name| Some(*name) != model)?;
-            Some(format!("the model `{other}` is not on offer; leave out `model`"))
-        }
-    };
-    let state = run.log.state();
-    state.planned().filter(|task| !task.status.is_finished()).try_for_each(|task| {
-        let refusal = |cause| Err(Error::invalid(format!("task `{}`: {cause}", task.spec.id)));
-        excess(&task.spec).map_or(Ok(()), refusal)
-    })
 }

@@ -1,6 +1,6 @@
 //! What a run was started with, as the journal stores it. It holds no key.
 
-pub(crate) mod confine;
+mod confine;
 pub(crate) mod options;
 pub(crate) mod outdated_plan;
 

@@ -17,10 +17,9 @@ use crate::{
     Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest,
     agents::catalog::validate,
     jobs::plan::{self, Person},
-    remote,
     rerun::Reuse,
-    runner::{self, run::Run},
-    settings::{AGENTS_MD, Origin, Settings, confine},
+    runner::{self, Host, preflight, run::Run},
+    settings::{AGENTS_MD, Origin, Settings},
 };
 
 /// A stored run that is about to be worked on.
@@ -58,7 +57,7 @@ impl Engine {
         let journal = &self.runs.journal;
         let mut settings: Settings = journal.settings(run).await?;
         let claim = journal.claim(run).await?;
-        let is_under_way = remote::is_under_way(self, run, &settings, &options).await?;
+        let is_under_way = self.runs.workers().is_under_way(run, &settings, &options).await?;
         let (state, position) = journal.state(run).await?;
         let (watcher, events) = mpsc::unbounded_channel();
         if state.status == RunStatus::Completed {
@@ -66,14 +65,19 @@ impl Engine {
             return Ok(RunHandle::new(run.clone(), events, mpsc::unbounded_channel().0, report));
         }
         if is_under_way {
-            return remote::follow(self, run, settings, claim, watcher, events).await;
+            let approver = self.approver.clone();
+            return self
+                .runs
+                .workers()
+                .follow(run, settings, claim, approver, (watcher, events))
+                .await;
         }
         settings.options = options.continuing(settings.options)?.checked()?;
         settings.config = self.config.without_secrets();
         settings.delegated = None;
-        let driver = remote::admit(self, &settings).await?;
+        let driver = self.runs.workers().admit(&settings).await?;
         let reuse = Reuse::of(journal, run, &settings).await?;
-        let run = Run::new(self, settings, journal.log(state, Some(watcher.clone())), reuse)?;
+        let run = self.equip(settings, journal.log(state, Some(watcher.clone())), reuse)?;
         check(&run, driver)?;
         journal.set_settings(run.log.run_id(), &run.settings).await?;
         run.log.emit(None, EventKind::RunResumed);
@@ -133,7 +137,7 @@ impl Engine {
                  and then `taskloom run --plan FILE`",
             ));
         }
-        let run = Run::new(self, settings, open(RunState::new(run_id.clone())), reuse)?;
+        let run = self.equip(settings, open(RunState::new(run_id.clone())), reuse)?;
         let mut events = vec![EventKind::RunStarted { run_id, goal }];
         events.extend(run.settings.rerun_of.clone().map(|of| EventKind::RerunStarted { of }));
         events.extend(
@@ -163,7 +167,7 @@ impl Engine {
     }
 
     async fn launch(&self, draft: Draft) -> Result<RunHandle, Error> {
-        let driver = remote::admit(self, &draft.settings).await?;
+        let driver = self.runs.workers().admit(&draft.settings).await?;
         let journal = &self.runs.journal;
         let first_records = Vec::from_iter(draft.reuse.as_ref().map(Reuse::first_record));
         let (watcher, events) = mpsc::unbounded_channel();
@@ -180,7 +184,12 @@ impl Engine {
         let id = run.log.run_id().clone();
         if driver == Driver::Workers {
             let settings = Settings::clone(&run.settings);
-            return remote::follow(self, &id, settings, claim, watcher, events).await;
+            let approver = self.approver.clone();
+            return self
+                .runs
+                .workers()
+                .follow(&id, settings, claim, approver, (watcher, events))
+                .await;
         }
         let span = tracing::info_span!(
             "invoke_workflow",
@@ -191,7 +200,12 @@ impl Engine {
             taskloom.run.status = Empty,
         );
         let (stop, stops) = mpsc::unbounded_channel();
-        let driving = runner::drive(self.clone(), Arc::new(run), claim, stops, position);
+        let host = Host {
+            approver: self.approver.clone(),
+            run_slots: self.run_slots.clone(),
+            live: self.runs.live.clone(),
+        };
+        let driving = runner::drive(host, Arc::new(run), claim, stops, position);
         let traced = async move {
             let report = driving.instrument(span.clone()).await;
             span.record("taskloom.run.status", tracing::field::display(report.status));
@@ -208,7 +222,7 @@ impl Engine {
 fn check(run: &Run, driver: Driver) -> Result<(), Error> {
     // Workers have their own models, and check them.
     if driver == Driver::Process {
-        run.check_models()?;
+        preflight::check_models(run)?;
     }
-    confine::check_tasks(run)
+    preflight::check_tasks(run)
 }

@@ -66,7 +66,7 @@ impl Runs {
         for answer in answers {
             self.signal(&run, answer).await?;
         }
-        self.nudge_workers(&run).await?;
+        self.workers().nudge(&run).await?;
         Ok(self.journal.each_event(&run, &mut position, |event| state.apply(&event)).await?)
     }
 }

@@ -6,7 +6,6 @@ mod deletion;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use dashmap::DashMap;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use taskloom_journal::{Journal, JournalError, Recording, TapeId};
@@ -14,13 +13,16 @@ use taskloom_protocol::{
     Event, EventKind, Report, Role, RunId, RunState, RunStatus, RunSummary, Step, TaskStatus,
     text::excerpt,
 };
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
 pub(crate) use self::deletion::Traces;
-use crate::{Error, ErrorKind, jobs::lists::rows_of, remote::Fleets, settings::Settings};
+use crate::{
+    Error, ErrorKind,
+    jobs::lists::rows_of,
+    remote::{Client, Fleets},
+    runner::inbox::LiveRuns,
+    settings::Settings,
+};
 
 /// How often a follower looks for new events.
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
@@ -38,8 +40,7 @@ const ROLES_WITH_STEPS: [(&str, Role); 3] = [
 #[derive(Clone)]
 pub struct Runs {
     pub(crate) journal: Journal,
-    /// The runs that this process drives, each with the way to say that a signal awaits it.
-    pub(crate) live: Arc<DashMap<RunId, Arc<Notify>>>,
+    pub(crate) live: LiveRuns,
     pub(crate) fleets: Fleets,
     pub(crate) traces: Traces,
 }
@@ -171,7 +172,7 @@ impl Runs {
     pub async fn cancel(&self, run: &RunId) -> Result<(), Error> {
         let mut status = self.status(run).await?;
         if matches!(status, RunStatus::Running | RunStatus::Paused)
-            && self.cancel_on_workers(run).await?
+            && self.workers().cancel(run).await?
         {
             return Ok(());
         }
@@ -206,6 +207,10 @@ impl Runs {
     /// It holds every prompt and tool result, and no key.
     pub async fn export(&self, run: &RunId) -> Result<String, Error> {
         Ok(self.journal.archive(run).await?.to_json())
+    }
+
+    pub(crate) fn workers(&self) -> Client {
+        Client { journal: self.journal.clone(), fleets: self.fleets.clone() }
     }
 
     async fn state(&self, run: &RunId) -> Result<RunState, JournalError> {

@@ -8,13 +8,11 @@ use taskloom_journal::{JournalError, TapeError};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
-use super::{
-    halt::halt,
-    messages::{Order, Reply, Ticket},
-    orders::DelegatedRun,
-};
 use crate::{
-    Engine, Error, ErrorKind, RunOptions, config::TemporalConfig, runner::conclusion::Ending,
+    Engine, Error, ErrorKind, RunOptions,
+    config::TemporalConfig,
+    remote::{DelegatedRun, Order, Reply, Ticket, halt},
+    runner::conclusion::Ending,
 };
 
 /// Carries out orders. It keeps what it knows of a run until [`Self::sweep`] finds that unused.
@@ -78,7 +76,9 @@ impl Worker {
             cached.was_used = true;
             cached.run.clone()
         };
-        let open = || DelegatedRun::open(&self.engine, &self.bounds, ticket);
+        let journal = &self.engine.runs.journal;
+        let equip = |settings, log, reuse| self.engine.equip(settings, log, reuse);
+        let open = || DelegatedRun::open(journal, &self.bounds, ticket, equip);
         let span = tracing::info_span!("job", taskloom.run.id = %ticket.run);
         let cause = match cell.get_or_try_init(open).await {
             Ok(None) => return Ok(Reply::Over),
@@ -94,7 +94,6 @@ impl Worker {
             }
             Err(error) => return Err(error.into()),
         };
-        let journal = &self.engine.runs.journal;
         halt(journal, &ticket.run, Ending::failed(cause)).await.map_err(Error::from)?;
         Ok(Reply::Over)
     }
