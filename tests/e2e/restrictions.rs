@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use taskloom_testkit::{MockModel, Reply, Script};
 
-use crate::harness::{Output, Process, Project, assert_has, executor};
+use crate::harness::{Output, Process, Project, assert_has, executor, role};
 
 const DENY: &str = "[files]\ndeny = ['hr/']";
 const USERS_CONFIG: &str = "../user/.config/taskloom/config.toml";
@@ -104,4 +104,39 @@ async fn the_tools_of_a_config_end_with_it() {
 
     assert_has(refused.stderr, "stamp");
     assert_eq!(project.read("stamps").unwrap(), "x\n");
+}
+
+#[tokio::test]
+async fn what_was_learned_from_a_file_is_not_told_once_that_is_denied() {
+    let fact = json!({"facts": [{"text": "The director's pay is a SALARY of 9"}]});
+    let model = Script::new()
+        .once(role("summarizer"), Reply::json(fact))
+        .on(role("summarizer"), Reply::json(json!({"facts": []})))
+        .on(
+            executor("go").tool_results(0),
+            Reply::tool_call("read_file", json!({"path": "hr/pay.txt"})),
+        )
+        .on(
+            executor("ask").tool_results(0),
+            Reply::tool_call("recall", json!({"query": "director's pay"})),
+        )
+        .otherwise("The director's pay is settled")
+        .start()
+        .await;
+    let project = Project::new(&model);
+    project.write("hr/pay.txt", "9");
+    let run = async |instruction: &str| {
+        let plan = project
+            .plan(json!([{"id": "t", "instruction": instruction, "tools": ["read", "memory"]}]));
+        project.taskloom(&["run", "--plan", &plan]).await.exits(0);
+    };
+    run("go").await;
+    run("ask for the director's pay").await;
+    let told = times_told(&model);
+
+    project.configure(DENY);
+    project.taskloom(&["rerun", "last"]).await.exits(0);
+    run("ask for the director's pay").await;
+
+    assert_eq!((told, times_told(&model)), (3, 3));
 }

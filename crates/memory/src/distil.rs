@@ -135,7 +135,7 @@ impl RunMemory {
             self.bearing_on(record, false).await?.into_iter().filter(|(entry, standing)| {
                 let is_fact = matches!(entry.kind, Kind::Note | Kind::Fact)
                     && entry.text.len() <= KNOWN_BYTES;
-                is_fact && !matches!(standing, Standing::Elsewhere(_))
+                is_fact && matches!(standing, Standing::Sound | Standing::Stale)
             });
         let line = |(entry, _): (Entry, _)| {
             format!("\n- {}", Vec::from_iter(entry.text.split_whitespace()).join(" "))

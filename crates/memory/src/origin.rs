@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fmt,
     fs::File,
     path::{Path, PathBuf},
     sync::Arc,
@@ -30,14 +31,26 @@ pub(crate) enum Standing {
     Stale,
     /// It came from the unchanged files of this other folder.
     Elsewhere(PathBuf),
+    /// It came from a file that may no longer be read, and is told to no model.
+    Denied,
 }
 
+/// Says whether a path in the working folder is off limits.
+pub(crate) type DenyRule = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// Judges entries. Each file is hashed once, and each entry judged once.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Judge {
     /// None for somebody who asks about no folder in particular.
     folder: Option<PathBuf>,
+    is_denied: Option<DenyRule>,
     known: Arc<Mutex<Known>>,
+}
+
+impl fmt::Debug for Judge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Judge").field("folder", &self.folder).finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -47,8 +60,13 @@ struct Known {
 }
 
 impl Judge {
-    pub fn within(folder: Option<PathBuf>) -> Self {
-        Self { folder, known: Arc::default() }
+    pub fn within(folder: PathBuf, is_denied: DenyRule) -> Self {
+        Self { folder: Some(folder), is_denied: Some(is_denied), known: Arc::default() }
+    }
+
+    /// One that looks at the files again.
+    pub fn afresh(&self) -> Self {
+        Self { known: Arc::default(), ..self.clone() }
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -76,6 +94,10 @@ impl Judge {
     fn standing(&self, entry: &Entry) -> Standing {
         if entry.origins.is_empty() {
             return Standing::Sound;
+        }
+        let mut files = entry.origins.iter().flat_map(|origin| origin.files.keys());
+        if self.is_denied.as_ref().is_some_and(|is_denied| files.any(|path| is_denied(path))) {
+            return Standing::Denied;
         }
         let Known { digests, standings } = &mut *self.known.lock();
         let mut holds = |origin: &&Origin| {

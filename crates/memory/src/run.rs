@@ -80,9 +80,18 @@ impl RunMemory {
 
     /// The same for a run in `folder`, which keeps what it learns to that folder unless it has a
     /// namespace of its own. Even there, it is not offered what came from another's files.
+    /// What came from a file that `is_denied` is never told.
     #[must_use]
-    pub fn in_folder(self, folder: PathBuf) -> Self {
-        Self { memory: self.memory.in_folder(&folder), judge: Judge::within(Some(folder)), ..self }
+    pub fn in_folder(
+        self,
+        folder: PathBuf,
+        is_denied: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            memory: self.memory.in_folder(&folder),
+            judge: Judge::within(folder, Arc::new(is_denied)),
+            ..self
+        }
     }
 
     /// A new entry of this run's.
@@ -198,6 +207,7 @@ pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> 
             continue;
         }
         let mut line = match standing {
+            Standing::Denied => continue,
             Standing::Sound => dated_line(entry),
             Standing::Stale => {
                 format!("[stale: its files have changed since] {}", dated_line(entry))

@@ -176,7 +176,7 @@ impl Engine {
         let config = &self.config.file;
         let memory = self.memory_for(options).map(|memory| {
             RunMemory::new(memory, log.run_id().clone(), settings.snapshot)
-                .in_folder(options.folder())
+                .in_folder(options.folder(), self.config.file.tools.files.deny_rule())
         });
         let equipment = Equipment {
             journal: self.runs.journal.clone(),

@@ -67,6 +67,19 @@ fn off_limits(config: &FilesConfig) -> Result<Gitignore, ignore::Error> {
     builder.build()
 }
 
+impl FilesConfig {
+    /// Says whether a path in the working folder is off limits. With a bad glob, every path is.
+    pub fn deny_rule(&self) -> impl Fn(&str) -> bool + Send + Sync + use<> {
+        let config = self.clone();
+        let globs = LazyLock::new(move || off_limits(&config).ok());
+        move |path| {
+            let is_denied =
+                |globs: &Gitignore| globs.matched_path_or_any_parents(path, false).is_ignore();
+            Path::new(path).has_root() || globs.as_ref().is_none_or(is_denied)
+        }
+    }
+}
+
 /// The rules of one toolbox's file tools.
 pub struct Files {
     /// The user's limits.

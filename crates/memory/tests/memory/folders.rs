@@ -10,7 +10,7 @@ use tempfile::tempdir;
 use crate::support::{Scripted, Store, begin, call, finished, import, search, texts};
 
 async fn begin_in(memory: &Memory, run: &str, folder: &str) -> RunMemory {
-    begin(memory, run).await.in_folder(folder.into())
+    begin(memory, run).await.in_folder(folder.into(), |_| false)
 }
 
 async fn current_in(memory: &Memory, folder: &str) -> Vec<String> {
@@ -120,4 +120,18 @@ async fn older_summaries_follow_their_sources_and_what_no_run_accounts_for_stays
     let earlier = format!("{told}\n{}", told.replace("Of a pruned run", "Sum of b and shared"));
     let rerun = begin_in(&memory, "r", "/c").await;
     assert_eq!(rerun.without_stale("sum shared, pruned run", &earlier).await.unwrap(), told);
+}
+
+pub async fn assert_is_format_3(memory: &Memory) {
+    assert_eq!(memory.export().await.unwrap(), include_str!("fixtures/format-3.jsonl"));
+    let folder = memory.list().await.unwrap().pop().unwrap().folder.unwrap();
+    assert_eq!(search(&memory.in_folder(folder.as_ref()), "port").await, ["The port is now 9090"]);
+    assert_eq!(search(&memory.in_folder("/b".as_ref()), "port").await, ["The port is 8080"]);
+}
+
+#[tokio::test]
+async fn a_store_of_format_3_opens_whole() {
+    let home = tempdir().unwrap();
+    execute(&home.path().join("memory.db"), include_str!("fixtures/format-3.sqlite.sql"));
+    assert_is_format_3(&open(&Database::sqlite(home.path()), None)).await;
 }

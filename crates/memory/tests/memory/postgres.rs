@@ -66,6 +66,14 @@ async fn the_entries_of_format_2_go_to_the_folder_of_their_run() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
+async fn a_store_of_format_3_opens_whole() {
+    let schema = TestSchema::new();
+    schema.load(include_str!("fixtures/format-3.postgres.sql")).await;
+    crate::folders::assert_is_format_3(&in_schema(&schema)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
 async fn migrating_keeps_history_notes_snapshots_and_namespaces() {
     let (from, to) = (Store::with(&["Kiwi", "kiwi."]).await, in_schema(&TestSchema::new()));
     learn_port(&from, "r1", 8080).await;
