@@ -4,8 +4,6 @@ use std::{collections::BTreeMap, env, io, path::Path};
 
 use tokio::process::Command;
 
-use super::secrets::revealed;
-
 /// What nearly every program needs, and no key is kept in.
 const INHERITED: [&str; 9] =
     ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
@@ -36,12 +34,9 @@ pub(super) fn pass_environment(
     command: &mut Command,
     by_name: &[String],
     by_value: &BTreeMap<String, String>,
-) -> Result<(), String> {
+) {
     command.envs(by_name.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-    for (name, value) in by_value {
-        command.env(name, revealed(name, value)?);
-    }
-    Ok(())
+    command.envs(by_value);
 }
 
 /// Puts `config_dir` in for `{config_dir}`.

@@ -9,7 +9,6 @@ mod manifest;
 mod mcp;
 mod process;
 mod program;
-mod secrets;
 mod shell;
 mod web;
 
@@ -30,7 +29,6 @@ pub use self::{
     launch::expand_config_dir,
     mcp::{ClientFiles, McpConfig},
     program::ProgramConfig,
-    secrets::WITHHELD,
     shell::{Sandbox, ShellConfig},
     web::{SearchConfig, WebConfig},
 };

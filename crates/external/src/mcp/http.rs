@@ -13,10 +13,10 @@ use taskloom_tool::ToolError;
 use url::Url;
 
 use super::McpConfig;
-use crate::{is_loopback, secrets::revealed};
+use crate::is_loopback;
 
 pub(super) fn url_of(config: &McpConfig) -> Result<Url, String> {
-    let url = revealed("url", config.url.as_deref().unwrap_or_default())?;
+    let url = config.url.as_deref().unwrap_or_default();
     Url::parse(url).map_err(|error| format!("bad `url`: {error}"))
 }
 
@@ -59,10 +59,10 @@ fn headers(config: &McpConfig) -> Result<HashMap<HeaderName, HeaderValue>, Strin
     let mut headers = HashMap::new();
     for (name, value) in &config.headers {
         let key = name.parse().map_err(|_| format!("`{name}` is not a header's name"))?;
-        headers.insert(key, sensitive(name, revealed(name, value)?)?);
+        headers.insert(key, sensitive(name, value)?);
     }
     if let Some(name) = &config.bearer_token_env {
-        let token = env::var(revealed("bearer_token_env", name)?).map_err(|_| match is_variable_name(name) {
+        let token = env::var(name).map_err(|_| match is_variable_name(name) {
             true => format!("the variable {name} is not set"),
             false => "`bearer_token_env` names no variable that is set; it does not take the token itself".to_owned(),
         })?;

@@ -37,7 +37,7 @@ impl ServerProcess {
     ) -> Result<(Self, (ChildStdout, ChildStdin)), String> {
         let mut command =
             launch::from_words(&config.words(), config.cwd.as_deref().unwrap_or(workdir))?;
-        launch::pass_environment(&mut command, &config.pass_env, &config.env)?;
+        launch::pass_environment(&mut command, &config.pass_env, &config.env);
         let (group, Pipes { stdin, stdout, stderr }) = ProcessGroup::spawn(command)
             .map_err(|error| launch::spawn_failure(&config.command, &error))?;
         let capture = Arc::new(Mutex::new(Capture::new(2000)));

@@ -171,7 +171,7 @@ impl Tool for RunCommand {
         let config = &self.0.config;
         let mut command = self.0.start(context.workdir(), |_| ()).await?;
         command.args(["-c", "--", script]);
-        launch::pass_environment(&mut command, &config.pass_env, &config.env)?;
+        launch::pass_environment(&mut command, &config.pass_env, &config.env);
         command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
 
         let finished = self.0.finish(command, b"", config.max_output_bytes).await?;

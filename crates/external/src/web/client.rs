@@ -12,7 +12,7 @@ use taskloom_tool::ToolError;
 use url::Url;
 
 use super::{WebConfig, address::AddressRule};
-use crate::{is_loopback, secrets::revealed};
+use crate::is_loopback;
 
 const MAX_REDIRECTS: usize = 10;
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -138,8 +138,7 @@ fn builder(config: &WebConfig) -> Result<ClientBuilder, String> {
 
 /// The URL can hold a password, so no error repeats it.
 fn proxy_at(url: &str) -> Result<Proxy, String> {
-    Proxy::all(revealed("web.proxy", url)?)
-        .map_err(|_| "the config's `web.proxy` is not a URL".into())
+    Proxy::all(url).map_err(|_| "the config's `web.proxy` is not a URL".into())
 }
 
 /// reqwest's own message is only "error sending request".

@@ -12,7 +12,6 @@ use taskloom_protocol::text::excerpt;
 use url::Url;
 
 use super::{SearchConfig, SearchProvider};
-use crate::secrets::revealed;
 
 #[derive(Serialize)]
 pub(super) struct Hit {
@@ -29,7 +28,7 @@ impl SearchConfig {
             SearchProvider::Brave => ("https://api.search.brave.com", "/res/v1/web/search"),
             SearchProvider::Tavily => ("https://api.tavily.com", "/search"),
         };
-        let given = revealed("web.search.url", self.url.as_deref().unwrap_or(default))?;
+        let given = self.url.as_deref().unwrap_or(default);
         let mut url = Url::parse(given).map_err(|error| format!("`web.search.url`: {error}"))?;
         let base = url.path().trim_end_matches('/').trim_end_matches(path);
         let base = base.trim_end_matches("/res/v1").to_owned();

@@ -15,22 +15,10 @@ const WITH_SECRETS: &str = "
     mcp.plain.url = 'http://localhost/plain'";
 
 #[test]
-fn a_stored_config_has_no_secret_and_gets_them_back_from_the_file() {
+fn a_stored_config_has_no_secret() {
     let config = Folder::new().config(WITH_SECRETS);
     let stored = serde_json::to_string(&config.without_secrets()).unwrap();
     assert!(!stored.contains("secret-") && stored.contains("localhost/plain"), "{stored}");
-
-    let mut restored: ToolsConfig = serde_json::from_str(&stored).unwrap();
-    restored.restore_secrets(&config);
-    assert_eq!(serde_json::json!(restored), serde_json::json!(config));
-}
-
-#[tokio::test]
-async fn a_tool_does_not_run_without_a_value_that_was_withheld() {
-    let folder = Folder::new();
-    let mut stored = folder.config(WITH_SECRETS).without_secrets();
-    stored.mcp.clear();
-    assert_fails(&run_job(&folder.open(&stored).unwrap()).await, "`B` is not stored");
 }
 
 #[test]

@@ -280,10 +280,8 @@ async fn https_goes_through_a_configured_proxy_whose_password_is_not_stored() {
     assert!(request.iter().any(|line| line.ends_with("Basic YW5uOnB3LTQx")), "{request:?}");
 
     let config = Folder::new().config(&config);
-    let mut stored = config.without_secrets();
+    let stored = config.without_secrets();
     assert!(!serde_json::to_string(&stored).unwrap().contains("pw-41"));
-    stored.restore_secrets(&config);
-    assert_eq!(stored.web, config.web);
 }
 
 #[tokio::test]
