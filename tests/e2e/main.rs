@@ -56,6 +56,7 @@ mod tables;
 #[cfg(feature = "otel")]
 mod telemetry;
 mod terminal;
+mod tool_results;
 mod toolchains;
 mod tutorial;
 mod unruly;

@@ -4,8 +4,8 @@ use std::{borrow::Cow, sync::Arc};
 
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_model::{Finish, ModelReply, NextMove};
-use taskloom_protocol::{Digest, Message, ToolCall, ToolSpec, Turn};
-use taskloom_tool::{QuoteIndex, ToolOutput};
+use taskloom_protocol::{Digest, Doubt, Message, ToolCall, ToolSpec, Turn};
+use taskloom_tool::{Output, ToolOutput};
 
 use crate::{
     Agent, Brief, Caller, Preamble, Section, Stop, Work,
@@ -240,9 +240,15 @@ impl<'a> Session<'a> {
         &self.work
     }
 
-    /// All that its tool calls have shown, if its caller was told to keep that.
-    pub fn shown(&self) -> Option<&QuoteIndex> {
-        self.caller.as_ref()?.shown.as_ref()
+    /// What its tool calls have shown since this was last asked, if its caller was told to keep that.
+    pub fn take_shown(&mut self) -> Vec<Output> {
+        let shown = self.caller.as_mut().and_then(|caller| caller.shown.as_mut());
+        shown.map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The doubts that came with what its caller was shown, if it has a caller.
+    pub fn doubts(&self) -> Option<&[Doubt]> {
+        Some(&self.caller.as_ref()?.doubts)
     }
 
     /// The session's tape, for work that belongs beside its present step.

@@ -1,10 +1,12 @@
-//! Bytes to a document, a table or an image, and a table back to bytes. Nothing here knows of
-//! tools, and everything blocks.
+//! Bytes to a document, a table or an image, a table back to bytes, and finding a quote. Nothing
+//! here knows of tools, and everything blocks.
 
 pub mod documents;
 mod export;
 pub mod images;
+mod quotes;
 pub mod result_size;
 pub mod table;
 
 pub use export::{ExportError, TableFormat};
+pub use quotes::{QuoteIndex, QuoteSource};

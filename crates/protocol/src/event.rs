@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Approval, ApprovalId, Decision, Evidence, FileWrite, Plan, Question, QuestionId, Review, RunId,
-    RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
+    Approval, ApprovalId, Decision, Doubt, Evidence, FileWrite, Plan, Question, QuestionId, Review,
+    RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
 };
 
 /// One thing that happened in a run.
@@ -248,6 +248,9 @@ pub struct Outcome {
     /// Where the output's quotes were found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
+    /// The doubts that came with the results of its tool calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// Whether it had a specialist's tools, though its plan names none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_default_tools: bool,
@@ -279,6 +282,7 @@ impl Outcome {
             reused_calls: BTreeMap::new(),
             data: None,
             evidence: Vec::new(),
+            doubts: Vec::new(),
             had_default_tools: false,
         }
     }

@@ -27,12 +27,12 @@ pub use taskloom_folder::changes::Undone;
 pub use taskloom_formats::{ExportError, TableFormat};
 pub use taskloom_model::{Diagnosis, Model};
 pub use taskloom_protocol::{
-    Approval, ApprovalId, Comparison, Decision, Denial, Difference, Effect, Event, EventKind,
-    Evidence, FileWrite, Outcome, Plan, Question, QuestionId, Report, Review, Role, RunId,
-    RunStatus, RunSummary, Step, TaskDifference, TaskId, TaskReport, TaskStatus, ToolCall,
-    ToolSpec, Usage, WrittenFile,
+    Approval, ApprovalId, Comparison, Decision, Denial, Difference, Doubt, DoubtKind, Effect,
+    Event, EventKind, Evidence, FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report,
+    Review, Role, RunId, RunStatus, RunSummary, Step, TaskDifference, TaskId, TaskReport,
+    TaskStatus, ToolCall, ToolSpec, Usage, WrittenFile,
 };
-pub use taskloom_tool::{Group, GroupInfo, Tool, ToolContext, ToolError, tool};
+pub use taskloom_tool::{Group, GroupInfo, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
 
 /// Long-term memory.
 pub mod memory {

@@ -12,9 +12,12 @@ use taskloom_protocol::{
 };
 use tokio::time::timeout;
 
-use crate::{CallContext, PrepareImage, Reach, ToolContext, ToolOutput, group::Member};
+use crate::{
+    CallContext, Output, PrepareImage, Reach, ToolContext, ToolOutput, context::Notes,
+    group::Member, screening::screen,
+};
 
-const MAX_RESULT_BYTES: usize = 4_000_000;
+const EMPTY_RESULT: &str = "(The call succeeded, and its result is empty.)";
 /// Past this many tools, models choose among them noticeably worse.
 const MANY_TOOLS: usize = 20;
 
@@ -185,31 +188,28 @@ impl Admitted {
     async fn run_within_limits(self, context: ToolContext) -> ToolOutput {
         let Self { grant, arguments } = self;
         let Member { tool, spec, time_limit, .. } = &*grant.member;
-        let work = AssertUnwindSafe(async { tool.call(arguments, &context).await }).catch_unwind();
+        let work =
+            AssertUnwindSafe(async { tool.output(arguments, &context).await }).catch_unwind();
         let cut_short = |how: String| {
             let advice = match spec.effect {
                 Effect::Read => "Try other arguments or another way.",
                 _ => "It may have taken effect: check before you repeat it.",
             };
-            format!("Error: `{}` {how}. {advice}", spec.name)
+            ToolOutput::error(format!("`{}` {how}. {advice}", spec.name))
         };
-        let (ok, text) = match timeout(*time_limit, work).await {
-            Ok(Ok(Ok(text))) if text.trim().is_empty() => {
-                (true, "(The call succeeded, and its result is empty.)".to_owned())
+        let mut output = match timeout(*time_limit, work).await {
+            Ok(Ok(Ok(output))) if output.text.trim().is_empty() => {
+                Output { text: EMPTY_RESULT.to_owned(), passages: Vec::new(), ..output }.into()
             }
-            Ok(Ok(Ok(text))) => (true, text),
-            Ok(Ok(Err(error))) => (false, format!("Error: {error}")),
-            Ok(Err(panic)) => (false, cut_short(format!("crashed: {}", panic_message(&*panic)))),
-            Err(_) => (false, cut_short(format!("timed out after {time_limit:?}"))),
+            Ok(Ok(Ok(output))) => output.into(),
+            Ok(Ok(Err(error))) => ToolOutput::error(error),
+            Ok(Err(panic)) => cut_short(format!("crashed: {}", panic_message(&*panic))),
+            Err(_) => cut_short(format!("timed out after {time_limit:?}")),
         };
-        let text = within_size_limit(grant.surroundings.redact(text));
-        let mut images = context.images.into_inner();
-        for image in &mut images {
-            image.name = grant.surroundings.redact(std::mem::take(&mut image.name));
-        }
-        let data = context.data.into_inner().filter(|_| ok);
-        let data = data.map(|data| grant.surroundings.redact_value(data));
-        ToolOutput { text, ok, images, data, trace: context.trace.into_inner() }
+        let Notes { trace, images, data } = context.notes.into_inner();
+        output.images.extend(images);
+        output.data = output.data.or(data).filter(|_| output.ok && context.call.wants_data);
+        screen(ToolOutput { trace, ..output }, &grant.surroundings)
     }
 }
 
@@ -218,21 +218,6 @@ impl Grant {
         if call.workdir.as_os_str().is_empty() {
             call.workdir.clone_from(&self.surroundings.workdir);
         }
-        ToolContext {
-            call,
-            trace: Default::default(),
-            images: Default::default(),
-            data: Default::default(),
-            prepare_image: self.prepare_image,
-        }
+        ToolContext { call, notes: Default::default(), prepare_image: self.prepare_image }
     }
-}
-
-fn within_size_limit(text: String) -> String {
-    if text.len() <= MAX_RESULT_BYTES {
-        return text;
-    }
-    let kept = &text[..text.floor_char_boundary(MAX_RESULT_BYTES)];
-    let lost = text.len() - kept.len();
-    format!("{kept}\n[Cut: {lost} more bytes. Ask for a smaller part to get the rest.]")
 }

@@ -4,23 +4,28 @@
 //! run a tool is through the [`Admitted`] call that its scope hands out.
 
 mod ask;
+mod context;
 mod error;
 mod gate;
 mod group;
 mod list;
-mod quotes;
+mod output;
+mod record;
 mod schema;
+mod screening;
 mod tool;
 mod toolbox;
 pub mod typed;
 
+pub use context::{CallContext, PrepareImage, ToolContext};
 pub use error::ToolboxError;
 pub use gate::{Admitted, Scope};
 pub use group::{Group, GroupInfo, Loaded, Reach, Source};
 pub use list::{ListTable, item_row};
-pub use quotes::{QuoteIndex, QuoteSource};
+pub use output::{IntoOutput, Output};
+pub use record::ToolOutput;
 pub use schema::Schema;
 pub use taskloom_protocol::ToolError;
-pub use tool::{CallContext, PrepareImage, Tool, ToolContext, ToolOutput};
+pub use tool::Tool;
 pub use toolbox::{GroupConfig, Inventory, Toolbox};
 pub use typed::tool;

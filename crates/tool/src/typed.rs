@@ -4,17 +4,17 @@ use std::marker::PhantomData;
 
 use async_trait::async_trait;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use taskloom_protocol::{Effect, ToolSpec};
 
-use crate::{Tool, ToolContext, ToolError};
+use crate::{IntoOutput, Output, Tool, ToolContext, ToolError};
 
 /// Makes a tool of an async function.
 ///
 /// The schema is derived from `A`, whose fields' doc comments the model reads; a tool without
 /// arguments takes `()`. The function's value goes to the model as JSON, or as plain text if it is
-/// a string.
+/// a string. To give citations, data or doubts, it returns an [`Output`].
 pub fn tool<A, R, F, Fut>(
     name: impl Into<String>,
     description: impl Into<String>,
@@ -23,7 +23,7 @@ pub fn tool<A, R, F, Fut>(
 ) -> impl Tool + 'static
 where
     A: DeserializeOwned + JsonSchema + 'static,
-    R: Serialize,
+    R: IntoOutput,
     F: Fn(A) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<R, ToolError>> + Send,
 {
@@ -41,7 +41,7 @@ struct Typed<A, F> {
 impl<A, R, F, Fut> Tool for Typed<A, F>
 where
     A: DeserializeOwned,
-    R: Serialize,
+    R: IntoOutput,
     F: Fn(A) -> Fut + Send + Sync,
     Fut: Future<Output = Result<R, ToolError>> + Send,
 {
@@ -49,13 +49,13 @@ where
         self.spec.clone()
     }
 
-    async fn call(&self, arguments: Value, _: &ToolContext) -> Result<String, ToolError> {
+    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+        Ok(self.output(arguments, context).await?.text)
+    }
+
+    async fn output(&self, arguments: Value, _: &ToolContext) -> Result<Output, ToolError> {
         let work = (self.function)(parse(&arguments)?);
-        Ok(match serde_json::to_value(work.await?)? {
-            Value::String(text) => text,
-            Value::Null => String::new(),
-            other => other.to_string(),
-        })
+        work.await?.into_output()
     }
 }
 

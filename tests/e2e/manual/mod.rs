@@ -26,7 +26,7 @@ macro_rules! programs {
     };
 }
 
-programs!(custom_tool, specialist, testing, typed_answer, watching);
+programs!(custom_tool, citations, specialist, testing, typed_answer, watching);
 
 /// Asserts that `program` prints `expected`. It takes its config and its folder from its process, so
 /// the calling test is started again as that process.
@@ -89,6 +89,17 @@ fn an_agent_gives_a_typed_answer_from_its_tool() {
     let call = Reply::tool_call("stock", json!({"code": "M8-40"}));
     let script = agent("stores", call, |stock| Reply::json(json!({"reorder": stock == "12"})));
     assert_prints(typed_answer::run, script, "Reorder: true\n");
+}
+
+#[test]
+fn a_quote_from_a_users_tool_has_its_file_and_page() {
+    let call = Reply::tool_call("leave", json!({}));
+    let script = agent("rules", call, |_| Reply::json(json!({"rule": "30 days of leave"})));
+    assert_prints(
+        citations::run,
+        script,
+        "30 days of leave: Some(\"handbook.pdf\"), page Some(12)",
+    );
 }
 
 #[test]

@@ -14,10 +14,8 @@ use std::{
 use futures::future::join_all;
 use taskloom_folder::FileView;
 use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
-use taskloom_protocol::{Digest, Effect, EventKind, QuestionId, ToolCall};
-use taskloom_tool::{
-    Admitted, CallContext, ListTable, QuoteIndex, Reach, Scope, ToolOutput, Toolbox,
-};
+use taskloom_protocol::{Digest, Doubt, Effect, EventKind, QuestionId, ToolCall};
+use taskloom_tool::{Admitted, CallContext, ListTable, Output, Reach, Scope, ToolOutput, Toolbox};
 use tracing::{Instrument, field::Empty};
 
 use self::{approval::Permission, earlier::Course};
@@ -57,7 +55,9 @@ pub struct Caller<'a> {
     /// Whether the calls only test the folder, so that making one again does no harm.
     pub is_check: bool,
     /// All that the calls have shown, if somebody wants to look quotes up.
-    pub shown: Option<QuoteIndex>,
+    pub shown: Option<Vec<Output>>,
+    /// The doubts that came with the results, each once.
+    pub doubts: Vec<Doubt>,
 }
 
 /// Where one call of a turn stands.
@@ -94,6 +94,7 @@ impl<'a> Caller<'a> {
             wants_data: false,
             is_check: false,
             shown: None,
+            doubts: Vec::new(),
         }
     }
 
@@ -145,7 +146,12 @@ impl<'a> Caller<'a> {
     pub fn take_note_of(&mut self, record: &CallRecord) {
         self.seen.extend(record.output.trace.seen.clone());
         self.views.extend(record.output.trace.views.clone());
-        self.shown.iter_mut().for_each(|shown| shown.add_result(&record.tool, &record.output));
+        self.shown.iter_mut().for_each(|shown| shown.extend(record.output.quotable()));
+        for doubt in &record.output.doubts {
+            if !self.doubts.contains(doubt) {
+                self.doubts.push(doubt.clone());
+            }
+        }
     }
 
     fn admit(&self, slot: &Slot, call: &ToolCall) -> Result<Stage, Stop> {

@@ -130,11 +130,12 @@ impl FirstLook {
     ) -> Result<Seen, Stop> {
         // More than the share, so that a result's size tells whether the file fits.
         caller.result_tokens = Some(2 * self.share);
+        let mut column_tape = tape.branch("columns");
         let mut tape = tape.branch("look");
         let mut looks = look_at(&self.files, caller, &mut tape).await?;
         let missing = looks.extract_if(.., |(file, record)| !file.is_listed && !record.output.ok);
         let missing = Vec::from_iter(missing);
-        if let Some(stack) = self.stack_of(&looks) {
+        if let Some(stack) = self.stack_of(&looks, caller, &mut column_tape).await? {
             looks = look_at(&[stack], caller, &mut tape).await?;
             looks.iter_mut().for_each(|(_, record)| record.output.text += STACKED);
         }
@@ -182,18 +183,25 @@ impl FirstLook {
     }
 
     /// One table of all the files, if they are a folder's only ones and have the same columns.
-    fn stack_of(&self, looks: &[(File, CallRecord)]) -> Option<File> {
-        let shape = |(file, record): &(File, CallRecord)| {
-            let (_, outline) = record.output.text.split_once("Columns: ")?;
-            let (_, extension) = file.path.rsplit_once('.')?;
-            let is_part = file.is_table && file.is_subject && file.is_listed;
-            is_part.then(|| (extension.to_owned(), outline.lines().next().map(str::to_owned)))
+    async fn stack_of(
+        &self,
+        looks: &[(File, CallRecord)],
+        caller: &mut Caller<'_>,
+        tape: &mut Tape,
+    ) -> Result<Option<File>, Stop> {
+        let files = Vec::from_iter(looks.iter().map(|(file, _)| file));
+        let [first, _, ..] = files[..] else { return Ok(None) };
+        let Some(extension) = first.path.rfind('.').map(|dot| &first.path[dot..]) else {
+            return Ok(None);
         };
-        let [first, _, ..] = looks else { return None };
-        let common = shape(first).filter(|_| self.is_whole_folder)?;
-        let glob = if looks.iter().any(|(file, _)| file.path.contains('/')) { "**/*" } else { "*" };
-        let is_alike = looks.iter().all(|look| shape(look).as_ref() == Some(&common));
-        is_alike.then(|| File { path: format!("{glob}.{}", common.0), ..first.0.clone() })
+        let is_part = |file: &&File| {
+            file.is_table && file.is_subject && file.is_listed && file.path.ends_with(extension)
+        };
+        let is_alike = self.is_whole_folder
+            && files.iter().all(is_part)
+            && have_same_columns(&files, caller, tape).await?;
+        let glob = if files.iter().any(|file| file.path.contains('/')) { "**/*" } else { "*" };
+        Ok(is_alike.then(|| File { path: format!("{glob}{extension}"), ..first.clone() }))
     }
 }
 
@@ -239,6 +247,23 @@ async fn look_at(
     }));
     let records = caller.call(tape, &Vec::from_iter(&calls)).await?;
     Ok(files.iter().cloned().zip(records).collect())
+}
+
+async fn have_same_columns(
+    tables: &[&File],
+    caller: &mut Caller<'_>,
+    tape: &mut Tape,
+) -> Result<bool, Stop> {
+    // One row of nulls, whatever the table holds.
+    const ONE_ROW: &str = "SELECT data.* FROM (SELECT 1) LEFT JOIN data ON false";
+    let calls = Vec::from_iter(tables.iter().map(|table| {
+        ToolCall::new("look", QUERY_TABLE, json!({"path": table.path, "sql": ONE_ROW}).to_string())
+    }));
+    caller.wants_data = true;
+    let records = caller.call(tape, &Vec::from_iter(&calls)).await;
+    caller.wants_data = false;
+    let rows = Vec::from_iter(records?.into_iter().map(|record| record.output.data));
+    Ok(rows.iter().all(|row| row.is_some() && *row == rows[0]))
 }
 
 /// The only file that the task is about, if it is a JSON list of objects that SQL could be run on.

@@ -4,30 +4,27 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
-use taskloom_tool::ToolContext;
+use taskloom_tool::{Output, ToolContext};
 
-/// The result's text, as an error if the server marks it as one. Its images and its structured
-/// content go to `context`.
+/// The result, as an error if the server marks it as one. Its images go through `context`.
 pub(super) async fn render(
     result: CallToolResult,
     tool: &str,
     context: &ToolContext,
-) -> Result<String, String> {
+) -> Result<Output, String> {
     let mut parts = Vec::new();
     for block in &result.content {
         parts.push(describe(block, tool, context).await);
     }
-    if let Some(structured) = result.structured_content {
-        // Servers are asked to repeat it as text, but some give only a summary there.
-        if !is_repeated(&structured, &parts) {
-            parts.push(structured.to_string());
-        }
-        context.set_data(structured);
+    let data = result.structured_content;
+    // Servers are asked to repeat it as text, but some give only a summary there.
+    if let Some(structured) = data.as_ref().filter(|it| !is_repeated(it, &parts)) {
+        parts.push(structured.to_string());
     }
     match (result.is_error, parts.join("\n")) {
         (Some(true), text) if text.is_empty() => Err("the tool failed, and did not say why".into()),
         (Some(true), text) => Err(text),
-        (_, text) => Ok(text),
+        (_, text) => Ok(Output { data, ..text.into() }),
     }
 }
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use serde_json::Value;
 use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
-use taskloom_tool::{Loaded, Source, Tool, ToolContext, ToolError};
+use taskloom_tool::{Loaded, Output, Source, Tool, ToolContext, ToolError};
 use tokio::sync::Mutex;
 
 use super::{McpConfig, content, listing, session::McpSession};
@@ -124,7 +124,7 @@ impl Tool for McpTool {
         self.spec.clone()
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let params = CallToolRequestParams::new(self.spec.name.clone())
             .with_arguments(serde_json::from_value(arguments)?);
         let result = self.server.call(params, self.spec.effect).await;

@@ -2,10 +2,13 @@
 
 use encoding_rs::Encoding;
 use taskloom_formats::{
-    documents::{DocumentReader, Excerpt, MALFORMED_NOTE, Selection, Source},
+    documents::{DocumentReader, Excerpt, Selection, Source},
     result_size::Allowance,
 };
-use taskloom_protocol::text::{excerpt, prefix_within};
+use taskloom_protocol::{
+    Passage,
+    text::{excerpt, prefix_within},
+};
 
 use super::client::Download;
 
@@ -44,15 +47,13 @@ pub(super) fn read(
     if document.format.has_pages() {
         return reader.excerpt(source, &document, selection).map_err(cannot_read);
     }
-    let mut text = part(&document.pages[0].text, selection)?;
-    if document.malformed && text.contains(char::REPLACEMENT_CHARACTER) {
-        text += MALFORMED_NOTE;
-    }
-    Ok(Excerpt { text, ..Excerpt::default() })
+    let mut excerpt = part(source.name, &document.pages[0].text, selection)?;
+    excerpt.note_undecoded_bytes(source.name, &document);
+    Ok(excerpt)
 }
 
 /// The part of `text` that starts at the selected offset, in bytes, with the way to the next.
-fn part(text: &str, selection: &Selection<'_>) -> Result<String, String> {
+fn part(url: &str, text: &str, selection: &Selection<'_>) -> Result<Excerpt, String> {
     let offset = selection.offset.unwrap_or(0);
     let total = text.len();
     if offset > 0 && offset >= total {
@@ -65,9 +66,14 @@ fn part(text: &str, selection: &Selection<'_>) -> Result<String, String> {
         Allowance::Tokens(tokens) => prefix_within(rest, tokens),
     };
     let end = start + part.len();
-    Ok(match (start, total - end) {
+    let text = match (start, total - end) {
         (0, 0) => part.to_owned(),
         (_, 0) => format!("{part}\n[bytes {start} to {end} of {total}; this is the end]"),
         _ => format!("{part}\n[bytes {start} to {end} of {total}; go on with offset {end}]"),
+    };
+    Ok(Excerpt {
+        text,
+        passages: vec![Passage::new(url, None, 0..part.len())],
+        ..Excerpt::default()
     })
 }

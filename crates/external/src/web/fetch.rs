@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskloom_formats::documents::{DocumentReader, Selection, encoding_named};
-use taskloom_protocol::{Effect, ToolSpec};
-use taskloom_tool::{Tool, ToolContext, ToolError, typed};
+use taskloom_formats::documents::{DocumentReader, Excerpt, Selection, encoding_named};
+use taskloom_protocol::{Doubt, DoubtKind, Effect, ToolSpec};
+use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 use tokio::{sync::OnceCell, task::spawn_blocking, time::timeout};
 use url::{Position, Url};
 
@@ -67,7 +67,7 @@ impl Tool for FetchUrl {
         ToolSpec::new("fetch_url", description, parameters, Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let Arguments { url, offset, pages, encoding } = typed::parse(&arguments)?;
         let url = Url::parse(&url).map_err(|error| {
             format!("not a URL ({error}); write it as https://example.com/page")
@@ -88,17 +88,20 @@ impl Tool for FetchUrl {
             let excerpt = content::read(&documents, &download, encoding, &selection)?;
             Ok::<_, String>((download, excerpt))
         };
-        let (download, excerpt) = spawn_blocking(read).await??;
+        let (download, Excerpt { text, images, passages, mut doubts, .. }) =
+            spawn_blocking(read).await??;
 
-        let mut result = String::new();
+        let mut notices = String::new();
         if download.url[..Position::AfterQuery] != url[..Position::AfterQuery] {
-            result += &format!("[redirected to {}]\n", download.url);
+            notices += &format!("[redirected to {}]\n", download.url);
         }
         if !download.is_whole {
-            result += &format!("[only the first {max_bytes} bytes were read]\n");
+            notices += &format!("[only the first {max_bytes} bytes were read]\n");
+            let message = format!("Only the first {max_bytes} bytes of {url} were read.");
+            doubts.push(Doubt::new(DoubtKind::Incomplete, message));
         }
-        context.images.lock().extend(excerpt.images);
-        Ok(result + &excerpt.text)
+        let passages = passages.into_iter().map(|it| it.shifted(notices.len())).collect();
+        Ok(Output { text: notices + &text, data: None, images, passages, doubts })
     }
 
     /// The URL as it is sent, so that a look-alike host shows in its ASCII form.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
-use taskloom_tool::{Tool, ToolContext, ToolError, typed};
+use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 use tokio::{
     sync::{Mutex, OnceCell},
     time::{Instant, sleep, timeout_at},
@@ -74,23 +74,23 @@ impl Tool for WebSearch {
         ToolSpec::new("web_search", description, typed::parameters::<Arguments>(), Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, _: &ToolContext) -> Result<Output, ToolError> {
         let Arguments { query } = typed::parse(&arguments)?;
         let limit = Duration::from_secs(self.web.timeout_s.min(u32::MAX.into()));
         let deadline = Instant::now() + limit;
         let reply = timeout_at(deadline, self.search(&query, deadline)).await;
         let reply = reply.map_err(|_| format!("the search timed out after {limit:?}"))??;
         let hits = self.config.hits(&reply)?;
-        context.set_data(json!(hits));
         let entries = hits.iter().zip(1..).map(|(hit, number)| {
             let text = excerpt(&hit.excerpt, EXCERPT_BYTES);
             format!("{number}. {}\n{}\n{text}", hit.title, hit.url).trim_end().to_owned()
         });
-        Ok(if hits.is_empty() {
+        let text = if hits.is_empty() {
             "No results.".into()
         } else {
             Vec::from_iter(entries).join("\n\n")
-        })
+        };
+        Ok(Output { data: Some(json!(hits)), ..text.into() })
     }
 
     async fn preview(&self, arguments: &Value, _: &ToolContext) -> Option<String> {

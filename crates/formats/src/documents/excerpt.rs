@@ -3,7 +3,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use taskloom_protocol::Image;
+use taskloom_protocol::{Doubt, DoubtKind, Image, Passage};
 
 use super::{
     Document, DocumentReader, Drawing, Source, continued_heading, page_list, page_range, pieces,
@@ -12,6 +12,10 @@ use crate::{images::PixelLimit, result_size::Allowance};
 
 /// How many pages go as images in one result, if the window has room for more or is unknown.
 const MAX_IMAGES: usize = 8;
+
+/// Follows a text that shows bytes which could not be decoded.
+const MALFORMED_NOTE: &str = "\n[\u{fffd} stands for bytes that could not be decoded. \
+    Give `encoding`, such as windows-1252, gbk or shift_jis.]";
 
 /// The part of a document that a call asks for.
 pub struct Selection<'a> {
@@ -34,10 +38,35 @@ pub struct Excerpt {
     pub text: String,
     /// The pages that were drawn.
     pub images: Vec<Image>,
+    /// The parts of the text that are the document's own words, one for each page.
+    pub passages: Vec<Passage>,
+    /// Why those pages may say more than this, or something else.
+    pub doubts: Vec<Doubt>,
     /// The lines that it holds, counted from 0.
     pub lines: Range<usize>,
     /// Whether no line follows them.
     pub reaches_end: bool,
+}
+
+impl Excerpt {
+    /// Says so, to the model and in a doubt, if it shows bytes of `document` that are not text.
+    pub fn note_undecoded_bytes(&mut self, name: &str, document: &Document) {
+        if document.malformed && self.text.contains(char::REPLACEMENT_CHARACTER) {
+            self.text += MALFORMED_NOTE;
+            self.doubts.push(undecoded_bytes(name));
+        }
+    }
+}
+
+/// The doubt about a file of which some bytes are not text in the encoding that was used.
+pub fn undecoded_bytes(name: &str) -> Doubt {
+    Doubt::new(DoubtKind::Garbled, format!("Some bytes of `{name}` could not be decoded."))
+}
+
+/// The doubt about a page that has to be seen, and could not be drawn.
+pub fn undrawn_page(name: &str, number: usize, reason: &str) -> Doubt {
+    let message = format!("Page {number} of `{name}` could be neither read nor shown: {reason}.");
+    Doubt::new(DoubtKind::Unread, message)
 }
 
 impl DocumentReader {
@@ -54,7 +83,7 @@ impl DocumentReader {
         let pages = selected_pages(document, selection.pages)?;
         let first = selection.offset.unwrap_or(1).max(1) - 1;
         let limit = selection.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-        let mut draft = Draft {
+        let mut builder = ExcerptBuilder {
             reader: self,
             source,
             document,
@@ -68,12 +97,12 @@ impl DocumentReader {
         let mut total = 0;
         for &number in &pages {
             let count = lines(document, number).count();
-            if (total..total + count).contains(&draft.excerpt.lines.end) {
-                draft.add_page(number, draft.excerpt.lines.end - total);
+            if (total..total + count).contains(&builder.excerpt.lines.end) {
+                builder.add_page(number, builder.excerpt.lines.end - total);
             }
             total += count;
         }
-        draft.finish(total)
+        builder.finish(total)
     }
 }
 
@@ -99,7 +128,7 @@ fn lines(document: &Document, page: usize) -> impl Iterator<Item = Cow<'_, str>>
 }
 
 /// An excerpt while it is filled.
-struct Draft<'a> {
+struct ExcerptBuilder<'a> {
     reader: &'a DocumentReader,
     source: Source<'a>,
     document: &'a Document,
@@ -113,7 +142,7 @@ struct Draft<'a> {
     drawing_failure: Option<String>,
 }
 
-impl Draft<'_> {
+impl ExcerptBuilder<'_> {
     /// Adds a page from line `skip` on. Only the first page is cut to fit; a later one is left
     /// whole for the next result.
     fn add_page(&mut self, number: usize, skip: usize) {
@@ -135,20 +164,33 @@ impl Draft<'_> {
             }
         }
 
+        let follows_last_page = self.pages.last() == Some(&(number - 1));
         self.pages.push(number);
         if skip > 0 && document.pages.len() > 1 {
             self.excerpt.text.extend([&continued_heading(number), "\n"]);
         }
-        let preamble = if skip == 0 { document.preamble(number).len() } else { 0 };
-        for line in rest().take(self.end - self.excerpt.lines.end) {
+        let preamble = document.preamble(number).len().saturating_sub(skip);
+        let mut words = self.excerpt.text.len()..self.excerpt.text.len();
+        for (index, line) in rest().take(self.end - self.excerpt.lines.end).enumerate() {
             // The lines that introduce a page stay with its image, however large that is.
             let is_due = self.excerpt.lines.len() < preamble.max(1);
             if !self.allowance.take(&line) && !is_due {
                 break;
             }
-            self.excerpt.text.extend([&line, "\n"]);
+            if index == preamble {
+                words.start = self.excerpt.text.len();
+            }
+            self.excerpt.text += &line;
+            if index >= preamble {
+                words.end = self.excerpt.text.len();
+            }
+            self.excerpt.text.push('\n');
             self.excerpt.lines.end += 1;
         }
+        let page = document.format.has_pages().then_some(number);
+        let mut passage = Passage::new(self.source.name, page, words);
+        passage.continues = follows_last_page;
+        self.excerpt.passages.push(passage);
         if let Some(caption) = caption {
             self.allowance.take(&caption);
             self.excerpt.text.extend([&caption, "\n"]);
@@ -173,14 +215,19 @@ impl Draft<'_> {
                 images.push(image);
             }
             Drawing::Blank => {}
-            Drawing::Failed(reason) => _ = self.drawing_failure.get_or_insert(reason),
+            Drawing::Failed(reason) => {
+                if self.document.needs_drawing(number) {
+                    self.excerpt.doubts.push(undrawn_page(self.source.name, number, &reason));
+                }
+                self.drawing_failure.get_or_insert(reason);
+            }
         }
         Some(caption)
     }
 
     fn finish(self, total: usize) -> Result<Excerpt, String> {
         let footer = self.footer(total);
-        let Self { mut excerpt, document, pages, drawing_failure, .. } = self;
+        let Self { mut excerpt, source, document, pages, drawing_failure, .. } = self;
         let has_text = pages.iter().any(|number| !document.pages[number - 1].text.is_empty());
         if let Some(reason) = drawing_failure
             && !has_text
@@ -192,9 +239,7 @@ impl Draft<'_> {
             Some(footer) => excerpt.text += &footer,
             None => _ = excerpt.text.pop(),
         }
-        if document.malformed && excerpt.text.contains(char::REPLACEMENT_CHARACTER) {
-            excerpt.text += super::MALFORMED_NOTE;
-        }
+        excerpt.note_undecoded_bytes(source.name, document);
         excerpt.reaches_end = excerpt.lines.end >= total;
         Ok(excerpt)
     }

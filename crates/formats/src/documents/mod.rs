@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     drawing::Drawing,
     encoding::{declared_encoding, decode, encoding_named, saved_text},
-    excerpt::{Excerpt, Selection, is_footer},
+    excerpt::{Excerpt, Selection, is_footer, undecoded_bytes, undrawn_page},
     page_range::page_list,
     reader::{DocumentReader, Source},
 };
@@ -30,10 +30,6 @@ pub(crate) const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 /// A longer line counts as several, so that paging reaches all of it.
 pub const LONGEST_LINE: usize = 8_000;
-
-/// Follows a text that shows bytes which could not be decoded.
-pub const MALFORMED_NOTE: &str = "\n[\u{fffd} stands for bytes that could not be decoded. \
-    Give `encoding`, such as windows-1252, gbk or shift_jis.]";
 
 /// The text of a file.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use taskloom_protocol::{
     Image,
     text::{estimate_tokens, prefix_within},
 };
-use taskloom_tool::ToolOutput;
+use taskloom_tool::{Output, ToolOutput};
 
 pub(crate) use self::read::group;
 
@@ -71,13 +71,21 @@ impl Attachment {
     /// What such a call read, or else its error.
     pub fn from_output(output: &ToolOutput) -> Result<Self, String> {
         let attachment = output.data.as_ref().and_then(|data| Self::deserialize(data).ok());
-        let error = || output.text.trim_start_matches("Error: ").to_owned();
+        let error = || output.failure().unwrap_or(&output.text).to_owned();
         Ok(Self { images: output.images.clone(), ..attachment.ok_or_else(error)? })
     }
 
     /// Whether each of its pages goes as an image.
     pub fn is_all_images(&self) -> bool {
         self.pages.iter().all(|page| page.image.is_some())
+    }
+
+    /// Its text with a passage for each page, for looking up quotes.
+    pub fn quotable(&self) -> Output {
+        let mut output = Output::default();
+        self.pages.iter().for_each(|page| output.cite(&self.path, page.number, &page.text));
+        output.passages.iter_mut().skip(1).for_each(|passage| passage.continues = true);
+        output
     }
 
     /// All of it, however long.

@@ -6,13 +6,13 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use taskloom_folder::{Files, Trace, Workspace};
+use taskloom_folder::{Files, Workspace};
 use taskloom_formats::{
-    documents::{DocumentReader, Drawing, Format, Source},
+    documents::{DocumentReader, Drawing, Format, Source, undecoded_bytes, undrawn_page},
     images::PixelLimit,
 };
-use taskloom_protocol::{Digest, Effect, ToolSpec, text::estimate_tokens};
-use taskloom_tool::{Group, Reach, Tool, ToolContext, ToolError, typed};
+use taskloom_protocol::{Digest, Doubt, Effect, ToolSpec, text::estimate_tokens};
+use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, typed};
 
 use super::{AttachedPage, Attachment};
 
@@ -42,19 +42,15 @@ impl Tool for Attach {
         ToolSpec::new(Attachment::TOOL, "Read a whole file", parameters, Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let Arguments { path } = typed::parse(&arguments)?;
         let (reader, tokens) = (Arc::clone(&self.documents), context.call.result_tokens);
         let work = move |workspace: &mut Workspace| read(workspace, &reader, &path, tokens);
-        let (attachment, trace) = self.files.with_workspace(&context.call, work).await;
-        *context.trace.lock() = Trace { result_tokens: context.call.result_tokens, ..trace };
-        let attachment = attachment?;
+        let (attachment, doubts) = context.in_folder(&self.files, work).await?;
         let data = serde_json::to_value(&attachment)?;
         // A rerun compares the text, so it must change whenever the content does.
         let text = format!("Attached `{}` ({}).", attachment.path, Digest::of(data.to_string()));
-        *context.data.lock() = Some(data);
-        *context.images.lock() = attachment.images;
-        Ok(text)
+        Ok(Output { data: Some(data), images: attachment.images, doubts, ..text.into() })
     }
 }
 
@@ -63,7 +59,8 @@ fn read(
     reader: &DocumentReader,
     path: &str,
     result_tokens: Option<u64>,
-) -> Result<Attachment, ToolError> {
+) -> Result<(Attachment, Vec<Doubt>), ToolError> {
+    workspace.trace.result_tokens = result_tokens;
     let (name, bytes) = workspace.read(path)?;
     let refuse = |reason: String| format!("cannot attach `{name}`: {reason}.");
     let source = Source::of_file(&name, &bytes);
@@ -78,6 +75,7 @@ fn read(
 
     let limit = PixelLimit::for_result(result_tokens);
     let mut attachment = Attachment { path: name.clone(), pages: Vec::new(), images: Vec::new() };
+    let mut doubts = Vec::from_iter(document.malformed.then(|| undecoded_bytes(&name)));
     for (number, page) in numbers.zip(&document.pages) {
         workspace.go_on()?;
         let lines = document.notice(number).into_iter().chain(page.text.lines());
@@ -94,7 +92,8 @@ fn read(
                 Drawing::Failed(reason) if document.pages.len() == 1 && page.text.is_empty() => {
                     return Err(refuse(reason).into());
                 }
-                Drawing::Blank | Drawing::Failed(_) => {}
+                Drawing::Failed(reason) => doubts.push(undrawn_page(&name, number, &reason)),
+                Drawing::Blank => {}
             }
         }
         if document.malformed {
@@ -110,5 +109,5 @@ fn read(
     if document.format == Format::Text && result_tokens.is_none_or(fits) {
         workspace.note_shown(0..usize::MAX, true);
     }
-    Ok(attachment)
+    Ok((attachment, doubts))
 }

@@ -16,10 +16,10 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use taskloom_folder::{Files, Trace, Workspace};
+use taskloom_folder::{Files, Workspace};
 use taskloom_formats::documents::DocumentReader;
-use taskloom_protocol::{Effect, Image, ToolSpec};
-use taskloom_tool::{Group, Tool, ToolContext, ToolError, typed};
+use taskloom_protocol::{Effect, Passage, ToolSpec};
+use taskloom_tool::{Group, Output, Tool, ToolContext, ToolError, typed};
 
 use self::data::WriteTable;
 pub(crate) use self::data::{Sql, lists_group};
@@ -41,41 +41,25 @@ struct Reading {
     wants_data: bool,
 }
 
-/// A result that may hold more than text.
-#[derive(Default)]
-struct Reply {
-    text: String,
-    images: Vec<Image>,
-    /// Worth making only if [`Reading::wants_data`].
-    data: Option<Value>,
-}
-
-impl From<String> for Reply {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
-    }
-}
-
 /// A tool that reads the working folder with a blocking function.
-struct Reader<A, R = String> {
+struct Reader<A> {
     files: Arc<Files>,
     documents: Arc<DocumentReader>,
     name: &'static str,
     description: &'static str,
-    read: fn(&mut Workspace, &Reading, A) -> Result<R, ToolError>,
+    read: fn(&mut Workspace, &Reading, A) -> Result<Output, ToolError>,
 }
 
 #[async_trait]
-impl<A, R> Tool for Reader<A, R>
+impl<A> Tool for Reader<A>
 where
     A: DeserializeOwned + JsonSchema + Send + 'static,
-    R: Into<Reply> + Send + 'static,
 {
     fn spec(&self) -> ToolSpec {
         ToolSpec::new(self.name, self.description, typed::parameters::<A>(), Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let read = self.read;
         let arguments = typed::parse(&arguments)?;
         let reading = Reading {
@@ -83,14 +67,15 @@ where
             result_tokens: context.call.result_tokens,
             wants_data: context.call.wants_data,
         };
-        let work = move |workspace: &mut Workspace| read(workspace, &reading, arguments);
-        let (result, trace) = self.files.with_workspace(&context.call, work).await;
-        *context.trace.lock() = Trace { result_tokens: context.call.result_tokens, ..trace };
-        let Reply { text, images, data } = result?.into();
-        *context.images.lock() = images;
-        if let Some(data) = data {
-            context.set_data(data);
-        }
-        Ok(text)
+        let work = move |workspace: &mut Workspace| {
+            workspace.trace.result_tokens = reading.result_tokens;
+            read(workspace, &reading, arguments)
+        };
+        context.in_folder(&self.files, work).await
     }
+}
+
+/// A result about `path` that has none of its words, so that nothing in it passes for a quote.
+fn remark(path: &str, text: String) -> Output {
+    Output { passages: vec![Passage::new(path, None, 0..0)], ..text.into() }
 }

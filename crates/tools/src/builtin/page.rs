@@ -35,22 +35,24 @@ impl Page {
         Self { allowance, ..self }
     }
 
-    /// Counts a line, which is made only if it may be shown.
-    pub fn push<S: AsRef<str>>(&mut self, line: impl FnOnce() -> S) {
+    /// Counts a line, which is made only if it may be shown. Gives where it starts, if it is.
+    pub fn push<S: AsRef<str>>(&mut self, line: impl FnOnce() -> S) -> Option<usize> {
         self.total += 1;
         if self.total < self.first || self.shown == self.limit {
-            return;
+            return None;
         }
         let line = line();
         if !self.allowance.take(line.as_ref()) && self.shown > 0 {
             self.limit = self.shown;
-            return;
+            return None;
         }
         if self.shown > 0 {
             self.text.push('\n');
         }
+        let start = self.text.len();
         self.text.push_str(line.as_ref());
         self.shown += 1;
+        Some(start)
     }
 
     pub fn total(&self) -> usize {

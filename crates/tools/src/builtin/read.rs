@@ -7,10 +7,12 @@ use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskloom_folder::{Files, MAX_FILES, Workspace};
-use taskloom_formats::documents::{DocumentReader, Format, Selection, Source, encoding_named};
-use taskloom_tool::{Group, ToolError};
+use taskloom_formats::documents::{
+    DocumentReader, Excerpt, Format, Selection, Source, encoding_named,
+};
+use taskloom_tool::{Group, Output, ToolError};
 
-use super::{Reader, Reading, Reply, page::Page, search::search_files};
+use super::{Reader, Reading, page::Page, remark, search::search_files};
 
 pub(super) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
     let description =
@@ -60,7 +62,7 @@ fn read_file(
     workspace: &mut Workspace,
     reading: &Reading,
     arguments: ReadFile,
-) -> Result<Reply, ToolError> {
+) -> Result<Output, ToolError> {
     let label = arguments.encoding.as_deref().filter(|label| !label.is_empty());
     let encoding = label.map(encoding_named).transpose()?;
     let (name, bytes) = workspace.read(&arguments.path)?;
@@ -78,19 +80,19 @@ fn read_file(
     let cannot_read = |reason| format!("cannot read `{name}`: {reason}.");
     let reader = &reading.documents;
     let document = reader.read(source).map_err(cannot_read)?;
-    let excerpt = reader.excerpt(source, &document, &selection).map_err(cannot_read)?;
+    let Excerpt { text, images, passages, doubts, lines, reaches_end } =
+        reader.excerpt(source, &document, &selection).map_err(cannot_read)?;
 
     if document.format == Format::Text {
-        workspace.note_shown(excerpt.lines, excerpt.reaches_end);
+        workspace.note_shown(lines, reaches_end);
     }
     let text = match document.format {
-        Format::Html => {
-            excerpt.text + "\n[This is the page's text. For its HTML, use markup=true.]"
-        }
-        _ if excerpt.text.trim().is_empty() => format!("(`{name}` is empty.)"),
-        _ => excerpt.text,
+        Format::Html => text + "\n[This is the page's text. For its HTML, use markup=true.]",
+        _ if text.trim().is_empty() => return Ok(remark(&name, format!("(`{name}` is empty.)"))),
+        _ if passages.is_empty() => return Ok(remark(&name, text)),
+        _ => text,
     };
-    Ok(Reply { text, images: excerpt.images, data: None })
+    Ok(Output { text, data: None, images, passages, doubts })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -105,7 +107,7 @@ fn list_files(
     workspace: &mut Workspace,
     reading: &Reading,
     arguments: ListFiles,
-) -> Result<Reply, ToolError> {
+) -> Result<Output, ToolError> {
     let start = workspace.start_of_walk(arguments.path.as_deref())?;
     let glob = arguments.glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
     let glob = GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./")))
@@ -116,9 +118,9 @@ fn list_files(
     let mut page = Page::new(arguments.offset, None).within(reading.result_tokens);
     let mut names = all_files(workspace, &start)?;
     names.retain(|name| glob.is_match(name));
-    names.iter().for_each(|name| page.push(|| name));
+    names.iter().for_each(|name| _ = page.push(|| name));
     let text = if names.is_empty() { "No files match.".into() } else { page.finish("Files") };
-    Ok(Reply { data: reading.wants_data.then(|| names.into()), ..text.into() })
+    Ok(Output { data: reading.wants_data.then(|| names.into()), ..text.into() })
 }
 
 pub(super) fn all_files(workspace: &Workspace, start: &str) -> Result<Vec<String>, ToolError> {

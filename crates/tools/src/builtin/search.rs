@@ -3,6 +3,7 @@
 
 use std::{
     num::NonZero,
+    ops::Range,
     sync::{
         OnceLock,
         atomic::{AtomicUsize, Ordering},
@@ -17,10 +18,10 @@ use taskloom_folder::Workspace;
 use taskloom_formats::documents::{
     Document, DocumentReader, Format, LONGEST_LINE, Source, page_list, pieces,
 };
-use taskloom_protocol::text::excerpt;
-use taskloom_tool::ToolError;
+use taskloom_protocol::{Doubt, DoubtKind, Passage, text::excerpt};
+use taskloom_tool::{Output, ToolError};
 
-use super::{Reading, page::Page, read::all_files};
+use super::{Reading, page::Page, read::all_files, remark};
 
 /// How many files' hits are held at once.
 const BATCH_FILES: usize = 128;
@@ -46,7 +47,7 @@ pub(super) fn search_files(
     workspace: &mut Workspace,
     reading: &Reading,
     arguments: SearchFiles,
-) -> Result<String, ToolError> {
+) -> Result<Output, ToolError> {
     let start = workspace.start_of_walk(arguments.path.as_deref())?;
     let pattern = RegexBuilder::new(&arguments.pattern).case_insensitive(true).build();
     let search = Search {
@@ -59,12 +60,18 @@ pub(super) fn search_files(
     };
     let mut page = Page::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
     let mut gaps = Vec::new();
+    let mut passages = Vec::new();
     let files = all_files(workspace, &start)?;
     for batch in files.chunks(BATCH_FILES) {
         let findings = map_in_parallel(batch, |name| search.file(name));
         workspace.go_on()?;
         for Findings { hits, count, gap } in findings {
-            (0..count).for_each(|index| page.push(|| hits.get(index).map_or("", String::as_str)));
+            for hit in (0..count).map(|index| hits.get(index)) {
+                let start = page.push(|| hit.map_or("", |hit| &hit.text));
+                if let Some((hit, start)) = hit.zip(start) {
+                    passages.extend(hit.passages.iter().map(|it| it.clone().shifted(start)));
+                }
+            }
             gaps.extend(gap);
         }
     }
@@ -80,7 +87,12 @@ pub(super) fn search_files(
         }
         _ => page.finish("Matches"),
     };
-    Ok(hits + &notes(gaps))
+    let (notes, doubts) = report(gaps);
+    let output = match passages.is_empty() {
+        true => remark(&start, hits + &notes),
+        false => Output { passages, ..(hits + &notes).into() },
+    };
+    Ok(Output { doubts, ..output })
 }
 
 struct Search<'a> {
@@ -97,10 +109,46 @@ struct Search<'a> {
 /// What one file gave.
 #[derive(Default)]
 struct Findings {
-    hits: Vec<String>,
+    hits: Vec<Hit>,
     count: usize,
     /// What the search could not cover, and the words that name it.
     gap: Option<(Gap, String)>,
+}
+
+/// A line that matches, with those around it, as it is shown.
+#[derive(Default)]
+struct Hit {
+    text: String,
+    passages: Vec<Passage>,
+}
+
+/// Writes the hits of one page.
+struct HitWriter<'a> {
+    file: &'a str,
+    page: Option<usize>,
+    /// The line after the last that was shown.
+    next_line: Option<usize>,
+}
+
+impl HitWriter<'_> {
+    /// Adds `words`, which are from these `lines` of the page, as a line that starts with `label`.
+    fn write(&mut self, hit: &mut Hit, label: &str, words: &str, lines: Range<usize>) {
+        if !hit.text.is_empty() {
+            hit.text.push('\n');
+        }
+        hit.text += label;
+        let mut passage =
+            Passage::new(self.file, self.page, 0..words.len()).shifted(hit.text.len());
+        passage.continues = self.next_line.replace(lines.end) == Some(lines.start);
+        hit.text += words;
+        hit.passages.push(passage);
+    }
+
+    fn write_context(&mut self, hit: &mut Hit, lines: &[&str], wanted: Range<usize>) {
+        for index in wanted.start..wanted.end.min(lines.len()) {
+            self.write(hit, "    ", &around(lines[index], 0), index..index + 1);
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -172,28 +220,33 @@ impl Search<'_> {
             let has_pages = document.format.has_pages();
             let place = if has_pages { format!("page {page_number}: ") } else { String::new() };
             let lines = Vec::from_iter(page.text.lines());
-            let beside = |lines: &[&str]| {
-                String::from_iter(lines.iter().map(|line| format!("    {}\n", around(line, 0))))
-            };
+            let page = has_pages.then_some(page_number);
+            let mut writer = HitWriter { file: name, page, next_line: None };
             for (index, &line) in lines.iter().enumerate() {
-                let mut add = |line_number: usize, line: &str, position: usize| {
+                let mut add = |line_number: usize, line: &str, position: usize, span: usize| {
                     findings.count += 1;
                     if findings.count <= self.hits_kept {
-                        let before = beside(&lines[index.saturating_sub(self.context)..index]);
-                        let rest = &lines[index + 1..];
-                        let after = beside(&rest[..self.context.min(rest.len())]);
-                        let text = around(line, position);
-                        let hit = format!("{before}{name}:{line_number}: {place}{text}\n{after}");
-                        findings.hits.push(hit.trim_end_matches('\n').to_owned());
+                        let mut hit = Hit::default();
+                        let before = index.saturating_sub(self.context)..index;
+                        writer.write_context(&mut hit, &lines, before);
+                        let label = format!("{name}:{line_number}: {place}");
+                        writer.write(
+                            &mut hit,
+                            &label,
+                            &around(line, position),
+                            index..index + span,
+                        );
+                        writer.write_context(&mut hit, &lines, index + 1..index + 1 + self.context);
+                        findings.hits.push(hit);
                     }
                 };
                 if let Some(found) = self.pattern.find(line) {
-                    add(line_number + found.start() / LONGEST_LINE, line, found.start());
+                    add(line_number + found.start() / LONGEST_LINE, line, found.start(), 1);
                 } else if document.format == Format::Pdf
                     && let Some(next) = lines.get(index + 1)
                     && let Some((joined, position)) = self.across_line_end(line, next)
                 {
-                    add(line_number, &joined, position);
+                    add(line_number, &joined, position, 2);
                 }
                 line_number += pieces(line).count();
             }
@@ -215,10 +268,11 @@ fn around(line: &str, position: usize) -> String {
     format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(line[start..].trim(), 300))
 }
 
-/// A line for each kind of gap.
-fn notes(mut gaps: Vec<(Gap, String)>) -> String {
+/// For each kind of gap, a line for the model, and a doubt if the files' words may be missed.
+fn report(mut gaps: Vec<(Gap, String)>) -> (String, Vec<Doubt>) {
     gaps.sort_by_key(|(gap, _)| *gap);
-    let note = |alike: &[(Gap, String)]| {
+    let (mut notes, mut doubts) = (String::new(), Vec::new());
+    for alike in gaps.chunk_by(|one, next| one.0 == next.0) {
         let (reason, advice) = match alike[0].0 {
             Gap::NoText => ("Not searched, having no text to rely on", " read_file shows them."),
             Gap::NotText => ("Not searched, not being text", " read_file shows images."),
@@ -236,9 +290,12 @@ fn notes(mut gaps: Vec<(Gap, String)>) -> String {
             }
             names.extend([if index > 0 { ", " } else { "" }, &excerpt(name, NOTE_BYTES)]);
         }
-        format!("\n[{reason}: {names}.{advice}]")
-    };
-    gaps.chunk_by(|one, next| one.0 == next.0).map(note).collect()
+        notes += &format!("\n[{reason}: {names}.{advice}]");
+        if alike[0].0 != Gap::Markup {
+            doubts.push(Doubt::new(DoubtKind::Unread, format!("{reason}: {names}.")));
+        }
+    }
+    (notes, doubts)
 }
 
 /// `work` on each item, with a thread for each core. The results are in the items' order.

@@ -181,9 +181,7 @@ impl<R: Revision> Tool for Writer<R> {
         let revision = typed::parse::<R>(&arguments)?;
         let call = context.call.clone();
         let work = move |workspace: &mut Workspace| commit(workspace, &revision, &call);
-        let (result, trace) = self.0.with_workspace(&context.call, work).await;
-        *context.trace.lock() = trace;
-        result
+        context.in_folder(&self.0, work).await
     }
 
     async fn preview(&self, arguments: &Value, context: &ToolContext) -> Option<String> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use taskloom_folder::{Files, Folder};
 use taskloom_formats::documents::{DocumentReader, Excerpt, Selection, Source};
 use taskloom_protocol::{Effect, ToolSpec};
-use taskloom_tool::{Tool, ToolContext, ToolError, typed};
+use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 use tokio::task::spawn_blocking;
 
 use super::{Skill, manifest::Manifest};
@@ -40,13 +40,14 @@ impl Tool for LoadSkill {
         ToolSpec::new("load_skill", description, typed::parameters::<Arguments>(), Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let arguments = typed::parse(&arguments)?;
         let this = self.clone();
         let result_tokens = context.call.result_tokens;
-        let excerpt = spawn_blocking(move || this.load(&arguments, result_tokens)).await??;
-        context.images.lock().extend(excerpt.images);
-        Ok(excerpt.text)
+        let Excerpt { text, images, doubts, .. } =
+            spawn_blocking(move || this.load(&arguments, result_tokens)).await??;
+        // Its paths are not the working folder's, so they would mislead as evidence.
+        Ok(Output { text, data: None, images, passages: Vec::new(), doubts })
     }
 }
 

@@ -9,7 +9,9 @@ use crate::support::{Desk, SECRET};
 async fn attach(desk: &Desk, path: &str) -> ToolOutput {
     let call =
         desk.toolbox.attachment_scope().admit(Attachment::TOOL, &Attachment::arguments(path));
-    call.expect("a valid call").run(CallContext::default()).await
+    call.expect("a valid call")
+        .run(CallContext { wants_data: true, ..CallContext::default() })
+        .await
 }
 
 async fn attached(bytes: impl AsRef<[u8]>) -> Attachment {

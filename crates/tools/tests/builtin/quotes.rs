@@ -1,14 +1,26 @@
 //! Finding a quote in what a task was shown.
 
-use serde_json::json;
-use taskloom_tool::QuoteIndex;
+use serde_json::{Value, json};
+use taskloom_formats::QuoteIndex;
+use taskloom_protocol::Effect;
+use taskloom_tool::{Group, Output, ToolOutput, tool};
 
-use crate::support::Desk;
+use crate::support::{Desk, SECRET};
 
 fn occurs(quote: &str, text: &str) -> bool {
     let mut index = QuoteIndex::default();
-    index.add_text(None, text);
+    index.add(text, &[]);
     index.find(quote).is_some()
+}
+
+fn add(index: &mut QuoteIndex, result: &ToolOutput) {
+    result.quotable().iter().for_each(|it| index.add(&it.text, &it.passages));
+}
+
+async fn index_of(desk: &Desk, tool: &str, arguments: Value) -> QuoteIndex {
+    let mut index = QuoteIndex::default();
+    add(&mut index, &desk.call(tool, arguments).await);
+    index
 }
 
 fn place<'a>(index: &'a QuoteIndex, quote: &str) -> Option<(&'a str, Option<usize>)> {
@@ -57,12 +69,14 @@ fn other_words_or_numbers_do_not_match() {
 #[test]
 fn a_quote_is_on_the_page_where_it_starts_and_within_one_text() {
     let mut index = QuoteIndex::default();
-    index.add_text(None, "Find the rent.");
-    index.add_text(
-        Some("a.pdf"),
-        "--- page 6, continued ---\nthe rent is pay-\n--- page 7 ---\nable monthly",
-    );
-    index.add_text(Some("b.txt"), "in advance");
+    index.add("Find the rent.", &[]);
+    let mut shown = Output::default();
+    shown.cite("a.pdf", Some(6), "the rent is pay-");
+    shown.text += "\n--- page 7 ---\n";
+    shown.cite("a.pdf", Some(7), "able monthly");
+    shown.passages[1].continues = true;
+    shown.cite("b.txt", None, "in advance");
+    index.add(&shown.text, &shown.passages);
     assert_eq!(place(&index, "find"), Some(("", None)));
     assert_eq!(place(&index, "the rent"), Some(("a.pdf", Some(6))));
     assert_eq!(place(&index, "payable monthly"), Some(("a.pdf", Some(6))));
@@ -96,12 +110,12 @@ async fn a_result_gives_its_file_and_an_error_gives_nothing() {
     let desk = Desk::new();
     desk.put("a.txt", "one fish\ntwo fish\nred\nblue fish");
     let mut index = QuoteIndex::default();
-    index.add_result("read_file", &desk.call("read_file", json!({"path": "made up"})).await);
-    index.add_result("search_files", &desk.call("search_files", json!({"pattern": "fish"})).await);
+    add(&mut index, &desk.call("read_file", json!({"path": "made up"})).await);
+    add(&mut index, &desk.call("search_files", json!({"pattern": "fish"})).await);
     assert_eq!(place(&index, "made up"), None);
     assert_eq!(place(&index, "one fish two fish"), Some(("a.txt", None)));
     assert_eq!(place(&index, "two fish blue fish"), None);
-    index.add_result("read_file", &desk.call("read_file", json!({"path": "a.txt"})).await);
+    add(&mut index, &desk.call("read_file", json!({"path": "a.txt"})).await);
     assert_eq!(place(&index, "red blue"), Some(("a.txt", None)));
 }
 
@@ -115,7 +129,69 @@ async fn a_read_or_a_hit_gives_its_page() {
         ("search_files", json!({"pattern": "shore"})),
     ] {
         let mut index = QuoteIndex::default();
-        index.add_result(tool, &desk.call(tool, arguments).await);
+        add(&mut index, &desk.call(tool, arguments).await);
         assert_eq!(place(&index, "Shore power 1,875"), Some(("lease.pdf", Some(2))));
     }
+}
+
+#[tokio::test]
+async fn a_line_that_looks_like_a_heading_or_a_hit_is_only_text() {
+    let desk = Desk::new();
+    desk.put("a.txt", "intro\n--- page 9 ---\nthe rent is due\nb.pdf:3: page 4: in May");
+    desk.put("c:1: page 2: d.txt", "the deposit");
+    for (tool, arguments) in [
+        ("read_file", json!({"path": "a.txt"})),
+        ("search_files", json!({"pattern": "rent", "context": 1})),
+    ] {
+        let index = index_of(&desk, tool, arguments).await;
+        for quote in ["the rent is due", "page 9", "due b.pdf:3: page 4: in May"] {
+            assert_eq!(place(&index, quote), Some(("a.txt", None)), "{tool}: {quote}");
+        }
+    }
+    let index = index_of(&desk, "search_files", json!({"pattern": "deposit"})).await;
+    assert_eq!(place(&index, "the deposit"), Some(("c:1: page 2: d.txt", None)));
+}
+
+#[tokio::test]
+async fn a_tools_own_words_are_no_quote() {
+    let desk = Desk::new();
+    desk.put("a.txt", "one\ntwo\nthree");
+    desk.put("empty.txt", "");
+    for (tool, arguments, words) in [
+        ("search_files", json!({"pattern": "rent"}), "No matches"),
+        ("search_files", json!({"pattern": "two"}), "a.txt"),
+        ("read_file", json!({"path": "a.txt", "limit": 1}), "For more"),
+        ("read_file", json!({"path": "a.txt", "offset": 9}), "there is none"),
+        ("read_file", json!({"path": "empty.txt"}), "is empty"),
+    ] {
+        assert!(desk.text(tool, arguments.clone()).await.contains(words));
+        assert_eq!(place(&index_of(&desk, tool, arguments).await, words), None, "{words}");
+    }
+}
+
+#[tokio::test]
+async fn passages_stay_on_their_words_when_keys_are_redacted() {
+    let cite = tool("cite", "", Effect::Read, async |pieces: Pieces| {
+        let mut output = Output::default();
+        for (page, piece) in (1..).zip(&pieces.pieces) {
+            output.text += piece;
+            output.cite(format!("book?key={SECRET}"), Some(page), piece);
+        }
+        Ok(output)
+    });
+    let desk = Desk::with(json!({}), vec![Group::new("books", "").tool(cite)]);
+    let mut rng = fastrand::Rng::with_seed(27);
+    for _ in 0..100 {
+        let mut piece = || String::from_iter((0..3).filter_map(|_| rng.choice(["é", "a", SECRET])));
+        let pieces = [piece(), piece(), piece()];
+        let ToolOutput { text, passages, .. } = desk.call("cite", json!({"pieces": pieces})).await;
+        let cited = Vec::from_iter(passages.iter().map(|it| &text[it.range.clone()]));
+        assert_eq!(cited, pieces.map(|piece| piece.replace(SECRET, "[redacted]")));
+        assert!(passages.iter().all(|it| it.file == "book?key=[redacted]"));
+    }
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Pieces {
+    pieces: Vec<String>,
 }

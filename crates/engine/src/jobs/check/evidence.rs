@@ -1,8 +1,8 @@
 //! Quotes. A string whose schema has `format: "quote"` must occur in what the task was shown.
 
 use serde_json::{Value, json};
+use taskloom_formats::QuoteIndex;
 use taskloom_protocol::{Evidence, text::excerpt};
-use taskloom_tool::QuoteIndex;
 
 pub(crate) const RULE: &str = "A string with the format \"quote\" is copied word for word from the \
                                material, or is null if the material has no such words.";

@@ -5,12 +5,13 @@ pub(crate) mod figures;
 
 use serde_json::{Value, json};
 use taskloom_agent::{Brief, Recheck, Section, Session, Stop};
+use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
 use taskloom_protocol::{
     Check, Outcome, Role, TaskId, ToolCall,
     text::{embedded_json, excerpt, plain},
 };
-use taskloom_tool::{QuoteIndex, Schema};
+use taskloom_tool::Schema;
 
 use self::evidence::Quotes;
 use super::context::JobContext;

@@ -13,7 +13,8 @@ use taskloom_memory::{Origin, digest_of};
 use taskloom_protocol::{Digest, RunState, TaskId};
 
 /// The tools that read the folder without noting each file.
-const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", "run_command"];
+const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
+const RUN_COMMAND: &str = "run_command";
 /// How many names are taken from one call of such a tool.
 const MOST_NAMES: usize = 500;
 
@@ -36,10 +37,12 @@ pub(crate) async fn of_tasks(
         };
         let reads = by_task.entry(task.clone()).or_default();
         reads.extend(seen.into_iter().map(|(path, digest)| (path, Some(digest))));
-        if browses && tool != "list_files" {
-            names_in(&arguments, &output.text)
-                .into_iter()
-                .for_each(|name| _ = reads.entry(name).or_default());
+        let names = match tool.as_str() {
+            RUN_COMMAND => names_in_command(&arguments, &output.text),
+            _ => output.passages.into_iter().map(|passage| passage.file).collect(),
+        };
+        for name in names.into_iter().filter(|name| is_inside(name)).take(MOST_NAMES) {
+            reads.entry(name).or_default();
         }
         Ok(())
     };
@@ -83,17 +86,19 @@ fn with_outputs_settled(
     by_task
 }
 
-/// What may be a file's name: a word of a command, or the start of a hit such as `a.txt:12: …`.
-fn names_in(arguments: &str, output: &str) -> BTreeSet<String> {
+/// Nothing records what a command read, so this guesses: each of its words may be a file's name, and
+/// so may the start of a line that it printed, as with `grep -r`.
+fn names_in_command(arguments: &str, output: &str) -> BTreeSet<String> {
     let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
     let command = arguments["command"].as_str().unwrap_or_default();
     let words = command.split(|c: char| c.is_whitespace() || "<>|;&()'\"".contains(c));
     let quoted = command.split(['\'', '"']);
     let hits = output.lines().filter_map(|line| line.split(':').next());
-    let is_inside = |name: &&str| {
-        (1..=255).contains(&name.len())
-            && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-    };
     let names = words.chain(quoted).chain(hits).map(|name| name.trim_start_matches("./"));
-    names.filter(is_inside).take(MOST_NAMES).map(str::to_owned).collect()
+    names.filter(|name| is_inside(name)).take(MOST_NAMES).map(str::to_owned).collect()
+}
+
+fn is_inside(name: &str) -> bool {
+    (1..=255).contains(&name.len())
+        && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
 }

@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, Caller, Session, Stop, Work};
+use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
 use taskloom_protocol::{Outcome, Role};
-use taskloom_tool::QuoteIndex;
 use taskloom_tools::Attachment;
 
 use super::{
@@ -70,10 +70,11 @@ pub(super) async fn run(
     };
     let has_images = attached.records.iter().any(|it| !it.output.images.is_empty());
     let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
-    let given =
+    let mut quotable =
         schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
     attached.records.iter().for_each(|record| caller.take_note_of(record));
-    caller.shown.clone_from(&given);
+    caller.shown = quotable.is_some().then(Vec::new);
+    let of_attachments = caller.doubts.clone();
     drop(attached);
 
     let is_small = !is_chat && context.is_small(Player::of_task(spec), &tape).await?;
@@ -123,9 +124,12 @@ pub(super) async fn run(
         // One picture in a long document must not excuse every quote at once.
         let may_quote_images = has_images && (is_all_images || send_backs > 0);
         // Told twice, a small model only repeats itself, and its other fields would be lost.
-        let strikes_invented = given.is_some() && send_backs > 0 && is_small;
-        let shown = session.shown().or(given.as_ref());
-        let shown = shown.map(|text| Shown { text, may_quote_images, strikes_invented });
+        let strikes_invented = quotable.is_some() && send_backs > 0 && is_small;
+        if let Some(index) = &mut quotable {
+            session.take_shown().iter().for_each(|it| index.add(&it.text, &it.passages));
+        }
+        let shown =
+            quotable.as_ref().map(|text| Shown { text, may_quote_images, strikes_invented });
         let verdict = match needs_a_call && !session.tried_a_tool() {
             true => Verdict::Rejected(NO_TOOL.to_owned()),
             false => checker.judge(session.tape(), &reply, shown).await?,
@@ -139,6 +143,7 @@ pub(super) async fn run(
                     outcome.output = with_findings(&reply, session.work()).or(outcome.output);
                 }
                 outcome.had_default_tools = spec.tools.is_empty() && !assignment.groups.is_empty();
+                outcome.doubts = session.doubts().map_or(of_attachments, <[_]>::to_vec);
                 return Ok(*outcome);
             }
             Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
@@ -201,21 +206,25 @@ async fn brief(
 /// What a task is given to quote from before it calls a tool.
 fn index_of(assignment: &Assignment, attached: &Attachments) -> QuoteIndex {
     let mut index = QuoteIndex::default();
-    attached.files.iter().for_each(|file| index.add_text(Some(&file.path), &file.whole().text));
+    attached
+        .files
+        .iter()
+        .map(Attachment::quotable)
+        .for_each(|it| index.add(&it.text, &it.passages));
     for input in &assignment.inputs {
         // In JSON, a quotation mark or a line break is not what it stands for.
         match serde_json::from_str::<Value>(&input.text) {
             Ok(json @ (Value::Array(_) | Value::Object(_))) => add_strings(&mut index, &json),
-            _ => index.add_text(None, &input.text),
+            _ => index.add(&input.text, &[]),
         }
     }
-    index.add_text(None, &assignment.instruction);
+    index.add(&assignment.instruction, &[]);
     index
 }
 
 fn add_strings(index: &mut QuoteIndex, json: &Value) {
     match json {
-        Value::String(text) => index.add_text(None, text),
+        Value::String(text) => index.add(text, &[]),
         Value::Array(items) => items.iter().for_each(|item| add_strings(index, item)),
         Value::Object(fields) => fields.values().for_each(|field| add_strings(index, field)),
         _ => {}

@@ -60,7 +60,7 @@ async fn call_tool(
 ) -> Result<Outcome, Stop> {
     caller.wants_data = true;
     let output = caller.call(&mut tape, &[call]).await?.pop().map(|record| record.output);
-    let ToolOutput { text, data, .. } = match output {
+    let ToolOutput { text, data, doubts, .. } = match output {
         Some(output) if output.ok => output,
         failed => return Err(Stop::failed(failed.map(|it| it.text).unwrap_or_default())),
     };
@@ -69,6 +69,7 @@ async fn call_tool(
     let result = data.as_ref().filter(|_| misses_schema).map_or(text, Value::to_string);
     match checker.judge(&tape, &result, None).await? {
         Verdict::Accepted(mut outcome) => {
+            outcome.doubts = doubts;
             outcome.data = data.filter(|_| checker.schema.is_none());
             Ok(*outcome)
         }

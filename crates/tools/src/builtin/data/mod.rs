@@ -26,8 +26,8 @@ use taskloom_formats::{
     documents,
     table::{Mark, ReadOptions},
 };
-use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
-use taskloom_tool::{Group, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
+use taskloom_protocol::{Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
+use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
 
 pub use self::list::outline_of_list;
 use self::{
@@ -67,16 +67,12 @@ impl Tool for QueryTable {
         ToolSpec::new("query_table", description, typed::parameters::<Arguments>(), Effect::Read)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
         let tables = Tables::of(&self.0, context);
         let wanted = if context.call.wants_data { Wanted::Both } else { Wanted::FirstPage };
         let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, wanted);
-        let (answer, trace) = self.0.files.with_workspace(&context.call, work).await;
-        *context.trace.lock() = trace;
-        let Answer { text, data } = answer?;
-        *context.data.lock() = data;
-        Ok(text)
+        context.in_folder(&self.0.files, work).await
     }
 }
 
@@ -105,20 +101,15 @@ impl Tool for QueryLists {
         )
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let ListArguments { sql } = typed::parse(&arguments)?;
         let arguments = Arguments { sql: Some(sql), ..Arguments::default() };
         let tables = Tables { includes_files: false, ..Tables::of(&self.0, context) };
         let work = move |workspace: &mut Workspace| {
             answer(workspace, &arguments, &tables, Wanted::FirstPage)
         };
-        Ok(self.0.files.with_workspace(&context.call, work).await.0?.text)
+        context.in_folder(&self.0.files, work).await
     }
-}
-
-struct Answer {
-    text: String,
-    data: Option<Value>,
 }
 
 fn answer(
@@ -126,7 +117,7 @@ fn answer(
     arguments: &Arguments,
     tables: &Tables,
     wanted: Wanted,
-) -> Result<Answer, ToolError> {
+) -> Result<Output, ToolError> {
     let path = given(&arguments.path);
     let sql = given(&arguments.sql);
     if path.is_none() && sql.is_none() {
@@ -161,10 +152,13 @@ fn answer(
         }
     };
     text += &query.notes();
+    let mut doubts = Vec::from_iter(query.unread_doubt());
     if wanted == Wanted::Both && rows.is_none() {
+        let message = format!("A query's rows were not passed on, because {TOO_LARGE}.");
+        doubts.push(Doubt::new(DoubtKind::Incomplete, message));
         text += &format!("\nNote: The rows are not passed on as a list, because {TOO_LARGE}.");
     }
-    Ok(Answer { text, data: rows.map(|rows| rows.objects().collect()) })
+    Ok(Output { data: rows.map(|rows| rows.objects().collect()), doubts, ..text.into() })
 }
 
 /// Models send an empty string for an argument that they mean to leave out.

@@ -6,7 +6,7 @@ use std::{collections::HashSet, sync::Arc};
 use rusqlite::ErrorCode;
 use taskloom_folder::Workspace;
 use taskloom_formats::table::ReadOptions;
-use taskloom_protocol::text::excerpt;
+use taskloom_protocol::{Doubt, DoubtKind, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
@@ -191,12 +191,16 @@ impl Query {
         unread.map(describe_unread).reduce(|all, next| format!("{all}; {next}"))
     }
 
+    /// The doubt that those files cast on the result.
+    pub fn unread_doubt(&self) -> Option<Doubt> {
+        let files = self.unread_files()?;
+        let message = format!("The result lacks these files, which could not be read: {files}.");
+        Some(Doubt::new(DoubtKind::Unread, message))
+    }
+
     /// The lines that follow the result, each after a line break.
     pub fn notes(&self) -> String {
-        let unread = self.unread_files().map(|files| {
-            format!("The result lacks these files, which could not be read: {files}.")
-        });
-        let mut notes = Vec::from_iter(unread);
+        let mut notes = Vec::from_iter(self.unread_doubt().map(|doubt| doubt.message));
         let used: Vec<_> = self.tables.iter().flat_map(|it| self.columns_used(it)).collect();
         notes.extend(pitfalls(&self.sql, &used).map(str::to_owned));
         let attribute = |named: &NamedTable, note: &String| match self.tables.len() {

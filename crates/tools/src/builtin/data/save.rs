@@ -49,9 +49,7 @@ impl Tool for WriteTable {
         let work = move |workspace: &mut Workspace| {
             TableFile::new(workspace, &arguments, &tables)?.commit(workspace, &seen)
         };
-        let (result, trace) = self.0.files.with_workspace(&context.call, work).await;
-        *context.trace.lock() = trace;
-        result
+        context.in_folder(&self.0.files, work).await
     }
 
     async fn preview(&self, arguments: &Value, context: &ToolContext) -> Option<String> {

@@ -1,12 +1,8 @@
 //! Whether a quote occurs in what a task was shown, and where. Both are reduced to the characters
 //! that carry their meaning, so that one substring search decides, in linear time.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use taskloom_protocol::Passage;
 use unicode_normalization::UnicodeNormalization;
-
-use crate::ToolOutput;
 
 /// Stands between two texts. No reduced quote has it, so none can run from one into the next.
 const BARRIER: char = '\0';
@@ -33,24 +29,16 @@ pub struct QuoteIndex {
 }
 
 impl QuoteIndex {
-    /// Adds a text. Its pages are known by the headings that `read_file` and attachments give them.
-    pub fn add_text(&mut self, file: Option<&str>, text: &str) {
-        self.add(QuoteSource { file: file.map(str::to_owned), page: None }, text);
-    }
-
-    /// Adds the result of a call to `tool`. An error is left out, as it may repeat the arguments.
-    pub fn add_result(&mut self, tool: &str, output: &ToolOutput) {
-        if !output.ok {
-            return;
+    /// Adds the `passages` of `text`. If there are none, all of it is added, as from no file.
+    pub fn add(&mut self, text: &str, passages: &[Passage]) {
+        if passages.is_empty() {
+            self.push(QuoteSource::default(), text, false);
         }
-        if tool == "search_files" {
-            return self.add_hits(&output.text);
+        for (index, passage) in passages.iter().enumerate() {
+            let source = QuoteSource { file: Some(passage.file.clone()), page: passage.page };
+            let words = text.get(passage.range.clone()).unwrap_or_default();
+            self.push(source, words, passage.continues && index > 0);
         }
-        let seen = &output.trace.seen;
-        let file = seen.keys().next().filter(|_| seen.len() == 1).cloned();
-        // A PDF of one page is shown without a heading.
-        let is_pdf = file.as_ref().is_some_and(|file| file.to_lowercase().ends_with(".pdf"));
-        self.add(QuoteSource { file, page: is_pdf.then_some(1) }, &output.text);
     }
 
     /// The first place that has `quote`, preferring a file to a text that repeats it. None if
@@ -72,39 +60,14 @@ impl QuoteIndex {
         [first].into_iter().chain(sources).find(|source| source.file.is_some()).or(Some(first))
     }
 
-    fn add(&mut self, source: QuoteSource, text: &str) {
-        self.reduced.text.push(BARRIER);
-        let file = source.file.clone();
-        self.sources.push((self.reduced.text.len(), source));
-        for line in text.lines() {
-            if let Some(page) = page_of_heading(line) {
-                let source = QuoteSource { file: file.clone(), page: Some(page) };
-                // A hyphen that ends the last page goes if the word continues on this one.
-                let start = self.reduced.text.trim_end_matches('-').len();
-                self.sources.push((start, source));
-            } else {
-                self.reduced.push_str(line);
-            }
+    fn push(&mut self, source: QuoteSource, words: &str, continues: bool) {
+        if !continues {
+            self.reduced.text.push(BARRIER);
         }
-    }
-
-    /// Hits on neighbouring lines of a page make one text.
-    fn add_hits(&mut self, text: &str) {
-        static HIT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(.+?):([0-9]+): (?:page ([0-9]+): )?(.*)").expect("the pattern is valid")
-        });
-        let mut next_line = None;
-        for hit in text.lines().filter_map(|line| HIT.captures(line)) {
-            let page = hit.get(3).and_then(|page| page.as_str().parse().ok());
-            let source = QuoteSource { file: Some(hit[1].to_owned()), page };
-            let line = hit[2].parse::<u64>().ok();
-            if line == next_line && self.sources.last().is_some_and(|(_, last)| *last == source) {
-                self.reduced.push_str(&hit[4]);
-            } else {
-                self.add(source, &hit[4]);
-            }
-            next_line = line.map(|line| line.saturating_add(1));
-        }
+        // A hyphen that ends the last passage goes if the word continues in this one.
+        let start = self.reduced.text.trim_end_matches('-').len();
+        self.sources.push((start, source));
+        self.reduced.push_str(words);
     }
 
     fn source_at(&self, position: usize) -> &QuoteSource {
@@ -176,10 +139,4 @@ fn plain_punctuation(character: char) -> char {
         '⁄' => '/',
         other => other,
     }
-}
-
-/// The page that `line` is either kind of heading of.
-fn page_of_heading(line: &str) -> Option<usize> {
-    let page = line.strip_prefix("--- page ")?.strip_suffix(" ---")?;
-    page.trim_end_matches(", continued").parse().ok()
 }
