@@ -47,6 +47,11 @@ impl RunArg {
     pub async fn resolve(&self, engine: &Engine) -> Result<RunId, taskloom::Error> {
         engine.runs().resolve(&self.run).await
     }
+
+    /// For a command that must not reach into another folder by surprise.
+    pub async fn resolve_here(&self, engine: &Engine) -> Result<RunId, taskloom::Error> {
+        engine.runs().resolve_here(&self.run).await
+    }
 }
 
 /// The flags of the commands that run agents or tools.

@@ -5,6 +5,7 @@ mod exit;
 mod flags;
 mod input;
 mod output;
+mod saving;
 mod signals;
 mod summary;
 mod telemetry;

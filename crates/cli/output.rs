@@ -4,10 +4,7 @@
 use std::{
     borrow::Cow,
     fmt::Display,
-    fs::{File, Permissions},
     io::{self, IsTerminal, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
-    path::Path,
 };
 
 use anyhow::Context;
@@ -46,30 +43,6 @@ pub fn json_or_lines<Lines: IntoIterator<Item = String>>(
     describe: impl FnOnce() -> Lines,
 ) -> anyhow::Result<()> {
     if wants_json { json(value) } else { lines(describe()) }
-}
-
-/// Saves `text` as the file, or writes it to standard output if there is none.
-pub fn file_or_data(file: Option<&Path>, text: &str) -> anyhow::Result<()> {
-    match file.filter(|path| *path != "-") {
-        Some(path) => {
-            std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-        }
-        None => data(text),
-    }
-}
-
-/// The same for text that holds prompts and tool results, which only its owner may read.
-pub fn private_file_or_data(file: Option<&Path>, text: &str) -> anyhow::Result<()> {
-    let Some(path) = file.filter(|path| *path != "-") else { return data(text) };
-    let write = || {
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-        if file.metadata()?.is_file() {
-            file.set_permissions(Permissions::from_mode(0o600))?;
-        }
-        file.write_all(text.as_bytes())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a line to standard error.

@@ -138,9 +138,9 @@ pub fn question(approval: &Approval) -> String {
             "Task {task} had started this call of {tool} when the run stopped. Its outcome is \
              unknown: it may already have happened, and repeating it may do it twice."
         )
-    } else if approval.overwrites_edit {
+    } else if !approval.can_be_waived() {
         format!(
-            "Task {task} asks to call {tool}, which would overwrite a file that was edited since a run wrote it:"
+            "Task {task} asks to call {tool}, which would lose something. --allow does not cover that:"
         )
     } else {
         format!("Task {task} asks to call {tool} (group {group}):")

@@ -20,10 +20,12 @@ mod harness;
 mod keys;
 mod library;
 mod long_runs;
+mod losses;
 mod manual;
 mod mcp_login;
 mod mcp_server;
 mod packages;
+mod person_law;
 mod planning;
 #[cfg(feature = "postgres")]
 mod postgres;

@@ -30,7 +30,7 @@ fn identity(request: &Request) -> String {
 }
 
 /// Carries out an instruction such as `read a; write b`. All that it says depends on all that it saw.
-fn answer(request: &Request) -> Reply {
+pub fn answer(request: &Request) -> Reply {
     let thought = identity(request);
     let prompt = request.prompt();
     let steps = prompt.split_once("Your task: ").map_or("", |(_, steps)| steps);
@@ -331,7 +331,7 @@ async fn try_seed(seed: u64, with_commands: bool) -> Verdict {
     verdict
 }
 
-fn seeds() -> u64 {
+pub fn seeds() -> u64 {
     std::env::var("TASKLOOM_TEST_SEEDS").map_or(30, |count| count.parse().unwrap())
 }
 

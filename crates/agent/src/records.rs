@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Not};
 
 use serde::{Deserialize, Serialize};
 use taskloom_folder::{Content, FileChange};
-use taskloom_journal::{JournalError, Record, RecordKind, Tape, TapeError};
+use taskloom_journal::{JournalError, Record, RecordKind, Tape, TapeError, old_records};
 use taskloom_model::{ModelError, ModelReply};
 use taskloom_protocol::{Digest, Effect, EventKind, FileWrite, Step, ToolCall, ToolSpec};
 use taskloom_tool::{Admitted, ToolOutput};
@@ -83,6 +83,15 @@ impl CallRecord {
         Self { tool, arguments, recheck: Recheck::Exempt, output, proof: None }
     }
 
+    /// The call in a record of any version.
+    pub fn read(record: &Record) -> Result<Self, JournalError> {
+        let mut call: Self = record.decode()?;
+        if old_records::knew_its_changes(&call.tool) {
+            call.output.trace.changes.iter_mut().for_each(|change| change.is_certain = true);
+        }
+        Ok(call)
+    }
+
     /// Whether the result was taken from an earlier run.
     pub fn is_reused(&self) -> bool {
         self.restored().is_some()
@@ -93,16 +102,6 @@ impl CallRecord {
     pub fn into_reused(mut self) -> Self {
         self.proof.iter_mut().for_each(|proof| proof.restored = Some(Vec::new()));
         self
-    }
-
-    /// Whether the record says so itself if it is reused, as one of version 0.1.0 does not.
-    pub fn knows_if_reused(&self) -> bool {
-        self.proof.is_some()
-    }
-
-    /// Whether this run ran a command for the call.
-    pub fn ran_a_command(&self) -> bool {
-        self.proof.as_ref().is_some_and(|proof| proof.folder.is_some() && proof.restored.is_none())
     }
 
     /// What this run did to the disk for the call.

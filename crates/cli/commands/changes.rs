@@ -54,15 +54,27 @@ impl Diff {
 pub struct Undo {
     #[command(flatten)]
     target: RunArg,
+    /// Also take back what only changed while a program ran, which may be your own work
+    #[arg(long)]
+    force: bool,
 }
 
 impl Undo {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
-        let files = engine.runs().undo(&self.target.resolve(&engine).await?).await?;
+        let run = self.target.resolve_here(&engine).await?;
+        let files = match self.force {
+            true => engine.runs().force_undo(&run).await?,
+            false => engine.runs().undo(&run).await?,
+        };
         output::json_or_lines(global.json, &files, || {
             let restored = files.iter().filter(|file| file.refused.is_none());
-            restored.map(|file| format!("Restored {}", file.path))
+            restored.map(|file| match &file.copy {
+                Some(copy) => {
+                    format!("Restored {}; what it held is in {}", file.path, copy.display())
+                }
+                None => format!("Restored {}", file.path),
+            })
         })?;
         if files.is_empty() {
             output::note(NO_CHANGES);
@@ -71,6 +83,9 @@ impl Undo {
             if let Some(reason) = &file.refused {
                 output::note(format_args!("Left {} alone: {reason}", file.path));
             }
+        }
+        if files.iter().any(|file| file.needs_force) {
+            output::note("If they are not your own work, `undo --force` takes them back too.");
         }
         Ok(Exit::success_if(files.iter().all(|file| file.refused.is_none())))
     }

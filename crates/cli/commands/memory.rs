@@ -15,6 +15,7 @@ use crate::{
     flags::{GlobalFlags, RunFlags},
     input,
     output::{self, count},
+    saving::{Backup, Readers, save_or_print},
 };
 
 /// Read and change the long-term memory
@@ -102,9 +103,12 @@ impl Memory {
                 let imported = memory.import(&input::read(&file, input::EXPORT_MIB)?).await;
                 tally(imported.with_context(|| file.display().to_string())?, "entry", "imported")
             }
-            Action::Export { output: file } => {
-                output::private_file_or_data(file.as_deref(), &memory.export().await?)
-            }
+            Action::Export { output: file } => save_or_print(
+                file.as_deref(),
+                &memory.export().await?,
+                Readers::Owner,
+                Backup::Beside,
+            ),
             Action::Search { query, limit } => {
                 let found = memory.search(&query, limit).await?;
                 found.notice.iter().for_each(output::note);

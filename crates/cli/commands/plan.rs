@@ -14,6 +14,7 @@ use crate::{
     flags::{GlobalFlags, RunFlags},
     input,
     output::{self, count},
+    saving::{Backup, Readers, save_or_print},
 };
 
 /// Make a plan for a goal, and run nothing
@@ -40,7 +41,7 @@ impl Plan {
             output::data(&plan::to_text(&plan, Path::new("plan.json")))?;
             return Ok(Exit::Success);
         };
-        output::file_or_data(Some(&file), &plan::to_text(&plan, &file))?;
+        save_or_print(Some(&file), &plan::to_text(&plan, &file), Readers::Usual, Backup::Beside)?;
         let tasks = count(plan.tasks.len(), "task");
         let file = file.display();
         output::note(format_args!("Saved {tasks}. To run them: taskloom run --plan {file}"));

@@ -11,6 +11,7 @@ use crate::{
     exit::Exit,
     flags::{GlobalFlags, RunArg, RunFlags},
     input, output,
+    saving::{Backup, Readers, save_or_print},
     watch::Watcher,
 };
 
@@ -68,8 +69,14 @@ pub struct Export {
 impl Export {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
-        let export = engine.runs().export(&self.target.resolve(&engine).await?).await?;
-        output::private_file_or_data(self.output.as_deref(), &(export + "\n"))?;
+        let run = self.target.resolve(&engine).await?;
+        let export = engine.runs().export(&run).await? + "\n";
+        save_or_print(
+            self.output.as_deref(),
+            &export,
+            Readers::Owner,
+            Backup::OfRun(engine.runs(), &run),
+        )?;
         Ok(Exit::Success)
     }
 }

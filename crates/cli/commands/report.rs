@@ -9,6 +9,7 @@ use crate::{
     exit::Exit,
     flags::{GlobalFlags, RunArg},
     output,
+    saving::{Backup, Readers, save_or_print},
 };
 
 /// Save a run as one HTML file that needs no network
@@ -29,7 +30,13 @@ impl Report {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
         let run = self.target.resolve(&engine).await?;
-        output::private_file_or_data(Some(&self.output), &html_report(engine.runs(), &run).await?)?;
+        let page = html_report(engine.runs(), &run).await?;
+        save_or_print(
+            Some(&self.output),
+            &page,
+            Readers::Owner,
+            Backup::OfRun(engine.runs(), &run),
+        )?;
         if self.output.as_os_str() != "-" {
             output::note(format_args!("Saved the report to {}.", self.output.display()));
         }

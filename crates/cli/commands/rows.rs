@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::Context;
+use anyhow::ensure;
 use clap::Args;
 use taskloom::TableFormat;
 
@@ -10,6 +10,7 @@ use crate::{
     exit::{BadUsage, Exit},
     flags::{GlobalFlags, RunArg},
     output::{self, count},
+    saving::{Backup, Readers, save},
 };
 
 /// Print or save a task's list output as a table
@@ -33,9 +34,15 @@ impl Rows {
         let format = file.as_ref().map(TableFormat::of_path).transpose();
         let format = format.map_err(|error| BadUsage(error.to_string()))?;
         let engine = global.engine()?;
-        let rows = engine.runs().rows(&self.target.resolve(&engine).await?, &self.task).await?;
+        let run = self.target.resolve(&engine).await?;
+        let rows = engine.runs().rows(&run, &self.task).await?;
         if let (Some(file), Some(format)) = (&file, format) {
-            fs::write(file, format.write(&rows)?).with_context(|| file.display().to_string())?;
+            ensure!(
+                !(file.is_file() && format.would_drop_sheets(&fs::read(file)?)),
+                "{} has several sheets, which would be replaced by one; choose another file",
+                file.display()
+            );
+            save(file, &format.write(&rows)?, Readers::Usual, Backup::OfRun(engine.runs(), &run))?;
             output::note(format_args!("Saved {} to {}.", count(rows.len(), "row"), file.display()));
         }
         if global.json {

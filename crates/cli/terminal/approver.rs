@@ -82,7 +82,7 @@ impl Drop for QuestionGuard {
 }
 
 async fn choose(approval: &Approval) -> Option<Decision> {
-    let prompt = match approval.outcome_unknown {
+    let prompt = match !approval.can_be_waived() {
         true => "Repeat it? [y]es, [n]o, [l]ater: ".to_owned(),
         false => {
             format!("Allow? [y]es, [n]o, [a]lways for {} in this run, [l]ater: ", approval.group)
@@ -93,7 +93,7 @@ async fn choose(approval: &Approval) -> Option<Decision> {
         let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
         return match (word.to_lowercase().as_str(), rest.trim()) {
             ("y" | "yes", "") => Some(Decision::Approve),
-            ("a" | "always", "") if !approval.outcome_unknown => Some(Decision::Always),
+            ("a" | "always", "") if approval.can_be_waived() => Some(Decision::Always),
             ("n" | "no", "") => {
                 let reason = ask("Why? The model is told (Enter for no reason): ").await;
                 Some(Decision::Deny(reason.unwrap_or_default()))

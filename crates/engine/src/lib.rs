@@ -19,6 +19,7 @@ mod approver;
 mod config;
 mod error;
 mod guidance;
+mod history;
 mod jobs;
 #[doc(hidden)]
 pub mod remote;

@@ -44,14 +44,25 @@ pub fn shell_groups(
     skills: Vec<PathBuf>,
 ) -> Result<Vec<Group>, ToolboxError> {
     let limit = backstop("shell", config.timeout_s)?;
-    let shell = Arc::new(Shell { config: config.clone(), files: Arc::clone(files), skills });
+    let is_supervised = config.is_supervised();
+    let shell = Arc::new(Shell {
+        config: config.clone(),
+        files: Arc::clone(files),
+        skills,
+        is_supervised,
+        empty_file: Default::default(),
+    });
     let git = files.surroundings.workdir.join(".git").exists().then(|| {
         let group = Group::new("git", "Commit files to the working folder's git repository");
-        group.tool(CommitChanges(Arc::clone(&shell))).time_limit(limit.saturating_mul(2))
+        group
+            .tool(CommitChanges(Arc::clone(&shell)))
+            .records_its_changes(true)
+            .time_limit(limit.saturating_mul(2))
     });
     let shell = Group::new("shell", config.description())
         .tool(RunCommand(shell))
         .reach(config.reach())
+        .records_its_changes(is_supervised)
         .defined_by(&definition::of_shell(config, &files.config))
         .time_limit(limit);
     Ok([shell].into_iter().chain(git).collect())

@@ -151,7 +151,16 @@ impl Finished {
 
 /// Runs `command` on `input`. Its group is gone when this returns or is dropped.
 pub(super) async fn run(command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
-    let (mut group, Pipes { mut stdin, stdout, stderr }) = ProcessGroup::spawn(command)?;
+    finish(ProcessGroup::spawn(command)?, input, limits).await
+}
+
+/// As [`run`], for a process that has been started.
+pub(crate) async fn finish(
+    (mut group, pipes): (ProcessGroup, Pipes),
+    input: &[u8],
+    limits: Limits,
+) -> io::Result<Finished> {
+    let Pipes { mut stdin, stdout, stderr } = pipes;
     let mut out = Capture::new(limits.stdout_bytes);
     let mut err = Capture::new(limits.stderr_bytes);
     let ending = {

@@ -1,18 +1,24 @@
 //! Shows what tools changed, and takes it back without ever losing a later edit.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::Serialize;
 use similar::TextDiff;
 
 pub use crate::files::recover;
 use crate::{
-    Content, FileChange, FolderError,
-    files::{Disk, WRITE_LOCK},
+    Backups, Content, FileChange, FolderError,
+    files::{Applied, Applier, Disk, WRITE_LOCK},
 };
 
 /// The preview of a write that would leave its file as it is.
 pub const NO_CHANGE: &str = "The file already holds this, so nothing would change.";
+
+const MAY_BE_A_PERSONS: &str = "it changed while a program ran, so it may be a person's work";
 
 /// What [`undo`] did with one file.
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
@@ -22,13 +28,35 @@ pub struct Undone {
     pub path: String,
     /// Why it was left alone; none if it is as it was before the changes.
     pub refused: Option<String>,
+    /// Whether it was left alone only because it may be a person's work.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_force: bool,
+    /// Where what it held is kept, if that may have been a person's work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<PathBuf>,
+}
+
+/// Which changes [`undo`] takes back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Those that the run is known to have made, and those whose reversal removes nothing.
+    Certain,
+    /// Also those that only happened while one of its calls ran.
+    All,
 }
 
 /// A unified diff of each file's net change, or a sentence where the file is not text. A file that
 /// something else changed in between is shown change by change, so that the other's work is not
 /// put down to the tools.
 pub fn diff(changes: &[FileChange]) -> String {
-    net(changes).iter().filter(|change| !change.is_folder()).map(show).collect()
+    let net = net(changes);
+    let mut moved = HashMap::new();
+    for (from, to) in moves(&net) {
+        moved.insert(&from.path, String::new());
+        moved.insert(&to.path, format!("Moved {} to {}\n", from.path, to.path));
+    }
+    let files = net.iter().filter(|change| !change.is_folder());
+    files.map(|change| moved.remove(&change.path).unwrap_or_else(|| show(change))).collect()
 }
 
 /// The changes by path, with each file's made into one unless something else came between them.
@@ -41,38 +69,71 @@ pub fn net(changes: &[FileChange]) -> Vec<FileChange> {
 }
 
 /// Puts each file back, unless something else has changed it. Undoing twice is harmless.
-pub fn undo(workdir: &Path, changes: &[FileChange]) -> Result<Vec<Undone>, FolderError> {
+pub fn undo(
+    workdir: &Path,
+    changes: &[FileChange],
+    backups: &Backups,
+    extent: Extent,
+) -> Result<Vec<Undone>, FolderError> {
     let disk = Disk::open(workdir)?;
     let _lock = WRITE_LOCK.lock();
-    let mut outcomes = BTreeMap::new();
+    let mut undone = BTreeMap::new();
+    let mut note = |path: &str, refused: Option<&str>, copy| {
+        let needs_force = refused == Some(MAY_BE_A_PERSONS);
+        let file = Undone {
+            path: path.to_owned(),
+            refused: refused.map(str::to_owned),
+            needs_force,
+            copy,
+        };
+        undone.insert(path.to_owned(), file);
+    };
     let mut reversals = Vec::new();
     for (path, changes) in by_file(changes) {
         match chain(&changes) {
             Some(FileChange { before: None, after: None, .. }) => {}
-            Some(FileChange { path, before, after }) => {
-                reversals.push(FileChange { path, before: after, after: before });
-            }
+            Some(change) => reversals.push(change.reversed()),
             None => {
-                let reason = "something else changed it between two of the run's changes";
-                outcomes.insert(path, Err(reason.to_owned()));
+                note(path, Some("something else changed it between two of the run's changes"), None)
             }
         }
     }
-    for reversal in in_workable_order(&reversals) {
-        outcomes.insert(&reversal.path, revert(&disk, reversal));
+    let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
+    let is_risky = |it: &FileChange| {
+        !it.is_certain && !it.is_folder() && it.before.is_some() && !moved.contains(&it.path)
+    };
+    let is_withheld = |it: &mut FileChange| {
+        let holds_it = |now: Option<Content>| same_bytes(now.as_ref(), it.before.as_ref());
+        extent == Extent::Certain
+            && is_risky(it)
+            && disk.look(&it.path).is_ok_and(|now| holds_it(now.content))
+    };
+    for reversal in reversals.extract_if(.., is_withheld) {
+        note(&reversal.path, Some(MAY_BE_A_PERSONS), None);
     }
-    let files = outcomes.into_iter().filter(|(path, _)| !path.ends_with('/'));
-    Ok(files.map(|(path, outcome)| Undone { path: path.into(), refused: outcome.err() }).collect())
+    let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
+    for (reversal, outcome) in reversals.iter().zip(outcomes) {
+        let gone = reversal.before.as_ref().filter(|_| is_risky(reversal));
+        match outcome {
+            Applied::Refused(reason) => note(&reversal.path, Some(&reason), None),
+            _ => note(&reversal.path, None, gone.and_then(|content| backups.find(content))),
+        }
+    }
+    Ok(undone.into_values().filter(|file| !file.path.ends_with('/')).collect())
 }
 
-/// Orders changes that are sorted by path. Deletions go first, and from the inside out, since what
-/// they remove may stand where something else is to be made.
-pub(crate) fn in_workable_order(changes: &[FileChange]) -> impl Iterator<Item = &FileChange> {
-    let deletions = changes.iter().rev().filter(|change| change.after.is_none());
-    deletions.chain(changes.iter().filter(|change| change.after.is_some()))
+/// The files that went from one path to another, each as its deletion and its creation.
+pub(crate) fn moves(changes: &[FileChange]) -> impl Iterator<Item = (&FileChange, &FileChange)> {
+    let mut deleted = HashMap::<_, Vec<_>>::new();
+    for change in changes.iter().rev().filter(|it| it.after.is_none()) {
+        let content = change.before.iter().filter(|it| it.size() > 0);
+        content.for_each(|it| deleted.entry(it.digest()).or_default().push(change));
+    }
+    let created = changes.iter().filter(|change| change.before.is_none());
+    created.filter_map(move |to| Some((deleted.get_mut(to.after.as_ref()?.digest())?.pop()?, to)))
 }
 
-fn show(FileChange { path, before, after }: &FileChange) -> String {
+fn show(FileChange { path, before, after, .. }: &FileChange) -> String {
     let before = before.as_ref();
     let after = after.as_ref();
     let mode = match (before.is_some_and(Content::is_executable), after.map(Content::is_executable))
@@ -102,16 +163,9 @@ fn describe(path: &str, before: Option<&Content>, after: Option<&Content>) -> St
         (_, None) => ("Deleted", format!("{old_size} bytes")),
         _ => ("Changed", format!("from {old_size} to {new_size} bytes")),
     };
-    let not_kept = before.into_iter().chain(after).find(|content| content.bytes().is_none());
-    format!("{verb} {path} ({size}; {})\n", not_kept.map_or("not UTF-8 text", why_not_kept))
-}
-
-pub(crate) fn why_not_kept(content: &Content) -> &'static str {
-    if content.size() > Content::MAX_BYTES {
-        "no copy was kept, as it is larger than 10 MB"
-    } else {
-        "no copy was kept, as it may hold secrets or was past the limit on copies"
-    }
+    let is_known = before.into_iter().chain(after).all(|content| content.bytes().is_some());
+    let why = if is_known { "not UTF-8 text" } else { "too large or too secret to show" };
+    format!("{verb} {path} ({size}; {why})\n")
 }
 
 /// Whether both are absent or hold the same bytes. Version 1 of the journal has no executable bit,
@@ -155,46 +209,21 @@ fn chain(changes: &[&FileChange]) -> Option<FileChange> {
         ([], []) => (&first.before, &first.before),
         _ => return None,
     };
-    Some(FileChange { path: first.path.clone(), before: before.clone(), after: after.clone() })
-}
-
-fn revert(disk: &Disk, reversal: &FileChange) -> Result<(), String> {
-    if !disk.is_direct(&reversal.path) {
-        return Err("its path now leads somewhere else".into());
-    }
-    let now = disk.content(&reversal.path).map_err(|error| error.to_string())?;
-    if is_done(reversal, now.as_ref()) {
-        return Ok(());
-    }
-    if !same_bytes(now.as_ref(), reversal.before.as_ref()) {
-        return Err("it has changed since the run".into());
-    }
-    make(disk, reversal, now.as_ref())
-}
-
-/// The executable bit that `change` sets, if it sets one.
-fn new_executable_bit(FileChange { before, after, .. }: &FileChange) -> Option<bool> {
-    let [before, after] = [before, after].map(|it| it.as_ref().map(Content::is_executable));
-    after.filter(|_| before != after)
+    // Of two records of one step, either may have the bytes.
+    let fullest = |content: &Option<Content>| {
+        let all = changes.iter().flat_map(|change| [&change.before, &change.after]).flatten();
+        let full = all.filter(|it| Some(*it) == content.as_ref()).find(|it| it.bytes().is_some());
+        full.or(content.as_ref()).cloned()
+    };
+    let is_certain = changes.iter().all(|change| change.is_certain);
+    Some(FileChange { is_certain, ..FileChange::new(&first.path, fullest(before), fullest(after)) })
 }
 
 /// Whether a file that holds `now` is as `change` leaves it.
 pub(crate) fn is_done(change: &FileChange, now: Option<&Content>) -> bool {
     let sets_only_the_bit = same_bytes(change.before.as_ref(), change.after.as_ref());
-    let lacks_the_bit = new_executable_bit(change)
+    let lacks_the_bit = change
+        .new_executable_bit()
         .is_some_and(|bit| now.is_some_and(|now| now.is_executable() != bit));
     same_bytes(now, change.after.as_ref()) && !(sets_only_the_bit && lacks_the_bit)
-}
-
-/// Makes `change` to a file that holds `now`. Needs [`WRITE_LOCK`].
-pub(crate) fn make(disk: &Disk, change: &FileChange, now: Option<&Content>) -> Result<(), String> {
-    let made = match &change.after {
-        None => disk.remove(&change.path),
-        Some(after) => {
-            let source = now.filter(|now| now.digest() == after.digest()).unwrap_or(after);
-            let bytes = source.bytes().ok_or_else(|| why_not_kept(after))?;
-            disk.replace(&change.path, bytes, new_executable_bit(change))
-        }
-    };
-    made.map_err(|error| error.to_string())
 }

@@ -20,6 +20,8 @@ pub struct FilesConfig {
     pub cache_mb: u64,
     /// How long one SQL query may run, in seconds.
     pub query_timeout_s: u64,
+    /// How many megabytes a run may copy for `undo` before it asks. With 0, it copies none.
+    pub undo_mb: u64,
 }
 
 impl Default for FilesConfig {
@@ -30,6 +32,7 @@ impl Default for FilesConfig {
             max_file_mb: 100,
             cache_mb: 500,
             query_timeout_s: 20,
+            undo_mb: 2000,
         }
     }
 }

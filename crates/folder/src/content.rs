@@ -1,6 +1,11 @@
 //! What a file held at one moment.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    borrow::Cow,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
@@ -16,6 +21,8 @@ const EXECUTABLE: &str = "+x";
 pub struct Content {
     body: Arc<Body>,
     executable: bool,
+    /// A file that was seen to hold the bytes. It is not stored.
+    location: Option<Arc<Path>>,
 }
 
 struct Body {
@@ -31,7 +38,7 @@ enum Kept {
 }
 
 impl Content {
-    /// The bytes of a larger file are not kept.
+    /// The journal does not hold the bytes of a larger file.
     pub const MAX_BYTES: u64 = 10_000_000;
 
     /// The content of a file that holds `bytes` and is not executable.
@@ -46,12 +53,16 @@ impl Content {
         } else {
             String::from_utf8(bytes).map_or_else(|it| Kept::Binary(it.into_bytes()), Kept::Text)
         };
-        Self { body: Arc::new(Body { digest, size, kept }), executable: false }
+        Self { body: Arc::new(Body { digest, size, kept }), executable: false, location: None }
     }
 
     /// A content whose bytes are not kept, because they are too many or may be secret.
     pub fn not_kept(digest: Digest, size: u64) -> Self {
-        Self { body: Arc::new(Body { digest, size, kept: Kept::Nothing }), executable: false }
+        Self {
+            body: Arc::new(Body { digest, size, kept: Kept::Nothing }),
+            executable: false,
+            location: None,
+        }
     }
 
     /// What stands for a folder that exists or does not.
@@ -63,6 +74,15 @@ impl Content {
     #[must_use]
     pub fn executable(self, executable: bool) -> Self {
         Self { executable, ..self }
+    }
+
+    /// The same content, whose bytes were seen in `file`.
+    pub(crate) fn located_at(self, file: PathBuf) -> Self {
+        Self { location: Some(file.into()), ..self }
+    }
+
+    pub(crate) fn location(&self) -> Option<&Path> {
+        self.location.as_deref()
     }
 
     /// The same content with only its digest and size.

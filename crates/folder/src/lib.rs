@@ -1,20 +1,26 @@
 //! The working folder: what is in it, what in it is off limits, what calls changed, how to take
 //! that back, and how a rerun sees it.
 
+mod backups;
 pub mod changes;
 mod config;
 mod content;
 mod error;
 mod files;
+mod loss;
 mod overlay;
+mod rerun;
 mod trace;
 
+pub use backups::Backups;
 pub use config::{FilesConfig, Surroundings};
 pub use content::Content;
 pub use error::FolderError;
 pub use files::{
-    Coverage, DirectCall, FileView, Files, Folder, FolderListing, MAX_FILES, Restoration,
-    WRITE_LOCK, Workspace, WorkspaceOptions,
+    CommandView, Comparison, Coverage, FileView, Files, Folder, FolderListing, MAX_FILES,
+    Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
 };
+pub use loss::{Guard, Loss, Safeguard};
 pub use overlay::Overlay;
+pub use rerun::{FileLedger, Inheritance, Leftovers};
 pub use trace::{FileChange, Trace};

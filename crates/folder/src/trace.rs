@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::Digest;
 
-use crate::{Content, FileView};
+use crate::{Content, FileView, Loss};
 
 /// What a call did to the files of the working folder. Paths are relative to it, with `/`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,10 +26,9 @@ pub struct Trace {
     /// Why `changes` may lack something that the call did, if it may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untracked: Option<String>,
-    /// Whether files changed while both this call and another were writing. The `changes` of all
-    /// calls are still right together, but this one's may include or lack some of the other's.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub overlapped: bool,
+    /// What it would have cost a person. A call that is not a rehearsal was stopped for that.
+    #[serde(skip)]
+    pub losses: Vec<Loss>,
 }
 
 /// What a call did to one file, with enough to show it and to take it back.
@@ -41,9 +40,23 @@ pub struct FileChange {
     pub before: Option<Content>,
     /// What it held after, or none if the call deleted the file.
     pub after: Option<Content>,
+    /// Whether the call is known to have made it. If not, it only happened while the call ran, and
+    /// may be a person's work.
+    #[serde(default, rename = "certain", skip_serializing_if = "std::ops::Not::not")]
+    pub is_certain: bool,
 }
 
 impl FileChange {
+    /// A change that a call is known to have made.
+    pub fn new(path: impl Into<String>, before: Option<Content>, after: Option<Content>) -> Self {
+        Self { path: path.into(), before, after, is_certain: true }
+    }
+
+    /// A change that happened while a call ran.
+    pub fn guessed(path: String, before: Option<Content>, after: Option<Content>) -> Self {
+        Self { path, before, after, is_certain: false }
+    }
+
     /// Whether this is about a folder. Folders are recorded so that an empty one is not lost; a
     /// change from "exists" to "exists" says that a call filled a folder that was there, but empty.
     pub fn is_folder(&self) -> bool {
@@ -52,6 +65,24 @@ impl FileChange {
 
     pub(crate) fn of_folder(path: &str, existed: bool, exists: bool) -> Self {
         let [before, after] = [existed, exists].map(Content::of_folder);
-        Self { path: path.to_owned(), before, after }
+        Self::new(path, before, after)
+    }
+
+    /// The change that takes this one back.
+    pub(crate) fn reversed(self) -> Self {
+        Self { before: self.after, after: self.before, ..self }
+    }
+
+    pub(crate) fn without_bytes(&self) -> Self {
+        let [before, after] =
+            [&self.before, &self.after].map(|it| it.as_ref().map(Content::without_bytes));
+        Self { path: self.path.clone(), before, after, is_certain: self.is_certain }
+    }
+
+    /// The executable bit that it sets, if it sets one.
+    pub(crate) fn new_executable_bit(&self) -> Option<bool> {
+        let [before, after] =
+            [&self.before, &self.after].map(|it| it.as_ref().map(Content::is_executable));
+        after.filter(|_| before != after)
     }
 }

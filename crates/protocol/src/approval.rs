@@ -27,6 +27,9 @@ pub struct Approval {
     /// Whether the call would overwrite what a person has changed in an earlier run's output.
     #[serde(default)]
     pub overwrites_edit: bool,
+    /// What the call would cost a person, a sentence each. The preview starts with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
 }
 
 impl Approval {
@@ -44,12 +47,13 @@ impl Approval {
             preview,
             outcome_unknown: false,
             overwrites_edit: false,
+            losses: Vec::new(),
         }
     }
 
     /// Whether allowing the call's group answers it.
     pub fn can_be_waived(&self) -> bool {
-        !self.outcome_unknown && !self.overwrites_edit
+        !self.outcome_unknown && !self.overwrites_edit && self.losses.is_empty()
     }
 }
 

@@ -61,6 +61,7 @@ interface Approval {
   tool: string;
   preview: string;
   outcome_unknown: boolean;
+  losses?: string[];
 }
 
 interface RunSummary {

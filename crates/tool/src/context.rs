@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use taskloom_folder::{FileView, Files, Overlay, Trace, Workspace, WorkspaceOptions};
+use taskloom_folder::{FileView, Files, Overlay, Safeguard, Trace, Workspace, WorkspaceOptions};
 use taskloom_protocol::{Digest, Image, TaskId, ToolError};
 
 use crate::ListTable;
@@ -28,6 +28,8 @@ pub struct CallContext {
     pub overlay: Overlay,
     /// Whether a file tool only works out its changes, and leaves the disk alone.
     pub is_rehearsal: bool,
+    /// What keeps the call from destroying anything, if it is part of a run.
+    pub safeguard: Option<Safeguard>,
     /// The most tokens of text that the caller's model can take in one result, if there is a model.
     pub result_tokens: Option<u64>,
     /// The parts of files that this task has been shown so far.
@@ -39,8 +41,13 @@ pub struct CallContext {
 }
 
 impl From<&CallContext> for WorkspaceOptions {
-    fn from(CallContext { workdir, overlay, is_rehearsal, .. }: &CallContext) -> Self {
-        Self { workdir: workdir.clone(), overlay: overlay.clone(), is_rehearsal: *is_rehearsal }
+    fn from(call: &CallContext) -> Self {
+        Self {
+            workdir: call.workdir.clone(),
+            overlay: call.overlay.clone(),
+            is_rehearsal: call.is_rehearsal,
+            safeguard: call.safeguard.clone(),
+        }
     }
 }
 
@@ -123,5 +130,11 @@ impl ToolContext {
         let (result, trace) = files.with_workspace(&self.call, work).await;
         self.notes.lock().trace = trace;
         result
+    }
+
+    /// Says what the call did to the folder, where it found that out by itself.
+    #[doc(hidden)]
+    pub fn set_trace(&self, trace: Trace) {
+        self.notes.lock().trace = trace;
     }
 }

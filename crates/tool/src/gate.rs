@@ -5,9 +5,9 @@ use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
 use serde_json::{Map, Value};
-use taskloom_folder::{DirectCall, Files, Surroundings};
+use taskloom_folder::{Comparison, Files, Surroundings, Trace};
 use taskloom_protocol::{
-    Digest, Effect, ToolSpec,
+    Digest, Effect, ToolError, ToolSpec,
     text::{excerpt, panic_message},
 };
 use tokio::time::timeout;
@@ -171,18 +171,26 @@ impl Admitted {
     /// Runs the call. Dropping the future cancels it.
     pub async fn run(self, call: CallContext) -> ToolOutput {
         let context = self.grant.context(call);
-        if !self.grant.member.uses_disk {
+        let Grant { member, files, .. } = &*Arc::clone(&self.grant);
+        // A tool that needs no working folder can do without one.
+        if !member.uses_disk || self.effect() == Effect::Read || !context.workdir().is_dir() {
             return self.run_within_limits(context).await;
         }
-        match DirectCall::begin(&self.grant.files, &(&context.call).into(), self.effect()).await {
-            Ok(direct) => {
-                let output = self.run_within_limits(context).await;
-                ToolOutput { trace: direct.end().await, ..output }
-            }
-            Err(error) => ToolOutput::error(format!(
-                "the call did not run, as an earlier run's files could not be set aside: {error}"
-            )),
-        }
+        let (call, asks) = (context.call.clone(), member.asks);
+        let comparison =
+            match files.with_workspace(&call, move |it| Comparison::begin(it, asks)).await {
+                (Ok(comparison), _) => comparison,
+                (Err(error), trace) => {
+                    let advice =
+                        format!("the call did not run, as it could not be undone: {error}");
+                    return ToolOutput { trace, ..ToolOutput::error(advice) };
+                }
+            };
+        let output = self.run_within_limits(context).await;
+        let trace = files.with_workspace(&call, |it| Ok(comparison.end(it))).await.0;
+        let untracked =
+            |error: ToolError| Trace { untracked: Some(error.to_string()), ..Trace::default() };
+        ToolOutput { trace: trace.unwrap_or_else(untracked), ..output }
     }
 
     async fn run_within_limits(self, context: ToolContext) -> ToolOutput {

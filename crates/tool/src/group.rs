@@ -137,6 +137,14 @@ impl Group {
         self
     }
 
+    /// Says that the tools record their own changes to the working folder, or make none.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn records_its_changes(mut self, records: bool) -> Self {
+        self.rules.uses_disk = !records;
+        self
+    }
+
     /// Sets the settings that go into each tool's fingerprint. They must hold no key.
     #[doc(hidden)]
     #[must_use]

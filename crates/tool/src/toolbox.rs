@@ -9,10 +9,8 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use taskloom_folder::{
-    Content, FileChange, Files, FolderListing, Overlay, Restoration, Surroundings, Workspace,
-};
-use taskloom_protocol::{Digest, Effect, ToolError, ToolSpec};
+use taskloom_folder::{Files, FolderListing, Overlay, Surroundings, Workspace};
+use taskloom_protocol::{Effect, ToolError, ToolSpec};
 
 use crate::{
     CallContext, Group, GroupInfo, PrepareImage, Reach, Scope, ToolboxError,
@@ -235,40 +233,9 @@ impl Toolbox {
         Arc::new(Scope::new(members, &self.files, self.prepare_image))
     }
 
-    /// One digest of all that a sandboxed command could see in the folder under `overlay`. None if
-    /// the folder cannot be opened, or is too large to know.
-    pub async fn folder_digest(&self, overlay: &Overlay) -> Option<Digest> {
-        self.in_folder(overlay, |workspace| Ok(workspace.digest())).await.ok()?
-    }
-
-    /// What each of these paths of a [`FileChange`] holds under `overlay`, or none if it is absent.
-    pub async fn contents(
-        &self,
-        overlay: &Overlay,
-        paths: Vec<String>,
-    ) -> Result<Vec<Option<Content>>, ToolError> {
-        let read = move |workspace: &mut Workspace| {
-            paths.iter().map(|path| workspace.content(path)).collect()
-        };
-        self.in_folder(overlay, read).await
-    }
-
-    /// What it would take for the disk to be as these recorded changes left it. Nothing is written.
-    pub async fn plan_restoration(
-        &self,
-        recorded: &[FileChange],
-    ) -> Result<Restoration, ToolError> {
-        let recorded = recorded.to_vec();
-        let plan = move |workspace: &mut Workspace| Restoration::plan(workspace, &recorded);
-        self.in_folder(&Overlay::default(), plan).await
-    }
-
-    /// Carries out a restoration, and gives the changes that it made even if it then failed. It
-    /// writes nothing if one of the files has changed since the plan was made.
-    pub async fn restore(&self, plan: Restoration) -> (Result<(), ToolError>, Vec<FileChange>) {
-        let call = self.call_under(&Overlay::default());
-        let (result, trace) = self.files.with_workspace(&call, move |it| plan.apply(it)).await;
-        (result, trace.changes)
+    /// The rules of the working folder.
+    pub fn files(&self) -> &Arc<Files> {
+        &self.files
     }
 
     /// Does `work` in the folder under `overlay`, on a thread that may block.

@@ -1,7 +1,7 @@
 //! Whether a call may be made: by the run's waivers, or by a person's answer.
 
-use taskloom_folder::changes::NO_CHANGE;
-use taskloom_journal::{RecordKind, Tape};
+use taskloom_folder::{Loss, changes::NO_CHANGE};
+use taskloom_journal::Tape;
 use taskloom_protocol::{Approval, ApprovalId, Decision, Digest, EventKind};
 use taskloom_tool::{Reach, ToolOutput};
 
@@ -22,9 +22,9 @@ impl Caller<'_> {
     pub(super) async fn permission_now(
         &self,
         request: &Request<'_>,
-        overwrites_edit: bool,
+        losses: &[Loss],
     ) -> Permission {
-        let Some(mut approval) = approval_for(request, overwrites_edit) else {
+        let Some(mut approval) = approval_for(request, losses) else {
             return Permission::Granted;
         };
         let approved_preview = request.tape.log().state().previews.get(&approval.id).cloned();
@@ -35,9 +35,10 @@ impl Caller<'_> {
             Permission::Unknown(_) => {}
             settled => return settled,
         }
-        approval.preview = Box::pin(request.admitted.preview(self.context(request))).await;
+        let preview = Box::pin(request.admitted.preview(self.context(request, losses))).await;
+        show(&mut approval, &preview);
         let is_another_change =
-            |shown| shown != Digest::of(&approval.preview) && approval.preview != NO_CHANGE;
+            |shown| shown != Digest::of(&approval.preview) && preview != NO_CHANGE;
         if approved_preview.is_some_and(is_another_change) {
             approval.id = id_of(&format!("{} {}", approval.id, approval.preview));
         }
@@ -45,9 +46,8 @@ impl Caller<'_> {
     }
 
     /// Whether the call has been allowed, whatever it would do. A question still lacks its preview.
-    pub(super) fn permission(&self, request: &Request<'_>, overwrites_edit: bool) -> Permission {
-        approval_for(request, overwrites_edit)
-            .map_or(Permission::Granted, |it| self.judge(request.tape, it))
+    pub(super) fn permission(&self, request: &Request<'_>, losses: &[Loss]) -> Permission {
+        approval_for(request, losses).map_or(Permission::Granted, |it| self.judge(request.tape, it))
     }
 
     fn judge(&self, tape: &Tape, approval: Approval) -> Permission {
@@ -67,37 +67,45 @@ impl Caller<'_> {
     }
 
     pub(super) fn must_ask(&self, request: &Request<'_>) -> bool {
-        matches!(self.permission(request, false), Permission::Unknown(_))
+        matches!(self.permission(request, &[]), Permission::Unknown(_))
     }
 
     /// Asks about a call whose turn has not come, unless an earlier run's may serve for it.
     pub(super) async fn ask_ahead(&self, request: &Request<'_>) {
         if self.precedent.call(&self.key_of(request)).is_none()
-            && let Permission::Unknown(mut approval) = self.permission(request, false)
+            && let Permission::Unknown(mut approval) = self.permission(request, &[])
         {
-            approval.preview = request.admitted.preview(self.context(request)).await;
+            approval.preview = request.admitted.preview(self.context(request, &[])).await;
             ask(request.tape, approval);
         }
     }
 }
 
 /// None if the call needs no approval.
-fn approval_for(request: &Request<'_>, overwrites_edit: bool) -> Option<Approval> {
-    let Request { tape, slot, call, admitted } = *request;
-    let starts = slot.count(RecordKind::ToolIntent);
+fn approval_for(request: &Request<'_>, losses: &[Loss]) -> Option<Approval> {
+    let Request { tape, call, admitted, .. } = *request;
+    let starts = request.interruptions();
     let outcome_unknown = starts > 0;
-    if !outcome_unknown && !overwrites_edit && !admitted.asks() {
+    if !outcome_unknown && losses.is_empty() && !admitted.asks() {
         return None;
     }
     let arguments = admitted.arguments();
-    // An approval that was given before the edit does not cover it.
-    let edit = if overwrites_edit { " over an edit" } else { "" };
-    let id = id_of(&format!("{} {} {starts} {arguments}{edit}", request.identity(), call.name));
+    // An answer covers only the losses that its question named.
+    let lost =
+        if losses.is_empty() { String::new() } else { Digest::of_serialized(&losses).to_string() };
+    let id = id_of(&format!("{} {} {starts} {arguments}{lost}", request.identity(), call.name));
     let task = tape.task().cloned().unwrap_or_else(|| "@aggregator".into());
     let mut approval = Approval::new(id, task, admitted.group(), &call.name, arguments.clone());
     approval.outcome_unknown = outcome_unknown;
-    approval.overwrites_edit = overwrites_edit;
+    approval.overwrites_edit = losses.iter().any(|loss| matches!(loss, Loss::Edits { .. }));
+    approval.losses = losses.iter().map(Loss::to_string).collect();
     Some(approval)
+}
+
+/// Gives the question its preview, after what would be lost.
+pub(super) fn show(approval: &mut Approval, preview: &str) {
+    let losses = approval.losses.iter().map(|loss| format!("# {loss}\n"));
+    approval.preview = losses.chain([preview.to_owned()]).collect();
 }
 
 fn id_of(question: &str) -> ApprovalId {

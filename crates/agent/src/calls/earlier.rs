@@ -7,23 +7,28 @@
 //! | A sandboxed command, or a check | reused while the folder is as it was |
 //! | Any other | reused, with a warning that it was not checked |
 
-use taskloom_folder::{FileChange, changes};
+use std::collections::HashSet;
+
+use taskloom_folder::{FileChange, Loss, Overlay, Restoration, Workspace, changes};
 use taskloom_journal::RecordKind;
 use taskloom_protocol::{Digest, Effect, text::excerpt};
 use taskloom_tool::{CallContext, Reach, ToolOutput};
 
 use super::{
-    Caller, Request,
-    approval::{Permission, ask},
+    Caller, Request, ToolAccess,
+    approval::{Permission, ask, show},
 };
 use crate::{CallRecord, Recheck, Stop, records::CallProof, reuse::result_digest};
 
 pub(super) enum Course {
     Done(Box<CallRecord>),
-    Run { overwrites_edit: bool },
+    /// With the losses that the call is known to bring.
+    Run {
+        losses: Vec<Loss>,
+    },
 }
 
-const RUN: Course = Course::Run { overwrites_edit: false };
+const RUN: Course = Course::Run { losses: Vec::new() };
 
 impl Caller<'_> {
     pub(super) async fn consult_earlier_run(
@@ -32,13 +37,19 @@ impl Caller<'_> {
         proof: &CallProof,
     ) -> Result<Course, Stop> {
         let Request { tape, slot, call, admitted } = *request;
-        if slot.count(RecordKind::ToolIntent) > 0 {
-            return Ok(RUN);
-        }
-        let earlier = self.precedent.call(&proof.key).and_then(|call| call.record.as_deref());
         let is_read = admitted.effect() == Effect::Read;
+        let stopped_for: Option<Vec<Loss>> =
+            if is_read { None } else { request.stops().observed()? };
+        let has_begun = slot.count(RecordKind::ToolIntent) > 0 || stopped_for.is_some();
+        let earlier = self.precedent.call(&proof.key).and_then(|call| call.record.as_deref());
         if admitted.reach() == Reach::Files && !is_read {
-            return self.rehearse(request, proof, earlier).await;
+            let earlier = earlier.filter(|_| !has_begun);
+            // A question is to name all that a yes would cost.
+            let is_needed = earlier.is_some() || has_begun || self.must_ask(request);
+            return if is_needed { self.rehearse(request, proof, earlier).await } else { Ok(RUN) };
+        }
+        if has_begun {
+            return Ok(Course::Run { losses: stopped_for.unwrap_or_default() });
         }
         let Some(earlier) = earlier else { return Ok(RUN) };
         let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
@@ -56,10 +67,8 @@ impl Caller<'_> {
             _ if is_bound_to_folder => {
                 let folder_then = earlier.proof.as_ref().and_then(|proof| proof.folder.as_ref());
                 let is_same = folder_then.is_some() && folder_then == proof.folder.as_ref();
-                if !is_same || self.access.ledger.has_new_content(tape.log()) {
-                    return self
-                        .run_again(request, earlier, "the folder that it ran in changed")
-                        .await;
+                if !is_same || self.access.folder.ledger.has_new_content(&tape.log().state()) {
+                    return self.run_again(request, "the folder that it ran in changed");
                 }
             }
             _ => self.precedent.warn_unchecked(tape, &call.name),
@@ -67,22 +76,8 @@ impl Caller<'_> {
         self.put_back_files(request, proof, earlier, is_bound_to_folder).await
     }
 
-    /// Notes why a command is redone, and whether it would write over a person's work again.
-    async fn run_again(
-        &self,
-        request: &Request<'_>,
-        earlier: &CallRecord,
-        because: &str,
-    ) -> Result<Course, Stop> {
-        self.precedent.redo(request.tape, Some(because.to_owned()))?;
-        let ledger = &self.access.ledger;
-        let changes = self.against_disk(&earlier.output.trace.changes).await?;
-        let overlay = ledger.overlay(request.tape.log());
-        let overwrites_edit = changes.iter().any(|change| {
-            ledger.is_edited(request.tape.log(), change)
-                && overlay.files().contains_key(&change.path)
-        });
-        Ok(Course::Run { overwrites_edit })
+    fn run_again(&self, request: &Request<'_>, because: &str) -> Result<Course, Stop> {
+        self.precedent.redo(request.tape, Some(because.to_owned())).map(|()| RUN)
     }
 
     /// Works out a file tool's write without making it.
@@ -93,12 +88,10 @@ impl Caller<'_> {
         earlier: Option<&CallRecord>,
     ) -> Result<Course, Stop> {
         let Request { tape, call, admitted, .. } = *request;
-        let ledger = &self.access.ledger;
-        if earlier.is_none() && !ledger.has_inherited() {
-            return Ok(RUN);
-        }
-        let context = CallContext { is_rehearsal: true, ..self.context(request) };
-        let mut output = admitted.clone().run(context.clone()).await;
+        let ledger = &self.access.folder.ledger;
+        let context = CallContext { is_rehearsal: true, ..self.context(request, &[]) };
+        let mut output = admitted.clone().run(context).await;
+        let losses = std::mem::take(&mut output.trace.losses);
         output.trace.changes.retain(|change| !change.is_folder());
         let changes = &output.trace.changes;
 
@@ -107,7 +100,8 @@ impl Caller<'_> {
             let earlier_files = earlier.output.trace.changes.iter().filter(|it| !it.is_folder());
             let is_same = output.text == earlier.output.text
                 && changes.iter().map(left).eq(earlier_files.map(left));
-            let missing = changes.iter().find(|change| !ledger.can_skip(tape.log(), change));
+            let missing =
+                changes.iter().find(|change| !ledger.can_skip(&tape.log().state(), change));
             match missing {
                 _ if !is_same => {
                     self.precedent.note_change(tape, what_changed(call, &earlier.output, &output))
@@ -129,20 +123,7 @@ impl Caller<'_> {
                 ));
             }
         }
-
-        let Some(edited) = changes.iter().find(|change| ledger.is_edited(tape.log(), change))
-        else {
-            return Ok(RUN);
-        };
-        let mut context = context;
-        if context.overlay.files().contains_key(&edited.path) {
-            return Ok(Course::Run { overwrites_edit: true });
-        }
-        // The edit is the call's input. It is kept by a call that has read it, or that needs it.
-        let has_read =
-            context.seen.get(&edited.path) == edited.before.as_ref().map(|it| it.digest());
-        context.overlay.insert(edited.path.clone(), None);
-        Ok(Course::Run { overwrites_edit: !has_read && admitted.clone().run(context).await.ok })
+        Ok(Course::Run { losses })
     }
 
     /// Takes the earlier result, and writes those of its files that the disk lacks.
@@ -154,27 +135,40 @@ impl Caller<'_> {
         can_run_again: bool,
     ) -> Result<Course, Stop> {
         let Request { tape, call, .. } = *request;
-        let toolbox = &self.access.toolbox;
-        let mut missing = self.against_disk(&earlier.output.trace.changes).await?;
-        missing.retain(|change| !self.access.ledger.can_skip(tape.log(), change));
+        let ToolAccess { toolbox, folder, .. } = self.access;
+        let recorded = &earlier.output.trace.changes;
+        let guessed = recorded.iter().filter(|it| !it.is_certain && !it.is_folder());
+        let guessed = Vec::from_iter(guessed.map(|change| &*change.path)).join(", ");
+        if !guessed.is_empty() {
+            tape.log().warn(format!(
+                "these files changed while {} ran, so they count as its outputs and not as inputs: {}",
+                call.name,
+                excerpt(&guessed, 2000)
+            ));
+        }
+        let mut missing = self.against_disk(recorded).await?;
+        missing.retain(|change| !folder.ledger.can_skip(&tape.log().state(), change));
         let mut restored = Vec::new();
         if let Some(first) = missing.first() {
-            let is_missing = |change: &&FileChange| missing.iter().any(|it| it.path == change.path);
+            let paths: HashSet<_> = missing.iter().map(|change| &change.path).collect();
             let recorded =
-                Vec::from_iter(earlier.output.trace.changes.iter().filter(is_missing).cloned());
-            match toolbox.plan_restoration(&recorded).await {
-                Err(error) if can_run_again => {
-                    return self.run_again(request, earlier, &error.to_string()).await;
-                }
+                Vec::from_iter(recorded.iter().filter(|it| paths.contains(&it.path)).cloned());
+            let context = CallContext { overlay: Overlay::default(), ..self.context(request, &[]) };
+            let files = toolbox.files();
+            match files.with_workspace(&context, move |it| Restoration::plan(it, &recorded)).await.0
+            {
+                Err(error) if can_run_again => return self.run_again(request, &error.to_string()),
                 Err(error) => tape.log().warn(error),
+                Ok(plan) if plan.is_empty() => {}
                 Ok(_) if self.precedent.is_forecast() => {
                     self.precedent.note(format!("{} is put back", first.path));
                 }
-                Ok(plan) => match self.permission(request, !plan.edited().is_empty()) {
+                Ok(plan) => match self.permission(request, plan.losses()) {
                     Permission::Granted => {
-                        let (result, made) = toolbox.restore(plan).await;
+                        let (result, made) =
+                            files.with_workspace(&context, |it| plan.apply(it)).await;
                         result.unwrap_or_else(|error| tape.log().warn(error));
-                        restored = made;
+                        restored = made.changes;
                     }
                     Permission::Denied(output) => {
                         self.precedent
@@ -182,10 +176,8 @@ impl Caller<'_> {
                         return Ok(Course::Done(CallRecord::unrun(call, *output).into()));
                     }
                     Permission::Unknown(mut approval) => {
-                        let preview = plan.preview();
-                        approval.preview = format!(
-                            "# puts back what this call wrote, and does not run it\n{preview}"
-                        );
+                        let heading = "# puts back what this call wrote, and does not run it";
+                        show(&mut approval, &format!("{heading}\n{}", plan.preview()));
                         return Err(ask(tape, approval));
                     }
                 },
@@ -201,10 +193,12 @@ impl Caller<'_> {
         if net.is_empty() {
             return Ok(net);
         }
-        let paths = net.iter().map(|change| change.path.clone()).collect();
-        let now = self.access.toolbox.contents(&Default::default(), paths).await;
-        let changes = net.into_iter().zip(now.map_err(Stop::failed)?);
-        Ok(changes.map(|(change, before)| FileChange { before, ..change }).collect())
+        let from_disk = move |workspace: &mut Workspace| {
+            let from_disk =
+                |it: FileChange| Ok(FileChange { before: workspace.content(&it.path)?, ..it });
+            net.into_iter().map(from_disk).collect()
+        };
+        self.access.toolbox.in_folder(&Overlay::default(), from_disk).await.map_err(Stop::failed)
     }
 
     /// Notes it if a read gives something other than in the earlier run.
@@ -224,10 +218,10 @@ impl Caller<'_> {
         }
         // Tasks that run side by side write sooner in a rerun, when no model holds them up.
         if admitted.reach() == Reach::Files
-            && let Some(overlay) = self.access.ledger.overlay_without_bystanders(tape)
+            && let Some(overlay) = self.access.folder.upstream_overlay(tape)
         {
             let alone =
-                admitted.clone().run(CallContext { overlay, ..self.context(request) }).await;
+                admitted.clone().run(CallContext { overlay, ..self.context(request, &[]) }).await;
             if earlier.result == result_digest(&alone) {
                 return alone;
             }

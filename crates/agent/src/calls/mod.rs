@@ -3,34 +3,37 @@
 
 mod approval;
 mod earlier;
+mod folder;
+mod guard;
+mod perform;
 mod question;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
     sync::Arc,
 };
 
 use futures::future::join_all;
-use taskloom_folder::FileView;
+use taskloom_folder::{FileView, Loss};
 use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
 use taskloom_protocol::{Digest, Doubt, Effect, EventKind, QuestionId, ToolCall};
 use taskloom_tool::{Admitted, CallContext, ListTable, Output, Reach, Scope, ToolOutput, Toolbox};
-use tracing::{Instrument, field::Empty};
 
-use self::{approval::Permission, earlier::Course};
-use crate::{CallRecord, FileLedger, Precedent, Recheck, Stop, records::CallProof};
+use self::earlier::Course;
+pub use self::{
+    folder::RunFolder,
+    guard::{History, Origin, WorkSet},
+};
+use crate::{CallRecord, Precedent, Stop, records::CallProof};
 
 /// Where a run's tools work, and what they may do unasked.
 pub struct ToolAccess {
     /// The tools.
     pub toolbox: Arc<Toolbox>,
     /// The working folder.
-    pub workdir: PathBuf,
+    pub folder: Arc<RunFolder>,
     /// The groups that need no approval.
     pub allowed: BTreeSet<String>,
-    /// What this run and the earlier ones have written there.
-    pub ledger: FileLedger,
     /// What people told the runs that this one repeats.
     pub answers: BTreeMap<QuestionId, String>,
 }
@@ -190,92 +193,32 @@ impl<'a> Caller<'a> {
         if let Some(question) = admitted.question(tape.task()) {
             return Ok(store(tape, &slot, self.ask_person(&request, question)?));
         }
-        let ledger = &self.access.ledger;
+        let ToolAccess { toolbox, folder, .. } = self.access;
         let is_write = admitted.effect() != Effect::Read;
         let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
-        let folder = match is_bound_to_folder {
-            true => Box::pin(ledger.folder_state(&self.access.toolbox, tape)).await,
+        let folder_digest = match is_bound_to_folder {
+            true => Box::pin(folder.digest_for(toolbox, tape)).await,
             false => None,
         };
         let _writing = match is_write {
-            true => Some(ledger.begin_write(admitted.reach()).await),
+            true => Some(folder.begin_write(admitted.reach()).await),
             false => None,
         };
-        let proof = CallProof { key: self.key_of(&request), folder, restored: None };
+        let proof = CallProof { key: self.key_of(&request), folder: folder_digest, restored: None };
         // Boxed, since most calls have no earlier one and need none of this room.
         let record = match Box::pin(self.consult_earlier_run(&request, &proof)).await? {
             Course::Done(record) => *record,
-            Course::Run { overwrites_edit } => {
-                self.perform(&request, proof, overwrites_edit).await?
-            }
+            Course::Run { losses } => self.perform(&request, proof, losses).await?,
         };
         let record = store(tape, &slot, record);
         if !record.output.trace.changes.is_empty() {
             // On a worker, the next call sees the writes only once they are stored.
             tape.log().commit().await?;
         }
+        if is_write {
+            folder.backups.close(&request.identity());
+        }
         Ok(record)
-    }
-
-    async fn perform(
-        &self,
-        request: &Request<'_>,
-        proof: CallProof,
-        overwrites_edit: bool,
-    ) -> Result<CallRecord, Stop> {
-        let Request { tape, slot, call, admitted } = *request;
-        let recheck = Recheck::of(admitted);
-        let permission = self.permission_now(request, overwrites_edit).await;
-        let is_free = admitted.effect() == Effect::Read
-            || recheck == Recheck::Exempt && self.precedent.call(&proof.key).is_some();
-        if !is_free || !matches!(permission, Permission::Granted) {
-            self.precedent.redo(tape, None)?;
-        }
-        match permission {
-            Permission::Granted => {}
-            Permission::Denied(output) => return Ok(CallRecord::unrun(call, *output)),
-            Permission::Unknown(approval) => return Err(approval::ask(tape, approval)),
-        }
-        match admitted.effect() {
-            Effect::Read => {}
-            // Were the reply lost in a crash, another call could come to have this one's key.
-            Effect::Idempotent => tape.commit().await?,
-            _ => {
-                slot.record(RecordKind::ToolIntent, &call.name, None);
-                tape.log().sync().await?;
-            }
-        }
-        let mut output = self.run(request).await;
-        if admitted.effect() == Effect::Read {
-            output = Box::pin(self.compare_read(request, &proof.key, output)).await;
-        }
-        self.access.ledger.warn_of(tape, &output.trace, overwrites_edit);
-        Ok(CallRecord { recheck, proof: Some(proof), ..CallRecord::unrun(call, output) })
-    }
-
-    async fn run(&self, request: &Request<'_>) -> ToolOutput {
-        let Request { tape, slot, call, admitted } = *request;
-        let started = EventKind::ToolStarted {
-            call: slot.place().to_owned(),
-            tool: call.name.clone(),
-            arguments: call.arguments.clone(),
-        };
-        tape.log().announce(tape.task(), started);
-        let span = tracing::info_span!(
-            "execute_tool",
-            otel.name = format!("execute_tool {}", call.name),
-            otel.status_code = Empty,
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = call.name,
-            gen_ai.tool.call.id = call.id,
-            gen_ai.tool.type = "function",
-            error.type = Empty,
-        );
-        let output = admitted.clone().run(self.context(request)).instrument(span.clone()).await;
-        if !output.ok {
-            span.record("otel.status_code", "error").record("error.type", "tool_error");
-        }
-        output
     }
 
     fn key_of(&self, Request { slot, call, admitted, .. }: &Request<'_>) -> Digest {
@@ -283,14 +226,17 @@ impl<'a> Caller<'a> {
         Digest::of_serialized(&(&self.cause, slot.place(), tool, &call.arguments))
     }
 
-    fn context(&self, request: &Request<'_>) -> CallContext {
-        let tape = request.tape;
+    /// `agreed` are the losses that a person has agreed to.
+    fn context(&self, request: &Request<'_>, agreed: &[Loss]) -> CallContext {
+        let (tape, folder) = (request.tape, &self.access.folder);
+        let is_write = request.admitted.effect() != Effect::Read;
         CallContext {
-            workdir: self.access.workdir.clone(),
+            workdir: folder.path.clone(),
             task: tape.task().cloned(),
             idempotency_key: request.identity(),
             seen: self.seen.clone(),
-            overlay: self.access.ledger.overlay(tape.log()),
+            overlay: folder.overlay(tape.log()),
+            safeguard: is_write.then(|| folder.safeguard(tape, request.identity(), agreed)),
             is_rehearsal: false,
             result_tokens: self.result_tokens,
             views: self.views.clone(),

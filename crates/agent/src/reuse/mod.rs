@@ -2,12 +2,8 @@
 //! model up by its digest, so what it comes to is what a clean run would.
 
 mod earlier;
-mod inheritance;
-mod ledger;
 mod precedent;
 
 pub(crate) use earlier::result_digest;
 pub use earlier::{EarlierJob, EarlierReplies};
-pub use inheritance::Inheritance;
-pub use ledger::FileLedger;
 pub use precedent::{Precedent, Sources};

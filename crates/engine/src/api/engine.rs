@@ -184,6 +184,7 @@ impl Engine {
             toolbox: Arc::new(self.toolbox(&config.tools, options, memory.as_ref())?),
             memory,
             limits: config.limits,
+            home: self.home().to_owned(),
         };
         Ok(Run::new(equipment, settings, log, reuse))
     }

@@ -2,14 +2,12 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use taskloom_folder::Overlay;
-use taskloom_journal::Journal;
+use taskloom_folder::{Overlay, Workspace};
 use taskloom_protocol::{Digest, RunId};
 use taskloom_tool::Toolbox;
 use tokio::time::{Instant, sleep};
 
-use super::runs::changes::calls_of;
-use crate::{Engine, Error, RunOptions, rerun::inheritance_of, settings::Settings};
+use crate::{Engine, Error, RunOptions, Runs, rerun::inheritance_of, settings::Settings};
 
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 /// A large folder is looked at less often, so that looking takes at most this part of the time.
@@ -17,10 +15,10 @@ const BUSY_FRACTION: u32 = 10;
 
 /// Tells when a run's inputs have changed. It comes from [`Engine::watch_folder`].
 pub struct FolderWatch {
-    journal: Journal,
+    runs: Runs,
     toolbox: Arc<Toolbox>,
     /// The folder without the runs' writes, before the latest run started.
-    inputs: Option<Digest>,
+    inputs: Digest,
 }
 
 impl Engine {
@@ -30,11 +28,10 @@ impl Engine {
         run: &RunId,
         options: RunOptions,
     ) -> Result<FolderWatch, Error> {
-        let journal = self.runs.journal.clone();
+        let journal = &self.runs.journal;
         let options = options.continuing(journal.settings::<Settings>(run).await?.options)?;
-        let mut watch =
-            FolderWatch { journal, toolbox: self.scratch(options)?.toolbox, inputs: None };
-        watch.look(&Overlay::default()).await?;
+        let toolbox = self.scratch(options)?.toolbox;
+        let mut watch = FolderWatch { runs: self.runs.clone(), toolbox, inputs: Digest::of("") };
         watch.inputs = watch.inputs_after(run).await?;
         Ok(watch)
     }
@@ -46,8 +43,7 @@ impl FolderWatch {
     pub async fn changed(&mut self, latest: &RunId) -> Result<(), Error> {
         let as_it_is = Overlay::default();
         let mut last_seen = self.look(&as_it_is).await?;
-        let inputs = self.inputs_after(latest).await?;
-        let mut has_changed = self.inputs.is_some() && inputs.is_some() && inputs != self.inputs;
+        let mut has_changed = self.inputs_after(latest).await? != self.inputs;
         loop {
             let began = Instant::now();
             let seen = self.look(&as_it_is).await?;
@@ -61,20 +57,17 @@ impl FolderWatch {
         }
     }
 
-    /// None if the run changed something that was not recorded, and so cannot be told apart.
-    async fn inputs_after(&self, run: &RunId) -> Result<Option<Digest>, Error> {
-        let calls = calls_of(&self.journal, run).await?;
-        if calls.iter().any(|(_, call)| call.output.trace.untracked.is_some()) {
-            return Ok(None);
-        }
-        let changes =
-            Vec::from_iter(calls.iter().flat_map(|(_, call)| call.changes_made()).cloned());
-        let left = inheritance_of(&self.journal, run).await?.after(&changes, &self.toolbox).await;
-        self.look(&left.map_err(Error::invalid)?.overlay()).await.map(Some)
+    async fn inputs_after(&self, run: &RunId) -> Result<Digest, Error> {
+        let changes = self.runs.changes(run).await?;
+        let inherited = inheritance_of(&self.runs.journal, run).await?;
+        let left = move |workspace: &mut Workspace| inherited.after(&changes, workspace);
+        let left = self.toolbox.in_folder(&Overlay::default(), left).await;
+        self.look(&left.map_err(Error::invalid)?.overlay()).await
     }
 
     async fn look(&self, overlay: &Overlay) -> Result<Digest, Error> {
-        let digest = self.toolbox.folder_digest(overlay).await;
+        let digest = self.toolbox.in_folder(overlay, |it| Ok(it.digest_of_files())).await;
+        let digest = digest.ok().flatten();
         digest.ok_or_else(|| {
             Error::invalid("the working folder is gone, or has too many files to watch")
         })

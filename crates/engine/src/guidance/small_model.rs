@@ -33,7 +33,7 @@ pub(crate) fn plays(agents: &Agents, player: impl Into<Player>) -> bool {
 
 /// The files that the model may be steered to.
 pub(crate) async fn known_files(access: &ToolAccess, log: &Log) -> FolderListing {
-    access.toolbox.list_folder(&access.ledger.overlay(log), KNOWN_FILES).await
+    access.toolbox.list_folder(&access.folder.overlay(log), KNOWN_FILES).await
 }
 
 /// Whether one task can be shown all of the folder. Split up there, a goal comes to tasks that redo

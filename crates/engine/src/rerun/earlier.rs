@@ -64,7 +64,7 @@ impl EarlierRuns {
         let take = |record: Record| {
             let name = names.get(&record.tape);
             if record.kind == RecordKind::Tool {
-                let call: CallRecord = record.decode()?;
+                let call = CallRecord::read(&record)?;
                 changes.extend_from_slice(call.changes_made());
                 self.add_contents(&call);
                 if let Some(twin) =

@@ -5,13 +5,14 @@ mod leftovers;
 mod names;
 mod recipe;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::Path};
 
 pub(crate) use earlier::EarlierRuns;
 pub(crate) use leftovers::reconcile;
 pub(crate) use names::JobName;
 pub(crate) use recipe::Recipe;
-use taskloom_agent::{CallRecord, FileLedger, Inheritance};
+use taskloom_agent::CallRecord;
+use taskloom_folder::{Backups, FileLedger, Inheritance};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId};
 use taskloom_protocol::RunId;
 
@@ -54,10 +55,10 @@ impl Reuse {
         record_of(&self.inheritance)
     }
 
-    pub(crate) fn into_parts(self, concurrency: usize) -> (EarlierRuns, FileLedger) {
+    pub(crate) fn into_parts(self, workdir: &Path, backups: &Backups) -> (EarlierRuns, FileLedger) {
         let Self { mut earlier, inheritance } = self;
         let contents: HashMap<_, _> = std::mem::take(&mut earlier.contents);
-        (earlier, FileLedger::new(inheritance, contents, concurrency > 1))
+        (earlier, FileLedger::new(inheritance, contents, workdir, backups))
     }
 }
 

@@ -108,7 +108,7 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
 async fn reconcile(run: &Run) -> Result<(), Stop> {
     let stops = run.log.state().stops;
     let tape = run.blank_tape(TapeId::Files).branch(&stops.to_string());
-    rerun::reconcile(&run.access, &run.journal, tape, run.settings.is_another_job).await
+    rerun::reconcile(&run.access, tape, run.settings.is_another_job).await
 }
 
 /// The output of a plan's only task, which needs no merging.

@@ -1,9 +1,10 @@
 //! What one run has at its disposal. A job sees it as a [`JobContext`].
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
-use taskloom_agent::{Budget, ToolAccess};
+use taskloom_agent::{Budget, RunFolder, ToolAccess};
 use taskloom_coordinator::Limits;
+use taskloom_folder::Backups;
 use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
 use taskloom_memory::RunMemory;
 use taskloom_plan::Catalog;
@@ -12,6 +13,7 @@ use taskloom_tool::{CallContext, Toolbox};
 use crate::{
     agents::{Agents, catalog::catalog_of, models::Models},
     config,
+    history::FolderHistory,
     jobs::{
         context::{JobContext, Preambles},
         lists::Lists,
@@ -47,6 +49,7 @@ pub(crate) struct Equipment {
     pub toolbox: Arc<Toolbox>,
     pub memory: Option<RunMemory>,
     pub limits: config::Limits,
+    pub home: PathBuf,
 }
 
 impl Run {
@@ -57,7 +60,7 @@ impl Run {
         log: Log,
         reuse: Option<Reuse>,
     ) -> Self {
-        let Equipment { journal, models, toolbox, memory, limits } = equipment;
+        let Equipment { journal, models, toolbox, memory, limits, home } = equipment;
         let options = &settings.options;
         let concurrency = options.concurrency.unwrap_or(limits.concurrency.get());
         let budget = Budget::new(
@@ -72,12 +75,16 @@ impl Run {
         // A task is held to the answer's schema if it is the only one, which takes the whole plan
         // to know.
         let needs_whole_plan = options.review == Some(true) || settings.answer_schema.is_some();
-        let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(concurrency)).unzip();
+        let workdir = options.folder();
+        let backups = Backups::of(&home, log.run_id());
+        let history = FolderHistory::new(&journal, &home, workdir.clone(), log.run_id());
+        let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(&workdir, &backups)).unzip();
+        let folder =
+            RunFolder::new(workdir, ledger.unwrap_or_default(), backups, history, concurrency);
         let access = ToolAccess {
             toolbox: toolbox.clone(),
-            workdir: options.folder(),
+            folder: Arc::new(folder),
             allowed: options.allow.clone(),
-            ledger: ledger.unwrap_or_default(),
             answers: settings.answers.clone(),
         };
         Self {
@@ -124,7 +131,7 @@ impl Run {
 
     pub(crate) fn context_outside_tasks(&self) -> CallContext {
         CallContext {
-            workdir: self.access.workdir.clone(),
+            workdir: self.access.folder.path.clone(),
             idempotency_key: format!("{:032x}", fastrand::u128(..)),
             ..CallContext::default()
         }

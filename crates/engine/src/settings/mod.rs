@@ -4,7 +4,7 @@ mod confine;
 pub(crate) mod options;
 pub(crate) mod outdated_plan;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     #[serde(with = "crate::config::Stored")]
     pub config: Config,
     pub options: RunOptions,
+    /// The folder that the run was started from, which need not be the one that it works in.
+    pub started_in: Option<PathBuf>,
     pub origin: Origin,
     /// A written plan's inputs, each with its value as the default.
     pub inputs: BTreeMap<String, Input>,

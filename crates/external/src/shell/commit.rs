@@ -72,7 +72,12 @@ impl CommitChanges {
         let git_dir = repository.own.clone();
         let identity = identity(&workdir).await?;
         let folder = workdir.clone();
-        let mut command = self.0.start(&workdir, move |it| adjust(it, &folder, repository)).await?;
+        let adjust = move |mounts: &mut Mounts| {
+            // Only git runs here, and its settings say how to store a file.
+            mounts.retain(|_, access| *access != Access::EmptyFile);
+            adjust(mounts, &folder, repository);
+        };
+        let mut command = self.0.start(&workdir, adjust).await?;
         command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &workdir).envs(identity);
         command.args(["-c", &(PRELUDE.to_owned() + &script.concat()), "git"]).args(arguments);
         let finished = self.0.finish(command, input.as_bytes(), 1 << 20).await?;

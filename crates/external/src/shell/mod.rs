@@ -4,29 +4,36 @@ mod advice;
 mod commit;
 mod repository;
 mod sandbox;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "supervisor/unavailable.rs"
+)]
+mod supervisor;
 mod toolchain;
 mod view;
 
 use std::{
     collections::BTreeMap,
+    io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use taskloom_folder::Files;
+use taskloom_folder::{CommandView, Files};
 use taskloom_protocol::{Effect, ToolSpec};
 use taskloom_tool::{Reach, Tool, ToolContext, ToolError};
+use tempfile::{NamedTempFile, TempPath};
 use tokio::{process::Command, task::spawn_blocking};
 
 pub(super) use self::commit::CommitChanges;
-use self::view::Mounts;
+use self::{supervisor::Supervision, view::Mounts};
 use super::{
     launch,
-    process::{self, Finished, Limits},
+    process::{self, Finished, Limits, ProcessGroup},
 };
 
 /// The `[shell]` table.
@@ -83,7 +90,14 @@ impl ShellConfig {
         format!("Run shell commands of up to {} s in the working folder{limits}", self.timeout_s)
     }
 
-    pub(super) fn reach(&self) -> Reach {
+    /// Whether each of a command's operations on the folder can be seen.
+    pub(crate) fn is_supervised(&self) -> bool {
+        self.sandbox == Sandbox::Bubblewrap
+            && !sandbox::is_setuid(self)
+            && supervisor::is_available()
+    }
+
+    pub(crate) fn reach(&self) -> Reach {
         if self.sandbox == Sandbox::None || self.network { Reach::Outside } else { Reach::Sandbox }
     }
 }
@@ -107,6 +121,8 @@ pub(super) struct Shell {
     pub files: Arc<Files>,
     /// The folders of the skills, whose scripts a command may run.
     pub skills: Vec<PathBuf>,
+    pub is_supervised: bool,
+    pub empty_file: OnceLock<io::Result<TempPath>>,
 }
 
 impl Shell {
@@ -133,9 +149,42 @@ impl Shell {
         input: &[u8],
         bytes: usize,
     ) -> Result<Finished, ToolError> {
+        self.check(process::run(command, input, self.limits(bytes)).await)
+    }
+
+    /// Runs it, and records what it does to the working folder.
+    async fn supervise(
+        &self,
+        command: Command,
+        context: &ToolContext,
+    ) -> Result<Finished, ToolError> {
+        let (files, options) = (Arc::clone(&self.files), (&context.call).into());
+        let view = spawn_blocking(move || CommandView::begin(&files, options)).await??;
+        let run = async {
+            let (supervision, child) =
+                Supervision::start(view, || ProcessGroup::spawn(command)).await?;
+            let finished =
+                process::finish(child, b"", self.limits(self.config.max_output_bytes)).await;
+            context.set_trace(supervision.end().await);
+            finished
+        };
+        self.check(run.await)
+    }
+
+    /// A file to show in place of one that a program must be able to open.
+    fn empty_file(&self) -> Result<&Path, String> {
+        let file =
+            self.empty_file.get_or_init(|| NamedTempFile::new().map(|it| it.into_temp_path()));
+        file.as_deref().map_err(|error| format!("cannot make a temporary file: {error}"))
+    }
+
+    fn limits(&self, bytes: usize) -> Limits {
         let time = Duration::from_secs(self.config.timeout_s);
-        let limits = Limits { time, stdout_bytes: bytes, stderr_bytes: bytes };
-        let finished = process::run(command, input, limits).await;
+        Limits { time, stdout_bytes: bytes, stderr_bytes: bytes }
+    }
+
+    /// Fails if the command never ran.
+    fn check(&self, finished: io::Result<Finished>) -> Result<Finished, ToolError> {
         let finished = finished.map_err(|error| format!("cannot start the command: {error}"))?;
         let has_no_sandbox = self.config.sandbox == Sandbox::Bubblewrap
             && !finished.succeeded()
@@ -174,7 +223,10 @@ impl Tool for RunCommand {
         launch::pass_environment(&mut command, &config.pass_env, &config.env);
         command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
 
-        let finished = self.0.finish(command, b"", config.max_output_bytes).await?;
+        let finished = match self.0.is_supervised {
+            true => self.0.supervise(command, context).await?,
+            false => self.0.finish(command, b"", config.max_output_bytes).await?,
+        };
         if finished.succeeded() {
             return Ok(finished.output());
         }

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -41,6 +42,7 @@ pub(super) fn confine(
             Access::Write => command.arg("--bind").arg(path),
             Access::Read => command.arg("--ro-bind-try").arg(path),
             Access::Link(target) => command.arg("--symlink").arg(target),
+            Access::EmptyFile => command.arg("--ro-bind").arg(shell.empty_file()?),
             Access::HiddenFile => command.args(["--ro-bind", "/dev/null"]),
             Access::HiddenFolder | Access::Scratch => command.arg("--tmpfs"),
             Access::Devices => command.arg("--dev"),
@@ -55,6 +57,12 @@ pub(super) fn confine(
     }
     command.arg("--chdir").arg(&workdir).args(["--", program]);
     Ok(command)
+}
+
+/// Whether bubblewrap needs to gain privileges, which a supervised program cannot.
+pub(super) fn is_setuid(config: &ShellConfig) -> bool {
+    let metadata = find_bubblewrap(config).ok().and_then(|program| program.metadata().ok());
+    metadata.is_some_and(|it| it.permissions().mode() & 0o4000 != 0)
 }
 
 fn find_bubblewrap(config: &ShellConfig) -> Result<PathBuf, ToolError> {

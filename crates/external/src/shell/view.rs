@@ -3,7 +3,7 @@
 //! Paths sort with a folder before what it holds, so mounting in order lets the deeper rule win.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::BTreeMap,
     env,
     ffi::OsString,
     fs,
@@ -25,10 +25,8 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alterna
 const SETTINGS: [&str; 8] =
     ["java", "python3", "perl", "ImageMagick", "libreoffice", "ghostscript", "texmf", "R"];
 
-/// Every command pays for the search for key files, so it is bounded, nearest files first.
-const MAX_SEARCHED: usize = 20_000;
-const MAX_FOUND: usize = 200;
-const NOT_SEARCHED: [&str; 5] = ["node_modules", "target", ".venv", "venv", "__pycache__"];
+/// bubblewrap takes 9,000 arguments, and each mount needs up to four.
+const MAX_MOUNTS: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -36,6 +34,8 @@ pub(super) enum Access {
     Read,
     Link(PathBuf),
     HiddenFile,
+    /// Hidden too, but it can be opened.
+    EmptyFile,
     HiddenFolder,
     Scratch,
     Devices,
@@ -48,7 +48,7 @@ type Variables = Vec<(&'static str, OsString)>;
 
 /// The mounts, and the variables that lead to a toolchain among them. `workdir` is canonical.
 pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables), String> {
-    let Shell { config, files, skills } = shell;
+    let Shell { config, files, skills, .. } = shell;
     let mut mounts: Mounts = SYSTEM.split(' ').map(|path| (path.into(), Access::Read)).collect();
     mounts.insert("/".into(), Access::HiddenFolder);
     mounts.insert("/dev".into(), Access::Devices);
@@ -62,7 +62,7 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
         hide(&mut mounts, home);
     }
     let history = Repository::of(workdir).map(|repository| repository.common);
-    skills.iter().cloned().chain(history).for_each(|folder| show(&mut mounts, folder));
+    skills.iter().cloned().chain(history.clone()).for_each(|folder| show(&mut mounts, folder));
     let variables = if config.toolchain { add_toolchain(&mut mounts, workdir) } else { Vec::new() };
     for path in &config.read_paths {
         let real = path
@@ -76,7 +76,10 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
             mounts.insert(real, Access::Read);
         }
     }
-    search(&mut mounts, workdir, files);
+    for folder in skills.iter().map(PathBuf::as_path).chain([workdir]) {
+        guard_keys(&mut mounts, folder, files);
+    }
+    history.into_iter().for_each(|folder| blank(&mut mounts, folder.join("config")));
 
     // A folder around the working folder is out of sight already.
     let real = |path: &PathBuf| path.canonicalize().ok().filter(|real| !is_below(workdir, real));
@@ -90,6 +93,12 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
         }
         pin_ancestors(&mut mounts, &path);
         hide(&mut mounts, path);
+    }
+    if mounts.len() > MAX_MOUNTS {
+        return Err(format!(
+            "the working folder has over {MAX_MOUNTS} repositories and files that may hold keys, \
+             which is too many to hide; the user can list the harmless ones under `files.allow`"
+        ));
     }
     Ok((mounts, variables))
 }
@@ -124,38 +133,25 @@ fn show(mounts: &mut Mounts, path: PathBuf) {
     }
 }
 
-/// Freezes each `.git` and hides each key file, as far as the bounds allow.
-fn search(mounts: &mut Mounts, workdir: &Path, files: &Files) {
-    // This one is found however many files lie beside it.
-    if let Ok(git) = workdir.join(".git").canonicalize() {
-        freeze(mounts, git);
-    }
-    let mut searched = 0;
-    let most_mounts = mounts.len() + MAX_FOUND;
-    let mut folders = VecDeque::from([workdir.to_owned()]);
-    while let Some(folder) = folders.pop_front() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            searched += 1;
-            if searched > MAX_SEARCHED || mounts.len() >= most_mounts {
-                return;
-            }
-            let path = entry.path();
-            let name = entry.file_name();
-            let relative = path.strip_prefix(workdir).unwrap_or(Path::new(&name));
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if name == ".git" {
-                path.canonicalize().into_iter().for_each(|real| freeze(mounts, real));
-            } else if files.off_limits().matched(relative, is_folder).is_ignore() {
-                let real = path.canonicalize().ok();
-                // A folder named `.env` is a Python environment, and a link may lead anywhere.
-                let is_key = |real: &PathBuf| real.is_file() || name != ".env";
-                if let Some(real) = real.filter(is_key).filter(|real| is_below(real, workdir)) {
-                    hide(mounts, real);
-                }
-            } else if is_folder && !NOT_SEARCHED.iter().any(|skipped| name == *skipped) {
-                folders.push_back(path);
-            }
+/// Freezes each `.git` in `folder`, and hides all that the file tools refuse there.
+fn guard_keys(mounts: &mut Mounts, folder: &Path, files: &Files) {
+    let Ok(folder) = folder.canonicalize() else { return };
+    let found = files.off_limits.search(&folder);
+    let real = |path: PathBuf| path.canonicalize().ok();
+    found.repositories.into_iter().filter_map(real).for_each(|path| freeze(mounts, path));
+    // A link may lead anywhere.
+    for path in found.off_limits.into_iter().filter_map(real).filter(|it| is_below(it, &folder)) {
+        // Git stops if it cannot open its settings.
+        match path.iter().any(|part| part == ".git") {
+            true => blank(mounts, path),
+            false => hide(mounts, path),
         }
+    }
+}
+
+fn blank(mounts: &mut Mounts, path: PathBuf) {
+    if path.is_file() && is_visible(mounts, &path) {
+        mounts.insert(path, Access::EmptyFile);
     }
 }
 

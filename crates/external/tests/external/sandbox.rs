@@ -31,7 +31,7 @@ async fn repositories_and_manifests_are_read_but_not_written() {
     let folder = Folder::new();
     folder.write("work/tools/script.sh", "");
     let toolbox = folder.toolbox("tool_dirs = ['work/tools']");
-    for file in [".git/config", "vendor/lib/.git/config", "tools/script.sh"] {
+    for file in [".git/HEAD", "vendor/lib/.git/HEAD", "tools/script.sh"] {
         folder.write(&format!("work/{file}"), "before");
         assert_eq!(success(run_command(&toolbox, &format!("cat {file}")).await), "before");
         assert_fails(&run_command(&toolbox, &format!("echo after > {file}")).await, "Read-only");
@@ -54,6 +54,26 @@ async fn keys_and_our_own_files_are_neither_read_nor_written() {
         assert_eq!(folder.read(&format!("work/{file}")), "marker");
     }
     assert_fails(&run_command(&toolbox, "mv state old").await, "busy");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_command_sees_no_key_file_that_the_file_tools_refuse_however_deep_it_lies() {
+    let folder = Folder::new();
+    let keys = ".git/config lib/.git/modules/a/config venv/.env node_modules/a/b/.npmrc .secrets \
+        credentials.json gcp-credentials.json Secrets.YAML .kube/config .bash_history .env~ .env-prod \
+        .docker/config.json .config/gh/hosts.yml terraform.tfstate.backup id_ed25519_work many/z/.env";
+    let others = "./.env.example ./credentials.py ./secrets.md ./venv/cacert.pem";
+    for file in keys.split_whitespace().chain(others.split(' ')) {
+        folder.write(&format!("work/{file}"), "marker");
+    }
+    (0..21_000).for_each(|number| folder.write(&format!("work/many/{number}"), ""));
+    let toolbox = folder.toolbox("");
+
+    let seen = success(run_command(&toolbox, "grep -rls marker . | LC_ALL=C sort | xargs").await);
+
+    assert_eq!(seen, others);
+    assert!(keys.split_whitespace().all(|file| toolbox.files().is_off_limits(file)));
 }
 
 #[tokio::test]

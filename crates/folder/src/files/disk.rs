@@ -3,15 +3,16 @@
 //! link swapped in afterwards still cannot lead outside.
 
 use std::{
-    fs::{File, Permissions},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
+    time::SystemTime,
 };
 
 use cap_std::{
     ambient_authority,
-    fs::{Dir, OpenOptions},
+    fs::{Dir, MetadataExt, OpenOptions},
 };
 use parking_lot::Mutex;
 use taskloom_protocol::Digest;
@@ -26,6 +27,24 @@ pub(super) const DRAFT_PREFIX: &str = ".taskloom-draft-";
 pub(crate) struct Disk {
     pub root: PathBuf,
     pub(super) dir: Dir,
+}
+
+/// What a path held at one moment. It can be replaced only while it still does.
+#[derive(Clone)]
+pub(crate) struct Found {
+    pub name: String,
+    /// None if there was no such file.
+    pub content: Option<Content>,
+    /// The inode, size and time of the file.
+    stamp: Option<(u64, u64, Option<SystemTime>)>,
+}
+
+/// Where a file's new content comes from.
+pub(crate) enum Source<'a> {
+    Bytes(&'a [u8]),
+    Copy(PathBuf),
+    /// A file that is about to lose its other name, or that nobody will write.
+    Link(PathBuf),
 }
 
 impl Disk {
@@ -53,7 +72,8 @@ impl Disk {
         Some(parts.collect::<Option<Vec<_>>>()?.join("/"))
     }
 
-    pub(super) fn open_file(&self, name: &str) -> io::Result<File> {
+    pub fn open_file(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        let name = name.as_ref();
         // Checked before opening, which for a pipe would wait for ever.
         let metadata = self.dir.metadata(Path::new(".").join(name))?;
         if metadata.is_dir() {
@@ -65,70 +85,110 @@ impl Disk {
         }
     }
 
-    /// What the file holds, or none if there is no such file. A name that ends with `/` is a
-    /// folder's, as in a [`FileChange`](crate::FileChange).
-    pub fn content(&self, name: &str) -> io::Result<Option<Content>> {
-        if name.ends_with('/') {
-            return Ok(Content::of_folder(self.dir.is_dir(name)));
-        }
-        match self.open_file(name) {
-            Err(error) if is_absence(&error) || error.kind() == ErrorKind::IsADirectory => Ok(None),
-            file => content_of(file?, Content::MAX_BYTES).map(Some),
-        }
+    /// What the file holds, without its bytes. A name that ends with `/` is a folder's, as in a
+    /// [`FileChange`](crate::FileChange).
+    pub fn look(&self, name: &str) -> io::Result<Found> {
+        self.find(name, 0)
+    }
+
+    /// The same, with as many bytes as the journal holds.
+    pub fn read(&self, name: &str) -> io::Result<Found> {
+        self.find(name, Content::MAX_BYTES)
     }
 
     /// Writes a file whole or not at all. It keeps its permissions, but for an `executable` bit
     /// that is given. Needs [`WRITE_LOCK`].
-    pub fn replace(&self, name: &str, bytes: &[u8], executable: Option<bool>) -> io::Result<()> {
+    pub fn replace(&self, old: &Found, source: Source, executable: Option<bool>) -> io::Result<()> {
+        let name = &old.name;
         if name.ends_with('/') {
             return self.dir.create_dir_all(name);
         }
         let existing = self.dir.metadata(name).ok();
         let permissions = existing.as_ref().filter(|it| it.is_file()).map(|it| it.permissions());
-        if permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
+        let is_new_text = matches!(source, Source::Bytes(_));
+        if is_new_text && permissions.as_ref().is_some_and(|it| it.readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
         if existing.is_some_and(|it| it.is_dir()) {
             self.dir.remove_dir(name).map_err(|_| is_a_folder())?;
         }
         let draft = self.draft_beside(name)?;
-        let file = self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
-        let fill = || {
-            permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
-            let mut file = file.into_std();
+        let finish = || {
+            let file = self.fill(&draft, source, permissions)?;
             executable.map_or(Ok(()), |executable| set_executable(&file, executable))?;
-            file.write_all(bytes)?;
             file.sync_all()?;
+            self.check_unchanged(old)?;
             self.dir.rename(&draft, &self.dir, name)
         };
-        fill().inspect_err(|_| drop(self.dir.remove_file(&draft)))
+        finish().inspect_err(|_| drop(self.dir.remove_file(&draft)))
     }
 
     /// Removes a file, or a folder unless it holds something.
-    pub fn remove(&self, name: &str) -> io::Result<()> {
-        let Some(folder) = name.strip_suffix('/') else { return self.dir.remove_file(name) };
+    pub fn remove(&self, old: &Found) -> io::Result<()> {
+        let Some(folder) = old.name.strip_suffix('/') else {
+            self.check_unchanged(old)?;
+            return self.dir.remove_file(&old.name);
+        };
         match self.dir.remove_dir(folder) {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
             removed => removed,
         }
     }
 
-    /// Moves a file with its permissions and its time. It is whole in one place at every moment.
-    pub(super) fn move_to(&self, name: &str, other: &Self, new_name: &str) -> io::Result<()> {
-        let draft = other.draft_beside(new_name)?;
-        match self.dir.rename(name, &other.dir, new_name) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
-            moved => return moved,
+    fn find(&self, name: &str, most_kept: u64) -> io::Result<Found> {
+        let stamp = self.stamp(name);
+        let content = match name.ends_with('/') {
+            true => Content::of_folder(self.dir.is_dir(name)),
+            false => match self.open_file(name) {
+                Err(error) if is_absence(&error) || error.kind() == ErrorKind::IsADirectory => None,
+                file => Some(content_of(file?, most_kept)?),
+            },
+        };
+        Ok(Found { name: name.to_owned(), content, stamp })
+    }
+
+    fn stamp(&self, name: &str) -> Option<(u64, u64, Option<SystemTime>)> {
+        let metadata = self.dir.metadata(name).ok().filter(|it| !it.is_dir())?;
+        Some((metadata.ino(), metadata.len(), metadata.modified().ok().map(|it| it.into_std())))
+    }
+
+    /// Reading, copying and syncing take long enough for a person to save in between.
+    fn check_unchanged(&self, old: &Found) -> io::Result<()> {
+        match self.stamp(&old.name) == old.stamp {
+            true => Ok(()),
+            false => Err(io::Error::other("somebody has just changed it")),
         }
-        let mut source = self.open_file(name)?;
-        let metadata = source.metadata()?;
-        let mut copy = other.dir.create(&draft)?.into_std();
-        copy.set_permissions(metadata.permissions())?;
-        io::copy(&mut source, &mut copy)?;
-        copy.set_modified(metadata.modified()?)?;
-        copy.sync_all()?;
-        other.dir.rename(&draft, &other.dir, new_name)?;
-        self.dir.remove_file(name)
+    }
+
+    /// Makes the file `draft`, which stays locked while it is open. A copy has its source's
+    /// permissions and time.
+    fn fill(
+        &self,
+        draft: &Path,
+        source: Source,
+        permissions: Option<cap_std::fs::Permissions>,
+    ) -> io::Result<File> {
+        if let Source::Link(other) = &source
+            && fs::hard_link(other, self.root.join(draft)).is_ok()
+        {
+            return self.open_file(draft);
+        }
+        let file = self.dir.open_with(draft, OpenOptions::new().write(true).create_new(true))?;
+        permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+        let mut file = file.into_std();
+        // The lock only keeps the draft from being swept away, and some file systems have none.
+        _ = file.try_lock();
+        match source {
+            Source::Bytes(bytes) => file.write_all(bytes)?,
+            Source::Copy(other) | Source::Link(other) => {
+                let mut other = File::open(other)?;
+                let metadata = other.metadata()?;
+                file.set_permissions(metadata.permissions())?;
+                io::copy(&mut other, &mut file)?;
+                file.set_modified(metadata.modified()?)?;
+            }
+        }
+        Ok(file)
     }
 
     /// The empty folder that a new file `name` would go in or under, if there is one.
@@ -147,7 +207,7 @@ impl Disk {
 }
 
 /// What `file` holds, with the bytes only if there are at most `most_kept`.
-pub(super) fn content_of(file: File, most_kept: u64) -> io::Result<Content> {
+pub(crate) fn content_of(file: File, most_kept: u64) -> io::Result<Content> {
     let metadata = file.metadata()?;
     let size = metadata.len();
     // A file that grows as it is read must not keep the reader for ever.
@@ -163,7 +223,7 @@ pub(super) fn content_of(file: File, most_kept: u64) -> io::Result<Content> {
 }
 
 /// Lets those who may read `file` run it, or lets nobody.
-pub(super) fn set_executable(file: &File, executable: bool) -> io::Result<()> {
+fn set_executable(file: &File, executable: bool) -> io::Result<()> {
     let mode = file.metadata()?.permissions().mode();
     let wanted = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
     if wanted == mode { Ok(()) } else { file.set_permissions(Permissions::from_mode(wanted)) }

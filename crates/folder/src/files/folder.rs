@@ -99,12 +99,12 @@ impl Folder {
         Ok(Some(bytes))
     }
 
-    /// As [`Disk::content`], under the overlay.
+    /// What `path` holds under the overlay. The bytes of a file on disk are left out.
     pub fn content(&self, path: &str) -> io::Result<Option<Content>> {
         if let Some(name) = path.strip_suffix('/') {
             return Ok(Content::of_folder(self.kind(name) == Some(Kind::Folder)));
         }
-        self.overlay.files.get(path).cloned().map_or_else(|| self.disk.content(path), Ok)
+        self.overlay.files.get(path).cloned().map_or_else(|| Ok(self.disk.look(path)?.content), Ok)
     }
 
     pub(super) fn kind(&self, name: &str) -> Option<Kind> {
@@ -213,7 +213,10 @@ impl View<'_> {
 
     fn open(&self, name: &str) -> io::Result<Opened> {
         if let Some(Cover::Content(content)) = self.cover(name) {
-            return Ok(Opened::Overlaid(content.clone()));
+            return match content.location() {
+                Some(file) => std::fs::File::open(file).map(Opened::File).map_err(|_| not_kept()),
+                None => Ok(Opened::Overlaid(content.clone())),
+            };
         }
         let is_file = |name| self.kind(name) == Some(Kind::File);
         let is_affected = self.cover(name).is_some()

@@ -1,84 +1,61 @@
 //! What the tools that touch files share: the working folder, the rules on what in it is off
 //! limits, and a thread to work on that is not an async one.
 
+mod apply;
+mod command;
+mod comparison;
 mod disk;
 mod drafts;
 mod folder;
 mod listing;
 mod missing;
+mod off_limits;
+mod old_stash;
 mod restore;
 mod shared;
 mod snapshot;
-mod stash;
 mod store;
-mod tracker;
 mod view;
 mod walk;
 
 use std::{
     collections::HashSet,
+    io,
     ops::Range,
     path::{Path, PathBuf},
     sync::{
-        Arc, LazyLock, OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 use taskloom_protocol::{
     Digest, ToolError,
     text::{excerpt, panic_message},
 };
 
-pub(crate) use self::disk::Disk;
-use self::shared::SharedFolder;
+pub(crate) use self::{
+    apply::{Applied, Applier},
+    disk::{Disk, content_of},
+};
 pub use self::{
+    command::{CommandView, Operation, Verdict},
+    comparison::Comparison,
     disk::WRITE_LOCK,
     folder::Folder,
     listing::FolderListing,
+    old_stash::recover,
     restore::Restoration,
-    shared::{DirectCall, recover},
     view::{Coverage, FileView},
 };
-use crate::{FilesConfig, FolderError, Overlay, Surroundings, Trace};
+use self::{off_limits::OffLimits, shared::SharedFolder};
+use crate::{
+    Backups, FilesConfig, FolderError, Overlay, Safeguard, Surroundings, Trace, backups::Pending,
+};
 
 /// The most files that a listing or a search goes through.
 pub const MAX_FILES: usize = 200_000;
-
-/// Files that usually hold keys, as in a `.gitignore`.
-const KEY_FILES: &str = ".env .env.* *.env .envrc !.env.example !.env.sample !.env.template \
-    *.pem *.key *.p12 *.pfx *.jks *.kdbx id_rsa id_dsa id_ecdsa id_ed25519 .ssh .gnupg .aws \
-    .netrc .npmrc .pypirc .pgpass .git-credentials **/.git/config";
-
-/// Compiled on first use, so that a run that touches no file does not pay for it.
-static DEFAULT_OFF_LIMITS: LazyLock<Gitignore> =
-    LazyLock::new(|| off_limits(&FilesConfig::default()).expect("the built-in globs are valid"));
-
-fn off_limits(config: &FilesConfig) -> Result<Gitignore, ignore::Error> {
-    let mut builder = GitignoreBuilder::new(".");
-    builder.case_insensitive(true)?;
-    let allowed = config.allow.iter().map(|glob| format!("!{glob}"));
-    let built_in = KEY_FILES.split_whitespace().map(str::to_owned);
-    for line in built_in.chain(config.deny.iter().cloned()).chain(allowed) {
-        builder.add_line(None, &line)?;
-    }
-    builder.build()
-}
-
-impl FilesConfig {
-    /// Says whether a path in the working folder is off limits. With a bad glob, every path is.
-    pub fn deny_rule(&self) -> impl Fn(&str) -> bool + Send + Sync + use<> {
-        let config = self.clone();
-        let globs = LazyLock::new(move || off_limits(&config).ok());
-        move |path| {
-            let is_denied =
-                |globs: &Gitignore| globs.matched_path_or_any_parents(path, false).is_ignore();
-            Path::new(path).has_root() || globs.as_ref().is_none_or(is_denied)
-        }
-    }
-}
 
 /// The rules of one toolbox's file tools.
 pub struct Files {
@@ -86,7 +63,8 @@ pub struct Files {
     pub config: FilesConfig,
     /// Where the tools run, and what they must leave alone.
     pub surroundings: Arc<Surroundings>,
-    off_limits: Option<Gitignore>,
+    /// The files that may hold secrets.
+    pub off_limits: OffLimits,
     /// A manifest written into one of these would start a program in the next run.
     pub tool_dirs: Vec<PathBuf>,
     shared: OnceLock<Arc<SharedFolder>>,
@@ -101,10 +79,7 @@ impl Files {
         tool_dirs: &[PathBuf],
         surroundings: &Arc<Surroundings>,
     ) -> Result<Arc<Self>, FolderError> {
-        let customised = !(config.deny.is_empty() && config.allow.is_empty());
-        let off_limits = customised
-            .then(|| off_limits(config))
-            .transpose()
+        let off_limits = OffLimits::new(config)
             .map_err(|error| FolderError::Config(format!("files.deny or files.allow: {error}")))?;
         Ok(Arc::new(Self {
             config: config.clone(),
@@ -116,9 +91,19 @@ impl Files {
         }))
     }
 
-    /// The globs of the files that may hold secrets, relative to the working folder.
-    pub fn off_limits(&self) -> &Gitignore {
-        self.off_limits.as_ref().unwrap_or_else(|| &DEFAULT_OFF_LIMITS)
+    fn undo_bytes(&self) -> u64 {
+        self.config.undo_mb.saturating_mul(1_000_000)
+    }
+
+    /// Whether a file of this name may hold secrets.
+    pub fn is_off_limits(&self, name: &str) -> bool {
+        self.off_limits.covers(&self.surroundings.workdir, Path::new(name))
+    }
+
+    /// Those of taskloom's own files and folders that lie in the working folder.
+    fn protected_in(&self, disk: &Disk) -> Vec<PathBuf> {
+        let protected = self.surroundings.protected.iter().filter_map(|it| disk::resolve(it));
+        protected.filter(|path| path.starts_with(&disk.root)).collect()
     }
 
     /// Does `work` in the folder of `call`, on a thread that may block. If this future is dropped, the work
@@ -132,14 +117,11 @@ impl Files {
         let call = call.into();
         let guard = AbandonOnDrop(Arc::default());
         let abandoned = Arc::clone(&guard.0);
-        let real_disk = Arc::clone(&self.shared_folder(&call.workdir).real_disk).read_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || {
-            let _real_disk = real_disk;
-            match Workspace::begin(files, call, abandoned) {
+        let outcome =
+            tokio::task::spawn_blocking(move || match Workspace::begin(files, call, abandoned) {
                 Ok(mut workspace) => (work(&mut workspace), workspace.trace),
                 Err(error) => (Err(error.into()), Trace::default()),
-            }
-        });
+            });
         outcome.await.unwrap_or_else(|error| {
             let panic = error.try_into_panic().unwrap_or_else(|_| Box::new("it was cancelled"));
             (Err(format!("the tool crashed: {}", panic_message(&*panic)).into()), Trace::default())
@@ -156,7 +138,7 @@ impl Drop for AbandonOnDrop {
 }
 
 /// Which folder a call works in, and how it sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct WorkspaceOptions {
     /// The working folder.
     pub workdir: PathBuf,
@@ -164,6 +146,8 @@ pub struct WorkspaceOptions {
     pub overlay: Overlay,
     /// Whether the call only works out its changes, and leaves the disk alone.
     pub is_rehearsal: bool,
+    /// What keeps the call from destroying anything. A call that is part of no run has none.
+    pub safeguard: Option<Safeguard>,
 }
 
 /// One call's access to the working folder.
@@ -177,6 +161,7 @@ pub struct Workspace {
     /// Set once nobody waits for the result.
     pub abandoned: Arc<AtomicBool>,
     is_rehearsal: bool,
+    safeguard: Option<Safeguard>,
     protected: Vec<PathBuf>,
     shared: Arc<SharedFolder>,
 }
@@ -187,12 +172,12 @@ impl Workspace {
         call: WorkspaceOptions,
         abandoned: Arc<AtomicBool>,
     ) -> Result<Self, FolderError> {
-        let WorkspaceOptions { workdir, overlay, is_rehearsal } = call;
+        let WorkspaceOptions { workdir, overlay, is_rehearsal, safeguard } = call;
         let folder = Folder::new(Disk::open(&workdir)?, overlay);
         let protected = files.protected_in(&folder.disk);
         let shared = files.shared_folder(&workdir);
         let trace = Trace::default();
-        Ok(Self { files, folder, trace, abandoned, is_rehearsal, protected, shared })
+        Ok(Self { files, folder, trace, abandoned, is_rehearsal, safeguard, protected, shared })
     }
 
     /// Fails once nobody waits for the result.
@@ -263,7 +248,20 @@ impl Workspace {
     }
 
     fn is_off_limits(&self, name: &str) -> bool {
-        self.files.off_limits().matched_path_or_any_parents(name, false).is_ignore()
+        self.files.is_off_limits(name)
+    }
+
+    fn backups(&self) -> Option<&Backups> {
+        self.safeguard.as_ref().map(|safeguard| &*safeguard.backups)
+    }
+
+    /// The log in which the call announces its changes.
+    fn pending(&self) -> io::Result<Option<Pending>> {
+        self.safeguard.as_ref().map(|it| it.backups.pending(&it.call)).transpose()
+    }
+
+    fn applier<'a>(&'a self, pending: Option<&'a Pending>) -> Applier<'a> {
+        Applier { disk: &self.folder.disk, backups: self.backups(), pending }
     }
 
     fn protectors(&self, name: &str) -> impl Iterator<Item = &Path> {

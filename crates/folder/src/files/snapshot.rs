@@ -6,7 +6,7 @@ use std::{
     fs::{self, DirEntry, Metadata},
     io,
     os::{fd::AsFd, unix::fs::MetadataExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
@@ -17,8 +17,6 @@ use crate::{Content, FileChange, Overlay};
 
 /// A folder with more entries is not compared. Generated folders have as many again between them.
 const MAX_ENTRIES: usize = 50_000;
-/// How many bytes of copies a snapshot holds, smallest files first.
-const MAX_COPIED_BYTES: u64 = 50_000_000;
 /// How many bytes one snapshot reads. The larger files past this are known by their metadata.
 const MAX_READ_BYTES: u64 = 500_000_000;
 /// The coarsest clock of a file system. A file that is younger can change and keep its times.
@@ -79,12 +77,12 @@ impl Snapshot {
         let Scan { mut files, mut snapshot, .. } = scan;
         files.sort_by(|(a, of_a), (b, of_b)| (of_a.size, a).cmp(&(of_b.size, b)));
 
-        let mut budget = ReadBudget { to_copy: MAX_COPIED_BYTES, to_read: MAX_READ_BYTES };
+        let mut budget = ReadBudget(MAX_READ_BYTES);
         for (name, stamp) in files {
             let known = earlier.files.get(&name);
             let content = match known {
                 Some(known) if known.stamp == Some(stamp) => known.content.clone(),
-                _ => budget.read(disk, &name, stamp, known.map(|known| &known.content)),
+                _ => budget.read(disk, &name, stamp),
             };
             let stamp = Some(stamp).filter(|stamp| stamp.changed.0 < settled_before);
             snapshot.files.insert(name, FileState { content, stamp });
@@ -92,18 +90,11 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Lets go of the largest copies, until the rest are within the limit.
-    pub fn limit_copies(&mut self) {
-        let contents = self.files.values_mut().map(|file| &mut file.content);
-        let mut copies: Vec<_> = contents.filter(|content| content.bytes().is_some()).collect();
-        copies.sort_by_key(|content| content.size());
-        let mut total = 0;
-        for content in copies {
-            total += content.size();
-            if total > MAX_COPIED_BYTES {
-                *content = content.without_bytes();
-            }
-        }
+    /// Its files, smallest first.
+    pub fn files_by_size(&self) -> Vec<(&str, &Content)> {
+        let mut files = Vec::from_iter(self.files.iter().map(|(name, it)| (&**name, &it.content)));
+        files.sort_by_key(|(_, content)| content.size());
+        files
     }
 
     /// What happened to files and folders between this snapshot and a `later` one.
@@ -111,11 +102,8 @@ impl Snapshot {
         let created = later.files.keys().filter(|name| !self.files.contains_key(*name));
         let changed = self.files.keys().chain(created).filter_map(|name| {
             let [before, after] = [self, later].map(|it| it.files.get(name).map(|it| &it.content));
-            (before != after).then(|| FileChange {
-                path: name.clone(),
-                before: before.cloned(),
-                after: after.cloned(),
-            })
+            (before != after)
+                .then(|| FileChange::guessed(name.clone(), before.cloned(), after.cloned()))
         });
         let folders = self.folders.union(&later.folders).filter_map(|path| {
             let [existed, exists] = [self, later].map(|it| it.folders.contains(path));
@@ -139,44 +127,13 @@ impl Snapshot {
         })
     }
 
-    /// Takes in a change that is known already. Gives the change that must have come before it, if
-    /// it does not start from what this snapshot holds.
-    pub fn advance(&mut self, change: &FileChange) -> Option<FileChange> {
-        let FileChange { path, before, after } = change;
-        if folders_above(path).any(|folder| self.opaque.contains_key(folder)) {
-            return None;
-        }
-        if after.is_some() {
-            self.folders.extend(folders_above(path).map(folder_path));
-        }
-        let known = match after.clone() {
-            _ if change.is_folder() => {
-                self.folders.retain(|folder| after.is_some() || folder != path);
-                return None;
-            }
-            Some(content) => self.files.insert(path.clone(), FileState { content, stamp: None }),
-            None => self.files.remove(path),
-        };
-        let known = known.map(|file| file.content);
-        (known != *before).then(|| FileChange {
-            path: path.clone(),
-            before: known,
-            after: before.clone(),
-        })
-    }
-
     /// One digest of the folder as `overlay` shows it, unless a part of it is too large to know.
     pub fn digest(&self, overlay: &Overlay) -> Option<Digest> {
-        let mut files: BTreeMap<_, _> =
-            self.files.iter().map(|(name, file)| (name.as_str(), &file.content)).collect();
+        let files = self.files_under(overlay);
         let mut folders: BTreeSet<_> =
             self.folders.iter().map(|path| path.trim_end_matches('/')).collect();
-        for (path, content) in overlay.files() {
-            folders_above(path).for_each(|folder| _ = folders.remove(folder));
-            match content {
-                Some(content) => files.insert(path, content),
-                None => files.remove(path.as_str()),
-            };
+        for folder in overlay.files().keys().flat_map(|path| folders_above(path)) {
+            folders.remove(folder);
         }
         // A folder that the overlay touches is there only if something is left in it.
         let names = files.keys().copied().chain(self.opaque.keys().map(String::as_str));
@@ -184,10 +141,7 @@ impl Snapshot {
             names.chain(folders.iter().copied()).flat_map(folders_above).collect();
         folders.extend(holders);
 
-        let mut listing = String::new();
-        for (name, content) in files.iter().filter(|(name, _)| !name.ends_with('/')) {
-            listing += &format!("{name}\0{} {}\0", content.digest(), content.is_executable());
-        }
+        let mut listing = listing_of(&files);
         for name in folders {
             listing += &format!("{name}\0folder\0");
         }
@@ -198,6 +152,23 @@ impl Snapshot {
         Some(Digest::of(listing))
     }
 
+    /// One digest of its plain files, as `overlay` shows them.
+    pub fn digest_of_files(&self, overlay: &Overlay) -> Digest {
+        Digest::of(listing_of(&self.files_under(overlay)))
+    }
+
+    fn files_under<'a>(&'a self, overlay: &'a Overlay) -> BTreeMap<&'a str, &'a Content> {
+        let mut files: BTreeMap<_, _> =
+            self.files.iter().map(|(name, file)| (name.as_str(), &file.content)).collect();
+        for (path, content) in overlay.files() {
+            match content {
+                Some(content) => files.insert(path, content),
+                None => files.remove(path.as_str()),
+            };
+        }
+        files
+    }
+
     fn is_empty_folder(&self, path: &String) -> bool {
         let next_file = self.files.range::<String, _>(path..).next().map(|(name, _)| name);
         let next_folder = self.folders.range::<String, _>(path..).nth(1);
@@ -205,26 +176,21 @@ impl Snapshot {
     }
 }
 
-struct ReadBudget {
-    to_copy: u64,
-    to_read: u64,
+fn listing_of(files: &BTreeMap<&str, &Content>) -> String {
+    let files = files.iter().filter(|(name, _)| !name.ends_with('/'));
+    files.map(|(name, it)| format!("{name}\0{} {}\0", it.digest(), it.is_executable())).collect()
 }
+
+/// How many more bytes a snapshot reads.
+struct ReadBudget(u64);
 
 impl ReadBudget {
     /// What the file holds. Its stamp stands in for that if it cannot be read within the budget.
-    fn read(&mut self, disk: &Disk, name: &str, stamp: Stamp, known: Option<&Content>) -> Content {
+    fn read(&mut self, disk: &Disk, name: &str, stamp: Stamp) -> Content {
         let by_stamp = || Content::not_kept(stamp.digest(), stamp.size);
-        let Some(left) = self.to_read.checked_sub(stamp.size) else { return by_stamp() };
-        self.to_read = left;
-        let content = disk.open_file(name).and_then(|file| content_of(file, self.to_copy));
-        match (content, known) {
-            (Ok(content), Some(known)) if content == *known => known.clone(),
-            (Ok(content), _) => {
-                self.to_copy -= content.bytes().map_or(0, |bytes| bytes.len() as u64);
-                content
-            }
-            (Err(_), _) => by_stamp(),
-        }
+        let Some(left) = self.0.checked_sub(stamp.size) else { return by_stamp() };
+        self.0 = left;
+        disk.open_file(name).and_then(|file| content_of(file, 0)).unwrap_or_else(|_| by_stamp())
     }
 }
 
@@ -279,7 +245,7 @@ impl<'a> Scan<'a> {
         let opaque = if metadata.is_file() && has_plain_name {
             self.files.push((name, Stamp::of(&metadata)));
             return None;
-        } else if metadata.is_dir() && has_plain_name && !is_generated(entry) {
+        } else if metadata.is_dir() && has_plain_name && !is_generated(&entry.path()) {
             self.snapshot.folders.insert(folder_path(&name));
             return Some(name);
         } else if metadata.is_dir() {
@@ -331,7 +297,7 @@ impl<'a> Scan<'a> {
 }
 
 /// Whether a program owns this folder: a repository, installed packages, or a marked cache.
-fn is_generated(folder: &DirEntry) -> bool {
-    [".git", "node_modules"].iter().any(|name| folder.file_name() == *name)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.path().join(mark).exists())
+pub(super) fn is_generated(folder: &Path) -> bool {
+    [".git", "node_modules"].iter().any(|name| folder.ends_with(name))
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
 }

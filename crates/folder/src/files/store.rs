@@ -1,24 +1,51 @@
-//! How a file tool's new content reaches the disk and the trace.
+//! How new content reaches the disk, and how changes reach the journal.
 
-use std::io;
+use std::{collections::HashSet, fs::File, io, path::Path};
 
-use taskloom_protocol::ToolError;
+use taskloom_protocol::{Digest, ToolError};
 
-use super::{Files, Workspace, disk::folder_path};
-use crate::{Content, FileChange, changes};
+use super::{
+    Files, Workspace,
+    disk::{Source, content_of, folder_path},
+};
+use crate::{
+    Content, FileChange,
+    backups::{Entry, Fate},
+    changes,
+};
+
+/// How many bytes of one command's files the journal gets, smallest first.
+const MAX_RECORDED_BYTES: u64 = 50_000_000;
 
 impl Workspace {
-    /// Gives a [`writable`](Self::writable) file these bytes, and notes the change. The disk is
-    /// left alone if it holds them already. Needs [`WRITE_LOCK`](super::WRITE_LOCK).
-    pub fn write(&mut self, name: &str, bytes: &[u8]) -> Result<(), ToolError> {
+    /// Gives a [`writable`](Self::writable) file these bytes, and notes the change. `basis` is the
+    /// version of the file that they were made from, if any. The disk is left alone if it holds
+    /// them already. Needs [`WRITE_LOCK`](super::WRITE_LOCK).
+    pub fn write(
+        &mut self,
+        name: &str,
+        bytes: &[u8],
+        basis: Option<&Digest>,
+    ) -> Result<(), ToolError> {
         self.go_on()?;
-        let mut tracker = self.shared.tracker.lock();
-        let change = self.change_to(name, bytes)?;
-        let filled = self.folder.disk.empty_folder_above(name).map(folder_path);
-        if change.before != change.after && !self.is_rehearsal {
-            let written = self.folder.disk.replace(name, bytes, None);
-            written.map_err(|error| cannot_write(name, &error))?;
-            tracker.exempt(&change);
+        let disk = &self.folder.disk;
+        let found = disk.read(name).map_err(|error| cannot_write(name, &error))?;
+        let change = self.change_to(name, found.content.clone(), bytes);
+        let filled = disk.empty_folder_above(name).map(folder_path);
+        if change.before != change.after {
+            let unread = change.before.as_ref().filter(|it| Some(it.digest()) != basis);
+            let loss = unread.and_then(|it| self.safeguard.as_ref()?.objection(name, it));
+            self.trace.losses.extend(loss.clone());
+            if !self.is_rehearsal {
+                if let Some(loss) = loss {
+                    return Err(format!("`{name}` was not written. {loss}").into());
+                }
+                let write = || {
+                    self.announce(&change)?;
+                    disk.replace(&found, Source::Bytes(bytes), None)
+                };
+                write().map_err(|error| cannot_write(name, &error))?;
+            }
         }
         self.trace.changes.push(change);
         self.trace.changes.extend(filled.map(|path| FileChange::of_folder(&path, true, true)));
@@ -27,19 +54,57 @@ impl Workspace {
 
     /// What [`write`](Self::write) would do to the disk, as a diff. It is empty if that is nothing.
     pub fn preview_write(&self, name: &str, bytes: &[u8]) -> Result<String, ToolError> {
-        let diff = changes::diff(&[self.change_to(name, bytes)?]);
+        let found = self.folder.disk.read(name).map_err(|error| cannot_write(name, &error))?;
+        let diff = changes::diff(&[self.change_to(name, found.content, bytes)]);
         Ok(if diff.is_empty() { changes::NO_CHANGE.into() } else { diff })
     }
 
-    fn change_to(&self, name: &str, bytes: &[u8]) -> Result<FileChange, ToolError> {
-        let before = self.folder.disk.content(name).map_err(|error| cannot_write(name, &error))?;
+    /// Gives the changes their bytes, as far as the journal is to hold them. A moved file needs none.
+    pub(super) fn add_bytes(&self, changes: &mut [FileChange]) {
+        let moved: HashSet<_> = changes::moves(changes).map(|(_, to)| to.path.clone()).collect();
+        let mut contents = Vec::new();
+        for FileChange { path, before, after, .. } in changes {
+            let kept = before.as_ref().and_then(|it| self.backups()?.find(it));
+            contents.extend(before.as_mut().zip(kept).map(|(it, file)| (&*path, it, file)));
+            let file = self.folder.root.join(&*path);
+            contents.extend(
+                after.as_mut().filter(|_| !moved.contains(path)).map(|it| (&*path, it, file)),
+            );
+        }
+        contents.retain(|(_, it, _)| it.bytes().is_none() && it.size() <= Content::MAX_BYTES);
+        contents.sort_by_key(|(_, content, _)| content.size());
+        let mut total = 0;
+        for (path, content, file) in contents {
+            total += content.size();
+            if total > MAX_RECORDED_BYTES {
+                break;
+            }
+            let read = File::open(file).and_then(|file| content_of(file, Content::MAX_BYTES));
+            if let Some(read) = read.ok().filter(|read| read.digest() == content.digest()) {
+                *content = self.files.safe_to_keep(path, read.executable(content.is_executable()));
+            }
+        }
+    }
+
+    /// Makes sure that a kill cannot lose the change, or what it replaces.
+    fn announce(&self, change: &FileChange) -> io::Result<()> {
+        self.shared.note(change);
+        let Some(backups) = self.backups() else { return Ok(()) };
+        if let Some(before) = change.before.as_ref().filter(|it| it.bytes().is_none()) {
+            let file = (&self.folder.disk, Path::new(&change.path));
+            backups.keep(file, before, Fate::Unlinked, u64::MAX)?;
+        }
+        let after = change.after.as_ref().map(Content::without_bytes);
+        let entry = Entry::Change(FileChange { after, ..change.clone() });
+        self.pending()?.map_or(Ok(()), |pending| pending.add(&entry))
+    }
+
+    fn change_to(&self, name: &str, before: Option<Content>, bytes: &[u8]) -> FileChange {
         let executable = before.as_ref().is_some_and(Content::is_executable);
         let after = Content::new(bytes).executable(executable);
-        Ok(FileChange {
-            path: name.to_owned(),
-            before: before.map(|content| self.files.safe_to_keep(name, content)),
-            after: Some(self.files.safe_to_keep(name, after)),
-        })
+        let [before, after] =
+            [before, Some(after)].map(|it| it.map(|it| self.files.safe_to_keep(name, it)));
+        FileChange::new(name, before, after)
     }
 }
 
@@ -55,7 +120,6 @@ impl Files {
             !self.surroundings.secrets.is_empty()
                 && !self.surroundings.secrets_in(&String::from_utf8_lossy(bytes)).is_empty()
         };
-        let is_off_limits = self.off_limits().matched_path_or_any_parents(name, false).is_ignore();
-        if is_off_limits || holds_key() { content.without_bytes() } else { content }
+        if self.is_off_limits(name) || holds_key() { content.without_bytes() } else { content }
     }
 }

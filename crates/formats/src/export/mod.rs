@@ -48,6 +48,17 @@ impl TableFormat {
         self.write_rows(&Rows::of_list(list, &[]).map_err(too_large)?)
     }
 
+    /// Whether a file of one table, in place of one that holds `existing`, would drop other sheets.
+    #[doc(hidden)]
+    pub fn would_drop_sheets(self, existing: &[u8]) -> bool {
+        #[cfg(feature = "documents")]
+        if let Ok(sheets) = crate::table::workbook::sheets(existing, u64::from(u32::MAX)) {
+            return sheets.iter().filter(|sheet| !sheet.is_empty()).count() > 1;
+        }
+        _ = existing;
+        false
+    }
+
     /// A file of these rows.
     pub fn write_rows(self, rows: &Rows) -> Result<Vec<u8>, ExportError> {
         match self {

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use serde_json::Value;
 
 use super::{RunState, TaskState};
-use crate::{Outcome, TaskId, TaskSpec, TaskStatus};
+use crate::{FileWrite, Outcome, TaskId, TaskSpec, TaskStatus};
 
 /// The graph that a task with `subplan` became.
 #[derive(Clone, Debug, Default)]
@@ -94,6 +94,19 @@ impl RunState {
             }
         }
         upstream
+    }
+
+    /// The writes of `task`, of its sub-plan and of all that it waits for, in order.
+    pub fn writes_upstream_of<'a>(
+        &'a self,
+        task: &'a TaskId,
+    ) -> impl Iterator<Item = &'a FileWrite> {
+        let upstream = self.upstream_of(task);
+        let is_upstream = move |writer: &TaskId| {
+            self.lineage(writer).any(|(id, it)| id == task || upstream.contains(&it.spec.id))
+        };
+        let writes = self.writes.iter();
+        writes.filter_map(move |(writer, write)| is_upstream(writer.as_ref()?).then_some(write))
     }
 
     pub(super) fn expand(&mut self, id: &TaskId, items: &[Value]) {

@@ -36,6 +36,7 @@ function approvalCard(approval, controls) {
     h("h2", {}, asker(approval.task), " asks to run ", h("code", {}, approval.tool)),
     approval.outcome_unknown &&
       h("p", { class: "notice", "data-status": "failed" }, "This call was started before and may have taken effect. Approving runs it again."),
+    ...(approval.losses ?? []).map((loss) => h("p", { class: "notice", "data-status": "failed" }, loss)),
     preview(approval.preview),
     controls ? decisionForm(approval, controls) : h("p", { class: "note" }, `Answer with taskloom approve or deny, and the id ${approval.id}.`),
   );

@@ -239,7 +239,9 @@ fn commit<R: Revision>(
     let Draft { path, before, after, known } = &prepare(workspace, revision, call)?;
     let unchanged = before.as_ref() == Some(after);
     if !unchanged {
-        workspace.write(path, after.as_bytes())?;
+        let is_basis = !R::IS_WHOLE_TEXT || call.seen.contains_key(path);
+        let basis = before.as_ref().filter(|_| is_basis).map(Digest::of);
+        workspace.write(path, after.as_bytes(), basis.as_ref())?;
     }
     // An edit does not show the task what others changed, so a stale view stays stale.
     if !known.stale {

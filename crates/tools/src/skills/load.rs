@@ -82,7 +82,7 @@ impl LoadSkill {
     }
 
     fn may_read(&self, file: &str) -> bool {
-        !self.files.off_limits().matched_path_or_any_parents(file, false).is_ignore()
+        !self.files.is_off_limits(file)
     }
 
     fn footer(&self, skill: &Skill) -> String {

@@ -1,10 +1,7 @@
 use std::{fs, os::unix::fs::MetadataExt};
 
 use serde_json::json;
-use taskloom_folder::{
-    Content, FileChange,
-    changes::{diff, undo},
-};
+use taskloom_folder::{Content, FileChange, changes::diff};
 use taskloom_protocol::Digest;
 
 use crate::support::Desk;
@@ -12,11 +9,6 @@ use crate::support::Desk;
 async fn write(desk: &Desk, changes: &mut Vec<FileChange>, path: &str, content: &str) {
     let output = desk.call("write_file", json!({"path": path, "content": content})).await;
     changes.extend(output.trace.changes);
-}
-
-fn refusals(desk: &Desk, changes: &[FileChange]) -> Vec<(String, String)> {
-    let undone = undo(&desk.path(""), changes).expect("a working folder");
-    undone.into_iter().filter_map(|file| Some((file.path, file.refused?))).collect()
 }
 
 #[tokio::test]
@@ -32,7 +24,7 @@ async fn changes_are_shown_net_and_undone_once() {
     changes.reverse();
     assert_eq!(diff(&changes), expected, "concurrent tasks may record in any order");
     for _ in 0..2 {
-        assert_eq!(refusals(&desk, &changes), []);
+        assert_eq!(desk.undo(&changes), []);
         assert!(desk.get("old") == "1\n" && !desk.path("new").exists());
     }
 }
@@ -47,7 +39,7 @@ async fn a_file_that_someone_else_changed_is_left_alone() {
     write(&desk, &mut changes, "between", "run\nuser\nrun\n").await;
     desk.put("after", "run\nuser\n");
 
-    let refused = refusals(&desk, &changes);
+    let refused = desk.undo(&changes);
     assert!(
         matches!(&refused[..], [(_, a), (_, b)] if a.contains("since") && b.contains("between"))
     );
@@ -57,14 +49,14 @@ async fn a_file_that_someone_else_changed_is_left_alone() {
 }
 
 fn change(path: &str, before: Option<Content>, after: Option<Content>) -> FileChange {
-    FileChange { path: path.into(), before, after }
+    FileChange::new(path, before, after)
 }
 
 #[test]
 fn every_kind_of_content_is_stored_whole_and_text_as_a_string() {
     let released = json!({"path": "a", "before": null, "after": "text"});
     let read: FileChange = serde_json::from_value(released.clone()).expect("a released record");
-    assert_eq!(read, change("a", None, Some("text".into())));
+    assert_eq!(read, FileChange::guessed("a".into(), None, Some("text".into())));
     assert_eq!(json!(read), released);
 
     let large = vec![b'x'; Content::MAX_BYTES as usize + 1];
@@ -95,15 +87,15 @@ fn binary_deleted_and_large_files_are_shown_and_undone() {
         change("swap/inner", None, Some("1\n".into())),
     ];
     let expected = "Changed image (from 1 to 2 bytes; not UTF-8 text)\n\
-        Changed large (from 10000001 to 6 bytes; no copy was kept, as it is larger than 10 MB)\n\
+        Changed large (from 10000001 to 6 bytes; too large or too secret to show)\n\
         --- a/run.sh\n+++ /dev/null\n@@ -1 +0,0 @@\n-ls\n\
         Deleted swap (1 bytes; not UTF-8 text)\n\
         --- /dev/null\n+++ b/swap/inner\n@@ -0,0 +1 @@\n+1\n";
     assert_eq!(diff(&changes), expected);
 
-    let reason = "no copy was kept, as it is larger than 10 MB";
+    let reason = "no copy of what it held is left";
     for _ in 0..2 {
-        assert_eq!(refusals(&desk, &changes), [("large".to_owned(), reason.to_owned())]);
+        assert_eq!(desk.undo(&changes), [("large".to_owned(), reason.to_owned())]);
     }
     assert_eq!(fs::read(desk.path("image")).expect("the image"), b"\xff");
     assert_eq!(["large", "run.sh", "swap"].map(|it| desk.get(it)), ["small\n", "ls\n", "\0"]);

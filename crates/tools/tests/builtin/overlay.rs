@@ -114,6 +114,6 @@ async fn a_write_under_an_overlay_previews_the_disk_and_spares_it_if_it_can() {
     let output = write("earlier\n").await.expect("a call").run(context()).await;
     assert!(output.text.starts_with("Created"), "{}", output.text);
     let same = Some(Content::from("earlier\n"));
-    let change = FileChange { path: "out".into(), before: same.clone(), after: same };
+    let change = FileChange::new("out", same.clone(), same);
     assert_eq!((output.trace.changes, modified()), (vec![change], written_at));
 }

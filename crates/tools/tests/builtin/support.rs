@@ -3,7 +3,10 @@
 use std::{fs, path::PathBuf};
 
 use serde_json::{Value, json};
-use taskloom_folder::{Surroundings, Trace};
+use taskloom_folder::{
+    Backups, FileChange, Surroundings, Trace,
+    changes::{Extent, undo},
+};
 use taskloom_tool::{Admitted, CallContext, Group, ToolOutput, Toolbox};
 use taskloom_tools::ToolsConfig;
 use tempfile::TempDir;
@@ -58,6 +61,14 @@ impl Desk {
     #[cfg(feature = "documents")]
     pub fn home(&self) -> PathBuf {
         self.outside.path().join("home")
+    }
+
+    /// Takes the changes back, and gives the files that were left alone, each with the reason.
+    pub fn undo(&self, changes: &[FileChange]) -> Vec<(String, String)> {
+        let backups = Backups::of(&self.outside.path().join("home"), &"run".into());
+        let undone = undo(&self.path(""), changes, &backups, Extent::Certain);
+        let undone = undone.expect("a working folder").into_iter();
+        undone.filter_map(|file| Some((file.path, file.refused?))).collect()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -12,8 +12,7 @@ async fn a_write_creates_folders_and_is_traced() {
     let output = desk.call("write_file", json!({"path": "out/报告.md", "content": "好"})).await;
     assert_eq!(desk.get("out/报告.md"), "好");
     assert_eq!(output.trace.seen["out/报告.md"], Digest::of("好"));
-    let change =
-        FileChange { path: "out/报告.md".into(), before: None, after: Some("好".into()) };
+    let change = FileChange::new("out/报告.md", None, Some("好".into()));
     assert_eq!(output.trace.changes, [change]);
     assert_eq!(desk.path("out").read_dir().unwrap().count(), 1);
 }

@@ -103,6 +103,7 @@ impl Engine {
             config: self.config.without_secrets(),
             options,
             snapshot,
+            started_in: std::env::current_dir().ok(),
             ..Settings::default()
         })
     }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use taskloom_agent::Inheritance;
-use taskloom_folder::FileChange;
+use taskloom_folder::{FileChange, Inheritance, Overlay};
 use taskloom_journal::TapeId;
 use taskloom_protocol::{Plan, RunId, RunState, RunStatus, TaskSpec, TaskStatus};
 
@@ -28,13 +27,14 @@ impl Engine {
         if keeps_instructions {
             options = options.with_instructions_read_again()?;
         }
-        let Settings { config, options, snapshot, .. } = self.settings(options).await?;
+        let Settings { config, options, snapshot, started_in, .. } = self.settings(options).await?;
         let plan_tape = journal.recording_of(&rerun.of, &TapeId::Plan).await?;
         let mut settings = Settings {
             has_other_memory: !options.shares_memory_with(&earlier.options),
             config,
             options,
             snapshot,
+            started_in,
             first_run: Some(earlier.first_run.clone().unwrap_or_else(|| rerun.of.clone())),
             rerun_of: Some(rerun.of),
             force: rerun.force,
@@ -114,9 +114,11 @@ impl Engine {
         for (state, its_settings) in newer.chain([(repeated, &repeated_settings)]) {
             let changes = earlier.add(state).await?;
             if inheritance.is_none() {
-                inheritance = Some(self.inherit(&state.run_id, &changes, settings).await?);
+                inheritance = Some(self.inherit(&state.run_id, changes, settings).await?);
                 settings.answers.extend(state.questions.answers().clone());
-                settings.is_another_job = its_settings.inputs != settings.inputs;
+                // A run lets go of another job's outputs only when it ends.
+                settings.is_another_job = its_settings.inputs != settings.inputs
+                    || its_settings.is_another_job && stopped_early(state);
             }
             sources.push(state.run_id.clone());
             if stopped_early(state) {
@@ -157,7 +159,7 @@ impl Engine {
                 && state.goal == draft.goal
                 && draft.plan.as_ref().is_none_or(has_same_tasks)
             {
-                inheritance = Some(self.inherit(&run.run_id, &changes, &draft.settings).await?);
+                inheritance = Some(self.inherit(&run.run_id, changes, &draft.settings).await?);
                 draft.settings.answers = other.answers;
                 draft.settings.answers.extend(state.questions.answers().clone());
             }
@@ -172,12 +174,15 @@ impl Engine {
     async fn inherit(
         &self,
         run: &RunId,
-        changes: &[FileChange],
+        mut changes: Vec<FileChange>,
         settings: &Settings,
     ) -> Result<Inheritance, Error> {
         let its_own = inheritance_of(&self.runs.journal, run).await?;
         let toolbox = self.scratch(settings.options.clone())?.toolbox;
-        its_own.after(changes, &toolbox).await.map_err(Error::invalid)
+        self.runs.add_interrupted_changes(run, &mut changes).await?;
+        let left =
+            toolbox.in_folder(&Overlay::default(), move |it| its_own.after(&changes, it)).await;
+        left.map_err(Error::invalid)
     }
 
     async fn settings_if_stored(&self, run: &RunId) -> Result<Option<Settings>, Error> {

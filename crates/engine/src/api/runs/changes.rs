@@ -1,14 +1,16 @@
 //! What a stored run changed in its folder, and putting that back.
 
+use std::path::{Path, PathBuf};
+
 use taskloom_agent::CallRecord;
 use taskloom_folder::{
-    FileChange,
-    changes::{self, Undone},
+    Backups, FileChange,
+    changes::{self, Extent, Undone},
 };
-use taskloom_journal::{Driver, Journal, JournalError, Record, RecordKind, TapeId};
+use taskloom_journal::{Driver, JournalError, Record, RecordKind, old_records};
 use taskloom_protocol::{RunId, RunStatus};
 
-use crate::{Error, ErrorKind, Runs, settings::Settings};
+use crate::{Error, ErrorKind, Runs, history::interrupted_changes, settings::Settings};
 
 /// A file as a run left it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,8 +42,25 @@ impl Runs {
         Ok(files.collect())
     }
 
-    /// Puts back what the run changed in its folder. A file that has changed since is left alone.
+    /// Puts back what the run changed in its folder. A file that has changed since is left alone,
+    /// and so is one that only changed while a program ran, since a person may have saved it.
     pub async fn undo(&self, run: &RunId) -> Result<Vec<Undone>, Error> {
+        self.take_back(run, Extent::Certain).await
+    }
+
+    /// The same, with the files that changed while a program ran. A copy of each is kept.
+    pub async fn force_undo(&self, run: &RunId) -> Result<Vec<Undone>, Error> {
+        self.take_back(run, Extent::All).await
+    }
+
+    /// Keeps a copy of a file that is about to be replaced by something of the run's, such as its
+    /// rows, and says where. The copy goes when the run is pruned.
+    #[doc(hidden)]
+    pub fn keep_copy(&self, run: &RunId, file: &Path) -> std::io::Result<PathBuf> {
+        Backups::of(&self.traces.home, run).keep_file(file)
+    }
+
+    async fn take_back(&self, run: &RunId, extent: Extent) -> Result<Vec<Undone>, Error> {
         let workdir = self.journal.settings::<Settings>(run).await?.options.folder();
         let _claim = self.journal.claim(run).await?;
         if self.journal.driver(run).await? == Driver::Workers
@@ -50,39 +69,41 @@ impl Runs {
             return Err(JournalError::Busy(run.clone()).into());
         }
         let changes = self.changes(run).await?;
-        let undone = tokio::task::spawn_blocking(move || changes::undo(&workdir, &changes)).await;
+        let backups = Backups::of(&self.traces.home, run);
+        let undo = move || changes::undo(&workdir, &changes, &backups, extent);
+        let undone = tokio::task::spawn_blocking(undo).await;
         Ok(undone
             .map_err(|error| Error::new(ErrorKind::Storage, error))?
             .map_err(Error::invalid)?)
     }
 
     /// The run's own writes, without those of the tasks that it reused.
-    async fn changes(&self, run: &RunId) -> Result<Vec<FileChange>, JournalError> {
-        let (state, _) = self.journal.state(run).await?;
-        // A rerun of version 0.1.0 holds unmarked copies of the calls that it reused.
-        let is_copy = |tape: &TapeId, call: &CallRecord| {
-            let task = tape.task().and_then(|id| state.task(id.as_str()));
-            !call.knows_if_reused() && task.is_some_and(|task| task.is_reused())
+    pub(crate) async fn changes(&self, run: &RunId) -> Result<Vec<FileChange>, JournalError> {
+        let state = self.journal.state_without_outputs(run).await?;
+        let mut changes = Vec::new();
+        let take = |record: Record| {
+            let call = CallRecord::read(&record)?;
+            if !call.changes_made().is_empty() && !old_records::is_copied_call(&record, &state) {
+                changes.extend_from_slice(call.changes_made());
+            }
+            Ok(())
         };
-        let calls = calls_of(&self.journal, run).await?;
-        let own = calls.iter().filter(|(tape, call)| !is_copy(tape, call));
-        Ok(own.flat_map(|(_, call)| call.changes_made()).cloned().collect())
+        self.journal.each_record(run, &[RecordKind::Tool], take).await?;
+        self.add_interrupted_changes(run, &mut changes).await?;
+        Ok(changes)
     }
-}
 
-/// The calls of a run that changed its folder, or may have.
-pub(crate) async fn calls_of(
-    journal: &Journal,
-    run: &RunId,
-) -> Result<Vec<(TapeId, CallRecord)>, JournalError> {
-    let mut calls = Vec::new();
-    let take = |record: Record| {
-        let call: CallRecord = record.decode()?;
-        if !call.changes_made().is_empty() || call.output.trace.untracked.is_some() {
-            calls.push((record.tape, call));
-        }
+    /// Adds what the run's interrupted calls changed to what its journal has.
+    pub(crate) async fn add_interrupted_changes(
+        &self,
+        run: &RunId,
+        changes: &mut Vec<FileChange>,
+    ) -> Result<(), JournalError> {
+        let workdir = self.journal.settings::<Settings>(run).await?.options.folder();
+        let mut interrupted = interrupted_changes(&self.traces.home, run, &workdir).await;
+        // The kill may have come just after the record.
+        interrupted.retain(|change| !changes.contains(change));
+        changes.append(&mut interrupted);
         Ok(())
-    };
-    journal.each_record(run, &[RecordKind::Tool], take).await?;
-    Ok(calls)
+    }
 }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use taskloom_folder::Backups;
 use taskloom_memory::Memory;
 use taskloom_protocol::{RunId, RunStatus, RunSummary};
 
@@ -92,6 +93,7 @@ impl Runs {
 
 /// Removes what `runs` left in the home folder's plain files.
 fn clear_home(home: &Path, runs: &[RunSummary]) -> io::Result<()> {
+    runs.iter().try_for_each(|run| Backups::of(home, &run.run_id).delete())?;
     // Nothing says which run a cached text was for, and it can be extracted again.
     for file in files_in(&home.join("cache").join("text"))? {
         unless_missing(fs::remove_file(file))?;

@@ -3,6 +3,7 @@
 mod answers;
 pub(crate) mod changes;
 mod deletion;
+mod last;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
@@ -48,11 +49,6 @@ pub struct Runs {
 impl Runs {
     pub(crate) fn new(journal: Journal, fleets: Fleets, traces: Traces) -> Self {
         Self { journal, live: Arc::default(), fleets, traces }
-    }
-
-    /// The run that an id, a unique prefix of one, or `last` names.
-    pub async fn resolve(&self, name: &str) -> Result<RunId, Error> {
-        Ok(self.journal.resolve(name).await?)
     }
 
     /// The newest runs, newest first.

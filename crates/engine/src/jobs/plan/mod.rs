@@ -59,8 +59,8 @@ pub(crate) async fn plan(
         None => make(context, person, tape.clone(), proposals).await?,
     };
     let files = async {
-        let ToolAccess { toolbox, ledger, .. } = context.access;
-        let files = all_files(toolbox, &ledger.overlay(tape.log())).await;
+        let ToolAccess { toolbox, folder, .. } = context.access;
+        let files = all_files(toolbox, &folder.overlay(tape.log())).await;
         (names_any(&tasks, &files) || outdated.is_some()).then_some(files)
     };
     context.keep_for_reruns(ALL_FILES, files, &tape).await?;

@@ -63,9 +63,8 @@ impl<'r> Planner<'r> {
     }
 
     pub(super) async fn listing(&self, tape: &Tape) -> Result<Section, Stop> {
-        let ToolAccess { toolbox, ledger, .. } = self.context.access;
-        let overlay =
-            ledger.overlay_without_bystanders(tape).unwrap_or_else(|| ledger.overlay(tape.log()));
+        let ToolAccess { toolbox, folder, .. } = self.context.access;
+        let overlay = folder.upstream_overlay(tape).unwrap_or_else(|| folder.overlay(tape.log()));
         let look = async { toolbox.list_folder(&overlay, LISTED_FILES).await.to_string() };
         let files: String = tape.aside(LISTING).observe(look).await?;
         Ok(Section::new("files in the working folder", files))

@@ -1,7 +1,8 @@
-//! Records that version 0.1.0 wrote otherwise than later ones do. No migration can rewrite them,
+//! Records that earlier versions wrote otherwise than this one does. No migration can rewrite them,
 //! since they lack what a later version would have recorded.
 
 use serde::{Deserialize, de::IgnoredAny};
+use taskloom_protocol::RunState;
 
 use crate::{Record, RecordKind, Recording, TapeId};
 
@@ -23,4 +24,22 @@ pub fn is_partial_recipe(record: &Record) -> bool {
         settings: Option<IgnoredAny>,
     }
     record.decode().is_ok_and(|Recipe { settings }| settings.is_none())
+}
+
+/// Whether a call is one that a rerun of version 0.1.0 only copied from the run before. Later
+/// records say so themselves.
+pub fn is_copied_call(record: &Record, state: &RunState) -> bool {
+    #[derive(Deserialize)]
+    struct Call {
+        proof: Option<IgnoredAny>,
+    }
+    let task = record.tape.task().and_then(|id| state.task(id.as_str()));
+    task.is_some_and(|task| task.is_reused())
+        && record.decode().is_ok_and(|Call { proof }| proof.is_none())
+}
+
+/// Whether a call of `tool` is known to have made the changes in its record. Up to version 0.1.1
+/// no record said so, and only the file tools could know.
+pub fn knew_its_changes(tool: &str) -> bool {
+    matches!(tool, "write_file" | "edit_file" | "write_table")
 }

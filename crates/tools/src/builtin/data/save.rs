@@ -140,11 +140,12 @@ impl TableFile {
             Some(before) => {
                 let last_seen = workspace.trace.seen.get(path).or(seen.get(path));
                 check_replaceable(workspace, &before, last_seen).map_err(refuse)?;
-                workspace.write(path, bytes)?;
+                let basis = workspace.trace.seen.get(path).cloned();
+                workspace.write(path, bytes, basis.as_ref())?;
                 "Replaced"
             }
             None => {
-                workspace.write(path, bytes)?;
+                workspace.write(path, bytes, None)?;
                 "Created"
             }
         };

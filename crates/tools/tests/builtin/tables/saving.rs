@@ -1,5 +1,4 @@
 use serde_json::json;
-use taskloom_folder::changes;
 use taskloom_tool::{CallContext, ToolOutput};
 
 use super::{desk_with, select};
@@ -50,11 +49,11 @@ async fn a_write_is_shown_by_diff_and_taken_back_by_undo() {
         let first = std::fs::read(desk.path(path)).expect("the file");
         assert!(save(&desk, path, ALL).await.text.starts_with("Left unchanged"));
         let replaced = save(&desk, path, &format!("{ALL} LIMIT 1")).await.trace.changes;
-        assert!(changes::diff(&replaced).contains(path));
+        assert!(taskloom_folder::changes::diff(&replaced).contains(path));
 
-        changes::undo(&desk.path(""), &replaced).expect("an undo");
+        assert_eq!(desk.undo(&replaced), []);
         assert_eq!(std::fs::read(desk.path(path)).expect("the file"), first);
-        changes::undo(&desk.path(""), &created).expect("an undo");
+        assert_eq!(desk.undo(&created), []);
         assert!(!desk.path(path).exists());
     }
 }

@@ -1,11 +1,15 @@
-//! What earlier runs did to the working folder, as a rerun finds it. The rerun must not take their
-//! outputs for its inputs, so it needs to know what each file held before any of them.
+//! What earlier runs did to the working folder, as a rerun finds it: what each file held before any
+//! of them, and what they left there.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
-use taskloom_folder::{Content, FileChange, Overlay, changes};
-use taskloom_tool::{ToolError, Toolbox};
+use taskloom_protocol::ToolError;
+
+use crate::{Backups, Content, FileChange, Overlay, Workspace, changes};
 
 /// The files that earlier runs wrote, by path. It is part of the journal's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,45 +27,49 @@ pub(super) struct InheritedFile {
     pub replaced: Option<Content>,
     /// What the rerun found there, without its bytes.
     pub found: Option<Content>,
+    /// Whether `left` is known to be a run's work. If not, the file is never replaced or removed.
+    #[serde(default, rename = "certain")]
+    pub is_certain: bool,
 }
 
 impl Inheritance {
     /// What a run that began with this, and then made `changes`, leaves to a rerun in the folder of
-    /// `toolbox` as it is now.
-    pub async fn after(
+    /// `workspace` as it is now.
+    pub fn after(
         mut self,
         changes: &[FileChange],
-        toolbox: &Toolbox,
+        workspace: &Workspace,
     ) -> Result<Self, ToolError> {
         for of_file in changes::net(changes).chunk_by(|a, b| a.path == b.path) {
             // If somebody else came between two changes, the file is theirs from there on.
-            let FileChange { path, before, after } = of_file[0].clone();
+            let FileChange { path, before, after, is_certain } = of_file[0].clone();
             let known = self.0.remove(&path);
-            let ours = known.as_ref().filter(|it| it.holds_what_was_left());
+            let ours = known.as_ref().filter(|it| it.is_certain && it.holds_what_was_left());
             let replaced = ours.and_then(|it| it.left.clone());
             let input = match known {
                 Some(known) if known.found == before || known.input.is_none() => known.input,
                 _ => before,
             };
             let left = after.as_ref().map(Content::without_bytes);
-            self.0.insert(path, InheritedFile { input, replaced, found: left.clone(), left });
+            let file = InheritedFile { input, replaced, found: left.clone(), left, is_certain };
+            self.0.insert(path, file);
         }
 
         let mut files = BTreeMap::new();
         for (path, mut file) in self.0 {
-            // One at a time, since each may be large.
-            let now =
-                toolbox.contents(&Overlay::default(), vec![path.clone()]).await?.pop().flatten();
-            file.found = now.as_ref().map(Content::without_bytes);
+            file.found = workspace.content(&path)?;
             if file.found.is_some() && file.found == file.replaced {
                 file.left.clone_from(&file.found);
+                file.is_certain = true;
             }
             if !file.holds_what_was_left() {
-                if now.is_none() || now == file.input {
+                if file.found.is_none() || file.found == file.input {
                     continue;
                 }
                 // An edit to a file that was there before any run is a change to the inputs.
-                file.input = file.input.and(now);
+                if file.input.is_some() {
+                    file.input = workspace.content_with_bytes(&path)?;
+                }
             }
             files.insert(path, file);
         }
@@ -77,6 +85,26 @@ impl Inheritance {
     /// Whether earlier runs wrote nothing that is still there.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Gives each of the inputs and `others` that lacks its bytes the place where they are: the file
+    /// in `workdir` that it was moved to, or a backup.
+    pub(super) fn locate<'a>(
+        &'a mut self,
+        others: impl Iterator<Item = &'a mut Content>,
+        workdir: &Path,
+        backups: &Backups,
+    ) {
+        let found = self.0.iter().filter_map(|(path, file)| Some((file.found.as_ref()?, path)));
+        let on_disk: HashMap<_, _> =
+            found.map(|(it, path)| (it.digest().clone(), path.clone())).collect();
+        let inputs = self.0.values_mut().filter_map(|file| file.input.as_mut());
+        for content in inputs.chain(others).filter(|content| content.bytes().is_none()) {
+            let in_folder = on_disk.get(content.digest()).map(|path| workdir.join(path));
+            if let Some(file) = in_folder.or_else(|| backups.find(content)) {
+                *content = content.clone().located_at(file);
+            }
+        }
     }
 }
 

@@ -1,0 +1,86 @@
+//! Tells when a command has finished with a file, so that a later save is not taken for its work.
+//!
+//! We see an operation begin, and inotify reports its end. A file whose end is never reported stays
+//! the command's until the command is over.
+
+use std::{
+    collections::HashMap,
+    ffi::OsStr,
+    mem::MaybeUninit,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use taskloom_folder::Operation;
+
+const ENDS: WatchFlags = WatchFlags::CLOSE_WRITE.union(WatchFlags::DELETE).union(WatchFlags::MOVE);
+
+#[derive(Default)]
+pub(super) struct Activity {
+    /// Opened when the command first writes, since closing one takes the kernel milliseconds.
+    inotify: Option<OwnedFd>,
+    /// The watched folders, by their watch.
+    folders: HashMap<i32, PathBuf>,
+    /// How many operations on each file have begun and not ended.
+    unfinished: HashMap<PathBuf, u32>,
+}
+
+impl Activity {
+    pub fn is_expecting(&self) -> bool {
+        !self.unfinished.is_empty()
+    }
+
+    /// Notes an operation that is about to be carried out in the folder at `root`.
+    pub fn expect(&mut self, operation: &Operation, root: &Path) {
+        let (path, source) = match operation {
+            Operation::Write { path, .. } | Operation::Remove(path) => (path, None),
+            Operation::Rename(from, to) => (to, Some(from)),
+            Operation::Create(path) => {
+                self.unfinished.remove(path);
+                return;
+            }
+            _ => return,
+        };
+        // What has happened so far, our own preparations too, is not this operation's end.
+        self.take_in_events();
+        // A file that is open under its old name will be closed under the new one.
+        let carried = source.and_then(|from| self.unfinished.insert(from.clone(), 0)).unwrap_or(0);
+        for (path, count) in source.map(|from| (from, 1)).into_iter().chain([(path, carried + 1)]) {
+            if path.starts_with(root) {
+                self.watch_folder_of(path);
+                *self.unfinished.entry(path.clone()).or_default() += count;
+            }
+        }
+    }
+
+    /// The files that the command has finished with since this was last asked.
+    pub fn finished(&mut self) -> Vec<PathBuf> {
+        self.take_in_events();
+        self.unfinished.extract_if(|_, count| *count == 0).map(|(path, _)| path).collect()
+    }
+
+    fn watch_folder_of(&mut self, path: &Path) {
+        if self.inotify.is_none() {
+            self.inotify = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
+        }
+        if let (Some(inotify), Some(folder)) = (&self.inotify, path.parent())
+            && let Ok(watch) = inotify::add_watch(inotify, folder, ENDS)
+        {
+            self.folders.insert(watch, folder.to_owned());
+        }
+    }
+
+    fn take_in_events(&mut self) {
+        let Some(inotify) = &self.inotify else { return };
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut events = inotify::Reader::new(inotify, &mut buffer);
+        while let Ok(event) = events.next() {
+            let Some((folder, name)) = self.folders.get(&event.wd()).zip(event.file_name()) else {
+                continue;
+            };
+            let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+            self.unfinished.entry(path).and_modify(|count| *count = count.saturating_sub(1));
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Which system calls name a path, and what each is about to do with it.
+
+use std::{
+    ffi::{CStr, OsStr},
+    fs::{self, File},
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::{ffi::OsStrExt, fs::FileExt},
+    },
+    path::{Path, PathBuf},
+};
+
+use libc::{AT_FDCWD, c_long};
+use rustix::fs::{Mode, OFlags};
+use taskloom_folder::Operation;
+
+use super::{listing::Listing, seccomp::Notification};
+
+/// These would get past us. Programs that use them fall back on the others.
+pub(super) const REFUSED: &[c_long] = &[libc::SYS_openat2, libc::SYS_io_uring_setup];
+const FCHMODAT2: c_long = 452;
+
+/// What a call does. Its paths come first among its arguments, but for those of a link's source.
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Open,
+    Truncate,
+    /// Makes something whose path starts at this argument.
+    Create(usize),
+    MakeFolder,
+    SetMode,
+    Remove,
+    Rename,
+    Look,
+    List,
+}
+
+/// How a call gives a path.
+#[derive(Clone, Copy)]
+enum Naming {
+    /// As a folder's descriptor, and a path from there.
+    At,
+    Plain,
+}
+
+const CALLS: &[(c_long, Action, Naming)] = &[
+    (libc::SYS_openat, Action::Open, Naming::At),
+    (libc::SYS_truncate, Action::Truncate, Naming::Plain),
+    (libc::SYS_linkat, Action::Create(2), Naming::At),
+    (libc::SYS_symlinkat, Action::Create(1), Naming::At),
+    (libc::SYS_mkdirat, Action::MakeFolder, Naming::At),
+    (libc::SYS_fchmodat, Action::SetMode, Naming::At),
+    (FCHMODAT2, Action::SetMode, Naming::At),
+    (libc::SYS_unlinkat, Action::Remove, Naming::At),
+    (libc::SYS_renameat2, Action::Rename, Naming::At),
+    (libc::SYS_newfstatat, Action::Look, Naming::At),
+    (libc::SYS_statx, Action::Look, Naming::At),
+    (libc::SYS_faccessat, Action::Look, Naming::At),
+    (libc::SYS_faccessat2, Action::Look, Naming::At),
+    (libc::SYS_chdir, Action::Look, Naming::Plain),
+    (libc::SYS_execve, Action::Look, Naming::Plain),
+    (libc::SYS_getdents64, Action::List, Naming::Plain),
+];
+
+#[cfg(target_arch = "x86_64")]
+const OLDER_CALLS: &[(c_long, Action, Naming)] = &[
+    (libc::SYS_open, Action::Open, Naming::Plain),
+    (libc::SYS_creat, Action::Truncate, Naming::Plain),
+    (libc::SYS_link, Action::Create(1), Naming::Plain),
+    (libc::SYS_symlink, Action::Create(1), Naming::Plain),
+    (libc::SYS_mkdir, Action::MakeFolder, Naming::Plain),
+    (libc::SYS_chmod, Action::SetMode, Naming::Plain),
+    (libc::SYS_unlink, Action::Remove, Naming::Plain),
+    (libc::SYS_rmdir, Action::Remove, Naming::Plain),
+    (libc::SYS_rename, Action::Rename, Naming::Plain),
+    (libc::SYS_renameat, Action::Rename, Naming::At),
+    (libc::SYS_stat, Action::Look, Naming::Plain),
+    (libc::SYS_lstat, Action::Look, Naming::Plain),
+    (libc::SYS_access, Action::Look, Naming::Plain),
+];
+/// `renameat`, which the `libc` crate does not name here.
+#[cfg(target_arch = "aarch64")]
+const OLDER_CALLS: &[(c_long, Action, Naming)] = &[(38, Action::Rename, Naming::At)];
+
+/// What a held call asks for.
+pub(super) enum Request {
+    Operation(Operation),
+    List(Listing),
+}
+
+/// The calls to hold. Those that only look matter only if something is to be hidden from them.
+pub(super) fn held(has_overlay: bool) -> Vec<c_long> {
+    let matters = |action| has_overlay || !matches!(action, Action::Look | Action::List);
+    CALLS.iter().chain(OLDER_CALLS).filter(|call| matters(call.1)).map(|call| call.0).collect()
+}
+
+/// None if the call has nothing to do with the folder at `root`.
+pub(super) fn decode(call: &Notification, root: &Path) -> io::Result<Option<Request>> {
+    let number = call.number.ok_or_else(|| io::Error::other("it is of another architecture"))?;
+    let Some(&(_, action, naming)) = CALLS.iter().chain(OLDER_CALLS).find(|it| it.0 == number)
+    else {
+        return Ok(None);
+    };
+    let caller = Caller { call, naming, root, process: format!("/proc/{}", call.thread).into() };
+    let request = match action {
+        Action::List => Listing::of(call).map(|it| Some(Request::List(it))),
+        _ => caller.operation(action).map(|it| it.map(Request::Operation)),
+    };
+    match request {
+        // The caller has died, or the kernel will refuse its arguments.
+        Err(error) if error.kind() != io::ErrorKind::PermissionDenied => Ok(None),
+        request => request,
+    }
+}
+
+/// Whether a link at the end of a path stands for its target.
+#[derive(Clone, Copy, PartialEq)]
+enum Links {
+    Followed,
+    Kept,
+}
+
+struct Caller<'a> {
+    call: &'a Notification,
+    naming: Naming,
+    root: &'a Path,
+    /// Its folder in `/proc`.
+    process: PathBuf,
+}
+
+impl Caller<'_> {
+    fn operation(&self, action: Action) -> io::Result<Option<Operation>> {
+        let next = match self.naming {
+            Naming::At => 2,
+            Naming::Plain => 1,
+        };
+        let write = |creates, truncates| move |path| Operation::Write { path, creates, truncates };
+        Ok(match action {
+            Action::Open => {
+                let flags = OFlags::from_bits_retain(self.call.arguments[next] as u32);
+                let [creates, truncates] =
+                    [OFlags::CREATE, OFlags::TRUNC].map(|it| flags.contains(it));
+                let writes =
+                    creates || truncates || flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+                if writes && !flags.intersects(OFlags::DIRECTORY | OFlags::PATH) {
+                    self.path(0, Links::Followed)?.map(write(creates, truncates))
+                } else {
+                    self.path_to_read()?.map(Operation::Read)
+                }
+            }
+            Action::Truncate => self.path(0, Links::Followed)?.map(write(true, true)),
+            Action::Create(at) => self.path(at, Links::Kept)?.map(Operation::Create),
+            Action::MakeFolder => self.path(0, Links::Kept)?.map(Operation::MakeFolder),
+            Action::SetMode => self.path(0, Links::Followed)?.map(Operation::SetMode),
+            Action::Remove => self.path(0, Links::Kept)?.map(Operation::Remove),
+            Action::Rename => {
+                let paths = self.path(0, Links::Kept)?.zip(self.path(next, Links::Kept)?);
+                paths.map(|(from, to)| Operation::Rename(from, to))
+            }
+            Action::Look | Action::List => self.path_to_read()?.map(Operation::Look),
+        })
+    }
+
+    /// Most reads are of libraries, and are not worth resolving.
+    fn path_to_read(&self) -> io::Result<Option<PathBuf>> {
+        let Some(path) = self.absolute_path(0)?.filter(|it| it.starts_with(self.root)) else {
+            return Ok(None);
+        };
+        Ok(Some(self.resolve(&path, Links::Kept)))
+    }
+
+    /// The path that starts at this argument, without links, if it is in the working folder.
+    fn path(&self, argument: usize, links: Links) -> io::Result<Option<PathBuf>> {
+        let path = self.absolute_path(argument)?.map(|path| self.resolve(&path, links));
+        Ok(path.filter(|path| path.starts_with(self.root)))
+    }
+
+    /// None if the call is about an open file.
+    fn absolute_path(&self, argument: usize) -> io::Result<Option<PathBuf>> {
+        let (folder, address) = match (self.naming, &self.call.arguments[argument..]) {
+            (Naming::At, [folder, address, ..]) => (*folder as i32, *address),
+            (_, arguments) => (AT_FDCWD, arguments[0]),
+        };
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        let length = File::open(self.process.join("mem"))?.read_at(&mut bytes, address)?;
+        let text = CStr::from_bytes_until_nul(&bytes[..length]).map_err(io::Error::other)?;
+        let path = Path::new(OsStr::from_bytes(text.to_bytes()));
+        if text.is_empty() || path.is_absolute() {
+            return Ok((!text.is_empty()).then(|| path.to_owned()));
+        }
+        let base = if folder == AT_FDCWD { "cwd".to_owned() } else { format!("fd/{folder}") };
+        Ok(Some(fs::read_link(self.process.join(base))?.join(path)))
+    }
+
+    /// Follows the links of an absolute path as the caller's mounts have them, as far as it exists.
+    fn resolve(&self, path: &Path, links: Links) -> PathBuf {
+        let keeps_last = links == Links::Kept && path.file_name().is_some();
+        for start in path.ancestors().skip(keeps_last.into()) {
+            let seen = self.process.join("root").join(start.strip_prefix("/").unwrap_or(start));
+            let Ok(found) = rustix::fs::open(&seen, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+            else {
+                continue;
+            };
+            if let Ok(mut real) = fs::read_link(format!("/proc/self/fd/{}", found.as_raw_fd())) {
+                real.extend(path.strip_prefix(start).into_iter().flatten());
+                return real;
+            }
+        }
+        path.to_owned()
+    }
+}

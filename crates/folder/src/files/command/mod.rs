@@ -1,0 +1,204 @@
+//! The working folder as a supervised command meets it. The supervisor holds each of the command's
+//! operations on a path until it is judged here. So we know which changes are the command's own,
+//! can keep a file just before it goes, and can hide a rerun's earlier outputs without moving them.
+
+mod overlay;
+mod record;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use rustix::io::Errno;
+use taskloom_protocol::ToolError;
+
+use self::record::Touched;
+use super::{Files, Workspace, WorkspaceOptions, disk::folder_path, folder::Kind};
+use crate::{
+    Content,
+    backups::{Fate, Pending},
+};
+
+/// What a command is about to do. Paths are absolute, and lead through no link.
+#[derive(Debug)]
+pub enum Operation {
+    /// Asks whether a path exists, or what it is.
+    Look(PathBuf),
+    /// Opens a file or folder to read it.
+    Read(PathBuf),
+    /// Opens a file to write it.
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// Whether it is made if it is missing.
+        creates: bool,
+        /// Whether what it holds is dropped.
+        truncates: bool,
+    },
+    /// Makes a link or a special file.
+    Create(PathBuf),
+    /// Makes a folder.
+    MakeFolder(PathBuf),
+    /// Sets permissions.
+    SetMode(PathBuf),
+    /// Removes a file or an empty folder.
+    Remove(PathBuf),
+    /// Gives a file or folder another name, and replaces what had that name.
+    Rename(PathBuf, PathBuf),
+}
+
+/// What becomes of an [`Operation`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// The system carries it out.
+    Proceed,
+    /// It succeeds, with nothing left to do.
+    Done,
+    /// It fails.
+    Fail(Errno),
+}
+
+/// One command's use of the working folder. Its methods block.
+pub struct CommandView {
+    workspace: Workspace,
+    pending: Option<Pending>,
+    /// The paths that the command has changed, or tried to.
+    touched: BTreeMap<String, Touched>,
+    /// By inode, the touched files that hold what they did before and have no copy yet, each with
+    /// the name that it had.
+    originals: HashMap<u64, (String, Content)>,
+    read: HashSet<String>,
+}
+
+impl CommandView {
+    /// The view of a command that is about to start.
+    pub fn begin(files: &Arc<Files>, options: WorkspaceOptions) -> Result<Self, ToolError> {
+        let workspace = Workspace::begin(Arc::clone(files), options, Arc::default())?;
+        let pending = workspace.pending()?;
+        workspace.shared.revealed.lock().commands += 1;
+        Ok(Self {
+            workspace,
+            pending,
+            touched: BTreeMap::new(),
+            originals: HashMap::new(),
+            read: HashSet::new(),
+        })
+    }
+
+    /// The working folder, without links.
+    pub fn root(&self) -> &Path {
+        &self.workspace.folder.root
+    }
+
+    /// Whether the command is to see anything otherwise than it is on disk.
+    pub fn has_overlay(&self) -> bool {
+        !self.workspace.folder.overlay.is_empty()
+    }
+
+    /// Notes that the command may do something that is not recorded.
+    pub fn note_gap(&mut self, reason: String) {
+        self.workspace.trace.untracked.get_or_insert(reason);
+    }
+
+    /// Prepares for an operation, and says whether it may go ahead.
+    pub fn judge(&mut self, operation: &Operation) -> Verdict {
+        self.try_to_judge(operation).unwrap_or_else(Verdict::Fail)
+    }
+
+    fn try_to_judge(&mut self, operation: &Operation) -> Result<Verdict, Errno> {
+        match operation {
+            Operation::Look(path) => self.look(path)?,
+            Operation::Read(path) => {
+                self.look(path)?;
+                self.read.extend(self.workspace.folder.disk.name_of(path));
+            }
+            Operation::Write { path, creates, truncates } => {
+                if !creates {
+                    self.look(path)?;
+                }
+                if let Some(name) = self.change(path, Some(Fate::Overwritten))? {
+                    self.lose(&name, Fate::Overwritten, *truncates)?;
+                }
+            }
+            Operation::Create(path) => drop(self.change(path, None)?),
+            Operation::MakeFolder(path) => return self.make_folder(path),
+            Operation::SetMode(path) => {
+                self.look(path)?;
+                self.set_mode(path)?;
+            }
+            Operation::Remove(path) => {
+                self.look(path)?;
+                if let Some(name) = self.change(path, Some(Fate::Unlinked))? {
+                    self.lose(&name, Fate::Unlinked, true)?;
+                }
+            }
+            Operation::Rename(from, to) => self.rename(from, to)?,
+        }
+        Ok(Verdict::Proceed)
+    }
+
+    /// Records what `path` holds, and gives its name unless it is of a kind that is not recorded.
+    fn change(&mut self, path: &Path, fate: Option<Fate>) -> Result<Option<String>, Errno> {
+        let Some(name) = self.recorded_name(path, fate)? else { return Ok(None) };
+        let is_folder = self.workspace.folder.kind(&name) == Some(Kind::Folder);
+        if is_folder {
+            self.settle_folder(&name)?;
+        }
+        self.touch(if is_folder { folder_path(&name) } else { name.clone() })?;
+        Ok(Some(name))
+    }
+
+    fn make_folder(&mut self, path: &Path) -> Result<Verdict, Errno> {
+        let Some(name) = self.recorded_name(path, None)? else { return Ok(Verdict::Proceed) };
+        let folder = &self.workspace.folder;
+        if folder.kind(&name).is_some() {
+            return Err(Errno::EXIST);
+        }
+        if folder.disk.dir.is_dir(&name) {
+            self.unhide_folder(&name);
+            return Ok(Verdict::Done);
+        }
+        if self.workspace.folder.overlay.files().contains_key(&name) {
+            self.touch(name.clone())?;
+        }
+        self.touch(folder_path(&name)).map(|()| Verdict::Proceed)
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Errno> {
+        // The folder is a mount of its own, so a move across its edge comes as a copy.
+        if !from.starts_with(self.root()) || !to.starts_with(self.root()) {
+            return Ok(());
+        }
+        self.look(from)?;
+        // A file that moves to where nothing is recorded is as good as removed.
+        let stays_recorded = self.recorded_name(to, None)?.is_some();
+        let fate = (!stays_recorded).then_some(Fate::Overwritten);
+        let mut moves = vec![(from.to_owned(), to.to_owned())];
+        while let Some((from, to)) = moves.pop() {
+            let source = self.change(&from, fate)?;
+            if let (Some(name), Some(fate)) = (&source, fate) {
+                self.lose(name, fate, true)?;
+            }
+            if from.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+                if let Some(name) = self.recorded_name(&to, None)? {
+                    self.settle_folder(&name)?;
+                    self.touch(folder_path(&name))?;
+                }
+                let entries = from.read_dir().into_iter().flatten().flatten();
+                let entries = entries.filter(|_| source.is_some());
+                moves.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
+            } else if let Some(name) = self.change(&to, Some(Fate::Unlinked))? {
+                self.lose(&name, Fate::Unlinked, true)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for CommandView {
+    fn drop(&mut self) {
+        self.put_back_revealed();
+    }
+}

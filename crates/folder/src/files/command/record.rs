@@ -1,0 +1,240 @@
+//! What a supervised command changed, with a copy of each file that it replaced or removed.
+
+use std::{fs::File, io, mem, os::unix::fs::MetadataExt, path::Path};
+
+use rustix::io::Errno;
+
+use super::CommandView;
+use crate::{
+    Content, FileChange, Loss, Trace,
+    backups::{Entry, Fate},
+    changes,
+    files::{
+        WRITE_LOCK,
+        apply::Applied,
+        disk::{content_of, folder_path, parent_of},
+        shared::Claim,
+        snapshot::is_generated,
+    },
+};
+
+/// A path that the command has changed, or tried to.
+pub(super) struct Touched {
+    before: Option<Content>,
+    /// What the command left there, once it has finished with it. Whatever comes later is not its.
+    left: Option<Option<Content>>,
+    /// Whether it counts as written even if it ends as it began, as an overlaid path does.
+    is_rewritten: bool,
+}
+
+impl CommandView {
+    /// Notes that the command has finished with the file at `path`, unless it comes back to it.
+    pub fn note_finished(&mut self, path: &Path) {
+        let disk = &self.workspace.folder.disk;
+        let Some(name) = disk.name_of(path) else { return };
+        // Reading a large file after each of many writes would hold the command up.
+        let is_large = path.metadata().is_ok_and(|it| it.size() > Content::MAX_BYTES);
+        let Some(touched) = self.touched.get_mut(&name).filter(|_| !is_large) else { return };
+        let Ok(found) = disk.look(&name) else { return };
+        touched.left = Some(found.content.clone());
+        let change = FileChange::new(name, touched.before.clone(), found.content);
+        // Without this line, a kill only leaves the change in doubt.
+        _ = self.log(&Entry::Change(change));
+    }
+
+    /// What the command did. If it was stopped from causing a loss, all of it is taken back.
+    pub fn end(mut self) -> Trace {
+        let mut trace = mem::take(&mut self.workspace.trace);
+        for (path, Touched { before, left, is_rewritten }) in mem::take(&mut self.touched) {
+            let real_path = self.root().join(&path);
+            let gap = self.gap_at(&real_path).filter(|_| before.is_none());
+            let now = self.workspace.folder.disk.look(&path).ok().filter(|_| gap.is_none());
+            trace.untracked = trace.untracked.or(gap);
+            let Some(now) = now.map(|found| found.content) else { continue };
+            let after = left.filter(|left| !changes::same_bytes(left.as_ref(), now.as_ref()));
+            let change = FileChange::new(path, before, after.unwrap_or(now));
+            self.workspace.shared.note(&change);
+            if change.before != change.after || is_rewritten {
+                trace.changes.push(change);
+            }
+        }
+        trace.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        if !trace.losses.is_empty() {
+            self.take_back(&mut trace.changes);
+        }
+        self.workspace.add_bytes(&mut trace.changes);
+        trace
+    }
+
+    /// The name under which changes to `path` are recorded, if they are. What meets a `fate` without
+    /// one is kept as well as it can be.
+    pub(super) fn recorded_name(
+        &mut self,
+        path: &Path,
+        fate: Option<Fate>,
+    ) -> Result<Option<String>, Errno> {
+        let Ok(inside) = path.strip_prefix(self.root()) else { return Ok(None) };
+        // Python checks its cache against the source, so the cache never changes a result.
+        let is_cache = inside.iter().any(|part| part == "__pycache__");
+        let is_special = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+        if is_cache
+            || is_special && !path.is_symlink()
+            || self.workspace.protected.iter().any(|it| path.starts_with(it))
+        {
+            return Ok(None);
+        }
+        if let Some(gap) = self.gap_at(path) {
+            self.note_gap(gap);
+            return Ok(None);
+        }
+        let name = self.workspace.folder.disk.name_of(path);
+        match (&name, fate) {
+            (Some(name), _) if self.has_overlay() => self.reveal(parent_of(name)),
+            (None, Some(fate)) => self.keep_unnamed(inside, fate)?,
+            _ => {}
+        }
+        Ok(name.filter(|name| !name.is_empty()))
+    }
+
+    /// Notes what `path` holds before the command first changes it.
+    pub(super) fn touch(&mut self, path: String) -> Result<(), Errno> {
+        let disk = &self.workspace.folder.disk;
+        if let Some(touched) = self.touched.get_mut(&path) {
+            let Some(left) = touched.left.take() else { return Ok(()) };
+            let before = touched.before.clone();
+            match disk.look(&path).map_err(|_| Errno::ACCESS)?.content {
+                Some(saved) if !changes::same_bytes(Some(&saved), left.as_ref()) => {
+                    // Somebody has saved it since, and from here on it is theirs.
+                    self.touched.remove(&path);
+                    self.workspace.trace.changes.push(FileChange::new(&path, before, left));
+                }
+                _ => return self.log(&Entry::Touch { path, before }),
+            }
+        }
+        let is_rewritten = self.workspace.folder.overlay.files().contains_key(&path);
+        let real = self.settle(&path)?;
+        let disk = &self.workspace.folder.disk;
+        let now = disk.look(&path).map_err(|_| Errno::ACCESS)?.content;
+        let filled = disk.empty_folder_above(path.trim_end_matches('/')).map(folder_path);
+        if let (Some(content), Some(inode)) = (&now, self.inode_of(&path)) {
+            self.originals.entry(inode).or_insert_with(|| (path.clone(), content.clone()));
+        }
+        let before = real.unwrap_or(now);
+        let begun = FileChange::new(&path, before.clone(), None);
+        self.workspace.shared.claims.lock().add(&begun, Claim::Open);
+        self.log(&Entry::Touch { path: path.clone(), before: before.clone() })?;
+        self.touched.insert(path, Touched { before, left: None, is_rewritten });
+        filled.into_iter().for_each(|folder| self.note_made(folder));
+        Ok(())
+    }
+
+    /// Records a folder that is there already, so that it is not taken away with its files.
+    pub(super) fn note_made(&mut self, folder: String) {
+        let made = Touched { before: Content::of_folder(true), left: None, is_rewritten: true };
+        self.touched.entry(folder).or_insert(made);
+    }
+
+    /// A change of permissions leaves the bytes alone, so new ones are somebody else's.
+    pub(super) fn set_mode(&mut self, path: &Path) -> Result<(), Errno> {
+        let name = self.recorded_name(path, None)?.filter(|_| path.is_file());
+        if let Some(name) = name.filter(|name| !self.touched.contains_key(name)) {
+            self.touch(name)?;
+            self.note_finished(path);
+        }
+        Ok(())
+    }
+
+    /// Keeps the touched file `name` before it meets its `fate`, unless the command made it. Fails
+    /// if it `is_dropped` unread and that would be a loss.
+    pub(super) fn lose(&mut self, name: &str, fate: Fate, is_dropped: bool) -> Result<(), Errno> {
+        let Some(inode) = self.inode_of(name) else { return Ok(()) };
+        let Some((origin, content)) = self.originals.get(&inode).cloned() else { return Ok(()) };
+        let is_settled =
+            self.touched.get(&origin).is_some_and(|it| it.before != Some(content.clone()));
+        if is_dropped && !is_settled && !self.read.contains(&origin) && !self.read.contains(name) {
+            self.check_for_loss(&origin, &content)?;
+        }
+        self.keep(Path::new(name), &content, fate)?;
+        if fate == Fate::Overwritten {
+            self.originals.remove(&inode);
+        }
+        Ok(())
+    }
+
+    /// Fails if nobody has agreed to lose `content` at `path`.
+    pub(super) fn check_for_loss(&mut self, path: &str, content: &Content) -> Result<(), Errno> {
+        let Some(safeguard) = &self.workspace.safeguard else { return Ok(()) };
+        let was_saved_meanwhile = self.workspace.trace.changes.iter().any(|it| it.path == path);
+        let loss = match was_saved_meanwhile && !safeguard.is_agreed(path, content) {
+            true => Some(Loss::of_edits(path, content)),
+            false => safeguard.objection(path, content),
+        };
+        loss.map_or(Ok(()), |loss| self.refuse(loss))
+    }
+
+    fn keep(&mut self, name: &Path, content: &Content, fate: Fate) -> Result<(), Errno> {
+        let Some(safeguard) = &self.workspace.safeguard else { return Ok(()) };
+        let budget = self.workspace.files.undo_bytes();
+        let kept =
+            safeguard.backups.keep((&self.workspace.folder.disk, name), content, fate, budget);
+        if kept.is_ok_and(|is_kept| is_kept) {
+            Ok(())
+        } else if budget == 0 || safeguard.may_lack_copies() {
+            self.note_gap(format!("no copy was kept of `{}`", name.display()));
+            Ok(())
+        } else {
+            self.refuse(Loss::Undo)
+        }
+    }
+
+    /// Keeps a file whose name is not UTF-8, which no record can hold.
+    fn keep_unnamed(&mut self, name: &Path, fate: Fate) -> Result<(), Errno> {
+        let file: io::Result<File> = self.workspace.folder.disk.open_file(name);
+        let Ok(content) = file.and_then(|file| content_of(file, 0)) else { return Ok(()) };
+        self.keep(name, &content, fate)?;
+        if let Some(copy) = self.workspace.backups().and_then(|backups| backups.find(&content)) {
+            let note = format!("`{}` is kept as {}", name.display(), copy.display());
+            let untracked = &mut self.workspace.trace.untracked;
+            *untracked = Some(untracked.take().map_or(note.clone(), |it| format!("{it}; {note}")));
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, loss: Loss) -> Result<(), Errno> {
+        let losses = &mut self.workspace.trace.losses;
+        if !losses.contains(&loss) {
+            losses.push(loss);
+        }
+        Err(Errno::ACCESS)
+    }
+
+    /// Why a change to `path` is not recorded, if it is not.
+    fn gap_at(&self, path: &Path) -> Option<String> {
+        let name =
+            |path: &Path| path.strip_prefix(self.root()).unwrap_or(path).display().to_string();
+        let mut folders = path.ancestors().take_while(|folder| *folder != self.root());
+        if let Some(generated) = folders.find(|folder| is_generated(folder)) {
+            return Some(format!("`{}` changed, and is a program's own folder", name(generated)));
+        }
+        let target = path.read_link().ok()?;
+        Some(format!("`{}` changed, and is a link to {}", name(path), target.display()))
+    }
+
+    fn inode_of(&self, name: &str) -> Option<u64> {
+        let metadata = self.root().join(name).symlink_metadata().ok()?;
+        metadata.is_file().then(|| metadata.ino())
+    }
+
+    fn log(&self, entry: &Entry) -> Result<(), Errno> {
+        let logged = self.pending.as_ref().map_or(Ok(()), |pending| pending.add(entry));
+        logged.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+    }
+
+    /// Reverses the changes, and leaves those that could not be.
+    fn take_back(&self, changes: &mut Vec<FileChange>) {
+        let reversals = Vec::from_iter(changes.iter().cloned().map(FileChange::reversed));
+        let _lock = WRITE_LOCK.lock();
+        let mut outcomes = self.workspace.applier(None).apply(&reversals).into_iter();
+        changes.retain(|_| matches!(outcomes.next(), Some(Applied::Refused(_))));
+    }
+}

@@ -1,0 +1,123 @@
+//! What a call may not destroy unless a person has agreed to that very loss.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use taskloom_protocol::Digest;
+
+use crate::{Backups, Content};
+
+/// Something that a call would cost a person, and that allowing its group does not cover.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Loss {
+    /// What somebody saved in a file after a run wrote it.
+    Edits {
+        /// The file.
+        path: String,
+        /// What it holds.
+        digest: Digest,
+    },
+    /// A file that has results which this run failed to get, or left out of its sample.
+    Results {
+        /// The file.
+        path: String,
+        /// What it holds.
+        digest: Digest,
+        /// How many tasks and items this run lacks.
+        missing: usize,
+    },
+    /// The way back, since the copies for `undo` would pass their limit.
+    Undo,
+}
+
+impl Loss {
+    /// The loss of `content`, which a person saved at `path`.
+    pub fn of_edits(path: &str, content: &Content) -> Self {
+        Self::Edits { path: path.to_owned(), digest: content.digest().clone() }
+    }
+
+    /// The file, if it is about one.
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Edits { path, .. } | Self::Results { path, .. } => Some(path),
+            Self::Undo => None,
+        }
+    }
+
+    fn is_of(&self, name: &str, content: &Content) -> bool {
+        match self {
+            Self::Edits { path, digest } | Self::Results { path, digest, .. } => {
+                path == name && digest == content.digest()
+            }
+            Self::Undo => false,
+        }
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Edits { path, .. } => {
+                write!(f, "{path} was edited after a run wrote it. Those edits will be lost.")
+            }
+            Self::Results { path, missing, .. } => write!(
+                f,
+                "{path} will be replaced by an incomplete result: this run lacks {missing} of its \
+                 items or tasks, which failed or were not in the sample."
+            ),
+            Self::Undo => f.write_str(
+                "There is too much to keep a copy of it all (see `undo_mb` under [files]). Some of \
+                 what this run replaces or removes will be lost for good.",
+            ),
+        }
+    }
+}
+
+/// Knows who wrote the folder's files. Its methods may block.
+pub trait Guard: Send + Sync {
+    /// What would be lost if `content` at `path` were replaced unread.
+    fn loss_of(&self, path: &str, content: &Content) -> Option<Loss>;
+
+    /// Whether a run that this one repeats is known to have left `content` at `path`.
+    fn is_earlier_output(&self, path: &str, content: &Content) -> bool;
+}
+
+/// What keeps one call of a run from destroying anything.
+#[derive(Clone)]
+pub struct Safeguard {
+    /// Where the run keeps what it replaces.
+    pub backups: Arc<Backups>,
+    /// Names the call among those of its run.
+    pub call: String,
+    /// Says what may not be replaced.
+    pub guard: Arc<dyn Guard>,
+    /// The losses that a person has agreed to.
+    pub agreed: Vec<Loss>,
+}
+
+impl Safeguard {
+    /// The loss that nobody has agreed to, if `content` at `path` were replaced unread.
+    pub(crate) fn objection(&self, path: &str, content: &Content) -> Option<Loss> {
+        if self.is_agreed(path, content) { None } else { self.guard.loss_of(path, content) }
+    }
+
+    pub(crate) fn is_agreed(&self, path: &str, content: &Content) -> bool {
+        self.agreed.iter().any(|loss| loss.is_of(path, content))
+    }
+
+    /// Whether the run may go on without copies. One yes holds for all of its calls.
+    pub(crate) fn may_lack_copies(&self) -> bool {
+        let is_agreed = self.agreed.contains(&Loss::Undo);
+        if is_agreed {
+            self.backups.waive();
+        }
+        is_agreed || self.backups.is_waived()
+    }
+}
+
+impl fmt::Debug for Safeguard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Safeguard").field("call", &self.call).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,197 @@
+//! Sandboxed commands, each of whose operations on the folder is seen.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+};
+
+use serde_json::json;
+
+use super::{ALLOW, PAUSE, after, approve_and_resume, command, paused, rerun, write};
+use crate::harness::{Project, assert_has, eventually, script, task};
+
+fn large(mark: char) -> String {
+    mark.to_string().repeat(11_000_000)
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn large_files_that_were_moved_removed_or_overwritten_come_back_as_they_were() {
+    let project = Project::at("unused");
+    let names = ["album/moved", "removed", "overwritten", "replaced", "swap-a", "swap-b"];
+    for (name, mark) in names.into_iter().zip('a'..) {
+        project.write(name, large(mark));
+        fs::set_permissions(project.workdir().join(name), Permissions::from_mode(0o600)).unwrap();
+    }
+    let state = |name| {
+        let metadata = project.workdir().join(name).metadata().unwrap();
+        (project.read(name), metadata.mode(), metadata.modified().unwrap())
+    };
+    let before = names.map(state);
+    let steps = "mv album sorted; rm removed; echo 1 > overwritten; echo 2 > new; mv new replaced
+        mv swap-a t; mv swap-b swap-a; mv t swap-b";
+    project.run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
+
+    assert_has(
+        project.taskloom(&["diff", "last"]).await.stdout,
+        "Moved album/moved to sorted/moved",
+    );
+    project.taskloom(&["undo", "last"]).await.exits(0);
+
+    assert!(names.map(state) == before);
+    assert!(!project.workdir().join("sorted").exists());
+    project.taskloom(&["prune", "last"]).await.exits(0);
+    assert_eq!(fs::read_dir(project.home().join("undo")).unwrap().count(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_moved_file_stays_where_it_is_if_its_old_name_is_taken() {
+    let project = Project::at("unused");
+    project.write("a", "photo").run_plan(json!([command("a", "mv a b")]), ALLOW).await.exits(0);
+
+    project.write("a", "another").taskloom(&["undo", "last"]).await.exits(1);
+
+    assert_eq!(["a", "b"].map(|it| project.read(it).unwrap()), ["another", "photo"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_rerun_finds_the_inputs_that_a_later_task_moved_and_no_earlier_output() {
+    let model = script().start().await;
+    let project = Project::new(&model);
+    let tasks = json!([
+        command("count", "cat *.txt | wc -c; ls; test ! -e total.txt"),
+        after("count", command("sort", "mkdir sorted && mv *.txt sorted/")),
+        after("sort", write("save", "total.txt", "${count}")),
+    ]);
+    project.write("a.txt", large('a')).run_plan(tasks, ALLOW).await.exits(0);
+
+    let report = rerun(project.write("b.txt", "bb"), &[], 0).await;
+
+    assert_eq!(task(&report, "count")["output"], "11000002\na.txt\nb.txt");
+    assert!(project.read("sorted/a.txt") == Some(large('a')) && project.read("a.txt").is_none());
+    assert_eq!(task(&rerun(&project, &[], 0).await, "sort")["reused"], true);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_a_person_saves_during_a_command_is_theirs() {
+    let project = Project::at("unused");
+    project.write("input", "one").write("thesis", "draft 1").write("old", "x");
+    let tasks = json!([command("a", &format!("cat input > out; {PAUSE}"))]);
+    let run = paused(&project, project.spawn_plan(tasks, ALLOW)).await;
+    project.write("thesis", "draft 2").write("notes", "mine").write("input", "two");
+    fs::remove_file(project.workdir().join("old")).unwrap();
+    project.write("go", "");
+    let report = run.finish().await.exits(0).json();
+    assert_eq!(report["files"].as_array().unwrap().len(), 2, "{}", report["files"]);
+
+    rerun(&project, &[], 0).await;
+    assert_eq!(project.read("out").unwrap(), "two");
+    project.taskloom(&["undo", report["run_id"].as_str().unwrap()]).await;
+    let read = ["thesis", "notes", "input", "old"].map(|it| project.read(it).unwrap_or_default());
+    assert_eq!(read, ["draft 2", "mine", "two", ""]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn so_is_a_correction_of_a_file_that_the_running_command_wrote() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", &format!("cat input > out; {PAUSE}"))]);
+    let run = paused(&project, project.write("input", "one").spawn_plan(tasks, ALLOW)).await;
+    eventually(async || notes_the_end_of(&project, "out").then_some(())).await;
+    project.write("out", "corrected").write("go", "");
+    run.finish().await.exits(0);
+
+    let report = rerun(project.write("input", "two"), &[], 4).await;
+
+    assert_eq!(report["approvals"][0]["overwrites_edit"], true);
+    assert_eq!(project.read("out").unwrap(), "corrected");
+}
+
+/// Whether the log of the running call says what it left in the file.
+fn notes_the_end_of(project: &Project, name: &str) -> bool {
+    let runs = fs::read_dir(project.home().join("undo")).unwrap();
+    let mut files = runs.flat_map(|run| fs::read_dir(run.unwrap().path()).unwrap());
+    let entry = format!(r#"{{"change":{{"path":"{name}""#);
+    files.any(|file| fs::read_to_string(file.unwrap().path()).unwrap().contains(&entry))
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn earlier_outputs_stay_on_disk_while_a_rerun_hides_them() {
+    let model = script().start().await;
+    let project = Project::new(&model);
+    let tasks = json!([
+        command(
+            "a",
+            &format!("if [ -e slow ]; then {PAUSE}; fi; cat input *.md 2>/dev/null; true")
+        ),
+        after("a", write("w", "report.md", "${a}")),
+    ]);
+    project.write("input", "one").run_plan(tasks, ALLOW).await.exits(0);
+    project.write("input", "two").write("slow", "");
+
+    let run = paused(&project, project.spawn(&["rerun", "last", "--json"])).await;
+    assert_eq!(project.read("report.md").unwrap(), "one");
+    project.write("report.md", "from my editor").write("go", "");
+
+    let report = run.finish().await.exits(4).json();
+    assert_eq!(task(&report, "a")["output"], "two");
+    assert_eq!(project.read("report.md").unwrap(), "from my editor");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_command_that_would_overwrite_a_correction_is_taken_back_and_asks() {
+    let project = Project::at("unused");
+    let tasks = || json!([command("a", "echo ran >> log; sort input > out; sed -i s/b/B/ kept")]);
+    project.write("input", "1\n").write("kept", "b\n").run_plan(tasks(), ALLOW).await.exits(0);
+    project.write("out", "corrected").write("kept", "b, mine\n");
+
+    let report = project.run_plan(tasks(), ALLOW).await.exits(4).json();
+
+    assert_eq!(
+        report["approvals"][0]["losses"],
+        json!(["out was edited after a run wrote it. Those edits will be lost."])
+    );
+    let read = || ["log", "out", "kept"].map(|it| project.read(it).unwrap());
+    assert_eq!(read(), ["ran\n", "corrected", "b, mine\n"]);
+    approve_and_resume(&project, 0).await;
+    assert_eq!(read(), ["ran\nran\n", "1\n", "B, mine\n"]);
+    project.taskloom(&["undo", "last"]).await.exits(0);
+    assert_eq!(read(), ["ran\n", "corrected", "b, mine\n"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_a_killed_command_removed_comes_back() {
+    let project = Project::at("unused");
+    project.write("a", large('a')).write("b", "b");
+    let tasks = json!([command("a", &format!("rm a; mv b c; {PAUSE}"))]);
+    paused(&project, project.spawn_plan(tasks, ALLOW)).await.kill().await;
+
+    project.write("mine", "saved since").taskloom(&["undo", "last"]).await;
+
+    assert!(project.read("a") == Some(large('a')));
+    assert_eq!(
+        ["b", "c", "mine"].map(|it| project.read(it).unwrap_or_default()),
+        ["b", "", "saved since"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn past_the_budget_of_copies_a_command_asks_first() {
+    let project = Project::at("unused");
+    project.configure("[files]\nundo_mb = 5").write("a", large('a')).write("b", large('b'));
+
+    project.run_plan(json!([command("a", "mv a c")]), ALLOW).await.exits(0);
+    let report = project.run_plan(json!([command("a", "echo > b")]), ALLOW).await.exits(4).json();
+
+    assert_has(report["approvals"][0]["preview"].clone(), "lost for good");
+    assert!(project.read("b") == Some(large('b')));
+    approve_and_resume(&project, 0).await;
+    assert_eq!(project.read("b").unwrap(), "\n");
+}
