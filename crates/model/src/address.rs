@@ -10,13 +10,30 @@ use url::{Host, Position, Url};
 use crate::{
     ModelConfig, ModelError,
     config::{invalid, variable},
+    dialect::Dialect,
     http::trusting,
     secret::public_url,
-    span::provider_at,
 };
 
 /// Paths that users paste along with the base URL.
 const API_PATHS: [&str; 4] = ["/chat/completions", "/responses", "/messages", "/embeddings"];
+
+const PROVIDERS: [(&str, &str); 14] = [
+    ("openai.com", "openai"),
+    ("anthropic.com", "anthropic"),
+    ("openai.azure.com", "azure.ai.openai"),
+    ("azure.com", "azure.ai.inference"),
+    ("generativelanguage.googleapis.com", "gcp.gemini"),
+    ("googleapis.com", "gcp.vertex_ai"),
+    ("amazonaws.com", "aws.bedrock"),
+    ("deepseek.com", "deepseek"),
+    ("groq.com", "groq"),
+    ("mistral.ai", "mistral_ai"),
+    ("perplexity.ai", "perplexity"),
+    ("x.ai", "x_ai"),
+    ("openrouter.ai", "openrouter"),
+    ("aliyuncs.com", "dashscope"),
+];
 
 #[derive(Clone)]
 pub(crate) struct Address {
@@ -43,7 +60,7 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub fn new(config: &ModelConfig) -> Result<Self, ModelError> {
+    pub fn new(config: &ModelConfig, dialect: &dyn Dialect) -> Result<Self, ModelError> {
         let url = parse(config.base_url.as_deref())?;
         let base = url[..Position::AfterPath].trim_end_matches('/');
         let base = API_PATHS.iter().find_map(|path| base.strip_suffix(path)).unwrap_or(base);
@@ -60,14 +77,13 @@ impl Address {
         Ok(Self {
             base: base.to_owned(),
             query: url[Position::AfterPath..Position::AfterQuery].to_owned(),
-            headers: headers(config, key)?,
+            headers: headers(config, dialect, key)?,
             secrets: config.secrets(),
             unused_key: SecretString::default(),
             public: public_url(base),
             host: url.host_str().unwrap_or_default().to_owned(),
             port: url.port_or_known_default().unwrap_or_default(),
-            provider: provider_at(url.host_str().unwrap_or_default())
-                .unwrap_or(config.wire().provider()),
+            provider: provider_at(url.host_str().unwrap_or_default()).unwrap_or(dialect.provider()),
             trust: config.ca_file.clone().map(trust).transpose()?,
             is_tls: url.scheme() == "https",
             is_loopback: match url.host() {
@@ -127,6 +143,14 @@ impl async_openai::config::Config for Address {
     }
 }
 
+/// OpenTelemetry's name for the owner of a host.
+fn provider_at(host: &str) -> Option<&'static str> {
+    let is_within = |domain| {
+        host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    };
+    PROVIDERS.iter().find_map(|&(domain, name)| is_within(domain).then_some(name))
+}
+
 fn parse(base_url: Option<&str>) -> Result<Url, ModelError> {
     const EXAMPLE: &str = "such as http://127.0.0.1:8080/v1";
     let Some(text) = base_url else {
@@ -147,7 +171,11 @@ fn trust(file: PathBuf) -> Result<(rustls::ClientConfig, PathBuf), ModelError> {
     }
 }
 
-fn headers(config: &ModelConfig, key: Option<String>) -> Result<HeaderMap, ModelError> {
+fn headers(
+    config: &ModelConfig,
+    dialect: &dyn Dialect,
+    key: Option<String>,
+) -> Result<HeaderMap, ModelError> {
     let mut headers = HeaderMap::new();
     let mut set = |name: &str, value: &str| {
         let name = HeaderName::try_from(name)
@@ -159,7 +187,7 @@ fn headers(config: &ModelConfig, key: Option<String>) -> Result<HeaderMap, Model
         headers.insert(name, value);
         Ok::<_, ModelError>(())
     };
-    for (name, value) in config.wire().headers(key) {
+    for (name, value) in dialect.headers(key) {
         set(name, &value)?;
     }
     for (name, value) in config.headers.iter().flatten() {

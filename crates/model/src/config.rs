@@ -13,7 +13,6 @@ use taskloom_protocol::{Price, text::is_variable_name};
 use crate::{
     ModelError, ModelErrorKind, Secret, Temperature,
     secret::{public_url, url_secrets},
-    wire::Wire,
 };
 
 /// Header values shorter than this are switches, and redacting them would garble ordinary text.
@@ -241,10 +240,6 @@ impl ModelConfig {
     pub(crate) fn fallback_models(&self) -> impl Iterator<Item = Self> {
         let base = Self { fallbacks: None, ..self.clone() };
         self.fallbacks.iter().flatten().map(move |fallback| base.overlay(fallback))
-    }
-
-    pub(crate) fn wire(&self) -> &'static dyn Wire {
-        self.api.unwrap_or_default().wire()
     }
 
     pub(crate) fn key(&self) -> Result<Option<String>, ModelError> {

@@ -47,7 +47,7 @@ impl Endpoints {
     }
 
     fn endpoint(&self, config: &ModelConfig) -> Result<Arc<Endpoint>, ModelError> {
-        let address = Address::new(config)?;
+        let address = Address::new(config, config.api.unwrap_or_default().wire())?;
         let endpoint = self.known.entry(address.identity()).or_insert_with(|| {
             let connection = Connection::new(address);
             Arc::new(Endpoint { connection, limiter: Limiter::default(), models: DashMap::new() })

@@ -11,25 +11,28 @@ use crate::{
     classify::Cause,
     failed_attempt::FailedAttempt,
     text::{GARBLED_CALL, Reading, leak, protocol, without_thinking},
-    wire::{Draft, Outgoing},
+    wire::{Outgoing, PartialReply},
 };
 
 /// No server has a window so small that it cuts a prompt to less.
 pub(crate) const SHORTEST_TRUNCATION: u64 = 500;
 
-pub(crate) fn interpret(mut draft: Draft, out: &Outgoing<'_>) -> Result<ModelReply, FailedAttempt> {
-    let mut finish = finish(&draft)?;
+pub(crate) fn interpret(
+    mut partial: PartialReply,
+    out: &Outgoing<'_>,
+) -> Result<ModelReply, FailedAttempt> {
+    let mut finish = finish(&partial)?;
     let used_the_cap =
-        draft.usage.zip(out.cap).is_some_and(|(used, cap)| used.output_tokens >= cap);
-    if used_the_cap && out.model.wire.may_hide_a_cut() {
+        partial.usage.zip(out.cap).is_some_and(|(used, cap)| used.output_tokens >= cap);
+    if used_the_cap && out.model.dialect.may_hide_a_cut() {
         finish = Finish::Length;
     }
-    let text = without_thinking(&draft.text);
+    let text = without_thinking(&partial.text);
     let is_json = out.request.schema.is_some() || text.trim_start().starts_with(['{', '[']);
     let text = if is_json { mended(text) } else { Cow::Borrowed(text) };
     let mut turn = Turn::new(out.unwrapped(&text), Vec::new());
     let mut signatures = Map::new();
-    for call in mem::take(&mut draft.calls) {
+    for call in mem::take(&mut partial.calls) {
         if call.arguments.is_empty() && (call.may_be_echo || call.name.is_empty()) {
             continue;
         }
@@ -52,27 +55,27 @@ pub(crate) fn interpret(mut draft: Draft, out: &Outgoing<'_>) -> Result<ModelRep
     }
 
     if !signatures.is_empty() {
-        draft.state.insert("calls".into(), signatures.into());
+        partial.state.insert("calls".into(), signatures.into());
     }
-    if !draft.state.is_empty() {
-        draft.state.insert("model".into(), out.model.tag.clone().into());
-        turn.state = Some(draft.state.into());
+    if !partial.state.is_empty() {
+        partial.state.insert("model".into(), out.model.tag.clone().into());
+        turn.state = Some(partial.state.into());
     }
-    Ok(ModelReply { turn, finish, usage: draft.usage, fallback: None })
+    Ok(ModelReply { turn, finish, usage: partial.usage, fallback: None })
 }
 
-fn finish(draft: &Draft) -> Result<Finish, FailedAttempt> {
-    let has_output = !draft.text.is_empty() || !draft.calls.is_empty();
-    if !draft.has_begun {
+fn finish(partial: &PartialReply) -> Result<Finish, FailedAttempt> {
+    let has_output = !partial.text.is_empty() || !partial.calls.is_empty();
+    if !partial.has_begun {
         return Err(FailedAttempt::new(
             Cause::Transient,
             "its response held no reply; check `base_url`",
         ));
     }
-    if !draft.refusal.is_empty() && !has_output {
-        return Err(FailedAttempt::new(Cause::Filtered, &draft.refusal));
+    if !partial.refusal.is_empty() && !has_output {
+        return Err(FailedAttempt::new(Cause::Filtered, &partial.refusal));
     }
-    let Some(reason) = draft.finish.as_deref().or(draft.is_closed.then_some("stop")) else {
+    let Some(reason) = partial.finish.as_deref().or(partial.is_closed.then_some("stop")) else {
         return Err(FailedAttempt::new(Cause::Transient, "the stream ended before the reply did"));
     };
     let is = |words: &str| words.split(' ').any(|word| reason.contains(word));

@@ -20,12 +20,13 @@ use crate::{
     settings::Settings,
     span,
     text::{GARBLED_CALL, Preview},
-    wire::{Outgoing, Reader},
+    wire::{Outgoing, Reader, Wire},
 };
 
 pub(crate) struct Remote {
     pub endpoint: Arc<Endpoint>,
     pub settings: Settings,
+    wire: &'static dyn Wire,
     pub timers: Timers,
     policy: Policy,
     learned: Arc<Learned>,
@@ -36,11 +37,13 @@ pub(crate) type Answer = (ModelReply, bool);
 
 impl Remote {
     pub fn new(endpoint: Arc<Endpoint>, config: &ModelConfig) -> Self {
-        let settings = Settings::new(config, &endpoint.connection.address);
-        let model = (settings.wire.path(), settings.profile.name.clone());
+        let wire = config.api.unwrap_or_default().wire();
+        let settings = Settings::new(config, &endpoint.connection.address, wire);
+        let model = (wire.path(), settings.profile.name.clone());
         let learned = endpoint.models.entry(model).or_default().clone();
         Self {
             settings,
+            wire,
             timers: Timers {
                 idle: Duration::from_secs_f64(config.idle_timeout_s.unwrap_or(180.0)),
                 stall: Duration::from_secs_f64(config.stall_timeout_s.unwrap_or(900.0)),
@@ -76,7 +79,7 @@ impl Remote {
         let toolset = self.learned.toolsets.get(request.tools);
         let withheld = self.learned.withheld.lock().clone();
         for (name, warning) in withheld {
-            if toolset.advertised(self.settings.wire).iter().any(|tool| *tool.name == name) {
+            if toolset.advertised(self.wire).iter().any(|tool| *tool.name == name) {
                 (request.progress)(ModelProgress::Warning(&warning));
             }
         }
@@ -175,9 +178,9 @@ impl Remote {
     }
 
     async fn attempt(&self, outgoing: &Outgoing<'_>) -> Result<Answer, FailedAttempt> {
-        let Settings { wire, profile, .. } = &self.settings;
+        let Self { wire, settings: Settings { profile, .. }, .. } = self;
         let json = outgoing
-            .to_json()
+            .to_json(|body| wire.write(outgoing, body))
             .map_err(|error| FailedAttempt::new(Cause::Invalid, error.to_string()))?;
         let response = self.endpoint.connection.post(wire.path(), json.into(), self.timers).await?;
         let progress = outgoing.request.progress;
@@ -185,14 +188,14 @@ impl Remote {
         let mut reader = Reader::new(*wire, Preview::new(progress, is_held));
         let read = read_into(response, self.timers, &mut reader).await;
         let is_stream = reader.is_stream;
-        let (mut draft, preview) = reader.finish();
-        span::heard(&draft);
-        draft
+        let (mut partial, preview) = reader.finish();
+        span::heard(&partial);
+        partial
             .usage
             .iter_mut()
             .for_each(|usage| usage.cost_usd = profile.price.map(|price| price.cost(usage)));
-        let usage = draft.usage;
-        let result = read.and_then(|()| interpret(draft, outgoing));
+        let usage = partial.usage;
+        let result = read.and_then(|()| interpret(partial, outgoing));
         preview.settle(result.as_ref().map_or("", |reply| &reply.turn.text));
         match (usage, &result) {
             (Some(usage), Err(_)) => progress(ModelProgress::Spent(usage)),

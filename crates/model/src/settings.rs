@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use taskloom_protocol::Digest;
 
 use crate::{
-    Api, ModelConfig, ModelProfile, Temperature, ToolProtocol, address::Address, wire::Wire,
+    Api, ModelConfig, ModelProfile, Temperature, ToolProtocol, address::Address, dialect::Dialect,
 };
 
 /// The name for a server that has one model, and ignores it.
@@ -14,7 +14,7 @@ const DEFAULT_WINDOW: u64 = 128_000;
 pub(crate) struct Settings {
     pub profile: ModelProfile,
     api: Api,
-    pub wire: &'static dyn Wire,
+    pub dialect: &'static dyn Dialect,
     pub protocol: ToolProtocol,
     pub temperature: Option<f64>,
     pub extra_body: Map<String, Value>,
@@ -25,7 +25,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(config: &ModelConfig, address: &Address) -> Self {
+    pub fn new(config: &ModelConfig, address: &Address, dialect: &'static dyn Dialect) -> Self {
         let name = config.name.as_deref().map(str::trim).filter(|name| !name.is_empty());
         let name = name.unwrap_or(DEFAULT_NAME);
         let mut settings = Self {
@@ -37,10 +37,10 @@ impl Settings {
             },
             api: config.api.unwrap_or_default(),
             protocol: config.tool_protocol.unwrap_or_default(),
-            wire: config.wire(),
+            dialect,
             temperature: config
                 .temperature
-                .map_or(config.wire().default_temperature(), Temperature::fixed),
+                .map_or(dialect.default_temperature(), Temperature::fixed),
             extra_body: config.extra_body.clone().unwrap_or_default(),
             stream: config.stream.unwrap_or(true),
             null_content: config.null_content.unwrap_or(true),

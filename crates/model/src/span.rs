@@ -9,25 +9,8 @@ use tracing::{Span, field::Empty};
 
 use crate::{
     Finish, ModelReply, ModelRequest, address::Address, classify::Cause,
-    failed_attempt::FailedAttempt, images::caption, wire::Draft,
+    failed_attempt::FailedAttempt, images::caption, wire::PartialReply,
 };
-
-const PROVIDERS: [(&str, &str); 14] = [
-    ("openai.com", "openai"),
-    ("anthropic.com", "anthropic"),
-    ("openai.azure.com", "azure.ai.openai"),
-    ("azure.com", "azure.ai.inference"),
-    ("generativelanguage.googleapis.com", "gcp.gemini"),
-    ("googleapis.com", "gcp.vertex_ai"),
-    ("amazonaws.com", "aws.bedrock"),
-    ("deepseek.com", "deepseek"),
-    ("groq.com", "groq"),
-    ("mistral.ai", "mistral_ai"),
-    ("perplexity.ai", "perplexity"),
-    ("x.ai", "x_ai"),
-    ("openrouter.ai", "openrouter"),
-    ("aliyuncs.com", "dashscope"),
-];
 
 static CAPTURES_CONTENT: LazyLock<bool> = LazyLock::new(|| {
     let mode = env::var("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT").unwrap_or_default();
@@ -63,23 +46,15 @@ pub(crate) fn open(model: &str, address: &Address, request: ModelRequest<'_>) ->
 
 /// Notes on the current span what the server said of its reply. A field cannot be a list, so the
 /// reasons are JSON.
-pub(crate) fn heard(draft: &Draft) {
+pub(crate) fn heard(partial: &PartialReply) {
     let span = Span::current();
     if !span.is_disabled() {
-        span.record("gen_ai.response.model", draft.model.as_deref());
+        span.record("gen_ai.response.model", partial.model.as_deref());
         span.record(
             "gen_ai.response.finish_reasons",
-            draft.finish.as_ref().map(|it| json!([it]).to_string()),
+            partial.finish.as_ref().map(|it| json!([it]).to_string()),
         );
     }
-}
-
-/// The conventions' name for the owner of a host.
-pub(crate) fn provider_at(host: &str) -> Option<&'static str> {
-    let is_within = |domain| {
-        host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    PROVIDERS.iter().find_map(|&(domain, name)| is_within(domain).then_some(name))
 }
 
 pub(crate) fn replied(span: &Span, reply: &ModelReply) {

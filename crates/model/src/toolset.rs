@@ -11,10 +11,10 @@ use taskloom_protocol::ToolSpec;
 
 use crate::{
     NextMove,
+    dialect::Dialect,
     schema::simplify,
     text::protocol,
     tool_names::{ToolNames, wire_name},
-    wire::Wire,
 };
 
 const MOST_CACHED: usize = 64;
@@ -52,10 +52,10 @@ pub(crate) struct Advertised {
 }
 
 impl Toolset {
-    /// A toolset belongs to one model, so `wire` is the same on every call.
-    pub fn advertised(&self, wire: &dyn Wire) -> &[Advertised] {
+    /// A toolset belongs to one model, so `dialect` is the same on every call.
+    pub fn advertised(&self, dialect: &dyn Dialect) -> &[Advertised] {
         self.advertised
-            .get_or_init(|| self.specs.iter().filter_map(|s| advertise(s, wire)).collect())
+            .get_or_init(|| self.specs.iter().filter_map(|s| advertise(s, dialect)).collect())
     }
 
     /// The text protocol's part of the system prompt.
@@ -73,8 +73,8 @@ impl Toolset {
     }
 }
 
-fn advertise(spec: &ToolSpec, wire: &dyn Wire) -> Option<Advertised> {
+fn advertise(spec: &ToolSpec, dialect: &dyn Dialect) -> Option<Advertised> {
     let name = wire_name(&spec.name).into_owned();
-    let tool = wire.advertise(&name, &spec.description, simplify(&spec.parameters));
+    let tool = dialect.advertise(&name, &spec.description, simplify(&spec.parameters));
     Some(Advertised { name, json: serde_json::value::to_raw_value(&tool).ok()? })
 }

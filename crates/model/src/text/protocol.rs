@@ -13,8 +13,8 @@ use super::{
 use crate::{
     NextMove,
     schema::{inline, simplify},
+    sendable::sendable_arguments,
     tool_names::ToolNames,
-    wire::sendable_arguments,
 };
 
 const CORRECTION: &str = "That call could not be read, so nothing was run. Reply with one valid \

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json, value::RawValue};
 use taskloom_protocol::Digest;
 
-use super::Wire;
 use crate::{
     closed_schema::closed,
+    dialect::Dialect,
     quirks::{Adjustment, Quirks, SentFormat},
 };
 
@@ -23,14 +23,14 @@ pub(super) enum Format<'a> {
 
 impl<'a> Format<'a> {
     /// The tightest form that the server may take.
-    pub fn choose(original: &'a Value, wire: &dyn Wire, quirks: &Quirks) -> Option<Self> {
+    pub fn choose(original: &'a Value, dialect: &dyn Dialect, quirks: &Quirks) -> Option<Self> {
         let may_be_object = original.get("type").is_none_or(|kind| kind == "object");
-        let has_json_mode = wire.has_json_mode() && !quirks.has(&Adjustment::NoJsonObject);
-        Self::enforcing(original, wire, quirks)
+        let has_json_mode = dialect.has_json_mode() && !quirks.has(&Adjustment::NoJsonObject);
+        Self::enforcing(original, dialect, quirks)
             .or_else(|| (may_be_object && has_json_mode).then_some(Self::AnyObject))
     }
 
-    fn enforcing(original: &'a Value, wire: &dyn Wire, quirks: &Quirks) -> Option<Self> {
+    fn enforcing(original: &'a Value, dialect: &dyn Dialect, quirks: &Quirks) -> Option<Self> {
         if quirks.refuses_schema(original) {
             return None;
         }
@@ -38,7 +38,7 @@ impl<'a> Format<'a> {
         let mut schema =
             if is_wrapped { Cow::Owned(wrap(original)) } else { Cow::Borrowed(original) };
         let is_strict = quirks.has(&Adjustment::StrictSchemas);
-        if is_strict || wire.needs_closed_schemas() {
+        if is_strict || dialect.needs_closed_schemas() {
             schema = Cow::Owned(closed(&schema)?);
         }
         Some(Self::Schema { schema, original, is_wrapped, is_strict })

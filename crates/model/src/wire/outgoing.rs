@@ -3,9 +3,8 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
-use taskloom_protocol::{Digest, Image, Message, ToolCall, Turn};
+use taskloom_protocol::{Digest, Image, Message, Turn};
 
 use super::{
     Body,
@@ -13,8 +12,10 @@ use super::{
 };
 use crate::{
     ModelRequest, ToolProtocol,
+    dialect::Needs,
     images::{arrange_images, count_images},
     quirks::{Adjustment, Quirks, Sent},
+    sendable::not_blank,
     settings::Settings,
     text::protocol::transcript,
     toolset::{Advertised, Toolset},
@@ -74,7 +75,7 @@ impl<'a> Outgoing<'a> {
             system: request.system.into(),
             messages: request.messages.into(),
             cap: cap
-                .or(model.wire.default_cap(model.profile.context_window))
+                .or(model.dialect.default_cap(model.profile.context_window))
                 .map(|cap| quirks.limit(cap)),
             format: None,
             tools: Vec::new(),
@@ -82,12 +83,12 @@ impl<'a> Outgoing<'a> {
         };
         if this.has_text_tools() {
             this.system = [request.system, "\n\n", toolset.prompt()].concat().into();
-            this.format = Format::choose(toolset.constraint(request.next), model.wire, quirks);
+            this.format = Format::choose(toolset.constraint(request.next), model.dialect, quirks);
         } else if request.tools.is_empty() {
             this.format =
-                request.schema.and_then(|schema| Format::choose(schema, model.wire, quirks));
+                request.schema.and_then(|schema| Format::choose(schema, model.dialect, quirks));
         } else {
-            let advertised = toolset.advertised(model.wire).iter();
+            let advertised = toolset.advertised(model.dialect).iter();
             this.tools = advertised.filter(|tool| !quirks.withholds(&tool.name)).collect();
         }
         if this.is_wrapped() {
@@ -123,14 +124,18 @@ impl<'a> Outgoing<'a> {
         self.is_wrapped().then(|| format::unwrap(reply)).flatten().unwrap_or(reply)
     }
 
-    pub(super) fn is_stream(&self) -> bool {
+    fn is_stream(&self) -> bool {
         self.model.stream && !self.quirks.omits("stream")
     }
 
-    pub fn to_json(&self) -> serde_json::Result<Vec<u8>> {
+    /// The whole body, of which `write` writes the conversation.
+    pub fn to_json(
+        &self,
+        write: impl FnOnce(&mut Body) -> serde_json::Result<()>,
+    ) -> serde_json::Result<Vec<u8>> {
         let mut body = Body::default();
         body.field("model", &self.model.profile.name)?;
-        self.model.wire.write(self, &mut body)?;
+        write(&mut body)?;
         if !self.tools.is_empty() {
             body.field("tools", &Vec::from_iter(self.tools.iter().map(|tool| &tool.json)))?;
         }
@@ -211,7 +216,10 @@ impl<'a> Outgoing<'a> {
         };
         let temperature = model.temperature.map(|value| ("temperature", value.into()));
         let stream = self.is_stream().then(|| ("stream", true.into()));
-        for (name, value) in temperature.into_iter().chain(model.wire.options(self)).chain(stream) {
+        let needs = Needs { cap: self.cap, is_stream: self.is_stream(), quirks };
+        for (name, value) in
+            temperature.into_iter().chain(model.dialect.options(needs)).chain(stream)
+        {
             set(name, Cow::Owned(value));
         }
         for (name, value) in &model.extra_body {
@@ -224,16 +232,4 @@ impl<'a> Outgoing<'a> {
         }
         options
     }
-}
-
-/// A call's arguments, or `{}` for those that would make a server refuse every later request.
-pub(crate) fn sendable_arguments(call: &ToolCall) -> &str {
-    let is_object = call.arguments.trim_start().starts_with('{')
-        && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
-    if is_object { &call.arguments } else { "{}" }
-}
-
-/// `text`, or a placeholder for the blank text that some servers refuse.
-pub(super) fn not_blank(text: &str) -> &str {
-    if text.trim().is_empty() { "(empty)" } else { text }
 }

@@ -5,15 +5,18 @@ mod request;
 
 use serde_json::{Value, json};
 
-use super::{Body, Draft, Outgoing, Wire};
-use crate::failed_attempt::FailedAttempt;
+use super::{Body, Outgoing, PartialReply, Wire};
+use crate::{
+    dialect::{Dialect, Needs},
+    failed_attempt::FailedAttempt,
+};
 
 /// What every current model can write in one reply.
 const LONGEST_DEFAULT_CAP: u64 = 32_000;
 
 pub(super) struct Anthropic;
 
-impl Wire for Anthropic {
+impl Dialect for Anthropic {
     fn path(&self) -> &'static str {
         "/messages"
     }
@@ -48,15 +51,22 @@ impl Wire for Anthropic {
         json!({"name": name, "description": description, "input_schema": parameters})
     }
 
-    fn options(&self, _: &Outgoing<'_>) -> Vec<(&'static str, Value)> {
+    fn options(&self, _: Needs<'_>) -> Vec<(&'static str, Value)> {
         Vec::new()
     }
+}
 
+impl Wire for Anthropic {
     fn write(&self, out: &Outgoing<'_>, body: &mut Body) -> serde_json::Result<()> {
         request::write(out, body)
     }
 
-    fn read(&self, json: &[u8], is_whole: bool, draft: &mut Draft) -> Result<(), FailedAttempt> {
-        reply::read(json, is_whole, draft)
+    fn read(
+        &self,
+        json: &[u8],
+        is_whole: bool,
+        partial: &mut PartialReply,
+    ) -> Result<(), FailedAttempt> {
+        reply::read(json, is_whole, partial)
     }
 }

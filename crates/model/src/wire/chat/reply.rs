@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::wire::draft::{Draft, Piece, unreadable};
+use crate::wire::partial::{PartialReply, Piece, unreadable};
 use crate::{error_report::ErrorReport, failed_attempt::FailedAttempt};
 
 type Leaf<'a> = Option<&'a RawValue>;
@@ -60,13 +60,17 @@ struct Function<'a> {
     arguments: Leaf<'a>,
 }
 
-pub(super) fn read(json: &[u8], is_whole: bool, draft: &mut Draft) -> Result<(), FailedAttempt> {
+pub(super) fn read(
+    json: &[u8],
+    is_whole: bool,
+    partial: &mut PartialReply,
+) -> Result<(), FailedAttempt> {
     let chunk: Chunk<'_> = serde_json::from_slice(json).map_err(|e| unreadable(json, &e))?;
     let choice = chunk.choices.and_then(|choices| choices.into_iter().next());
     if let Some(counts) = parsed(chunk.usage.or(choice.as_ref().and_then(|choice| choice.usage))) {
-        draft.set_usage(&counts);
+        partial.set_usage(&counts);
     }
-    draft.set_model(&text(chunk.model));
+    partial.set_model(&text(chunk.model));
     let is_bare_error = is_whole || chunk.message.is_some() || chunk.detail.is_some();
     if is_set(chunk.error) || (choice.is_none() && is_bare_error) {
         return Err(ErrorReport::new(200, json).into());
@@ -76,36 +80,36 @@ pub(super) fn read(json: &[u8], is_whole: bool, draft: &mut Draft) -> Result<(),
         return Err(ErrorReport::new(200, error.get().as_bytes()).into());
     }
     // A stream may end by repeating its deltas as one message.
-    let message = choice.message.filter(|_| !draft.has_begun);
+    let message = choice.message.filter(|_| !partial.has_begun);
     match (message, choice.delta) {
-        (Some(message), delta) if is_whole || delta.is_none() => add(message, true, draft),
-        (_, Some(delta)) => add(delta, false, draft),
+        (Some(message), delta) if is_whole || delta.is_none() => add(message, true, partial),
+        (_, Some(delta)) => add(delta, false, partial),
         _ => {}
     }
-    draft.has_begun = true;
+    partial.has_begun = true;
     if let Some(reason) = Some(text(choice.finish_reason)).filter(|reason| !reason.is_empty()) {
-        draft.finish = Some(reason.to_lowercase());
+        partial.finish = Some(reason.to_lowercase());
     }
     Ok(())
 }
 
-fn add(delta: Delta<'_>, is_whole: bool, draft: &mut Draft) {
+fn add(delta: Delta<'_>, is_whole: bool, partial: &mut PartialReply) {
     match delta.content.filter(|content| content.get().starts_with('[')) {
-        Some(parts) => add_parts(parsed(Some(parts)).unwrap_or_default(), draft),
-        None => draft.text.push_str(&text(delta.content)),
+        Some(parts) => add_parts(parsed(Some(parts)).unwrap_or_default(), partial),
+        None => partial.text.push_str(&text(delta.content)),
     }
-    draft.refusal.push_str(&text(delta.refusal));
+    partial.refusal.push_str(&text(delta.refusal));
 
     let fields = [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
     let mut reasoning = fields.into_iter().map(|(field, leaf)| (field, text(leaf)));
     if let Some((field, text)) = reasoning.find(|(_, text)| !text.is_empty()) {
-        draft.add_reasoning(field, &text);
+        partial.add_reasoning(field, &text);
     }
     for detail in parsed::<Vec<Map<_, _>>>(delta.reasoning_details).unwrap_or_default() {
-        draft.add_reasoning_detail(detail);
+        partial.add_reasoning_detail(detail);
     }
     if let Some(extra) = parsed(delta.extra_content) {
-        draft.state.insert("extra_content".into(), extra);
+        partial.state.insert("extra_content".into(), extra);
     }
 
     let legacy = delta.function_call.filter(|_| delta.tool_calls.is_none());
@@ -120,19 +124,19 @@ fn add(delta: Delta<'_>, is_whole: bool, draft: &mut Draft) {
             extra_content: parsed(call.extra_content),
         };
         if is_whole {
-            draft.add_call(piece);
+            partial.add_call(piece);
         } else {
-            draft.add_piece(piece);
+            partial.add_piece(piece);
         }
     }
 }
 
 /// Content as a list of parts, of which some may be reasoning.
-fn add_parts(parts: Vec<Value>, draft: &mut Draft) {
+fn add_parts(parts: Vec<Value>, partial: &mut PartialReply) {
     for part in parts {
         match part["text"].as_str().or(part.as_str()) {
-            Some(text) if part["type"] != "thinking" => draft.text.push_str(text),
-            _ => draft.pieces += 1,
+            Some(text) if part["type"] != "thinking" => partial.text.push_str(text),
+            _ => partial.pieces += 1,
         }
     }
 }

@@ -9,11 +9,12 @@ use taskloom_protocol::{Image, Turn};
 use crate::{
     images::caption,
     quirks::Adjustment,
+    sendable::{not_blank, sendable_arguments},
     tool_names::wire_name,
     wire::{
         Body,
         format::Format,
-        outgoing::{Entry, Outgoing, not_blank, sendable_arguments},
+        outgoing::{Entry, Outgoing},
     },
 };
 

@@ -6,92 +6,102 @@ use serde::Deserialize;
 use serde_json::Value;
 use taskloom_protocol::text::plain;
 
-use crate::wire::draft::{Counts, Draft, Piece, string, unreadable};
+use crate::wire::partial::{Counts, PartialReply, Piece, string, unreadable};
 use crate::{error_report::ErrorReport, failed_attempt::FailedAttempt};
 
-pub(super) fn read(json: &[u8], is_whole: bool, draft: &mut Draft) -> Result<(), FailedAttempt> {
+pub(super) fn read(
+    json: &[u8],
+    is_whole: bool,
+    partial: &mut PartialReply,
+) -> Result<(), FailedAttempt> {
     let event: Value = serde_json::from_slice(json).map_err(|error| unreadable(json, &error))?;
     let kind = event["type"].as_str().unwrap_or_default();
     let is_failure = if is_whole { !event["output"].is_array() } else { !event["error"].is_null() };
     if kind == "error" || is_failure {
         return Err(ErrorReport::new(200, json).into());
     }
-    draft.has_begun |= is_whole || kind.starts_with("response.");
+    partial.has_begun |= is_whole || kind.starts_with("response.");
     let index = event["output_index"].as_u64();
     let delta = string(&event["delta"]);
     match kind.trim_start_matches("response.") {
-        _ if is_whole => return conclude(&event, "completed", draft),
+        _ if is_whole => return conclude(&event, "completed", partial),
         status @ ("completed" | "incomplete" | "failed") => {
-            return conclude(&event["response"], status, draft);
+            return conclude(&event["response"], status, partial);
         }
-        "output_text.delta" => draft.text.push_str(delta),
-        "refusal.delta" => draft.refusal.push_str(delta),
+        "output_text.delta" => partial.text.push_str(delta),
+        "refusal.delta" => partial.refusal.push_str(delta),
         "function_call_arguments.delta" => {
-            draft.add_piece(Piece { index, arguments: delta.into(), ..Piece::default() });
+            partial.add_piece(Piece { index, arguments: delta.into(), ..Piece::default() });
         }
         "function_call_arguments.done" => {
             let arguments = string(&event["arguments"]).into();
-            draft.add_piece(Piece { index, arguments, ..Piece::default() });
+            partial.add_piece(Piece { index, arguments, ..Piece::default() });
         }
         "output_item.added" if event["item"]["type"] == "function_call" => {
-            draft.add_call(call(&event["item"], index));
+            partial.add_call(call(&event["item"], index));
         }
-        "output_item.done" => add_item(&event["item"], index, draft),
-        _ => draft.pieces += usize::from(!delta.is_empty()),
+        "output_item.done" => add_item(&event["item"], index, partial),
+        _ => partial.pieces += usize::from(!delta.is_empty()),
     }
     Ok(())
 }
 
-fn conclude(response: &Value, status: &str, draft: &mut Draft) -> Result<(), FailedAttempt> {
+fn conclude(
+    response: &Value,
+    status: &str,
+    partial: &mut PartialReply,
+) -> Result<(), FailedAttempt> {
     if let Ok(counts) = Counts::deserialize(&response["usage"]) {
-        draft.set_usage(&counts);
+        partial.set_usage(&counts);
     }
-    draft.set_model(string(&response["model"]));
+    partial.set_model(string(&response["model"]));
     if !response["error"].is_null() {
         return Err(ErrorReport::new(200, response["error"].to_string().as_bytes()).into());
     }
     // The final list outranks the events, but some servers leave it empty.
     if let Some(output) = response["output"].as_array().filter(|output| !output.is_empty()) {
-        let (usage, model) = (draft.usage, draft.model.take());
-        let streamed =
-            mem::replace(draft, Draft { has_begun: true, usage, model, ..Draft::default() });
+        let (usage, model) = (partial.usage, partial.model.take());
+        let streamed = mem::replace(
+            partial,
+            PartialReply { has_begun: true, usage, model, ..PartialReply::default() },
+        );
         for item in output {
-            add_item(item, None, draft);
+            add_item(item, None, partial);
             for part in item["content"].as_array().into_iter().flatten() {
                 if part["type"] != "reasoning_text" && item["type"] != "reasoning" {
-                    draft.text.push_str(string(&part["text"]));
-                    draft.refusal.push_str(string(&part["refusal"]));
+                    partial.text.push_str(string(&part["text"]));
+                    partial.refusal.push_str(string(&part["refusal"]));
                 }
             }
         }
-        for (call, earlier) in draft.calls.iter_mut().zip(streamed.calls) {
+        for (call, earlier) in partial.calls.iter_mut().zip(streamed.calls) {
             if call.id == earlier.id && is_blank(&call.arguments) {
                 call.arguments = earlier.arguments;
             }
         }
     }
     let reason = response["incomplete_details"]["reason"].as_str();
-    draft.finish = Some(reason.or(response["status"].as_str()).unwrap_or(status).to_owned());
-    draft.is_closed = true;
+    partial.finish = Some(reason.or(response["status"].as_str()).unwrap_or(status).to_owned());
+    partial.is_closed = true;
     Ok(())
 }
 
-fn add_item(item: &Value, index: Option<u64>, draft: &mut Draft) {
+fn add_item(item: &Value, index: Option<u64>, partial: &mut PartialReply) {
     match string(&item["type"]) {
         "function_call" => {
             let whole = call(item, index);
-            match draft.calls.iter_mut().find(|open| index.is_some() && open.index == index) {
+            match partial.calls.iter_mut().find(|open| index.is_some() && open.index == index) {
                 Some(_) if is_blank(&whole.arguments) => {}
                 Some(open) => open.arguments = whole.arguments.into_owned(),
-                None => _ = draft.add_call(whole),
+                None => _ = partial.add_call(whole),
             }
         }
         // Nothing is stored on the server, so an item that is only an id cannot be sent back.
         "reasoning" if item["encrypted_content"].is_string() || item["content"][0].is_object() => {
-            draft.keep("items", item.clone());
+            partial.keep("items", item.clone());
         }
         "message" if item["phase"].is_string() => {
-            draft.state.insert("phase".into(), item["phase"].clone());
+            partial.state.insert("phase".into(), item["phase"].clone());
         }
         _ => {}
     }

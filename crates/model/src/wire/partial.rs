@@ -9,10 +9,10 @@ use taskloom_protocol::Usage;
 use crate::{classify::Cause, error_report::ErrorReport, failed_attempt::FailedAttempt};
 
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct PartialReply {
     pub text: String,
     pub refusal: String,
-    pub calls: Vec<DraftCall>,
+    pub calls: Vec<PartialCall>,
     /// What the model needs back, by the field that it goes back in.
     pub state: Map<String, Value>,
     pub finish: Option<String>,
@@ -28,7 +28,7 @@ pub(crate) struct Draft {
 }
 
 #[derive(Default)]
-pub(crate) struct DraftCall {
+pub(crate) struct PartialCall {
     pub index: Option<u64>,
     pub id: String,
     pub name: String,
@@ -50,12 +50,12 @@ pub(super) struct Piece<'a> {
     pub extra_content: Option<Value>,
 }
 
-impl Draft {
+impl PartialReply {
     /// Adds a piece to the call that it continues, or opens a call with it.
     pub(super) fn add_piece(&mut self, piece: Piece<'_>) {
-        let by_index = |call: &DraftCall| piece.index.is_none() || call.index == piece.index;
+        let by_index = |call: &PartialCall| piece.index.is_none() || call.index == piece.index;
         let by_id =
-            |call: &DraftCall| !piece.id.is_empty() && call.id == piece.id && by_index(call);
+            |call: &PartialCall| !piece.id.is_empty() && call.id == piece.id && by_index(call);
         let is_bare = piece.id.is_empty() && piece.name.is_empty() && !piece.arguments.is_empty();
         let last = self.calls.len().checked_sub(1);
         let candidate = (self.calls.iter().rposition(by_id))
@@ -74,9 +74,10 @@ impl Draft {
         }
     }
 
-    pub(super) fn add_call(&mut self, piece: Piece<'_>) -> &mut DraftCall {
+    pub(super) fn add_call(&mut self, piece: Piece<'_>) -> &mut PartialCall {
         self.pieces += 1;
-        let call = self.calls.push_mut(DraftCall { index: piece.index, ..DraftCall::default() });
+        let call =
+            self.calls.push_mut(PartialCall { index: piece.index, ..PartialCall::default() });
         call.extend(piece);
         call
     }
@@ -145,7 +146,7 @@ impl Draft {
     }
 }
 
-impl DraftCall {
+impl PartialCall {
     fn is_complete(&self) -> bool {
         is_object(&self.arguments)
     }
