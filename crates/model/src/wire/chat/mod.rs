@@ -3,6 +3,7 @@
 mod reply;
 mod request;
 
+use async_openai::types::chat::{ChatCompletionTool, ChatCompletionTools, FunctionObject};
 use serde_json::{Value, json};
 
 use super::{Body, Outgoing, PartialReply, Wire};
@@ -19,8 +20,13 @@ impl Dialect for Chat {
     }
 
     fn advertise(&self, name: &str, description: &str, parameters: Value) -> Value {
-        let function = json!({"name": name, "description": description, "parameters": parameters});
-        json!({"type": "function", "function": function})
+        let function = FunctionObject {
+            name: name.into(),
+            description: Some(description.into()),
+            parameters: Some(parameters),
+            strict: None,
+        };
+        json!(ChatCompletionTools::Function(ChatCompletionTool { function }))
     }
 
     fn options(&self, needs: Needs<'_>) -> Vec<(&'static str, Value)> {

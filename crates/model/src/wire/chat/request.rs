@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
+use async_openai::types::chat::{ResponseFormat, ResponseFormatJsonSchema};
 use serde::Serialize;
 use serde_json::{Value, json};
 use taskloom_protocol::{Image, Turn};
@@ -75,13 +76,15 @@ pub(super) fn write(out: &Outgoing<'_>, body: &mut Body) -> serde_json::Result<(
     });
     body.field("messages", &system.into_iter().chain(history).collect::<Vec<_>>())?;
     let format = match &out.format {
-        Some(Format::Schema { schema, is_strict: true, .. }) => {
-            json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema, "strict": true}})
-        }
-        Some(Format::Schema { schema, .. }) => {
-            json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}})
-        }
-        Some(Format::AnyObject) => json!({"type": "json_object"}),
+        Some(Format::Schema { schema, is_strict, .. }) => ResponseFormat::JsonSchema {
+            json_schema: ResponseFormatJsonSchema {
+                name: "reply".into(),
+                schema: Value::clone(schema),
+                strict: is_strict.then_some(true),
+                description: None,
+            },
+        },
+        Some(Format::AnyObject) => ResponseFormat::JsonObject,
         None => return Ok(()),
     };
     body.field("response_format", &format)
