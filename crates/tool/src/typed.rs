@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use taskloom_protocol::{Effect, ToolSpec};
+use taskloom_protocol::{Effect, ToolError, ToolSpec};
 
-use crate::{IntoOutput, Output, Tool, ToolContext, ToolError};
+use crate::{IntoOutput, Output, Tool, ToolContext};
 
 /// Makes a tool of an async function.
 ///

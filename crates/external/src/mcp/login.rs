@@ -23,7 +23,7 @@ use tokio::{
 };
 use url::Url;
 
-use super::{http::url_of, server::ServerAddress};
+use super::{address::ServerAddress, http::url_of};
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;

@@ -1,6 +1,8 @@
 //! MCP servers as tool groups. The config is always there, so that a build without the client can
 //! say what is missing.
 
+#[cfg(feature = "mcp")]
+mod address;
 mod client_file;
 #[cfg(feature = "mcp")]
 mod content;
@@ -24,10 +26,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 #[cfg(feature = "mcp")]
 pub use self::halves::mended_lines;
 #[cfg(feature = "mcp")]
-pub(super) use self::{
-    login::log_in,
-    server::{McpServer, ServerAddress},
-};
+pub(super) use self::{address::ServerAddress, login::log_in, server::McpServer};
 pub use client_file::ClientFiles;
 use serde::{Deserialize, Deserializer, Serialize};
 use taskloom_protocol::Effect;

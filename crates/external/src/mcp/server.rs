@@ -1,6 +1,6 @@
 //! An MCP server as the source of a group's tools. One that has gone is started again.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
@@ -9,20 +9,11 @@ use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
 use taskloom_tool::{Loaded, Output, Source, Tool, ToolContext, ToolError};
 use tokio::sync::Mutex;
 
-use super::{McpConfig, content, listing, session::McpSession};
+use super::{address::ServerAddress, content, listing, session::McpSession};
 
 /// How often a server is started again without having answered a call in between.
 const MAX_RESTARTS: u32 = 3;
 const MAX_INSTRUCTIONS_BYTES: usize = 8000;
-
-/// All that it takes to reach one server.
-pub(crate) struct ServerAddress {
-    pub name: String,
-    pub config: McpConfig,
-    pub workdir: PathBuf,
-    /// Taskloom's home, under which logins are kept.
-    pub home: Option<PathBuf>,
-}
 
 #[derive(Clone)]
 pub(crate) struct McpServer {

@@ -26,7 +26,7 @@ use serde_json::Value;
 use taskloom_tool::ToolError;
 use tokio::{runtime::Handle, time::timeout};
 
-use super::{McpConfig, halves, http, login, server::ServerAddress, stdio::ServerProcess};
+use super::{McpConfig, address::ServerAddress, halves, http, login, stdio::ServerProcess};
 use crate::process::Ending;
 
 const CLOSE_TIME: Duration = Duration::from_millis(500);

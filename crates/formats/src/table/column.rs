@@ -8,9 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{
     Cell,
     date::{self, Order},
-    number::Mark,
-    numeric::{Convention, Survey},
-    origin::{Dialect, Origins},
+    origin::Origins,
 };
 
 /// What a column's values are.
@@ -44,22 +42,6 @@ pub struct Column {
     pub cells: Vec<Cell>,
     /// What whoever uses this column must know.
     pub notes: Vec<String>,
-}
-
-/// Types every column. `decimal` is the mark that the caller wants for ambiguous numbers.
-pub(super) fn type_all(columns: &mut [Column], origins: &Origins, decimal: Option<Mark>) {
-    let surveys: Vec<_> = columns.iter().map(|column| Survey::of(column, origins)).collect();
-    let conventions = Dialect::ALL.map(|dialect| Convention::of(&surveys, dialect, decimal));
-    for (column, survey) in columns.iter_mut().zip(surveys) {
-        match survey {
-            Some(survey) => column.read_numbers(&survey, conventions, origins),
-            None => column.read_words(origins),
-        }
-        if column.kind == Kind::Text {
-            let numbers = column.cells.iter_mut().filter(|cell| cell.float().is_some());
-            numbers.for_each(|cell| *cell = Cell::of_text(&cell.to_string()));
-        }
-    }
 }
 
 /// The ways of writing that there is no value.
@@ -104,7 +86,7 @@ impl Column {
         }
     }
 
-    fn read_words(&mut self, origins: &Origins) {
+    pub(super) fn read_words(&mut self, origins: &Origins) {
         let Some((_, first)) = self.words().next() else { return };
         let truth = |text: &str| text.to_ascii_lowercase().parse::<bool>().ok();
         if self.is_all(|text| truth(text).is_some()) {

@@ -3,7 +3,7 @@
 //!
 //! A file's bytes become rows (`file`), the rows are cut into the tables that they hold
 //! (`sections`), and the wanted ones are picked (`choice`). Each loses its titles and totals
-//! (`layout`). What is left of all the files is stacked (`union`) and then typed (`column`).
+//! (`layout`). What is left of all the files is stacked (`union`) and then typed (`typing`).
 
 mod cell;
 mod choice;
@@ -19,15 +19,17 @@ mod number;
 mod numeric;
 mod origin;
 mod records;
+mod row;
 mod rows;
 mod sections;
+mod typing;
 mod union;
 #[cfg(feature = "documents")]
 pub mod workbook;
 
 use encoding_rs::Encoding;
 
-use self::cell::Row;
+use self::row::Row;
 pub use self::{
     cell::Cell,
     choice::Choice,

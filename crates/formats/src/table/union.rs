@@ -4,8 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Cell, Column, FileTables, Grid, Mark, Note, Table, check_size, column,
+    Cell, Column, FileTables, Grid, Mark, Note, Table, check_size,
     origin::{Dialect, Origins, Part},
+    typing::type_all,
 };
 
 const FILE_COLUMN: &str = "_file";
@@ -112,7 +113,7 @@ impl Union {
                 ));
             }
         }
-        column::type_all(&mut columns, &origins, decimal);
+        type_all(&mut columns, &origins, decimal);
 
         let origin_column = |name: &str, value: fn(&Part) -> &str| {
             let cells = (0..rows).map(|row| Cell::Text(value(origins.part(row)).into()));

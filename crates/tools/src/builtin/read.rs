@@ -6,13 +6,17 @@ use std::sync::Arc;
 use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskloom_folder::{Files, MAX_FILES, Workspace};
+use taskloom_folder::{Files, Workspace};
 use taskloom_formats::documents::{
     DocumentReader, Excerpt, Format, Selection, Source, encoding_named,
 };
 use taskloom_tool::{Group, Output, ToolError};
 
-use super::{Reader, Reading, page::Page, remark, search::search_files};
+use super::{
+    page::Page,
+    reader::{Reader, Reading, all_files, remark},
+    search::search_files,
+};
 
 pub(super) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
     let description =
@@ -121,12 +125,4 @@ fn list_files(
     names.iter().for_each(|name| _ = page.push(|| name));
     let text = if names.is_empty() { "No files match.".into() } else { page.finish("Files") };
     Ok(Output { data: reading.wants_data.then(|| names.into()), ..text.into() })
-}
-
-pub(super) fn all_files(workspace: &Workspace, start: &str) -> Result<Vec<String>, ToolError> {
-    let names: Vec<_> = workspace.walk(start, None).take(MAX_FILES + 1).collect();
-    if names.len() > MAX_FILES {
-        return Err(format!("there are over {MAX_FILES} files. Give a subfolder as `path`.").into());
-    }
-    Ok(names)
 }

@@ -21,7 +21,10 @@ use taskloom_formats::documents::{
 use taskloom_protocol::{Doubt, DoubtKind, Passage, text::excerpt};
 use taskloom_tool::{Output, ToolError};
 
-use super::{Reading, page::Page, read::all_files, remark};
+use super::{
+    page::Page,
+    reader::{Reading, all_files, remark},
+};
 
 /// How many files' hits are held at once.
 const BATCH_FILES: usize = 128;

@@ -1,6 +1,6 @@
 //! `load_skill`: a skill's instructions, or one of its other files.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use ignore::WalkBuilder;
@@ -13,9 +13,17 @@ use taskloom_protocol::{Effect, ToolSpec};
 use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 use tokio::task::spawn_blocking;
 
-use super::{Skill, manifest::Manifest};
+use super::manifest::Manifest;
 
 const LISTED_FILES: usize = 100;
+
+pub(super) struct Skill {
+    pub description: String,
+    /// Without links.
+    pub folder: PathBuf,
+    /// The folder as a command in the working folder names it.
+    pub location: PathBuf,
+}
 
 #[derive(Clone)]
 pub(super) struct LoadSkill {

@@ -15,7 +15,10 @@ use taskloom_folder::Files;
 use taskloom_formats::documents::DocumentReader;
 use taskloom_tool::{Group, GroupInfo, Toolbox};
 
-use self::{load::LoadSkill, manifest::Manifest};
+use self::{
+    load::{LoadSkill, Skill},
+    manifest::Manifest,
+};
 
 /// Where skills are, in the working folder and in the user's home folder.
 const SKILLS_FOLDER: &str = ".agents/skills";
@@ -29,14 +32,6 @@ pub(crate) struct Skills {
     reserved: BTreeSet<String>,
     /// Those that cannot be used, each with the reason.
     pub broken: Vec<GroupInfo>,
-}
-
-struct Skill {
-    description: String,
-    /// Without links.
-    folder: PathBuf,
-    /// The folder as a command in the working folder names it.
-    location: PathBuf,
 }
 
 impl Skills {

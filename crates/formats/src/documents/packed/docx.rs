@@ -1,8 +1,8 @@
 //! A Word document's text: its body, then its headers, footers and notes.
 
 use super::{
+    archive::{self, Archive},
     damaged, markup,
-    office::{self, Archive},
 };
 
 pub(super) const BODY: &str = "word/document.xml";
@@ -25,5 +25,5 @@ pub(super) fn text(archive: &mut Archive<'_>) -> Result<String, String> {
 }
 
 fn part(archive: &mut Archive<'_>, name: &str) -> Result<String, String> {
-    markup::paragraphs(&office::part(archive, name)?).map_err(damaged)
+    markup::paragraphs(&archive::part(archive, name)?).map_err(damaged)
 }

@@ -1,13 +1,13 @@
-//! The ZIP archive that DOCX, PPTX, XLSX and ODS files are.
+//! Tells a Word document from a presentation, by what its archive holds.
 
-use std::io::{self, Cursor, Read};
+use std::io::Cursor;
 
-use zip::ZipArchive;
-
-use super::{Budget, damaged, docx, pptx};
+use super::{
+    Budget,
+    archive::{Archive, measure},
+    damaged, docx, pptx,
+};
 use crate::documents::{Document, Format};
-
-pub(crate) type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Document, String> {
     let mut archive = Archive::new(Cursor::new(bytes)).map_err(damaged)?;
@@ -20,20 +20,4 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Document, String> {
     } else {
         Err("it is a ZIP archive, or a kind of document that is not supported here".into())
     }
-}
-
-pub(super) fn part(archive: &mut Archive<'_>, name: &str) -> Result<String, String> {
-    let mut xml = String::new();
-    archive.by_name(name).map_err(damaged)?.read_to_string(&mut xml).map_err(damaged)?;
-    Ok(xml)
-}
-
-/// Unpacks everything into nothing, since the sizes that an archive declares may be false.
-pub(crate) fn measure(archive: &mut Archive<'_>, mut budget: Budget) -> Result<(), String> {
-    for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(damaged)?;
-        let mut part = part.take(budget.0.saturating_add(1));
-        budget.spend(io::copy(&mut part, &mut io::sink()).map_err(damaged)?)?;
-    }
-    Ok(())
 }

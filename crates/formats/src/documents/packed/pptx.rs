@@ -6,8 +6,9 @@ use quick_xml::{
 };
 
 use super::{
-    Budget, damaged, markup,
-    office::{Archive, part},
+    Budget,
+    archive::{Archive, part},
+    damaged, markup,
 };
 use crate::documents::Page;
 

@@ -5,8 +5,6 @@ use html5ever::{
     tokenizer::{Tag, TagKind},
 };
 
-use super::attribute;
-
 #[derive(Default)]
 pub(super) struct CellText {
     text: String,
@@ -69,4 +67,8 @@ fn is_hidden(tag: &Tag) -> bool {
     attribute(tag, "hidden").is_some()
         || style.contains("display:none")
         || style.contains("visibility:hidden")
+}
+
+pub(super) fn attribute<'a>(tag: &'a Tag, name: &str) -> Option<&'a str> {
+    tag.attrs.iter().find(|it| &*it.name.local == name).map(|it| &*it.value)
 }

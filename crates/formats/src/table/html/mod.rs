@@ -11,12 +11,10 @@ use html5ever::tokenizer::{
     states::RawKind,
 };
 
-use self::table::OpenTable;
-use super::{check_size, choice::Candidate};
+use self::table::{OpenTable, Size};
+use super::choice::Candidate;
 
 const DEEPEST_NESTING: usize = 100;
-/// What rows and columns that span others may make of the page's text.
-const MAX_TEXT_BYTES: usize = 200_000_000;
 
 /// The tables that have any text, numbered in the order in which they start.
 pub(super) fn tables(html: &str) -> Result<Vec<Candidate>, String> {
@@ -101,26 +99,4 @@ impl Page {
         self.closed.push(table);
         Ok(())
     }
-}
-
-/// How much the page's tables hold so far.
-#[derive(Default)]
-struct Size {
-    cells: usize,
-    text_bytes: usize,
-}
-
-impl Size {
-    fn add(&mut self, cells: usize, text_bytes: usize) -> Result<(), String> {
-        self.cells += cells;
-        self.text_bytes += text_bytes;
-        if self.text_bytes > MAX_TEXT_BYTES {
-            return Err(format!("its tables hold more than {} MB", MAX_TEXT_BYTES / 1_000_000));
-        }
-        check_size(self.cells, 0)
-    }
-}
-
-fn attribute<'a>(tag: &'a Tag, name: &str) -> Option<&'a str> {
-    tag.attrs.iter().find(|it| &*it.name.local == name).map(|it| &*it.value)
 }

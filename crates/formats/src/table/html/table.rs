@@ -2,8 +2,29 @@
 
 use html5ever::tokenizer::{Tag, TagKind};
 
-use super::{Size, attribute, cell::CellText};
+use super::cell::{CellText, attribute};
 use crate::table::{Cell, Format, MAX_COLUMNS, Row, check_size, choice::Candidate};
+
+/// What rows and columns that span others may make of the page's text.
+const MAX_TEXT_BYTES: usize = 200_000_000;
+
+/// How much the page's tables hold so far.
+#[derive(Default)]
+pub(super) struct Size {
+    cells: usize,
+    text_bytes: usize,
+}
+
+impl Size {
+    pub fn add(&mut self, cells: usize, text_bytes: usize) -> Result<(), String> {
+        self.cells += cells;
+        self.text_bytes += text_bytes;
+        if self.text_bytes > MAX_TEXT_BYTES {
+            return Err(format!("its tables hold more than {} MB", MAX_TEXT_BYTES / 1_000_000));
+        }
+        check_size(self.cells, 0)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct OpenTable {

@@ -12,8 +12,9 @@ use super::{Cell, Row, csv_line};
 use crate::documents::{
     COMPOUND_FILE, ZIP,
     packed::{
-        Budget, contained, damaged,
-        office::{self, Archive},
+        Budget,
+        archive::{self, Archive},
+        contained, damaged,
     },
 };
 
@@ -62,7 +63,7 @@ pub fn sheets(bytes: &[u8], max_file_bytes: u64) -> Result<Vec<Sheet>, String> {
     let budget = Budget::for_file_limit(max_file_bytes);
     let measured = || {
         let mut archive = Archive::new(Cursor::new(bytes)).map_err(damaged)?;
-        office::measure(&mut archive, budget).map(|()| archive)
+        archive::measure(&mut archive, budget).map(|()| archive)
     };
     contained(|| match Kind::of(bytes).ok_or("it is not a workbook")? {
         Kind::Xlsx => {

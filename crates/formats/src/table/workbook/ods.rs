@@ -8,7 +8,7 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use crate::documents::packed::{Budget, damaged, office::Archive};
+use crate::documents::packed::{Budget, archive::Archive, damaged};
 
 const MEDIA_TYPE: &[u8; 46] = b"application/vnd.oasis.opendocument.spreadsheet";
 

@@ -29,16 +29,13 @@ use taskloom_formats::{
 use taskloom_protocol::{Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
 
-pub use self::list::outline_of_list;
+pub use self::{list::outline_of_list, source::TABLE_EXTENSIONS};
 use self::{
     query::{Query, Request},
     results::{QueryResult, TOO_LARGE, Wanted},
     tables::Tables,
 };
 pub(crate) use self::{save::WriteTable, tables::Sql};
-
-/// A file with one of these is surely a table. SQL may leave them off its name.
-pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 
 pub(super) fn group(sql: &Arc<Sql>) -> Group {
     let description = "SQL over CSV, Excel, JSON Lines and HTML tables, with joins across files";

@@ -9,6 +9,8 @@ use taskloom_protocol::{Digest, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
+/// A file with one of these is surely a table. SQL may leave them off its name.
+pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 const MOST_FILES: usize = 10_000;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 

@@ -76,7 +76,7 @@ fn within_page_limit(count: usize) -> Result<usize, String> {
 }
 
 fn load(bytes: &[u8], budget: Budget) -> Result<Document, Error> {
-    let limit = usize::try_from(budget.0).unwrap_or(usize::MAX);
+    let limit = usize::try_from(budget.left()).unwrap_or(usize::MAX);
     Document::load_mem_with_options(bytes, LoadOptions::with_max_decompressed_size(limit))
 }
 
@@ -88,7 +88,7 @@ fn measure(document: &Document, mut budget: Budget) -> Result<(), String> {
 
 /// A stream's content. It is as it was stored if lopdf cannot unpack it, as with a JPEG.
 fn unpack(stream: &Stream, budget: &mut Budget) -> Result<Vec<u8>, String> {
-    let limit = usize::try_from(budget.0).unwrap_or(usize::MAX);
+    let limit = usize::try_from(budget.left()).unwrap_or(usize::MAX);
     let content = match stream.decompressed_content_with_limit(limit) {
         Ok(content) => content,
         Err(Error::Decompress(MemoryLimitExceeded { .. })) => return Err(Budget::SPENT.into()),

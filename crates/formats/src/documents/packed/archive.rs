@@ -1,0 +1,25 @@
+//! The ZIP archive that DOCX, PPTX, XLSX and ODS files are.
+
+use std::io::{self, Cursor, Read};
+
+use zip::ZipArchive;
+
+use super::{Budget, damaged};
+
+pub(crate) type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
+
+pub(super) fn part(archive: &mut Archive<'_>, name: &str) -> Result<String, String> {
+    let mut xml = String::new();
+    archive.by_name(name).map_err(damaged)?.read_to_string(&mut xml).map_err(damaged)?;
+    Ok(xml)
+}
+
+/// Unpacks everything into nothing, since the sizes that an archive declares may be false.
+pub(crate) fn measure(archive: &mut Archive<'_>, mut budget: Budget) -> Result<(), String> {
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(damaged)?;
+        let mut part = part.take(budget.left().saturating_add(1));
+        budget.spend(io::copy(&mut part, &mut io::sink()).map_err(damaged)?)?;
+    }
+    Ok(())
+}
