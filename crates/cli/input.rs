@@ -32,13 +32,7 @@ pub fn decode(bytes: &[u8], limit_mib: u64, name: &str) -> Result<String, BadUsa
     if bytes.len() as u64 > limit_mib << 20 {
         return Err(BadUsage(format!("{name} may hold at most {limit_mib} MiB")));
     }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed || text.contains('\0') {
-        let is_sound = |line: &&str| !line.contains([char::REPLACEMENT_CHARACTER, '\0']);
-        let line = text.split('\n').take_while(is_sound).count() + 1;
-        return Err(BadUsage(format!("{name}: line {line} is not UTF-8; save the text as UTF-8")));
-    }
-    Ok(text.replace("\r\n", "\n"))
+    taskloom_protocol::saved_text(bytes).map_err(|error| BadUsage(format!("{name}: {error}")))
 }
 
 /// The argument itself, or standard input for `-`.

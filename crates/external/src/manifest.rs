@@ -53,11 +53,7 @@ fn load(path: &Path, stem: &str, format: Format) -> Result<Program, Box<dyn std:
     if path.metadata()?.len() > MAX_BYTES {
         return Err("it is larger than 1 MiB".into());
     }
-    let bytes = fs::read(path)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        return Err("it is not UTF-8 text; save it as UTF-8".into());
-    }
+    let text = taskloom_protocol::saved_text(&fs::read(path)?)?;
     let mut fields: serde_json::Map<String, Value> = match format {
         Format::Toml => toml::from_str(&text)?,
         Format::Json => serde_json::from_str(&text)?,

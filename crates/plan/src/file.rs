@@ -7,7 +7,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::Value;
-use taskloom_protocol::{Input, Plan, TaskSpec, text::position};
+use taskloom_protocol::{Input, Plan, TaskSpec, saved_text, text::position};
 
 use crate::{
     MAX_BYTES, PlanError,
@@ -83,12 +83,7 @@ fn read(path: &Path) -> Result<String, PlanError> {
         .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| PlanError::new(format!("cannot read the plan: {error}")))?;
     check_size(bytes.len())?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed || text.contains('\0') {
-        let offset = text.find([char::REPLACEMENT_CHARACTER, '\0']).unwrap_or(0);
-        return Err(PlanError::new("not UTF-8; save the file as UTF-8").at(position(&text, offset)));
-    }
-    Ok(text.replace("\r\n", "\n"))
+    saved_text(&bytes).map_err(|error| PlanError::new(error.to_string()))
 }
 
 fn parse(text: &str, format: Format) -> Result<Plan, PlanError> {

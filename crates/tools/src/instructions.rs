@@ -1,7 +1,7 @@
 //! A file that a person wrote for agents to follow.
 
 use taskloom_folder::{Overlay, Workspace};
-use taskloom_formats::documents::saved_text;
+use taskloom_protocol::saved_text;
 use taskloom_tool::{ToolError, Toolbox};
 
 /// The text of the file `name`, if it exists under `overlay`.

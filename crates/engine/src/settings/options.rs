@@ -287,5 +287,5 @@ fn read_text(path: &Path) -> Result<String, Error> {
     if read.map_err(|error| refuse(error.to_string()))? as u64 > LIMIT {
         return Err(refuse("the file may hold at most 1 MiB".into()));
     }
-    taskloom_formats::documents::saved_text(&bytes).map_err(refuse)
+    taskloom_protocol::saved_text(&bytes).map_err(|error| refuse(error.to_string()))
 }

@@ -10,7 +10,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::Value;
-use taskloom_formats::documents::saved_text;
+use taskloom_protocol::saved_text;
 use taskloom_protocol::text::plain;
 use taskloom_tool::GroupInfo;
 
@@ -207,5 +207,5 @@ fn read_text(path: &Path) -> Result<String, String> {
     if read.map_err(|error| error.to_string())? as u64 > MAX_BYTES {
         return Err("it is larger than 1 MiB".into());
     }
-    saved_text(&bytes)
+    saved_text(&bytes).map_err(|error| error.to_string())
 }

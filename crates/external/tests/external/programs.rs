@@ -96,7 +96,7 @@ fn a_bad_manifest_is_named_with_its_defect() {
         (b"description = 'x'", "`command` is missing"),
         (b"command = ['x']\nparameters = 'none'", "`parameters` must be"),
         (b"\ncommand = [", "line 2"),
-        (b"description = 'caf\xe9'", "save it as UTF-8"),
+        (b"description = 'caf\xe9'", "save the text as UTF-8"),
     ];
     for (manifest, defect) in cases {
         let folder = Folder::new();

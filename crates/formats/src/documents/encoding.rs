@@ -1,7 +1,8 @@
-//! Bytes as text, in the encoding that they or the caller declare. None is guessed.
+//! Bytes as text, in the encoding that they or the caller declare, or else in the one detected.
 
 use std::{borrow::Cow, sync::LazyLock};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use regex::bytes::Regex;
 use taskloom_protocol::text::excerpt;
@@ -21,25 +22,53 @@ const BINARIES: &[(&[u8], &str)] = &[
     (COMPOUND_FILE, "an old or password-protected Office file; save it as DOCX or XLSX"),
 ];
 
-/// Decodes UTF-8, or UTF-16 with a byte-order mark, and says whether any bytes were malformed.
-/// `encoding` replaces UTF-8 for bytes that have no such mark.
+/// A text, and how it was read.
+pub struct Decoded<'a> {
+    /// With U+FFFD for bytes that are no text.
+    pub text: Cow<'a, str>,
+    /// Whether it has such bytes.
+    pub malformed: bool,
+    /// The encoding, if nothing declared it and it is not UTF-8.
+    pub guess: Option<&'static Encoding>,
+}
+
+/// Decodes `bytes` as their byte-order mark says, or else as `encoding`, or else as detected.
 pub fn decode<'a>(
     bytes: &'a [u8],
     encoding: Option<&'static Encoding>,
-) -> Result<(Cow<'a, str>, bool), String> {
+) -> Result<Decoded<'a>, String> {
     if let Some((_, kind)) = BINARIES.iter().find(|(magic, _)| bytes.starts_with(magic)) {
         return Err(format!("it is {kind}"));
     }
     if matches!(bytes.get(4..12), Some(b"ftypheic" | b"ftypheix" | b"ftypmif1" | b"ftypavif")) {
         return Err("it is a HEIC or AVIF image, which must be saved as JPEG or PNG".into());
     }
-    let (text, _, malformed) = encoding.unwrap_or(UTF_8).decode(bytes);
+    let declared = Encoding::for_bom(bytes).map(|(marked, _)| marked).or(encoding);
+    let guess = declared.is_none().then(|| legacy_encoding(bytes)).flatten();
+    let (text, _, malformed) = declared.or(guess).unwrap_or(UTF_8).decode(bytes);
     // Exports leave the odd NUL in real text.
     let nuls = text.bytes().take(8_000).filter(|&byte| byte == 0).count();
-    if nuls > 0 && malformed || nuls > 1 + text.len().min(8_000) / 20 {
+    if nuls > 0 && (malformed || guess.is_some()) || nuls > 1 + text.len().min(8_000) / 20 {
         return Err("it is a binary file".into());
     }
-    Ok((text, malformed))
+    Ok(Decoded { text, malformed, guess })
+}
+
+/// The likeliest encoding of `bytes`, unless that is UTF-8.
+fn legacy_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    const SAMPLE_BYTES: usize = 256_000;
+    let sound_bytes = str::from_utf8(bytes).err()?.valid_up_to();
+    let sample = &bytes[..bytes.len().min(sound_bytes + SAMPLE_BYTES)];
+    // The detector gives UTF-8 up at one stray byte, which would garble all the sound text.
+    let accents = |text: &str| text.chars().filter(|letter| !letter.is_ascii()).count();
+    let (sound, stray) = sample.utf8_chunks().fold((0, 0), |(sound, stray), chunk| {
+        (sound + accents(chunk.valid()), stray + usize::from(!chunk.invalid().is_empty()))
+    });
+    (sound <= stray).then(|| {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(sample, sample.len() == bytes.len());
+        detector.guess(None, Utf8Detection::Deny)
+    })
 }
 
 /// The encoding with this WHATWG label.
@@ -64,15 +93,4 @@ pub fn declared_encoding(markup: &[u8]) -> Option<&'static Encoding> {
     let encoding = labels.find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?;
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     Some(encoding.output_encoding())
-}
-
-/// A text that a person saved for us to read. It is the same whatever its BOM and line ends.
-pub fn saved_text(bytes: &[u8]) -> Result<String, String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed || text.contains('\0') {
-        let is_sound = |line: &&str| !line.contains([char::REPLACEMENT_CHARACTER, '\0']);
-        let line = text.split('\n').take_while(is_sound).count() + 1;
-        return Err(format!("line {line} is not UTF-8; save the text as UTF-8"));
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

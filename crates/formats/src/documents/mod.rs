@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     drawing::Drawing,
-    encoding::{declared_encoding, decode, encoding_named, saved_text},
+    encoding::{Decoded, declared_encoding, decode, encoding_named},
     excerpt::{Excerpt, Selection, is_footer, undecoded_bytes, undrawn_page},
     page_range::page_list,
     reader::{DocumentReader, Source},

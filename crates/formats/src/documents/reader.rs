@@ -14,14 +14,14 @@ use taskloom_protocol::{Digest, keys, text::panic_message};
 #[cfg(feature = "documents")]
 use super::packed;
 use super::{
-    Document, Format, PDF, Page,
+    Decoded, Document, Format, PDF, Page,
     cache::{DiskCache, Extraction, MemoryCache},
     declared_encoding, decode, tiff,
 };
 use crate::images;
 
 /// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
-const READER_VERSION: u32 = 1;
+const READER_VERSION: u32 = 2;
 /// Parsers recurse as deeply as a file nests, and an overflow would end the process.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 
@@ -162,7 +162,7 @@ impl DocumentReader {
 }
 
 fn text(source: Source<'_>) -> Result<Document, String> {
-    let (text, malformed) = decode(source.bytes, source.text_encoding())?;
+    let Decoded { text, malformed, .. } = decode(source.bytes, source.text_encoding())?;
     Ok(Document { malformed, ..Document::unpaged(Format::Text, text.into_owned()) })
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 #[cfg(feature = "documents")]
 use super::{html::tables as html_tables, workbook};
-use crate::documents;
+use crate::documents::{self, Decoded};
 
 /// The chosen tables of one file, not yet typed.
 pub struct FileTables {
@@ -44,7 +44,7 @@ impl FileTables {
         let is_html =
             ["html", "htm", "xhtml"].contains(&extension.as_str()) || starts_as_html(bytes);
         let declared = is_html.then(|| documents::declared_encoding(bytes)).flatten();
-        let (text, malformed) = documents::decode(bytes, encoding.or(declared))?;
+        let Decoded { text, malformed, guess } = documents::decode(bytes, encoding.or(declared))?;
         let text = match text.contains('\r') {
             true => Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")),
             false => text,
@@ -62,6 +62,7 @@ impl FileTables {
         if malformed {
             tables.notes.push(undecoded_lines(&text));
         }
+        tables.notes.extend(guess.map(guessed_encoding));
         tables.notes.extend(encoding.and_then(|encoding| needless_encoding(bytes, encoding)));
         Ok(tables)
     }
@@ -110,6 +111,12 @@ fn undecoded_lines(text: &str) -> Note {
         named.join(", ")
     );
     Note { topic: "undecoded", text }
+}
+
+fn guessed_encoding(encoding: &'static Encoding) -> Note {
+    let name = encoding.name();
+    let text = format!("The file was read as {name}. If its letters look wrong, pass `encoding`.");
+    Note { topic: "guessed encoding", text }
 }
 
 /// One `encoding` serves all the files of a query, and would garble those that are UTF-8.

@@ -26,7 +26,8 @@ impl Manifest {
         let name = folder.names_at_top().find(is_manifest).ok_or("it has no SKILL.md")?;
         let name = folder.locate(&name).ok_or("its SKILL.md is a link that leads out of it")?;
         let bytes = folder.read(&name, MAX_BYTES).map_err(|error| format!("SKILL.md: {error}"))?;
-        let text = taskloom_formats::documents::saved_text(&bytes.unwrap_or_default());
+        let text = taskloom_protocol::saved_text(&bytes.unwrap_or_default())
+            .map_err(|error| error.to_string());
         text.and_then(|text| Self::parse(&text)).map_err(|cause| format!("SKILL.md: {cause}"))
     }
 

@@ -109,11 +109,39 @@ async fn another_encoding_is_read_when_it_is_named() {
     let desk = Desk::new();
     desk.put("a.txt", b"caf\xe9");
     let read = |encoding| desk.call("read_file", json!({"path": "a.txt", "encoding": encoding}));
-    let unnamed = read(None).await.text;
-    assert!(unnamed.starts_with("caf\u{fffd}\n[") && unnamed.contains("`encoding`"), "{unnamed}");
+    let wrong = read(Some("utf-8")).await.text;
+    assert!(wrong.starts_with("caf\u{fffd}\n[") && wrong.contains("`encoding`"), "{wrong}");
     assert_eq!(read(Some("Latin1")).await.text, "café");
     assert_refused(&read(Some("ansi")).await, "windows-1252");
-    let found = desk.text("search_files", json!({"pattern": "café"})).await;
+}
+
+#[tokio::test]
+async fn an_encoding_that_nothing_declares_is_detected() {
+    let desk = Desk::new();
+    for (label, text) in [
+        ("windows-1252", "Müller und Möller zahlen 40 € für die Straße."),
+        ("windows-1250", "Příliš žluťoučký kůň úpěl ďábelské ódy."),
+        ("windows-1251", "Арендная плата вносится каждый месяц."),
+        ("gbk", "承租人应当按月支付租金，不得拖欠。"),
+        ("shift_jis", "賃借人は毎月の家賃を支払うものとします。"),
+        ("euc-kr", "임차인은 매월 임대료를 지급하여야 한다."),
+    ] {
+        let encoding = encoding_rs::Encoding::for_label(label.as_bytes()).expect("an encoding");
+        desk.put("a.txt", encoding.encode(text).0);
+        assert_eq!(desk.text("read_file", json!({"path": "a.txt"})).await, text);
+        let found = desk.text("search_files", json!({"pattern": text})).await;
+        assert_eq!(found, format!("a.txt:1: {text}"));
+    }
+}
+
+#[tokio::test]
+async fn a_stray_byte_does_not_garble_the_rest_of_a_utf8_file() {
+    let desk = Desk::new();
+    desk.put("a.txt", ["Müller, café ".as_bytes(), b"\xe9"].concat());
+    let read = desk.call("read_file", json!({"path": "a.txt"})).await;
+    assert!(read.text.starts_with("Müller, café \u{fffd}\n["), "{}", read.text);
+    assert_eq!(read.doubts[0].kind, taskloom_protocol::DoubtKind::Garbled);
+    let found = desk.text("search_files", json!({"pattern": "thé"})).await;
     assert!(found.contains("not being UTF-8: a.txt"), "{found}");
 }
 

@@ -93,11 +93,12 @@ async fn bytes_that_are_not_utf8_cost_a_note_and_encoding_reads_them() {
     desk.put("t.csv", b"k,n\r\nK\xf6ln,1\r\nLyon,2\r\n\r\nFrom \x93the survey\x94.\r\n");
     let sql = "SELECT min(k) k, sum(n) n FROM 't.csv'";
     let output = select(&desk, sql).await;
-    assert_eq!(rows(&output), "k,n\nK\u{fffd}ln,3");
-    assert_noted(&output, "on line 2, 5. To read them, pass `encoding`");
+    assert_eq!(rows(&output), "k,n\nKöln,3");
+    assert_noted(&output, "read as windows-1252");
 
     let with = |encoding| desk.call("query_table", json!({"sql": sql, "encoding": encoding}));
     assert_eq!(rows(&with("Windows-1252").await), "k,n\nKöln,3");
+    assert_noted(&with("utf-8").await, "on line 2, 5. To read them, pass `encoding`");
     assert_refused(&with("ansi").await, "not an encoding");
     desk.put("t.csv", b"k,n\n\xd5\xc5,1\n");
     assert_eq!(with("gbk").await.text, "k,n\n张,1");
