@@ -40,6 +40,6 @@ impl Query {
         let folded = words::fold(text);
         let tokens: Vec<&str> = words::tokens(&folded).collect();
         let asks_when = matches!(tokens[..], ["when", ..] | ["how", "long", ..]);
-        Self { terms, period: Period::named_in(&tokens), asks_when, strict }
+        Self { terms, period: Period::named_in(&folded), asks_when, strict }
     }
 }

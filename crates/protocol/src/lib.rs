@@ -2,6 +2,7 @@
 
 mod approval;
 mod comparison;
+pub mod dates;
 mod digest;
 mod doubt;
 mod event;

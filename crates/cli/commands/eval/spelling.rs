@@ -3,23 +3,17 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use jiff::civil::Date;
 use regex::Regex;
 use serde_json::Value;
+use taskloom_protocol::dates::mentions;
 use unicode_normalization::UnicodeNormalization;
 
 const LEGAL_FORMS: [(&str, &str); 4] =
     [("incorporated", "inc"), ("corporation", "corp"), ("company", "co"), ("limited", "ltd")];
-/// Only forms that cannot be misread. The table reader settles `1/2/2024` from the whole column.
-const DATE_FORMS: [&str; 5] = ["%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y"];
 const NO_VALUE: [&str; 4] = ["", "null", "none", "na"];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\p{Sc}?\s?(-?(?:[0-9]{1,3}(?:,[0-9]{3})+|0|[1-9][0-9]*)(?:\.[0-9]+)?)\s?\p{Sc}?$")
-        .expect("the pattern is valid")
-});
-static DATE_FILLER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)([0-9])(?:st|nd|rd|th)\b|\b(?:the|day|of)\b|[-/.,]")
         .expect("the pattern is valid")
 });
 
@@ -86,16 +80,17 @@ fn number(text: &str) -> Option<String> {
     })
 }
 
+/// The date that is all of `text`, unless it can be misread, as `1/2/2024` can.
 fn date(text: &str) -> Option<String> {
     let text = text.strip_suffix(" 00:00:00").unwrap_or(text);
-    let parts =
-        Vec::from_iter(DATE_FILLER.replace_all(text, "$1 ").split_whitespace().map(String::from));
-    let dates = DATE_FORMS.iter().filter_map(|form| Date::strptime(form, parts.join(" ")).ok());
-    dates.filter(|date| date.year() >= 1000).map(|date| date.to_string()).next()
+    let mention = mentions(text).into_iter().next()?;
+    let around = words(&[&text[..mention.range.start], &text[mention.range.end..]].join(" "));
+    mention.date().filter(|_| around.iter().all(|word| word == "the")).map(|it| it.to_string())
 }
 
 #[cfg(test)]
 mod tests {
+    use jiff::civil::Date;
     use serde_json::{Value, json};
 
     use super::*;

@@ -1,12 +1,7 @@
-//! Dates as people write them, turned into the ISO form that SQL can sort and compare.
-
-use std::sync::LazyLock;
+//! A cell that is a date, turned into the ISO form that SQL can sort and compare.
 
 use jiff::civil::{Date, Time};
-use regex::Regex;
-
-const MONTHS: &str = "january february march april may june july august september october \
-                      november december";
+use taskloom_protocol::dates::month_named;
 
 /// Which of two leading numbers is the day.
 #[derive(Clone, Copy)]
@@ -39,34 +34,6 @@ pub(super) fn iso(text: &str, order: Order) -> Option<String> {
             Some(format!("{date} {time}"))
         }
     }
-}
-
-/// The first date in a piece of prose, such as "this 14th day of May, 2003". None if that one can
-/// be read in two ways.
-pub fn first_in(text: &str) -> Option<String> {
-    static FILLER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)([0-9])\s*(?:st|nd|rd|th)\b|\b(?:day|of)\b").expect("the pattern is valid")
-    });
-    static PART: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[0-9]+|[A-Za-z]+").expect("the pattern is valid"));
-    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"(?i)(?:\b(?:section|clause|article|paragraph|version|no\.)|§)\s*[0-9][0-9./-]*",
-        )
-        .expect("the pattern is valid")
-    });
-    let without_blanks = REFERENCE.replace_all(text, ";").replace('_', " ");
-    let text = FILLER.replace_all(&without_blanks, "$1 ");
-    let parts = Vec::from_iter(PART.find_iter(&text));
-    let readings = parts.windows(3).find_map(|three| {
-        let words = Vec::from_iter(text[three[0].start()..three[2].end()].split_whitespace());
-        let read = |order| iso(&words.join(" "), order);
-        match (read(Order::DayFirst), read(Order::MonthFirst)) {
-            (Some(one), Some(other)) => Some((one == other).then_some(one)),
-            (one, other) => one.or(other).map(Some),
-        }
-    });
-    readings.flatten()
 }
 
 /// Also true of dates that [`iso`] cannot place, such as `1/2/24`.
@@ -102,9 +69,5 @@ fn split(text: &str) -> Option<([&str; 3], Option<&str>)> {
 }
 
 fn month_number(month: &str) -> Option<i8> {
-    month.parse().ok().or_else(|| {
-        let month = month.to_ascii_lowercase();
-        let mut months = MONTHS.split(' ').zip(1..);
-        months.find(|(name, _)| month.len() >= 3 && name.starts_with(&month)).map(|(_, it)| it)
-    })
+    month.parse().ok().or_else(|| month_named(month))
 }

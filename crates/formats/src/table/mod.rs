@@ -8,7 +8,7 @@
 mod cell;
 mod choice;
 mod column;
-pub mod date;
+mod date;
 mod delimited;
 mod file;
 #[cfg(feature = "documents")]

@@ -6,7 +6,8 @@ use rusqlite::{
     functions::{Aggregate, Context, FunctionFlags},
     types::ValueRef,
 };
-use taskloom_formats::table::{Cell, date};
+use taskloom_formats::table::Cell;
+use taskloom_protocol::dates::first_date;
 use taskloom_protocol::text::excerpt;
 
 type OfOneNumber = fn(f64) -> f64;
@@ -35,7 +36,7 @@ pub(super) fn register(connection: &Connection) -> Result<()> {
     connection.create_aggregate_function("median", 1, flags, Statistic(median))?;
     connection.create_aggregate_function("stddev", 1, flags, Statistic(sample_deviation))?;
     connection.create_scalar_function("find_date", 1, flags, |context| {
-        Ok(text(context.get_raw(0)).and_then(|text| date::first_in(&text)))
+        Ok(text(context.get_raw(0)).and_then(|text| first_date(&text)).map(|date| date.to_string()))
     })?;
     // `text REGEXP pattern` calls this with the pattern first.
     connection.create_scalar_function("regexp", 2, flags, |context| {

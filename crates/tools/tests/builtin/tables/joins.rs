@@ -156,6 +156,8 @@ async fn find_date_reads_the_first_date_in_prose_unless_it_is_unclear() {
         ("Section 4: from SEPT. 4, 2012 to May 1, 2013", "2012-09-04"),
         ("the __3rd__ of March\n2008", "2008-03-03"),
         ("under Section 1.2.2003, from 9 May 2003", "2003-05-09"),
+        ("Invoice 4471, June 3, 2019", "2019-06-03"),
+        ("Section 1.2.2003", "none"),
         ("on 5/14/2003", "2003-05-14"),
         ("am 4.5.2003", "2003-05-04"),
         ("2003-05-04", "2003-05-04"),
