@@ -1,10 +1,10 @@
-//! Whether a quote occurs in what a task was shown, and where. Both are reduced to the characters
+//! Whether a quote occurs in what a task was shown, and where. Both are normalized to the characters
 //! that carry their meaning, so that one substring search decides, in linear time.
 
 use taskloom_protocol::Passage;
 use unicode_normalization::UnicodeNormalization;
 
-/// Stands between two texts. No reduced quote has it, so none can run from one into the next.
+/// Stands between two texts. No normalized quote has it, so none can run from one into the next.
 const BARRIER: char = '\0';
 
 /// Where a quote was found.
@@ -23,8 +23,8 @@ pub struct QuoteSource {
 /// closing punctuation. It may not cut a number short.
 #[derive(Clone, Debug, Default)]
 pub struct QuoteIndex {
-    reduced: Reduced,
-    /// Each source with the position in `reduced` at which it starts, in order.
+    normalized: NormalizedText,
+    /// Each source with the position in `normalized` at which it starts, in order.
     sources: Vec<(usize, QuoteSource)>,
 }
 
@@ -44,16 +44,18 @@ impl QuoteIndex {
     /// The first place that has `quote`, preferring a file to a text that repeats it. None if
     /// there is no such place, or if the quote has no letter or digit.
     pub fn find(&self, quote: &str) -> Option<&QuoteSource> {
-        let mut wanted = Reduced::default();
+        let mut wanted = NormalizedText::default();
         wanted.push_str(quote);
         let wanted =
             wanted.text.trim_matches('\'').trim_end_matches(['-', '.', ',', ';', ':', '\'']);
         if !wanted.contains(char::is_alphanumeric) {
             return None;
         }
-        let starts = self.reduced.text.match_indices(wanted).map(|(start, _)| start);
+        let starts = self.normalized.text.match_indices(wanted).map(|(start, _)| start);
         let keeps_numbers_whole = |&start: &usize| {
-            [start, start + wanted.len()].iter().all(|&edge| !self.reduced.is_inside_number(edge))
+            [start, start + wanted.len()]
+                .iter()
+                .all(|&edge| !self.normalized.is_inside_number(edge))
         };
         let mut sources = starts.filter(keeps_numbers_whole).map(|start| self.source_at(start));
         let first = sources.next()?;
@@ -62,12 +64,12 @@ impl QuoteIndex {
 
     fn push(&mut self, source: QuoteSource, words: &str, continues: bool) {
         if !continues {
-            self.reduced.text.push(BARRIER);
+            self.normalized.text.push(BARRIER);
         }
         // A hyphen that ends the last passage goes if the word continues in this one.
-        let start = self.reduced.text.trim_end_matches('-').len();
+        let start = self.normalized.text.trim_end_matches('-').len();
         self.sources.push((start, source));
-        self.reduced.push_str(words);
+        self.normalized.push_str(words);
     }
 
     fn source_at(&self, position: usize) -> &QuoteSource {
@@ -77,13 +79,13 @@ impl QuoteIndex {
 
 /// Text without what a faithful quote may change.
 #[derive(Clone, Debug, Default)]
-struct Reduced {
+struct NormalizedText {
     text: String,
     /// The positions at which spacing stood after a digit or a separator, in order.
     gaps: Vec<usize>,
 }
 
-impl Reduced {
+impl NormalizedText {
     /// Appends `text` and a line break.
     fn push_str(&mut self, text: &str) {
         let characters = text.chars().map(plain_punctuation).nfkd().flat_map(char::to_lowercase);

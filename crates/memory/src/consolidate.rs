@@ -6,7 +6,7 @@ use crate::{
     Entry, Kind, Memory, MemoryError, Snapshot, Summarizer, blocking,
     run::dated_line,
     snapshot,
-    store::{Draft, Inserted, Select},
+    store::{Inserted, NewEntry, Select},
     words,
 };
 
@@ -67,7 +67,7 @@ async fn fold(
         let old = old.filter(move |entry| !overridden.contains(&entry.id));
         for group in blocking(|| Ok(groups(old))).await? {
             let Some(summary) = summarise(&group, summarizer).await else { return Ok(made) };
-            let outcomes = memory.insert(vec![Draft { fold: true, ..summary.into() }]).await?;
+            let outcomes = memory.insert(vec![NewEntry { fold: true, ..summary.into() }]).await?;
             made += usize::from(outcomes == [Inserted::New]);
             if made == most {
                 return Ok(made);

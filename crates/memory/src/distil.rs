@@ -20,7 +20,7 @@ use crate::{
     consolidate::consolidate_if_grown,
     entry::{digest, wording},
     origin::Standing,
-    store::{Draft, Inserted, Select},
+    store::{Inserted, NewEntry, Select},
     words::terms,
 };
 
@@ -108,18 +108,18 @@ impl RunMemory {
             return Ok(());
         };
         let reply = read(&reply);
-        let mut drafts = Vec::new();
+        let mut new_entries = Vec::new();
         let facts = reply["facts"].as_array().into_iter().flatten();
         for claim in facts.filter_map(|fact| self.claim(fact, run)).take(MAX_FACTS) {
-            drafts.extend(self.memory.reconcile(claim, &self.run).await?);
+            new_entries.extend(self.memory.reconcile(claim, &self.run).await?);
         }
         let mut outdated = Vec::new();
         if let Some(account) = field(&reply, "episode").or_else(|| field(&reply, "summary")) {
             let episode;
             (episode, outdated) = self.episode(run, &account).await?;
-            drafts.push(episode);
+            new_entries.push(episode);
         }
-        let outcomes = self.memory.insert(drafts).await?;
+        let outcomes = self.memory.insert(new_entries).await?;
         if outcomes.last() == Some(&Inserted::New) && !outdated.is_empty() {
             self.memory.store.remove(&self.memory.namespace, outdated).await?;
         }
@@ -196,7 +196,7 @@ impl RunMemory {
         &self,
         run: &Finished,
         account: &str,
-    ) -> Result<(Draft, Vec<String>), MemoryError> {
+    ) -> Result<(NewEntry, Vec<String>), MemoryError> {
         let origins = run.provenance.of(None);
         let subject = digest([&wording(&run.goal)]);
         let earlier = self.memory.rows(Select::Subject(subject.clone())).await?;
@@ -215,7 +215,7 @@ impl RunMemory {
             ..self.entry(Kind::Episode, text.trim_end())?
         };
         let supersedes = earlier.pop().into_iter().collect();
-        Ok((Draft { supersedes, ..episode.identified(self.run.as_str()).into() }, earlier))
+        Ok((NewEntry { supersedes, ..episode.identified(self.run.as_str()).into() }, earlier))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     origin::Judge,
     query::Query,
     snapshot,
-    store::{Draft, Inserted, Select, Store, StoredEntry},
+    store::{Inserted, NewEntry, Select, Store, StoredEntry},
 };
 
 /// The memory kept in `database`, in the namespace `default`. Nothing is read until it is used.
@@ -76,7 +76,7 @@ impl Memory {
     pub async fn import(&self, json_lines: &str) -> Result<usize, MemoryError> {
         let json_lines = json_lines.to_owned();
         let entries = blocking(move || lines::read(&json_lines)).await?;
-        let outcomes = self.insert(entries.into_iter().map(Draft::from).collect()).await?;
+        let outcomes = self.insert(entries.into_iter().map(NewEntry::from).collect()).await?;
         Ok(outcomes.iter().filter(|outcome| **outcome == Inserted::New).count())
     }
 
@@ -158,12 +158,15 @@ impl Memory {
         self.rebuild_vectors().await
     }
 
-    pub(crate) async fn insert(&self, drafts: Vec<Draft>) -> Result<Vec<Inserted>, MemoryError> {
-        if drafts.is_empty() {
+    pub(crate) async fn insert(
+        &self,
+        new_entries: Vec<NewEntry>,
+    ) -> Result<Vec<Inserted>, MemoryError> {
+        if new_entries.is_empty() {
             return Ok(Vec::new());
         }
         self.store.place_entries().await?;
-        let outcomes = self.store.insert(&self.namespace, drafts).await?;
+        let outcomes = self.store.insert(&self.namespace, new_entries).await?;
         // The entries are safe, and a search tells of any that lack a vector.
         if let Err(error) = self.embed_latest(outcomes.len()).await {
             tracing::warn!(%error, "memories were stored without vectors");

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Kind, Memory, MemoryError,
-    store::{Draft, Inserted},
+    store::{Inserted, NewEntry},
 };
 
 /// Copies every namespace of `from`, which is in SQLite, to `to`, which is in PostgreSQL, and counts
@@ -30,11 +30,11 @@ async fn merge(from: &Memory, to: &Memory) -> Result<usize, MemoryError> {
             corrected.entry(successor.clone()).or_default().push(entry.id.clone());
         }
     }
-    let drafts = entries.into_iter().map(|entry| Draft {
+    let new_entries = entries.into_iter().map(|entry| NewEntry {
         supersedes: corrected.remove(&entry.id).unwrap_or_default(),
         noted: entry.kind == Kind::Note,
         ..entry.into()
     });
-    let outcomes = to.insert(drafts.collect()).await?;
+    let outcomes = to.insert(new_entries.collect()).await?;
     Ok(outcomes.iter().filter(|outcome| **outcome == Inserted::New).count())
 }

@@ -10,7 +10,7 @@ use crate::{
     origin::renewed,
     query::Query,
     snapshot,
-    store::{Draft, Result, Select, StoredEntry},
+    store::{NewEntry, Result, Select, StoredEntry},
     words::{self, is_everyday, is_number, terms},
 };
 
@@ -18,7 +18,7 @@ use crate::{
 const CANDIDATES: usize = 64;
 impl Memory {
     /// What to store for a claim of `run`; nothing if it is known.
-    pub(crate) async fn reconcile(&self, claim: Claim, run: &RunId) -> Result<Option<Draft>> {
+    pub(crate) async fn reconcile(&self, claim: Claim, run: &RunId) -> Result<Option<NewEntry>> {
         let new = &claim.entry;
         let replaces = claim.replaces.join(" ");
         let mut rows = self.resembling(&format!("{} {replaces}", new.text)).await?;
@@ -62,7 +62,7 @@ impl Memory {
             corrected.into_iter().partition(|old| old.folder == claim.entry.folder);
         let [supersedes, overrides] =
             [own, shared].map(|all| all.into_iter().map(|old| old.id).collect());
-        Ok(is_news.then(|| Draft { supersedes, ..Entry { overrides, ..claim.entry }.into() }))
+        Ok(is_news.then(|| NewEntry { supersedes, ..Entry { overrides, ..claim.entry }.into() }))
     }
 
     /// `entry`, the episodes that retell it, and the summaries above those.

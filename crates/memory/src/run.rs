@@ -20,7 +20,7 @@ use crate::{
     Entry, Kind, Memory, MemoryError, Origin,
     origin::{Judge, Standing},
     query::Query,
-    store::{Draft, StoredEntry},
+    store::{NewEntry, StoredEntry},
     tools::{Recall, Remember},
 };
 
@@ -193,7 +193,7 @@ impl RunMemory {
             folder.map(|folder| Origin { folder: folder.into(), files: files.clone() }),
         );
         let note = Entry { origins, ..self.note(task, text)? };
-        self.memory.insert(vec![Draft { noted: true, ..note.into() }]).await?;
+        self.memory.insert(vec![NewEntry { noted: true, ..note.into() }]).await?;
         Ok(())
     }
 }

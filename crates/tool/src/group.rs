@@ -25,7 +25,7 @@ pub struct Group {
     description: String,
     instructions: Option<String>,
     tools: Vec<Arc<dyn Tool>>,
-    source: Option<Arc<dyn Source>>,
+    source: Option<Arc<dyn ToolSource>>,
     rules: Rules,
 }
 
@@ -176,7 +176,7 @@ impl Group {
     /// Takes the tools from `source`, when they are first needed.
     #[doc(hidden)]
     #[must_use]
-    pub fn loaded_from(mut self, source: impl Source + 'static) -> Self {
+    pub fn loaded_from(mut self, source: impl ToolSource + 'static) -> Self {
         self.source = Some(Arc::new(source));
         self
     }
@@ -190,17 +190,17 @@ impl fmt::Debug for Group {
 
 /// Something that must be started before its tools are known.
 #[async_trait]
-pub trait Source: Send + Sync {
+pub trait ToolSource: Send + Sync {
     /// Starts it, within a bounded time. The outcome is kept, a failure too, so this is called
     /// again only if its future was dropped.
-    async fn load(&self) -> Result<Loaded, String>;
+    async fn load(&self) -> Result<LoadedTools, String>;
 
     /// Stops whatever `load` started, if anything.
     async fn shutdown(&self);
 }
 
-/// What a [`Source`] gives.
-pub struct Loaded {
+/// What a [`ToolSource`] gives.
+pub struct LoadedTools {
     /// The tools.
     pub tools: Vec<Arc<dyn Tool>>,
     /// What the agents that have them are told in their system prompt.
@@ -308,7 +308,7 @@ pub(crate) struct RegisteredGroup {
 enum Members {
     Ready(Vec<Arc<Member>>),
     Lazy {
-        source: Arc<dyn Source>,
+        source: Arc<dyn ToolSource>,
         rules: Rules,
         loaded: OnceCell<Result<Vec<Arc<Member>>, String>>,
     },
@@ -349,7 +349,7 @@ impl RegisteredGroup {
             Members::Ready(members) => Ok(members),
             Members::Lazy { source, rules, loaded } => {
                 let load = || async {
-                    let Loaded { tools, instructions } = source.load().await?;
+                    let LoadedTools { tools, instructions } = source.load().await?;
                     instructions.into_iter().for_each(|text| _ = self.instructions.set(text));
                     Ok(Member::register(tools, &self.name, rules))
                 };

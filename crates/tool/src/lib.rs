@@ -20,7 +20,7 @@ pub mod typed;
 pub use context::{CallContext, PrepareImage, ToolContext};
 pub use error::ToolboxError;
 pub use gate::{Admitted, Scope};
-pub use group::{Group, GroupInfo, Loaded, Reach, Source};
+pub use group::{Group, GroupInfo, LoadedTools, Reach, ToolSource};
 pub use list::{ListTable, item_row};
 pub use output::{IntoOutput, Output};
 pub use record::ToolOutput;

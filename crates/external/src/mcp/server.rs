@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use serde_json::Value;
 use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
-use taskloom_tool::{Loaded, Output, Source, Tool, ToolContext, ToolError};
+use taskloom_tool::{LoadedTools, Output, Tool, ToolContext, ToolError, ToolSource};
 use tokio::sync::Mutex;
 
 use super::{address::ServerAddress, content, listing, session::McpSession};
@@ -77,8 +77,8 @@ impl McpServer {
 }
 
 #[async_trait]
-impl Source for McpServer {
-    async fn load(&self) -> Result<Loaded, String> {
+impl ToolSource for McpServer {
+    async fn load(&self) -> Result<LoadedTools, String> {
         let ServerAddress { name, config, .. } = &*self.address;
         let (session, listed) =
             McpSession::open(&self.address).await.map_err(|it| self.blame(&it))?;
@@ -94,7 +94,7 @@ impl Source for McpServer {
         });
         self.connection.lock().await.session = Some(session.into());
         let tool = |spec| -> Arc<dyn Tool> { Arc::new(McpTool { spec, server: self.clone() }) };
-        Ok(Loaded { tools: specs.into_iter().map(tool).collect(), instructions })
+        Ok(LoadedTools { tools: specs.into_iter().map(tool).collect(), instructions })
     }
 
     async fn shutdown(&self) {

@@ -150,17 +150,19 @@ impl Column {
     pub(super) fn note_spellings(&mut self, origins: &Origins) {
         const MOST_LABELS: usize = 5_000;
         let mut spellings = HashMap::new();
-        let mut twins = None;
+        let mut variants = None;
         for (row, text) in self.texts().filter(|(_, text)| text.len() <= 100) {
             let folded = if text.is_ascii() { text.to_owned() } else { text.nfkc().collect() };
             let folded = folded.trim_end_matches('.').to_lowercase();
             let (first_row, first) = *spellings.entry(folded).or_insert((row, text));
-            twins = (first != text).then_some((first_row, row));
-            if twins.is_some() || spellings.len() > MOST_LABELS {
+            variants = (first != text).then_some((first_row, row));
+            if variants.is_some() || spellings.len() > MOST_LABELS {
                 break;
             }
         }
-        if let Some((a, b)) = twins.map(|(a, b)| (self.quote(a, origins), self.quote(b, origins))) {
+        if let Some((a, b)) =
+            variants.map(|(a, b)| (self.quote(a, origins), self.quote(b, origins)))
+        {
             self.note(format_args!("has {a} and {b}, which count as different values"));
         }
     }

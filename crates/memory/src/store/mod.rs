@@ -62,14 +62,18 @@ impl Store {
         self.within(namespace, Access::Read, move |it| it.postings(&terms)).await
     }
 
-    /// The [`Draft::noted`] texts of `run`, each once for its task, in any order.
+    /// The [`NewEntry::noted`] texts of `run`, each once for its task, in any order.
     pub async fn notes(&self, namespace: &str, run: RunId) -> Result<Vec<(TaskId, String)>> {
         self.within(namespace, Access::Read, move |it| it.notes(&run)).await
     }
 
-    /// Stores and indexes `drafts` in order, all or none, and says what became of each.
-    pub async fn insert(&self, namespace: &str, drafts: Vec<Draft>) -> Result<Vec<Inserted>> {
-        self.within(namespace, Access::Write, move |it| it.insert(&drafts)).await
+    /// Stores and indexes `new_entries` in order, all or none, and says what became of each.
+    pub async fn insert(
+        &self,
+        namespace: &str,
+        new_entries: Vec<NewEntry>,
+    ) -> Result<Vec<Inserted>> {
+        self.within(namespace, Access::Write, move |it| it.insert(&new_entries)).await
     }
 
     /// Deletes entries with their postings, vectors and notes, unfolds the sources of those that
@@ -210,7 +214,7 @@ pub(crate) struct StoredEntry {
 }
 
 /// An entry to store, and what else changes with it.
-pub(crate) struct Draft {
+pub(crate) struct NewEntry {
     pub entry: Entry,
     /// The ids of current entries that it corrects, also if it is merged.
     pub supersedes: Vec<String>,
@@ -220,7 +224,7 @@ pub(crate) struct Draft {
     pub fold: bool,
 }
 
-impl From<Entry> for Draft {
+impl From<Entry> for NewEntry {
     fn from(entry: Entry) -> Self {
         Self { entry, supersedes: Vec::new(), noted: false, fold: false }
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use taskloom_database::{Fallible, values};
 use taskloom_protocol::{RunId, TaskId};
 
-use super::{Draft, Inserted, Namespace, Select, StoredEntry, Totals};
+use super::{Inserted, Namespace, NewEntry, Select, StoredEntry, Totals};
 use crate::{
     Entry, Origin,
     index::{self, Appends, Indexed, Position},
@@ -13,12 +13,12 @@ use crate::{
 };
 
 impl Namespace<'_> {
-    pub fn insert(&self, drafts: &[Draft]) -> Fallible<Vec<Inserted>> {
+    pub fn insert(&self, new_entries: &[NewEntry]) -> Fallible<Vec<Inserted>> {
         let mut totals = self.totals()?;
         let mut appends = Appends::default();
-        let outcomes = drafts
+        let outcomes = new_entries
             .iter()
-            .map(|draft| self.insert_one(draft, &mut totals, &mut appends))
+            .map(|new_entry| self.insert_one(new_entry, &mut totals, &mut appends))
             .collect::<Fallible<_>>()?;
         let appends = appends.sorted();
         self.db.execute_each(
@@ -32,21 +32,21 @@ impl Namespace<'_> {
 
     fn insert_one(
         &self,
-        draft: &Draft,
+        new_entry: &NewEntry,
         totals: &mut Totals,
         appends: &mut Appends,
     ) -> Fallible<Inserted> {
-        let entry = &draft.entry;
+        let entry = &new_entry.entry;
         let sql = "SELECT 1 FROM entries WHERE ns = ? AND id = ?";
         let is_known = self.db.execute(sql, values![self.ns, &entry.id])? > 0;
-        if is_known || (draft.fold && !self.are_loose(&entry.made_of)?) {
+        if is_known || (new_entry.fold && !self.are_loose(&entry.made_of)?) {
             return Ok(Inserted::Skipped);
         }
         totals.clock += 1;
         let tick = totals.clock;
         let fingerprint = entry.fingerprint_in_folder();
         if let Some(id) = self.duplicate(entry, &fingerprint)? {
-            self.link(draft, &id, tick)?;
+            self.link(new_entry, &id, tick)?;
             for StoredEntry { entry: known, .. } in self.rows(&Select::Id(id.clone()))? {
                 self.set_origins(&id, &renewed(&known.origins, &entry.origins))?;
                 let overrides = as_json(&[&known.overrides[..], &entry.overrides].concat())?;
@@ -57,7 +57,7 @@ impl Namespace<'_> {
         }
         let position = self.next_position(entry)?.unwrap_or(Position { thread: tick, place: 0 });
         self.insert_row(entry, &fingerprint, tick, position)?;
-        self.link(draft, &entry.id, tick)?;
+        self.link(new_entry, &entry.id, tick)?;
         let indexed = Indexed::new(entry, tick, position);
         totals.entries += 1;
         totals.words += i64::from(indexed.features.length);
@@ -131,20 +131,20 @@ impl Namespace<'_> {
         )
     }
 
-    /// Points what `draft` corrects, folds or notes at the entry `id`, which holds its text.
-    fn link(&self, draft: &Draft, id: &str, tick: u32) -> Fallible<()> {
-        let entry = &draft.entry;
-        for old in draft.supersedes.iter().filter(|old| *old != id) {
+    /// Points what `new_entry` corrects, folds or notes at the entry `id`, which holds its text.
+    fn link(&self, new_entry: &NewEntry, id: &str, tick: u32) -> Fallible<()> {
+        let entry = &new_entry.entry;
+        for old in new_entry.supersedes.iter().filter(|old| *old != id) {
             self.db.execute(
                 "UPDATE entries SET superseded_by = ?, superseded_at = ?
                  WHERE ns = ? AND id = ? AND superseded_at IS NULL",
                 values![id, tick, self.ns, old],
             )?;
         }
-        if draft.fold {
+        if new_entry.fold {
             self.fold(&entry.made_of, Some(id))?;
         }
-        if let (true, Some(run), Some(task)) = (draft.noted, &entry.run_id, &entry.task) {
+        if let (true, Some(run), Some(task)) = (new_entry.noted, &entry.run_id, &entry.task) {
             self.db.execute(
                 "INSERT INTO notes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 values![self.ns, run.as_str(), task.as_str(), id, &entry.text],

@@ -5,7 +5,7 @@ use taskloom_formats::result_size::Allowance;
 /// However large the window, a list is rarely wanted whole.
 const MAX_TOKENS: u64 = 8_000;
 
-pub(super) struct Page {
+pub(super) struct ResultPage {
     text: String,
     allowance: Allowance,
     /// Counted from 1.
@@ -15,7 +15,7 @@ pub(super) struct Page {
     total: usize,
 }
 
-impl Page {
+impl ResultPage {
     pub fn new(offset: Option<usize>, limit: Option<usize>) -> Self {
         let first = offset.unwrap_or(1).max(1);
         let limit = limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);

@@ -13,7 +13,7 @@ use taskloom_formats::documents::{
 use taskloom_tool::{Group, Output, ToolError};
 
 use super::{
-    page::Page,
+    page::ResultPage,
     reader::{Reader, Reading, all_files, remark},
     search::search_files,
 };
@@ -119,7 +119,7 @@ fn list_files(
         .literal_separator(true)
         .build()?
         .compile_matcher();
-    let mut page = Page::new(arguments.offset, None).within(reading.result_tokens);
+    let mut page = ResultPage::new(arguments.offset, None).within(reading.result_tokens);
     let mut names = all_files(workspace, &start)?;
     names.retain(|name| glob.is_match(name));
     names.iter().for_each(|name| _ = page.push(|| name));

@@ -22,7 +22,7 @@ use taskloom_protocol::{Doubt, DoubtKind, Passage, text::excerpt};
 use taskloom_tool::{Output, ToolError};
 
 use super::{
-    page::Page,
+    page::ResultPage,
     reader::{Reading, all_files, remark},
 };
 
@@ -61,7 +61,8 @@ pub(super) fn search_files(
         in_markup: arguments.markup == Some(true),
         hits_kept: arguments.offset.unwrap_or(1).saturating_add(MAX_HITS_SHOWN),
     };
-    let mut page = Page::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
+    let mut page =
+        ResultPage::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
     let mut gaps = Vec::new();
     let mut passages = Vec::new();
     let files = all_files(workspace, &start)?;

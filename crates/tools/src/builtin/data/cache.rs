@@ -10,7 +10,7 @@ use taskloom_tool::{ListTable, ToolError};
 
 use super::{
     limits, list,
-    source::{Digests, Loaded, Source, Unread},
+    source::{Digests, LoadedTable, TableSource, Unread},
     stored::StoredTable,
 };
 
@@ -27,7 +27,7 @@ pub(super) struct TableCache {
 type ListSlot = Arc<OnceLock<Result<Arc<StoredTable>, String>>>;
 
 struct Entry {
-    source: Source,
+    source: TableSource,
     options: ReadOptions,
     bytes: u64,
     slot: Slot,
@@ -48,7 +48,7 @@ impl TableCache {
         &self,
         workspace: &mut Workspace,
         name: &str,
-        source: &Source,
+        source: &TableSource,
         options: ReadOptions,
     ) -> Result<Arc<CachedTable>, ToolError> {
         let slot = self.slot(source, options);
@@ -56,7 +56,8 @@ impl TableCache {
         let table = match cached.take().filter(|it| it.digests == source.digests(workspace)) {
             Some(table) => table,
             None => {
-                let Loaded { table, digests, unread } = source.load(workspace, name, options)?;
+                let LoadedTable { table, digests, unread } =
+                    source.load(workspace, name, options)?;
                 let stored = limits::while_allocating(|| StoredTable::new(table))?;
                 Arc::new(CachedTable { stored: Arc::new(stored), unread, digests })
             }
@@ -79,7 +80,7 @@ impl TableCache {
         slot.get_or_init(|| list::store(list).map(Arc::new)).clone()
     }
 
-    fn slot(&self, source: &Source, options: ReadOptions) -> Slot {
+    fn slot(&self, source: &TableSource, options: ReadOptions) -> Slot {
         let mut entries = self.entries.lock();
         let known = entries.iter().position(|it| it.source == *source && it.options == options);
         let entry = match known {

@@ -16,7 +16,7 @@ use super::{
     limits::{Limits, QueryError},
     pitfalls::{comparisons, pitfalls},
     results::{QueryResult, Wanted},
-    source::{Source, Unread, describe_unread},
+    source::{TableSource, Unread, describe_unread},
     stored::{StoredColumn, StoredTable, quoted},
     tables::Tables,
 };
@@ -275,7 +275,7 @@ impl NamedTable {
                 format!("there is no table `{name}`, and this task may read no file.").into()
             );
         }
-        let source = Source::named(workspace, name, sheet, request.output)?;
+        let source = TableSource::named(workspace, name, sheet, request.output)?;
         let table = request.tables.sql.cache.get(workspace, name, &source, request.options)?;
         Ok(Self {
             name: name.into(),

@@ -6,7 +6,7 @@ use taskloom_formats::table::{Kind, Rows, csv_line};
 use taskloom_protocol::text::excerpt;
 
 use super::{functions, stored::declared_type};
-use crate::builtin::page::Page;
+use crate::builtin::page::ResultPage;
 
 const LONGEST_ROW_SHOWN: usize = 8_000;
 const MOST_CELLS: usize = 2_000_000;
@@ -36,7 +36,7 @@ impl QueryResult {
         let kinds: Vec<_> = declared.iter().map(|column| kind_of(column.decl_type())).collect();
         let mut all = (wanted != Wanted::FirstPage).then(|| Rows::under(statement.column_names()));
         let mut text_bytes = 0;
-        let mut page = Page::new(None, None);
+        let mut page = ResultPage::new(None, None);
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let values = || (0..kinds.len()).map(|it| row.get_ref(it).unwrap_or(ValueRef::Null));

@@ -16,7 +16,7 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// The files that make one table.
 #[derive(Clone, PartialEq)]
-pub(super) struct Source {
+pub(super) struct TableSource {
     files: Vec<String>,
     is_glob: bool,
     choice: Choice,
@@ -29,13 +29,13 @@ pub(super) type Digests = Vec<Option<Digest>>;
 pub(super) type Unread = BTreeMap<String, Vec<String>>;
 
 /// A source as it was when it was read.
-pub(super) struct Loaded {
+pub(super) struct LoadedTable {
     pub table: Table,
     pub digests: Digests,
     pub unread: Unread,
 }
 
-impl Source {
+impl TableSource {
     /// `sheet` chooses the table where `name` does not, as `book.xlsx#Sales` does. A glob
     /// passes over the file `unmatched`.
     pub fn named(
@@ -83,7 +83,7 @@ impl Source {
         workspace: &mut Workspace,
         name: &str,
         options: ReadOptions,
-    ) -> Result<Loaded, ToolError> {
+    ) -> Result<LoadedTable, ToolError> {
         let refuse = |reason: String| format!("cannot read `{name}` as a table: {reason}.");
         let limit = workspace.max_file_bytes();
         let mut union = Union::default()
@@ -119,7 +119,7 @@ impl Source {
         if union.is_empty() {
             return Err(refuse(describe_unread(&unread)).into());
         }
-        Ok(Loaded { table: union.finish(options.decimal).map_err(refuse)?, digests, unread })
+        Ok(LoadedTable { table: union.finish(options.decimal).map_err(refuse)?, digests, unread })
     }
 }
 
