@@ -1,4 +1,4 @@
-//! What a model without native tool calls is held to.
+//! What a small model is held to.
 
 use serde_json::{Value, json};
 use taskloom_testkit::{MockModel, Reply, Script};
@@ -184,4 +184,27 @@ async fn an_answer_in_another_script_than_its_task_goes_back_once() {
     assert_has(last, "in the language of these words: 一共卖了多少？");
     assert_eq!(report["answer"], "The total is 470 in all.");
     project.taskloom(&["replay", "last"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn the_setting_decides_who_is_helped_whatever_the_tool_protocol() {
+    for (settings, is_helped) in [
+        ("", false),
+        ("guidance = 'small'", true),
+        ("tool_protocol = 'text'", true),
+        ("tool_protocol = 'text'\nguidance = 'none'", false),
+    ] {
+        let plan = json!({"tasks": [{"id": "t1", "instruction": "Look.", "tools": ["read"]}]});
+        let script = Script::new().on(role("planner"), Reply::json(plan));
+        let model = script.otherwise(Reply::text("A bee.")).start().await;
+        let project = Project::new(&model);
+        project.configure(settings).write("b.txt", "Buzz");
+
+        project.run_goal("What is in b.txt?", &[]).await.exits(0);
+
+        let [planner, executor] = &model.requests()[..] else { panic!("{settings}") };
+        let helped = [planner.system().contains("at most 4"), executor.prompt().contains("Buzz")];
+        assert_eq!(helped, [is_helped; 2], "{settings}");
+        project.configure("").taskloom(&["replay", "last"]).await.exits(0);
+    }
 }

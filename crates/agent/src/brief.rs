@@ -34,6 +34,11 @@ pub struct Section {
 }
 
 impl Section {
+    /// How a section names the file at `path`. A name must not be able to close the tag that holds it.
+    pub fn file_source(path: &str) -> String {
+        format!("file {}", path.replace(['"', '<', '>', '\n'], "_"))
+    }
+
     /// Text from `source`.
     pub fn new(source: impl Into<String>, text: impl Into<String>) -> Self {
         Self { source: source.into(), text: text.into() }

@@ -51,6 +51,9 @@ pub struct ModelConfig {
     /// How tools are offered and called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_protocol: Option<ToolProtocol>,
+    /// How much help the model gets. Default: `small` under the text protocol, and else `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guidance: Option<Guidance>,
     /// Whether the model takes images. Default: true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub images: Option<bool>,
@@ -118,6 +121,18 @@ pub enum Api {
     Anthropic,
 }
 
+/// How much help a model gets with planning and with its tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guidance {
+    /// Only what every model gets.
+    #[serde(alias = "None", alias = "NONE")]
+    None,
+    /// What a model of a few billion parameters needs.
+    #[serde(alias = "Small", alias = "SMALL")]
+    Small,
+}
+
 /// How a model learns of tools and calls them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -157,6 +172,7 @@ impl ModelConfig {
             ca_file: over.ca_file.or(base.ca_file),
             instructions: over.instructions.or(base.instructions),
             api: over.api.or(base.api),
+            guidance: over.guidance.or(base.guidance),
             tool_protocol: over.tool_protocol.or(base.tool_protocol),
             images: over.images.or(base.images),
             context_window: over.context_window.or(base.context_window),

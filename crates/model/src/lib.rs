@@ -38,7 +38,7 @@ mod tool_names;
 mod toolset;
 mod wire;
 
-pub use config::{Api, ModelConfig, ToolProtocol};
+pub use config::{Api, Guidance, ModelConfig, ToolProtocol};
 pub use doctor::Diagnosis;
 pub use embed::{Embedder, EmbeddingsConfig};
 pub use endpoints::Endpoints;

@@ -22,7 +22,7 @@ pub use file::{from_text, load, to_text};
 pub use reference::head_of;
 pub use reply::{TaskStream, ignored_keys, parse_reply, refusal_in};
 pub use scheduler::{Action, Node, Scheduler};
-pub use schema::{ReplyForm, json_schema};
+pub use schema::{json_schema, reply_schema};
 pub use validate::{Catalog, validate, warnings};
 
 /// The largest plan file, in bytes.

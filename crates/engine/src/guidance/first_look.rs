@@ -9,12 +9,14 @@ use serde_json::{Map, Value, json};
 use taskloom_agent::{Brief, CallRecord, Caller, Section, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Effect, RunState, TaskId, ToolCall, ToolSpec,
+    Effect, ToolCall, ToolSpec,
     text::{estimate_tokens, prefix_within},
 };
 
-use super::small_model::{FEW_FILES, is_table};
-use crate::jobs::task::attachments::source_of;
+use super::{
+    planning::{FEW_FILES, is_table},
+    steering::{FirstMove, QUERY_TABLE, Steering},
+};
 
 /// How much is shown of a file that is too long.
 const START_TOKENS: u64 = 100;
@@ -23,9 +25,7 @@ const ONLY_THE_START: &str =
 const STACKED: &str =
     "\nThe column _file tells whose rows they are. To compare the files, GROUP BY _file.";
 const READ_FILE: &str = "read_file";
-const CALCULATOR: &str = "calculator";
 const FINDING_TOOLS: [&str; 3] = [READ_FILE, "list_files", "search_files"];
-const QUERY_TABLE: &str = "query_table";
 const ASK_TABLE: &str = "Run one SQLite SELECT. The file at path is the table data, and other files \
                          are tables under their own names. Use only the columns that you have \
                          seen. Example sql: SELECT sum(price) FROM data WHERE kind = 'book'";
@@ -39,7 +39,7 @@ static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The files to show. It is recorded, since the folder may change.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct FirstLook {
+pub(super) struct FirstLook {
     /// The most important come last, next to the instruction.
     files: Vec<File>,
     /// Whether the folder has no others.
@@ -59,31 +59,10 @@ struct File {
     is_subject: bool,
 }
 
-/// What follows from a first look.
-#[derive(Default)]
-pub(crate) struct Seen {
-    pub first_move: FirstMove,
-    /// The tools that the model still has a use for. Offered more, it picks the wrong one.
-    pub tools: Option<Vec<ToolSpec>>,
-    /// A file that the task names, that is missing, and that it could write.
-    to_write: Option<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum FirstMove {
-    /// The model has seen all that the task is about.
-    Free,
-    /// It has seen nothing, or only a part.
-    #[default]
-    Call,
-    /// The task is about tables.
-    Query,
-}
-
 impl FirstLook {
     /// For a task with these `tools` and a window of `capacity`, in a folder with these files. The
     /// task is about those that its instruction names, or else its goal, or else all.
-    pub(crate) fn choose(
+    pub(super) fn choose(
         [instruction, goal]: [&str; 2],
         folder: &[&str],
         tools: &[ToolSpec],
@@ -121,13 +100,13 @@ impl FirstLook {
     }
 
     /// Adds the files to `brief`.
-    pub(crate) async fn show(
+    pub(super) async fn show(
         &self,
         brief: &mut Brief,
         caller: &mut Caller<'_>,
         tools: &[ToolSpec],
         tape: &Tape,
-    ) -> Result<Seen, Stop> {
+    ) -> Result<Steering, Stop> {
         // More than the share, so that a result's size tells whether the file fits.
         caller.result_tokens = Some(2 * self.share);
         let mut column_tape = tape.branch("columns");
@@ -155,14 +134,16 @@ impl FirstLook {
             let fits = estimate_tokens(&output.text) <= self.share;
             let text =
                 if fits { output.text.trim_end().to_owned() } else { start_of(&output.text) };
-            brief.sections.push(Section::new(source_of(&file.path), text));
+            brief.sections.push(Section::new(Section::file_source(&file.path), text));
             let is_seen = fits && output.images.is_empty();
             saw_all &= is_seen;
             saw_subjects &= is_seen || !file.is_subject;
         }
         let lacks_its_input = !missing.is_empty() && !can_write(tools);
         for (file, record) in missing.iter().filter(|_| lacks_its_input) {
-            brief.sections.push(Section::new(source_of(&file.path), &record.output.text));
+            brief
+                .sections
+                .push(Section::new(Section::file_source(&file.path), &record.output.text));
         }
 
         let files = Vec::from_iter(looks.iter().map(|(file, _)| file));
@@ -174,8 +155,8 @@ impl FirstLook {
             _ if saw_subjects => FirstMove::Free,
             _ => FirstMove::Call,
         };
-        let to_write = missing.into_iter().next().filter(|_| !lacks_its_input);
-        Ok(Seen {
+        let to_write = if lacks_its_input { None } else { missing.into_iter().next() };
+        Ok(Steering {
             first_move,
             tools: Some(simplified(tools, &files, saw_all)).filter(|tools| !tools.is_empty()),
             to_write: to_write.map(|(file, _)| file.path),
@@ -205,34 +186,14 @@ impl FirstLook {
     }
 }
 
-impl Seen {
-    /// For a task that was handed lists, which no look at the folder shows.
-    pub(crate) fn of_lists(tools: &[ToolSpec]) -> Self {
-        match tools {
-            [only] if only.name == QUERY_TABLE => {
-                let query = simple_query(ASK_LISTS, json!({"sql": {"type": "string"}}));
-                Self { first_move: FirstMove::Query, tools: Some(vec![query]), to_write: None }
-            }
-            _ => Self::default(),
+/// For a task that was handed lists, which no look at the folder shows.
+pub(super) fn steer_to_lists(tools: &[ToolSpec]) -> Steering {
+    match tools {
+        [only] if only.name == QUERY_TABLE => {
+            let query = simple_query(ASK_LISTS, json!({"sql": {"type": "string"}}));
+            Steering { first_move: FirstMove::Query, tools: Some(vec![query]), to_write: None }
         }
-    }
-
-    /// The tool that a figure should have come from.
-    pub(crate) fn source_of_figures(&self) -> Option<&'static str> {
-        (self.first_move != FirstMove::Call).then_some(CALCULATOR)
-    }
-
-    /// The tool that the model must begin with.
-    pub(crate) fn first_tool(&self) -> Option<&'static str> {
-        (self.first_move == FirstMove::Query).then_some(QUERY_TABLE)
-    }
-
-    /// A missing file that the task names and could have written, if it has written nothing.
-    pub(crate) fn unwritten(&self, id: &TaskId, state: &RunState) -> Option<&str> {
-        let path = self.to_write.as_deref()?;
-        let has_written = state.writes.iter().any(|(task, _)| task.as_ref() == Some(id));
-        let was_denied = state.task(id.as_str()).is_some_and(|task| !task.denials.is_empty());
-        (!has_written && !was_denied).then_some(path)
+        _ => Steering::default(),
     }
 }
 

@@ -15,7 +15,7 @@ static OTHER_LETTER: LazyLock<Regex> =
 
 /// Whether `task` is mostly in another script, and `answer` is a sentence in Latin letters alone.
 /// Languages that share a script are not told apart.
-pub(crate) fn changes_script(task: &str, answer: &str) -> bool {
+pub(super) fn changes_script(task: &str, answer: &str) -> bool {
     let latin = LATIN_WORD.find_iter(task).map(|word| word.as_str().chars().count()).sum();
     OTHER_LETTER.find_iter(task).count() > latin
         && !OTHER_LETTER.is_match(answer)

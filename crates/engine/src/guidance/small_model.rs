@@ -1,85 +1,107 @@
-//! Help for a model without native tool calls, which is taken to be small. Such a model copies the
-//! examples in its prompt, file names and all, so its planner's examples name files that exist.
+//! The guide for a model of a few billion parameters.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use taskloom_agent::{Brief, Caller, Stop};
+use taskloom_plan::Catalog;
+use taskloom_protocol::{
+    RunState, TaskSpec, TaskState, TaskStatus, Work,
+    text::{plain, prefix_within},
 };
 
-use serde_json::json;
-use taskloom_agent::ToolAccess;
-use taskloom_folder::FolderListing;
-use taskloom_journal::Log;
-use taskloom_model::ToolProtocol;
-use taskloom_tools::TABLE_EXTENSIONS;
+use super::{
+    first_look::{FirstLook, steer_to_lists},
+    guide::{Guide, GuidedTask, Objection, PlanFormat, Planning},
+    language, planning, small_plan,
+    steering::Steering,
+};
+use crate::Error;
 
-use crate::agents::{Agents, models::Player};
+const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give that answer in the \
+                              language of these words:";
+/// This much of an instruction shows its language.
+const SAMPLE_TOKENS: u64 = 60;
+const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
 
-const EXAMPLE: &str = include_str!("prompts/planner-example.txt");
-/// The example gives all of these, since the model will not think of adding one.
-const EXAMPLE_GROUPS: [&str; 3] = ["read", "data", "math"];
-const SAVING: &str =
-    "\"saves_a_file\" is true only if the goal asks to write, save or edit a file.\n";
-const TABLE: &str = include_str!("prompts/planner-table.txt");
-/// With fewer files than this, a plan can name each.
-const FILES_FOR_TABLE: usize = 5;
-/// A folder with no more files than this is shown whole, to a single task.
-pub(crate) const FEW_FILES: usize = 8;
-const KNOWN_FILES: usize = 1000;
+pub(super) struct SmallModel;
 
-pub(crate) fn plays(agents: &Agents, player: impl Into<Player>) -> bool {
-    agents.models.config(player).tool_protocol == Some(ToolProtocol::Text)
+#[async_trait]
+impl Guide for SmallModel {
+    async fn plan_format(&self, planning: Planning<'_>) -> Result<Option<PlanFormat>, Stop> {
+        planning::format(planning).await.map(Some)
+    }
+
+    fn read_plan(&self, reply: &str) -> Result<Vec<TaskSpec>, Error> {
+        small_plan::read(reply)
+    }
+
+    fn correct_plan(&self, tasks: &mut [TaskSpec], goal: &str, catalog: &Catalog) {
+        planning::keep_to_goal(tasks, goal, catalog);
+    }
+
+    /// It calls whatever it is offered.
+    fn allows_spare_tools(&self) -> bool {
+        false
+    }
+
+    async fn steer(
+        &self,
+        task: GuidedTask<'_>,
+        brief: &mut Brief,
+        caller: &mut Caller<'_>,
+    ) -> Result<Steering, Stop> {
+        let GuidedTask { access, agent, instruction, goal, tape } = task;
+        let tools = agent.preamble.tools();
+        if !caller.tables.is_empty() {
+            return Ok(steer_to_lists(tools));
+        }
+        let choose = async {
+            let listing = planning::known_files(access, tape.log()).await;
+            let folder = Vec::from_iter(listing.names());
+            FirstLook::choose([instruction, goal], &folder, tools, agent.capacity())
+        };
+        let look: FirstLook = tape.aside("first look").observe(choose).await?;
+        look.show(brief, caller, tools, tape).await
+    }
+
+    /// It adds up a column in its head, and says the result as surely as one that a tool gave.
+    fn distrusts_figures(&self) -> bool {
+        true
+    }
+
+    fn object_to_language(&self, prose: &str, instruction: &str) -> Option<Objection> {
+        language::changes_script(instruction, prose).then(|| Objection {
+            reminder: format!("{OTHER_LANGUAGE} {}", prefix_within(instruction, SAMPLE_TOKENS)),
+            // Another language needs no pointing out.
+            warning: None,
+        })
+    }
+
+    /// Told twice, it only repeats itself, and its other fields would be lost.
+    fn strikes_invented_quotes(&self) -> bool {
+        true
+    }
+
+    /// It would retype a table, with mistakes, until it reached its output limit.
+    fn ready_answer(&self, state: &RunState) -> Option<String> {
+        final_table(state)
+    }
 }
 
-/// The files that the model may be steered to.
-pub(crate) async fn known_files(access: &ToolAccess, log: &Log) -> FolderListing {
-    access.toolbox.list_folder(&access.folder.overlay(log), KNOWN_FILES).await
-}
-
-/// Whether one task can be shown all of the folder. Split up there, a goal comes to tasks that redo
-/// and garble each other's work.
-pub(crate) fn needs_one_task(listing: &FolderListing) -> bool {
-    listing.names().count() <= FEW_FILES
-}
-
-/// The groups of a plan's only task: those that the planner `chose`, and those that it forgets.
-pub(crate) fn groups_for_goal(chose: &[String], offered: &BTreeSet<String>) -> Vec<String> {
-    let usual = EXAMPLE_GROUPS.into_iter().filter(|name| offered.contains(*name));
-    let others = chose.iter().map(String::as_str).filter(|name| !EXAMPLE_GROUPS.contains(name));
-    usual.chain(others).map(str::to_owned).collect()
-}
-
-/// A worked task for the planner's system prompt, where a name must not pass for a sentence.
-pub(crate) fn example_task(listing: &FolderListing, groups: &BTreeSet<String>) -> String {
-    let is_plain = |path: &&str| {
-        path.len() <= 60 && path.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
+/// The output of the one task that all the others lead to, if that shows or saves a table, or
+/// answers from one.
+fn final_table(state: &RunState) -> Option<String> {
+    let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
+    let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
+    let end = ends.next().filter(|_| ends.next().is_none())?;
+    let is_table = |task: &TaskState| matches!(Work::of(&task.spec), Work::Call(call) if TABLE_TOOLS.contains(&call.tool.as_str()));
+    let reads_a_table = match (Work::of(&end.spec), &end.spec.depends_on[..]) {
+        (Work::Agent(_), [input]) => state.task(input.as_str()).is_some_and(is_table),
+        _ => false,
     };
-    let first = listing.names().next().filter(is_plain);
-    let tools = Vec::from_iter(EXAMPLE_GROUPS.into_iter().filter(|name| groups.contains(*name)));
-    let mut example = EXAMPLE.replace("{tools}", &json!(tools).to_string());
-    if groups.contains("write") && needs_one_task(listing) {
-        example += SAVING;
-    }
-    first.map(|path| example.replace("{path}", path)).unwrap_or_default()
-}
-
-/// What the planner is told of the short form for a table, if the folder has enough documents of
-/// one type and the goal names none of them. The example names that type, since the model will copy
-/// it.
-pub(crate) fn table_rule(listing: &FolderListing, goal: &str) -> Option<String> {
-    let documents = listing.names().filter(|path| !is_table(path));
-    let extensions = documents.filter_map(|path| Path::new(path).extension()?.to_str());
-    let mut counts = BTreeMap::<_, usize>::new();
-    for extension in extensions.filter(|it| it.len() <= 5 && it.chars().all(char::is_alphanumeric))
-    {
-        *counts.entry(extension).or_default() += 1;
-    }
-    let (extension, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
-    let names_one = listing.names().any(|path| path.ends_with(extension) && goal.contains(path));
-    (count >= FILES_FOR_TABLE && !names_one).then(|| TABLE.replace("{extension}", extension))
-}
-
-pub(crate) fn is_table(path: &str) -> bool {
-    let extension = Path::new(path).extension().unwrap_or_default();
-    TABLE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    let is_final = (is_table(end) || reads_a_table)
+        && end.items.is_none()
+        && end.status == TaskStatus::Completed;
+    end.output().filter(|_| is_final).map(|output| plain(output).into_owned())
 }

@@ -7,13 +7,14 @@ use std::{collections::HashMap, sync::Arc};
 use taskloom_agent::{Caller, Preamble, Stop, ToolAccess};
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_memory::RunMemory;
+use taskloom_model::Guidance;
 use taskloom_protocol::{Digest, Role, ToolSpec};
 use taskloom_tool::Scope;
 
 use super::lists::Lists;
 use crate::{
     agents::{Agents, models::Player},
-    guidance::small_model,
+    guidance::{self, Guide},
     settings::Settings,
 };
 
@@ -126,22 +127,23 @@ impl<'r> JobContext<'r> {
         self.memory.filter(|_| !tape.is_replaying() && !tape.has_begun())
     }
 
-    /// Whether a job treats the model of `player` as small. A yes is recorded, since a replay may be
-    /// configured with another model.
-    pub(crate) async fn is_small(
+    /// The guide for the model of `player`. That it is small is recorded, since the job may go on,
+    /// or be replayed, under another config.
+    pub(crate) async fn guide(
         self,
         player: impl Into<Player>,
         tape: &Tape,
-    ) -> Result<bool, Stop> {
+    ) -> Result<&'static dyn Guide, Stop> {
         let slot = tape.aside("small_model");
-        if tape.is_replaying() {
-            return Ok(slot.count(RecordKind::Input) > 0);
-        }
-        let is_small = small_model::plays(self.agents, player);
-        if is_small {
+        let setting = match slot.count(RecordKind::Input) {
+            0 if tape.is_replaying() => Guidance::None,
+            0 => guidance::setting(self.agents.models.config(player)),
+            _ => Guidance::Small,
+        };
+        if setting == Guidance::Small {
             slot.observe(async {}).await?;
         }
-        Ok(is_small)
+        Ok(guidance::guide(setting))
     }
 
     /// Records what `look` finds, if anything. Only later runs read it.

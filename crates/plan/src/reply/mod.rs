@@ -3,7 +3,6 @@
 //! Both ways run one scanner that takes a byte at a time, so they cannot disagree.
 
 mod lenient;
-pub(crate) mod table;
 
 use std::collections::BTreeSet;
 
@@ -12,24 +11,12 @@ use taskloom_protocol::{TaskSpec, text::embedded_json};
 
 use crate::PlanError;
 
-/// Where a small planner says that its tasks need the group `write`.
-pub(crate) const SAVES: &str = "saves_a_file";
-
 /// The tasks of the first plan in `text`, which may stand inside prose or a code fence.
 ///
 /// They are not validated, and there may be none.
 pub fn parse_reply(text: &str) -> Result<Vec<TaskSpec>, PlanError> {
-    if let Some(table) = embedded_json(text)
-        .find_map(|mut json| Some(json.get_mut("table")?.take()).filter(Value::is_object))
-    {
-        return table::plan(table);
-    }
     let mut stream = TaskStream::default();
-    let mut tasks = stream.push(text);
-    if embedded_json(text).any(|json| json[SAVES] == true) {
-        let readers = tasks.iter_mut().filter(|task| !task.tools.iter().any(|it| it == "write"));
-        readers.for_each(|task| task.tools.push("write".into()));
-    }
+    let tasks = stream.push(text);
     stream.finish().map(|()| tasks)
 }
 

@@ -1,5 +1,5 @@
 use serde_json::json;
-use taskloom_plan::{ReplyForm, TaskStream, parse_reply};
+use taskloom_plan::{TaskStream, parse_reply, reply_schema};
 
 use crate::{assert_refused, jumble, plan};
 
@@ -120,37 +120,15 @@ fn every_way_of_splitting_a_reply_gives_the_same_tasks() {
     }
 }
 
-fn reply_schema(groups: &[String], is_bounded: bool) -> serde_json::Value {
-    ReplyForm { groups, is_bounded, ..ReplyForm::default() }.schema()
-}
-
 #[test]
 fn reply_schemas_allow_only_what_a_planner_should_write() {
     let task = json!({"id": "a", "instruction": "x", "depends_on": [], "tools": ["read"]});
     let allows = |count, key: &str, value| {
         let mut task = task.clone();
         task[key] = value;
-        let schema = reply_schema(&["read".into()], false);
+        let schema = reply_schema(&["read".into()], &[]);
         jsonschema::is_valid(&schema, &json!({"tasks": vec![task; count]}))
     };
     assert!(allows(9, "check", json!({"rubric": "r"})));
     assert!(!allows(1, "model", json!("m")) && !allows(1, "tools", json!(["web"])));
-}
-
-#[test]
-fn the_bounded_schema_cannot_express_a_defective_plan() {
-    let task = |n: usize| {
-        json!({"id": format!("t{n}"), "instruction": "x", "depends_on": [], "tools": ["read"],
-               "require_tool": true})
-    };
-    let allows = |count: usize, key: &str, value| {
-        let mut tasks: Vec<_> = (1..=count).map(task).collect();
-        tasks[count - 1][key] = value;
-        jsonschema::is_valid(&reply_schema(&["read".into()], true), &json!({"tasks": tasks}))
-    };
-    assert!(allows(4, "depends_on", json!(["t1", "t3"])) && !allows(5, "depends_on", json!([])));
-    assert!(!allows(2, "depends_on", json!(["t2"])) && !allows(2, "id", json!("t1")));
-    assert!(!allows(1, "instruction", json!("x".repeat(999))));
-    assert!(!allows(1, "require_tool", json!(false)) && !allows(1, "tools", json!([])));
-    assert!(!jsonschema::is_valid(&reply_schema(&[], true), &json!({"tasks": [task(1)]})));
 }

@@ -26,7 +26,6 @@ use crate::agents::Agents;
 const PROMPT: &str = include_str!("prompts/aggregator.txt");
 /// How many gaps an answer names one by one.
 const NAMED_GAPS: usize = 100;
-const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
 
 pub(crate) struct Answer {
     pub text: String,
@@ -47,12 +46,9 @@ pub(crate) fn preamble(agents: &Agents, tools: Vec<ToolSpec>) -> Arc<Preamble> {
 pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<String, Stop> {
     let (agents, schema) = (context.agents, context.settings.answer_schema.as_ref());
     let log = tape.log().clone();
-    let table = final_table(&log.state()).filter(|_| schema.is_none());
-    // A small model would retype the table, with mistakes, until it reached its output limit.
-    if let Some(table) = table
-        && context.is_small(Role::Aggregator, &tape).await?
-    {
-        return Ok(table);
+    let guide = context.guide(Role::Aggregator, &tape).await?;
+    if let Some(answer) = guide.ready_answer(&log.state()).filter(|_| schema.is_none()) {
+        return Ok(answer);
     }
     let demands = check::describe(schema);
     let mut brief = brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
@@ -123,23 +119,6 @@ fn material(
         }
     }
     (sections, tables)
-}
-
-/// The output of the one task that all the others lead to, if that shows or saves a table, or
-/// answers from one.
-fn final_table(state: &RunState) -> Option<String> {
-    let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
-    let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
-    let end = ends.next().filter(|_| ends.next().is_none())?;
-    let is_table = |task: &TaskState| matches!(Work::of(&task.spec), Work::Call(call) if TABLE_TOOLS.contains(&call.tool.as_str()));
-    let reads_a_table = match (Work::of(&end.spec), &end.spec.depends_on[..]) {
-        (Work::Agent(_), [input]) => state.task(input.as_str()).is_some_and(is_table),
-        _ => false,
-    };
-    let is_final = (is_table(end) || reads_a_table)
-        && end.items.is_none()
-        && end.status == TaskStatus::Completed;
-    end.output().filter(|_| is_final).map(|output| plain(output).into_owned())
 }
 
 /// The tasks that only gave fan-outs their items, which the items' own sections show.

@@ -1,22 +1,17 @@
-//! What a planner may use, and the prompt and the schema that tell it so.
+//! What a planner may use.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Map;
 use taskloom_agent::{Stop, ToolAccess};
 use taskloom_journal::Tape;
-use taskloom_plan::{Catalog, ReplyForm};
-use taskloom_protocol::{Role, ToolSpec};
+use taskloom_plan::Catalog;
+use taskloom_protocol::ToolSpec;
 use taskloom_tool::{Group, GroupInfo};
 
-use crate::{
-    agents::{Agents, catalog::catalog_of},
-    guidance::small_model,
-};
+use crate::agents::{Agents, catalog::catalog_of};
 
-const PROMPT: &str = include_str!("prompts/planner.txt");
-const SMALL: &str = include_str!("../../guidance/prompts/planner-small.txt");
 const SPECIALISTS: &str = "\nGive a task to one of these with \"agent\" if it fits their trade. \
                            They bring their own tools:";
 /// How many of a group's tools the planner is told of.
@@ -29,21 +24,6 @@ pub(super) struct ToolMenu {
     menu: String,
     groups: BTreeSet<String>,
     tools: Option<BTreeSet<String>>,
-    /// Whether the model is one that needs a short prompt and a tight schema.
-    pub is_small: bool,
-    /// A worked task for such a model.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    example: String,
-    /// Whether such a model is held to one task.
-    #[serde(default)]
-    is_one_task: bool,
-    /// Whether such a model is told of the short form for a table.
-    #[serde(default)]
-    offers_table: bool,
-    /// Whether the goal is a question. Left to judge, such a model answers a request for a table by
-    /// retyping it.
-    #[serde(default)]
-    is_question: bool,
     #[serde(default)]
     agents: BTreeMap<String, Option<BTreeSet<String>>>,
     /// A line for each of those.
@@ -67,18 +47,6 @@ impl ToolMenu {
             offered.retain(|group| ceiling.is_none_or(|ceiling| ceiling.contains(&group.name)));
             let Catalog { groups, tools, agents: specialists } =
                 catalog_of(&offered, &agents.models);
-            let is_small = small_model::plays(agents, Role::Planner);
-            let goal = tape.log().state().goal.clone();
-            let mut example = String::new();
-            let mut table = None;
-            let mut is_one_task = false;
-            if is_small && groups.contains("read") {
-                let listing = small_model::known_files(access, tape.log()).await;
-                example = small_model::example_task(&listing, &groups);
-                table =
-                    small_model::table_rule(&listing, &goal).filter(|_| groups.contains("data"));
-                is_one_task = ceiling.is_none() && small_model::needs_one_task(&listing);
-            }
             let roster = specialists.iter().map(|(name, ceiling)| {
                 let tools =
                     ceiling.as_ref().map(|it| Vec::from_iter(it.iter().cloned()).join(", "));
@@ -88,17 +56,9 @@ impl ToolMenu {
             });
             Self {
                 menu: offered.iter().map(menu_line).collect(),
-                // A model that needs its grammar would lose it to a tool.
-                may_ask: !is_small
-                    && groups.contains(Group::ASK)
-                    && access.toolbox.is_built_in(Group::ASK),
+                may_ask: groups.contains(Group::ASK) && access.toolbox.is_built_in(Group::ASK),
                 groups,
                 tools,
-                is_small,
-                is_one_task,
-                offers_table: table.is_some(),
-                is_question: goal.contains(['?', '？', '؟']),
-                example: example + &table.unwrap_or_default(),
                 roster: roster.collect(),
                 agents: specialists,
             }
@@ -114,27 +74,11 @@ impl ToolMenu {
         }
     }
 
-    pub(super) fn schema(&self) -> Value {
-        let groups = &Vec::from_iter(self.groups.iter().cloned());
-        let agents = &Vec::from_iter(self.agents.keys().cloned());
-        let form = ReplyForm {
-            groups,
-            agents,
-            is_bounded: self.is_small,
-            is_one_task: self.is_one_task,
-            allows_table: self.offers_table,
-            allows_answer: self.is_question,
-        };
-        form.schema()
-    }
-
-    pub(super) fn prompt(&self) -> String {
+    /// What the planner's prompt says of all this.
+    pub(super) fn text(&self) -> String {
         let menu = if self.menu.is_empty() { " none" } else { &self.menu };
-        let rules = if self.is_small { SMALL } else { PROMPT };
         let specialists = if self.roster.is_empty() { "" } else { SPECIALISTS };
-        // The example differs from folder to folder, so it follows what a server can cache.
-        let Self { roster, example, .. } = self;
-        format!("{rules}\nTool groups:{menu}{specialists}{roster}{example}")
+        format!("Tool groups:{menu}{specialists}{}", self.roster)
     }
 }
 

@@ -11,15 +11,13 @@ use taskloom_folder::Overlay;
 use taskloom_journal::{Recording, Tape, TapeId, old_records};
 use taskloom_model::ModelProgress;
 use taskloom_plan::TaskStream;
-use taskloom_protocol::{ApprovalId, EventKind, Plan, Review, Role, TaskSpec, Work};
+use taskloom_protocol::{ApprovalId, EventKind, Plan, Review, Role, TaskSpec};
 use taskloom_tool::Toolbox;
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::planner::{Planner, without_model};
 use super::{context::JobContext, memory};
-use crate::{
-    Approver, agents::catalog::validate, guidance::small_model, settings::outdated_plan::names_any,
-};
+use crate::{Approver, agents::catalog::validate, settings::outdated_plan::names_any};
 
 /// How many files' names are kept, for a rerun to notice new ones.
 const KEPT_FILES: usize = 20_000;
@@ -85,10 +83,7 @@ async fn make(
     sections.extend(memory::recall(context, &tape, &goal, &planner.backend).await?);
     let brief = Brief { sections, instruction: format!("Goal: {goal}"), ..Brief::default() };
 
-    // A small planner guesses at what the files hold, and its executor believes the guess. So a
-    // plan's only task is the goal as it was put, and cannot start before the plan has ended.
-    let keeps_to_goal = planner.menu.is_small;
-    let listener = proposal_listener(proposals.filter(|_| !keeps_to_goal));
+    let listener = proposal_listener(proposals.filter(|_| !planner.format.is_constrained));
     let catalog = &planner.catalog;
     let mut agent = Agent { listener: Some(&listener), ..planner.agent() };
     let caller = match person {
@@ -97,15 +92,7 @@ async fn make(
     };
     let mut session = Session::open(agent, tape, brief, caller)?;
     let vet = |mut tasks: Vec<TaskSpec>| {
-        if let [only] = &mut tasks[..]
-            && keeps_to_goal
-            && Work::of(only).for_agent().is_some()
-        {
-            only.instruction.clone_from(&goal);
-            if !only.tools.is_empty() && only.agent.is_none() {
-                only.tools = small_model::groups_for_goal(&only.tools, &catalog.groups);
-            }
-        }
+        planner.guide.correct_plan(&mut tasks, &goal, catalog);
         planner.vet(Plan::new(&goal, tasks)).inspect_err(|_| listener(ModelProgress::Restart))
     };
     loop {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Caller, Section, Session, Stop, ToolAccess};
 use taskloom_journal::Tape;
 use taskloom_plan::Catalog;
@@ -10,8 +9,14 @@ use taskloom_protocol::{Plan, Role, TaskSpec, text::excerpt};
 use taskloom_tool::Group;
 
 use super::menu::ToolMenu;
-use crate::{Error, agents::catalog::validate, jobs::context::JobContext};
+use crate::{
+    Error,
+    agents::catalog::validate,
+    guidance::{Guide, PlanFormat, Planning},
+    jobs::context::JobContext,
+};
 
+const PROMPT: &str = include_str!("prompts/planner.txt");
 /// How often a plan goes back.
 const MAX_REPAIRS: u32 = 3;
 const LISTED_FILES: usize = 60;
@@ -23,9 +28,10 @@ const MAY_ASK: &str = "If the goal can be read in ways that need different plans
 pub(super) struct Planner<'r> {
     context: JobContext<'r>,
     pub backend: Arc<Backend>,
-    pub menu: ToolMenu,
+    pub guide: &'static dyn Guide,
+    pub format: PlanFormat,
+    menu: ToolMenu,
     pub catalog: Catalog,
-    schema: Value,
 }
 
 impl<'r> Planner<'r> {
@@ -37,14 +43,27 @@ impl<'r> Planner<'r> {
     ) -> Result<Self, Stop> {
         let menu = ToolMenu::observe(context.agents, context.access, ceiling, tape).await?;
         let backend = context.agents.backend(Role::Planner);
-        Ok(Self { context, backend, catalog: menu.catalog(), schema: menu.schema(), menu })
+        let catalog = menu.catalog();
+        let guide = context.guide(Role::Planner, tape).await?;
+        let planning = Planning {
+            access: context.access,
+            catalog: &catalog,
+            is_subplan: ceiling.is_some(),
+            tape,
+        };
+        let format = guide.plan_format(planning).await?.unwrap_or_else(|| full_format(&catalog));
+        Ok(Self { context, backend, guide, format, menu, catalog })
+    }
+
+    fn prompt(&self) -> String {
+        let PlanFormat { rules, example, .. } = &self.format;
+        format!("{rules}\n{}{example}", self.menu.text())
     }
 
     /// The agent, which can only reply.
     pub(super) fn agent(&self) -> Agent<'_> {
-        let agent =
-            self.context.agents.without_tools(Role::Planner, &self.backend, &self.menu.prompt());
-        Agent { schema: Some(&self.schema), ..agent }
+        let agent = self.context.agents.without_tools(Role::Planner, &self.backend, &self.prompt());
+        Agent { schema: Some(&self.format.schema), ..agent }
     }
 
     /// Lets that agent ask a person, if somebody attends.
@@ -53,11 +72,11 @@ impl<'r> Planner<'r> {
         agent: &mut Agent<'_>,
         tape: &Tape,
     ) -> Result<Option<Caller<'r>>, Stop> {
-        if !self.menu.may_ask {
+        if !self.menu.may_ask || self.format.is_constrained {
             return Ok(None);
         }
         let (caller, tools) = self.context.group_caller(Group::ASK, tape).await?;
-        let prompt = format!("{}\n{MAY_ASK}", self.menu.prompt());
+        let prompt = format!("{}\n{MAY_ASK}", self.prompt());
         agent.preamble = self.context.agents.preamble(Role::Planner, &prompt, tools);
         Ok(Some(caller))
     }
@@ -99,7 +118,7 @@ impl<'r> Planner<'r> {
             if let Some(reason) = taskloom_plan::refusal_in(&reply) {
                 return Err(Stop::failed(format!("the goal cannot be met: {reason}")));
             }
-            let tasks = taskloom_plan::parse_reply(&reply).map_err(Error::from);
+            let tasks = self.guide.read_plan(&reply);
             match tasks.and_then(|tasks| vet(tasks.into_iter().map(without_model).collect())) {
                 Ok(valid) => {
                     for key in taskloom_plan::ignored_keys(&reply) {
@@ -125,6 +144,14 @@ impl<'r> Planner<'r> {
             repairs += 1;
         }
     }
+}
+
+/// Every key of the plan format that a planner may set.
+fn full_format(catalog: &Catalog) -> PlanFormat {
+    let groups = Vec::from_iter(catalog.groups.iter().cloned());
+    let agents = Vec::from_iter(catalog.agents.keys().cloned());
+    let schema = taskloom_plan::reply_schema(&groups, &agents);
+    PlanFormat { rules: PROMPT, example: String::new(), schema, is_constrained: false }
 }
 
 /// Which model is paid for is the user's choice, never a planner's.

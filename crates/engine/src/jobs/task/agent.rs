@@ -5,21 +5,19 @@ use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, Caller, Session, Stop, Work};
 use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
+use taskloom_model::Guidance;
 use taskloom_protocol::{Outcome, Role};
 use taskloom_tools::Attachment;
 
 use super::{
     assignment::{Assignment, Stage, is_sole_task},
     attachments::Attachments,
-    doubts::{Doubt, RaisedDoubts, doubts_about},
+    doubts::{Doubter, Doubts},
     resources::TaskResources,
 };
 use crate::{
     agents::models::Player,
-    guidance::{
-        first_look::{FirstLook, FirstMove, Seen},
-        small_model,
-    },
+    guidance::{self, GuidedTask, Steering},
     jobs::{
         answer_listener, brief_for,
         check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict, evidence},
@@ -46,7 +44,7 @@ pub(super) async fn run(
     tape: Tape,
 ) -> Result<Outcome, Stop> {
     let is_chat = context.settings.is_chat();
-    let Assignment { spec, schema, attach, .. } = assignment;
+    let Assignment { spec, goal, instruction, schema, attach, .. } = assignment;
     let has_tools = !preamble.tools().is_empty();
     let log = tape.log().clone();
     let listener = answer_listener(&log, || {
@@ -77,54 +75,36 @@ pub(super) async fn run(
     let of_attachments = caller.doubts.clone();
     drop(attached);
 
-    let is_small = !is_chat && context.is_small(Player::of_task(spec), &tape).await?;
+    // A person reads a chat's replies, and can steer and doubt them.
+    let guide = match is_chat {
+        true => guidance::guide(Guidance::None),
+        false => context.guide(Player::of_task(spec), &tape).await?,
+    };
     let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Agent;
-    let mut seen = Seen::default();
-    if is_from_scratch && has_tools && is_small {
-        if assignment.tables.is_empty() {
-            let look = Box::pin(first_look(context, assignment, &agent, &tape)).await?;
-            let showing = look.show(&mut brief, &mut caller, preamble.tools(), &tape);
-            seen = Box::pin(showing).await?;
-        } else {
-            seen = Seen::of_lists(preamble.tools());
-        }
+    let mut steering = Steering::default();
+    if is_from_scratch && has_tools {
+        let task =
+            GuidedTask { access: context.access, agent: &agent, instruction, goal, tape: &tape };
+        steering = guide.steer(task, &mut brief, &mut caller).await?;
     }
     let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
-    if let Some(tools) = seen.tools.take() {
-        session.simplify_tools(tools);
-    }
-    let needs_a_call = match seen.first_move {
-        FirstMove::Free => false,
-        FirstMove::Call => is_from_scratch && spec.require_tool,
-        FirstMove::Query => true,
-    };
-    if needs_a_call {
-        session.expect_a_call(seen.first_tool());
-    }
+    let needs_a_call = steering.begin(&mut session, is_from_scratch && spec.require_tool);
+    let mut doubter = Doubter::new(assignment, guide, steering);
     let mut send_backs = 0;
-    let mut raised = RaisedDoubts::default();
     loop {
         let reply = session.answer().await?;
         if !is_chat && let Some(reason) = check::admitted_failure(&reply) {
             return Err(Stop::failed(reason));
         }
-        let doubts = match is_chat {
-            // A person reads the reply, and can doubt it.
-            true => Vec::new(),
-            false => doubts_about(&reply, assignment, &session, &seen, is_small),
-        };
-        if let Some(doubt) = raised.raise_one_of(&doubts) {
-            session.send_back(&doubt.reminder())?;
-            if matches!(doubt, Doubt::Unfounded { .. }) {
-                session.expect_a_call(seen.source_of_figures());
-            }
+        let doubts =
+            if is_chat { Doubts::default() } else { doubter.doubts_about(&reply, &session) };
+        if doubter.raise(&doubts, &mut session)? {
             continue;
         }
         let has_images = (has_images || session.work().saw_images) && backend.profile().images;
         // One picture in a long document must not excuse every quote at once.
         let may_quote_images = has_images && (is_all_images || send_backs > 0);
-        // Told twice, a small model only repeats itself, and its other fields would be lost.
-        let strikes_invented = quotable.is_some() && send_backs > 0 && is_small;
+        let strikes_invented = send_backs > 0 && guide.strikes_invented_quotes();
         if let Some(index) = &mut quotable {
             session.take_shown().iter().for_each(|it| index.add(&it.text, &it.passages));
         }
@@ -136,7 +116,7 @@ pub(super) async fn run(
         };
         match verdict {
             Verdict::Accepted(mut outcome) => {
-                for warning in doubts.iter().filter_map(Doubt::warning) {
+                for warning in doubts.into_warnings() {
                     log.warn(format!("task {}: {warning}", spec.id));
                 }
                 if schema.is_none() && !is_chat {
@@ -153,20 +133,6 @@ pub(super) async fn run(
         }
         send_backs += 1;
     }
-}
-
-async fn first_look(
-    context: JobContext<'_>,
-    Assignment { instruction, goal, .. }: &Assignment,
-    agent: &Agent<'_>,
-    tape: &Tape,
-) -> Result<FirstLook, Stop> {
-    let choose = async {
-        let listing = small_model::known_files(context.access, tape.log()).await;
-        let folder = Vec::from_iter(listing.names());
-        FirstLook::choose([instruction, goal], &folder, agent.preamble.tools(), agent.capacity())
-    };
-    Ok(tape.aside("first look").observe(choose).await?)
 }
 
 async fn read_attachments(

@@ -54,7 +54,9 @@ impl Attachments {
             brief.images.extend(part.images);
         };
         let mut whole = brief.clone();
-        self.files.iter().for_each(|file| add(&mut whole, source_of(&file.path), file.whole()));
+        self.files
+            .iter()
+            .for_each(|file| add(&mut whole, Section::file_source(&file.path), file.whole()));
         if whole.tokens() + MARGIN <= capacity / if has_tools { 2 } else { 1 } {
             *brief = whole;
             return Ok(());
@@ -72,7 +74,8 @@ impl Attachments {
             let parts = file.parts(room);
             let count = parts.len();
             for (number, part) in (1..).zip(parts) {
-                let source = format!("{}, part {number} of {count}", source_of(&file.path));
+                let source =
+                    format!("{}, part {number} of {count}", Section::file_source(&file.path));
                 let mut part_brief = task.clone();
                 add(&mut part_brief, source.clone(), part);
                 let reading =
@@ -85,9 +88,4 @@ impl Attachments {
         brief.sections.extend(try_join_all(readings).await?);
         Ok(())
     }
-}
-
-/// A name must not be able to close the tag that holds it.
-pub(crate) fn source_of(path: &str) -> String {
-    format!("file {}", path.replace(['"', '<', '>', '\n'], "_"))
 }

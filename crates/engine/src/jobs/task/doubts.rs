@@ -1,12 +1,11 @@
 //! Reasons to distrust a reply that no check rejects. It goes back once, and the run warns of what
 //! is still amiss after that.
 
-use taskloom_agent::{Session, Work};
-use taskloom_protocol::text::prefix_within;
+use taskloom_agent::{Session, Stop, Work};
 
 use super::assignment::Assignment;
 use crate::{
-    guidance::{first_look::Seen, language},
+    guidance::{Guide, Objection, Steering},
     jobs::check::figures,
 };
 
@@ -16,100 +15,102 @@ const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs 
 const UNFOUNDED: &str = "Your answer has a figure that no tool gave you. Do not count or calculate \
                          in your head: get the figure with a tool, and then answer.";
 const NOT_WRITTEN: &str = "If your task is to write it, do that with a tool, and then answer.";
-const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give that answer in the \
-                              language of these words:";
-/// This much of an instruction shows its language.
-const SAMPLE_TOKENS: u64 = 60;
 
-pub(crate) enum Doubt<'a> {
-    /// The agent tried its tools, and got nothing from them or from a file.
-    Baseless,
-    Unfounded {
-        figure: &'a str,
-    },
-    Unwritten {
-        path: &'a str,
-    },
-    OtherScript {
-        instruction: &'a str,
-    },
+/// What is amiss with a reply.
+#[derive(Default)]
+pub(super) struct Doubts {
+    /// With what backs it, the gravest first.
+    backing: Vec<Objection>,
+    /// With its doing what was asked.
+    compliance: Vec<Objection>,
+    has_unfounded_figure: bool,
 }
 
-impl Doubt<'_> {
-    /// What the model is told.
-    pub(crate) fn reminder(&self) -> String {
-        match self {
-            Self::Baseless => ALL_FAILED.to_owned(),
-            Self::Unfounded { .. } => UNFOUNDED.to_owned(),
-            Self::Unwritten { path } => format!("{path} does not exist yet. {NOT_WRITTEN}"),
-            Self::OtherScript { instruction } => {
-                format!("{OTHER_LANGUAGE} {}", prefix_within(instruction, SAMPLE_TOKENS))
-            }
+/// Doubts the replies to one task. It sends one back over what backs it, and one over what was asked.
+pub(super) struct Doubter<'a> {
+    assignment: &'a Assignment,
+    guide: &'a dyn Guide,
+    steering: Steering,
+    has_doubted_backing: bool,
+    has_doubted_compliance: bool,
+}
+
+impl Doubts {
+    pub(super) fn into_warnings(self) -> impl Iterator<Item = String> {
+        self.backing.into_iter().chain(self.compliance).filter_map(|it| it.warning)
+    }
+}
+
+impl<'a> Doubter<'a> {
+    pub(super) fn new(
+        assignment: &'a Assignment,
+        guide: &'a dyn Guide,
+        steering: Steering,
+    ) -> Self {
+        Self {
+            assignment,
+            guide,
+            steering,
+            has_doubted_backing: false,
+            has_doubted_compliance: false,
         }
     }
 
-    /// What the user is told. Another language needs no pointing out.
-    pub(crate) fn warning(&self) -> Option<String> {
-        Some(match self {
-            Self::Baseless => "every tool call failed, so nothing backs its output".to_owned(),
-            Self::Unfounded { figure } => {
-                format!("no file or tool gave the figure {figure}, so check it")
-            }
-            Self::Unwritten { path } => format!("it names {path}, but wrote no file"),
-            Self::OtherScript { .. } => return None,
-        })
+    pub(super) fn doubts_about(&self, reply: &str, session: &Session<'_>) -> Doubts {
+        let Assignment { id, instruction, schema, .. } = self.assignment;
+        let objection =
+            |reminder: String, warning: String| Objection { reminder, warning: Some(warning) };
+        let mut doubts = Doubts::default();
+        if is_baseless(self.assignment, session) {
+            let warning = "every tool call failed, so nothing backs its output";
+            doubts.backing.push(objection(ALL_FAILED.into(), warning.into()));
+        }
+        if let Some(figure) = self.unfounded_figure(reply, session) {
+            let warning = format!("no file or tool gave the figure {figure}, so check it");
+            doubts.has_unfounded_figure = doubts.backing.is_empty();
+            doubts.backing.push(objection(UNFOUNDED.into(), warning));
+        }
+        if let Some(path) = self.steering.unwritten(id, &session.tape().log().state()) {
+            let reminder = format!("{path} does not exist yet. {NOT_WRITTEN}");
+            doubts
+                .compliance
+                .push(objection(reminder, format!("it names {path}, but wrote no file")));
+        }
+        if schema.is_none() {
+            doubts.compliance.extend(self.guide.object_to_language(reply, instruction));
+        }
+        doubts
     }
-}
 
-/// A task is sent back once over what backs its answer, and once over what it was asked to do.
-#[derive(Default)]
-pub(crate) struct RaisedDoubts {
-    of_backing: bool,
-    of_compliance: bool,
-}
-
-impl RaisedDoubts {
-    /// The first of `doubts` whose kind has not been raised yet.
-    pub(crate) fn raise_one_of<'d, 'a>(
+    /// Sends the reply back over a kind of doubt that has not been raised yet, and says if it did.
+    pub(super) fn raise(
         &mut self,
-        doubts: &'d [Doubt<'a>],
-    ) -> Option<&'d Doubt<'a>> {
-        doubts.iter().find(|doubt| {
-            let was_raised = match doubt {
-                Doubt::Baseless | Doubt::Unfounded { .. } => &mut self.of_backing,
-                Doubt::Unwritten { .. } | Doubt::OtherScript { .. } => &mut self.of_compliance,
-            };
-            !std::mem::replace(was_raised, true)
-        })
+        doubts: &Doubts,
+        session: &mut Session<'_>,
+    ) -> Result<bool, Stop> {
+        if let Some(doubt) = doubts.backing.first().filter(|_| !self.has_doubted_backing) {
+            self.has_doubted_backing = true;
+            if doubts.has_unfounded_figure && self.guide.distrusts_figures() {
+                self.steering.ask_for_figure(session);
+            }
+            return session.send_back(&doubt.reminder).map(|()| true);
+        }
+        if let Some(doubt) = doubts.compliance.first().filter(|_| !self.has_doubted_compliance) {
+            self.has_doubted_compliance = true;
+            return session.send_back(&doubt.reminder).map(|()| true);
+        }
+        Ok(false)
+    }
+
+    fn unfounded_figure<'r>(&self, reply: &'r str, session: &Session<'_>) -> Option<&'r str> {
+        let could_get_figures = session.has_tools() && !session.work().saw_images;
+        let is_checked =
+            self.assignment.schema.is_none() && could_get_figures && self.guide.distrusts_figures();
+        is_checked.then(|| figures::first_unfounded(reply, session.material()))?
     }
 }
 
-/// What is amiss with `reply`, the gravest first.
-pub(super) fn doubts_about<'a>(
-    reply: &'a str,
-    assignment: &'a Assignment,
-    session: &Session<'_>,
-    seen: &'a Seen,
-    is_small: bool,
-) -> Vec<Doubt<'a>> {
-    let Assignment { id, instruction, schema, .. } = assignment;
-    let tape = session.tape();
-    let is_small_models_prose = schema.is_none() && is_small;
-    let could_get_figures = session.has_tools() && !session.work().saw_images;
-
-    let mut doubts = Vec::from_iter(is_baseless(assignment, session).then_some(Doubt::Baseless));
-    if is_small_models_prose && could_get_figures {
-        let figure = figures::first_unfounded(reply, session.material());
-        doubts.extend(figure.map(|figure| Doubt::Unfounded { figure }));
-    }
-    let unwritten = seen.unwritten(id, &tape.log().state());
-    doubts.extend(unwritten.map(|path| Doubt::Unwritten { path }));
-    if is_small_models_prose && language::changes_script(instruction, reply) {
-        doubts.push(Doubt::OtherScript { instruction });
-    }
-    doubts
-}
-
+/// Whether the agent tried its tools, and got nothing from them or from a file.
 fn is_baseless(assignment: &Assignment, session: &Session<'_>) -> bool {
     let Work { calls, successes, .. } = *session.work();
     let state = session.tape().log().state();

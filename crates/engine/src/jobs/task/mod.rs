@@ -2,7 +2,7 @@
 
 mod agent;
 pub(crate) mod assignment;
-pub(crate) mod attachments;
+mod attachments;
 mod doubts;
 pub(crate) mod resources;
 

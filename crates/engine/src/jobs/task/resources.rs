@@ -8,7 +8,7 @@ use taskloom_tool::{Scope, Toolbox};
 use super::assignment::{Assignment, Stage};
 use crate::{
     agents::models::Player,
-    guidance::small_model,
+    guidance,
     jobs::context::{Executor, JobContext},
 };
 
@@ -72,11 +72,13 @@ async fn group_with(tool: &str, toolbox: &Toolbox) -> Result<Vec<String>, Stop> 
 fn with_skills(context: JobContext<'_>, assignment: &Assignment) -> Vec<String> {
     let Assignment { spec, groups, schema, attach, stage, .. } = assignment;
     let toolbox = &context.access.toolbox;
+    let guide =
+        guidance::guide(guidance::setting(context.agents.models.config(Player::of_task(spec))));
     let can_take_a_tool = !groups.is_empty()
         || schema.is_none()
             && attach.is_empty()
             && *stage == Stage::Agent
-            && !small_model::plays(context.agents, Player::of_task(spec));
+            && guide.allows_spare_tools();
     let has_skills = toolbox.offers(Toolbox::SKILLS) && toolbox.is_built_in(Toolbox::SKILLS);
     let skills = (has_skills && can_take_a_tool).then(|| Toolbox::SKILLS.to_owned());
     groups.iter().cloned().chain(skills).collect()

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use taskloom_protocol::{Call, TaskSpec};
 
-use crate::PlanError;
+use crate::Error;
 
 const INSTRUCTION: &str = "Give these facts from the attached file alone. Each quote is the few \
                            words of the file that state the fact. Write each name in full, as the \
@@ -53,10 +53,10 @@ enum Kind {
 }
 
 /// The schema of the short form, with every list and string bounded.
-pub(crate) fn schema(can_save: bool, can_answer: bool) -> Value {
+pub(super) fn schema(can_save: bool, can_answer: bool) -> Value {
     let text = json!({"type": "string", "minLength": 1, "maxLength": 40});
     let kind = json!({"enum": ["text", "number", "date", "list"]});
-    let column = object(Map::from_iter([("name".into(), text.clone()), ("type".into(), kind)]));
+    let column = object([("name", text.clone()), ("type", kind)]);
     let columns = json!({"type": "array", "items": column, "minItems": 1, "maxItems": 12});
     let words: &[&str] = if can_answer { &["answer", "list"] } else { &["list"] };
     let mut result = json!({"enum": words});
@@ -64,13 +64,12 @@ pub(crate) fn schema(can_save: bool, can_answer: bool) -> Value {
         let path = json!({"type": "string", "pattern": "^[a-z0-9_-]{1,30}\\.(xlsx|csv)$"});
         result = json!({"anyOf": [result, path]});
     }
-    let fields = [("files", text), ("columns", columns), ("result", result)];
-    object(fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect())
+    object([("files", text), ("columns", columns), ("result", result)])
 }
 
-pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, PlanError> {
+pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, Error> {
     let table = Table::deserialize(short_form);
-    let table = table.map_err(|error| PlanError::from_serde(&error.to_string()).at("`table`"))?;
+    let table = table.map_err(|error| Error::invalid(format!("`table`: {error}")))?;
     let mut columns = Vec::from_iter(table.columns.into_iter().map(Column::tidied));
     // Every row has its file's name already, which a model would only mistype.
     columns.retain(|column| !matches!(&*column.name, "file" | "filename" | "file_name"));
@@ -79,7 +78,7 @@ pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, PlanError> {
     rows.depends_on = vec!["files".into()];
     rows.for_each = Some("${files}".into());
     rows.attach = vec!["${item}".into()];
-    rows.output_schema = Some(object(columns.iter().flat_map(Column::fields).collect()));
+    rows.output_schema = Some(object(columns.iter().flat_map(Column::fields)));
     let mut tasks = vec![call("files", "list_files", json!({"glob": table.files})), rows];
 
     let with_quotes = columns.iter().flat_map(|it| it.quote_sql().into_iter().chain([it.sql()]));
@@ -156,7 +155,9 @@ fn may_be_plural(name: &str) -> bool {
     !name.is_ascii() || name.split('_').any(|word| word.ends_with('s') || word == "list")
 }
 
-fn object(properties: Map<String, Value>) -> Value {
+/// The schema of an object that has all of these fields, and no other.
+pub(super) fn object(fields: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Value {
+    let properties = Map::from_iter(fields.into_iter().map(|(name, it)| (name.into(), it)));
     let required = Vec::from_iter(properties.keys().cloned());
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
