@@ -264,10 +264,11 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
 }
 
 #[tokio::test]
-async fn a_column_of_the_short_form_is_a_list_only_if_its_name_is_a_plural() {
-    let columns = json!([{"name": "Law", "type": "list"}, {"name": "Parties", "type": "list"}]);
+async fn a_column_of_the_short_form_has_the_type_that_it_was_given_whatever_its_name() {
+    let columns = json!([{"name": "Status", "type": "text"}, {"name": "Parteien", "type": "list"}]);
     let table = json!({"files": "*.txt", "columns": columns, "result": "t.csv"});
-    let row = json!({"law_quote": "keeps it secret", "law": "Ohio", "parties": ["A", "B"]});
+    let row =
+        json!({"status_quote": "keeps it secret", "status": "secret", "parteien": ["A", "B"]});
     let model = script()
         .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
         .otherwise(Reply::json(row.clone()))
@@ -321,7 +322,6 @@ async fn a_small_model_does_not_retype_the_table_that_a_run_ends_in() {
         assert_has(report["answer"].clone(), answer);
         assert_has(rerun["answer"].clone(), answer);
         assert_eq!(model.requests().len(), 1 + 6);
-        assert!(!model.requests()[0].json()["response_format"].to_string().contains("answer"));
         let first = report["run_id"].as_str().unwrap();
         project.configure("").taskloom(&["replay", first]).await.exits(0);
     }
@@ -341,7 +341,7 @@ async fn a_small_model_answers_a_question_about_many_files_by_querying_their_row
         .on(executor("The table facts"), Reply::json(query));
     let (model, project) = priced_by_short_form(table, script).await;
 
-    let report = project.run_goal("What do they cost in all?", &[]).await.exits(0).json();
+    let report = project.run_goal("Add up their prices", &[]).await.exits(0).json();
 
     assert_eq!(report["answer"], "150 in all");
     assert_eq!(report["warnings"], json!([]));

@@ -58,8 +58,7 @@ pub(super) async fn format(planning: Planning<'_>) -> Result<PlanFormat, Stop> {
         }
     };
     let Hints { example, is_one_task, offers_table } = tape.aside("hints").observe(look).await?;
-    let is_question = tape.log().state().goal.contains(['?', '？', '؟']);
-    let schema = SmallPlan { catalog, is_one_task, offers_table, is_question }.schema();
+    let schema = SmallPlan { catalog, is_one_task, offers_table }.schema();
     Ok(PlanFormat { rules: RULES, example, schema, is_constrained: true })
 }
 

@@ -53,13 +53,12 @@ enum Kind {
 }
 
 /// The schema of the short form, with every list and string bounded.
-pub(super) fn schema(can_save: bool, can_answer: bool) -> Value {
+pub(super) fn schema(can_save: bool) -> Value {
     let text = json!({"type": "string", "minLength": 1, "maxLength": 40});
     let kind = json!({"enum": ["text", "number", "date", "list"]});
     let column = object([("name", text.clone()), ("type", kind)]);
     let columns = json!({"type": "array", "items": column, "minItems": 1, "maxItems": 12});
-    let words: &[&str] = if can_answer { &["answer", "list"] } else { &["list"] };
-    let mut result = json!({"enum": words});
+    let mut result = json!({"enum": ["list", "answer"]});
     if can_save {
         let path = json!({"type": "string", "pattern": "^[a-z0-9_-]{1,30}\\.(xlsx|csv)$"});
         result = json!({"anyOf": [result, path]});
@@ -102,9 +101,7 @@ pub(super) fn plan(short_form: Value) -> Result<Vec<TaskSpec>, Error> {
 impl Column {
     fn tidied(self) -> Self {
         let name = self.name.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
-        // A small model calls a singular a list too, which would cost the column its quote.
-        let is_singular = self.kind == Kind::List && !may_be_plural(&name);
-        Self { name, kind: if is_singular { Kind::Text } else { self.kind } }
+        Self { name, ..self }
     }
 
     /// The field that holds its quote. A list has no one passage.
@@ -148,11 +145,6 @@ impl Kind {
             }
         }
     }
-}
-
-/// Only English names are judged. A plural that is missed becomes text, which can hold several.
-fn may_be_plural(name: &str) -> bool {
-    !name.is_ascii() || name.split('_').any(|word| word.ends_with('s') || word == "list")
 }
 
 /// The schema of an object that has all of these fields, and no other.

@@ -24,8 +24,6 @@ pub(super) struct SmallPlan<'a> {
     pub is_one_task: bool,
     /// Whether it may be the short form for a table of many files.
     pub offers_table: bool,
-    /// Whether that form may end in an answer, in place of the table itself.
-    pub is_question: bool,
 }
 
 impl SmallPlan<'_> {
@@ -46,8 +44,7 @@ impl SmallPlan<'_> {
         if !self.offers_table {
             return tasks;
         }
-        let table =
-            object([choice(true), ("table", short_form::schema(can_write, self.is_question))]);
+        let table = object([choice(true), ("table", short_form::schema(can_write))]);
         json!({"anyOf": [table, tasks]})
     }
 
@@ -104,7 +101,7 @@ mod tests {
 
     fn schema(groups: &[String]) -> Value {
         let catalog = &Catalog { groups: groups.iter().cloned().collect(), ..Catalog::default() };
-        SmallPlan { catalog, is_one_task: false, offers_table: false, is_question: false }.schema()
+        SmallPlan { catalog, is_one_task: false, offers_table: false }.schema()
     }
 
     #[test]
