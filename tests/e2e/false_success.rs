@@ -106,3 +106,43 @@ async fn a_denial_reaches_the_report_and_the_aggregator() {
     assert_eq!(report["warnings"], json!(["task a: a call of write_file was denied (not yet)"]));
     assert!(model.matching(role("aggregator"))[0].contains("write_file was denied (not yet)"));
 }
+
+#[tokio::test]
+async fn an_answer_that_contradicts_the_sql_goes_back_once_and_is_then_doubted() {
+    let sum = json!({"tool": "query_table", "arguments": {"sql": "SELECT sum(n) FROM 't.csv'"}});
+    let tasks = json!([{"id": "sum", "call": sum}, {"id": "other", "instruction": "go"}]);
+    let warning = "the answer: no file or tool gave the figure 21,000, so check it";
+    for (second, warnings) in [("It is 12,000.", json!([])), ("It is 21,000.", json!([warning]))] {
+        let script = Script::new()
+            .on(role("aggregator").last_user("has the figure 21,000"), second)
+            .on(role("aggregator"), "It is 21,000.");
+        let model = script.otherwise("gone").start().await;
+        let project = Project::new(&model);
+        project.write("t.csv", "item,n\nx,10000\ny,2000\n");
+
+        let report = project.run_plan(tasks.clone(), &[]).await.json();
+
+        assert_eq!((&report["answer"], &report["warnings"]), (&json!(second), &warnings));
+        assert_eq!(model.matching(role("aggregator")).len(), 2);
+        assert_has(project.taskloom(&["replay", "last"]).await.stderr, "The replay matches");
+    }
+}
+
+#[tokio::test]
+async fn a_tasks_figures_need_a_source_if_it_computed_and_not_if_it_drafts() {
+    let calculate = Reply::tool_call("calculator", json!({"expression": "125 * 3"}));
+    let read = Reply::tool_call("read_file", json!({"path": "notes.txt"}));
+    for (call, goes_back) in [(calculate, true), (read, false)] {
+        let script = Script::new().on(role("executor").tool_results(0), call);
+        let script = script.on("has the figure 735", "It comes to 375.");
+        let model = script.otherwise("It comes to 735.").start().await;
+        let project = Project::new(&model);
+        project.write("notes.txt", "Make up a price.");
+        let tasks = json!([{"id": "a", "instruction": "go", "tools": ["read", "math"]}]);
+
+        let report = project.run_plan(tasks, &[]).await.exits(0).json();
+
+        assert_has(report["answer"].clone(), if goes_back { "375" } else { "735" });
+        assert_eq!(report["warnings"], json!([]));
+    }
+}

@@ -214,15 +214,22 @@ impl<'a> Session<'a> {
         self.only_tool = tools.find(|tool| Some(tool.name.as_str()) == name).cloned();
     }
 
-    /// What the model has been given to go by: its brief, and the results of its calls.
+    /// What the model has had to go by: its prompts, its calls and their results.
     pub fn material(&self) -> impl Iterator<Item = &str> {
         let Brief { context, sections, instruction, .. } = &self.brief;
+        let prompts = [&self.agent.preamble.system, context, instruction];
         let sections = sections.iter().chain(&self.past).map(|section| &section.text);
-        let results = self.history.messages().iter().filter_map(|message| match message {
-            Message::Tool(result) => Some(&result.text),
-            _ => None,
+        let calls = self.history.messages().iter().flat_map(|message| match message {
+            Message::Assistant(turn) => turn.calls.iter().map(|call| &call.arguments).collect(),
+            Message::Tool(result) => vec![&result.text],
+            _ => Vec::new(),
         });
-        [context, instruction].into_iter().chain(sections).chain(results).map(String::as_str)
+        prompts.into_iter().chain(sections).chain(calls).map(String::as_str)
+    }
+
+    /// Whether its brief or one of its calls had an image.
+    pub fn saw_images(&self) -> bool {
+        !self.brief.images.is_empty() || self.work.saw_images
     }
 
     /// Whether the model can call a tool.

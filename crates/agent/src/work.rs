@@ -1,5 +1,7 @@
 //! What an agent's tool calls have come to, for whoever judges its answer.
 
+use std::collections::BTreeSet;
+
 use taskloom_protocol::{Effect, ToolSpec};
 
 use crate::CallRecord;
@@ -9,8 +11,8 @@ use crate::CallRecord;
 pub struct Work {
     /// How many there were.
     pub calls: usize,
-    /// How many of them succeeded.
-    pub successes: usize,
+    /// The tools of those that succeeded.
+    pub tools_used: BTreeSet<String>,
     /// Whether one gave an image.
     pub saw_images: bool,
     /// What the model said beside its last calls, if those only saved or sent something.
@@ -21,7 +23,7 @@ impl Work {
     /// Adds a turn, in which the model `said` something beside these calls of its `tools`.
     pub(crate) fn add(&mut self, said: &str, calls: &[CallRecord], tools: &[ToolSpec]) {
         self.calls += calls.len();
-        self.successes += calls.iter().filter(|call| call.output.ok).count();
+        self.tools_used.extend(calls.iter().filter(|it| it.output.ok).map(|it| it.tool.clone()));
         self.saw_images |= calls.iter().any(|call| !call.output.images.is_empty());
         let saves = |call: &CallRecord| {
             tools.iter().any(|tool| tool.name == call.tool && tool.effect != Effect::Read)

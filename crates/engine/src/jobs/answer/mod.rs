@@ -17,7 +17,10 @@ use taskloom_tool::{ListTable, Toolbox};
 
 use super::{
     answer_listener, brief_for,
-    check::{self, MAX_SEND_BACKS},
+    check::{
+        self, MAX_SEND_BACKS,
+        figures::{self, Scrutiny},
+    },
     context::JobContext,
     lists::{Lists, rows_of},
 };
@@ -70,18 +73,37 @@ pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<Str
         ..agents.agent(Role::Aggregator, &backend, preamble(agents, tools))
     };
     let mut session = Session::open(agent, tape, brief, caller)?;
-    let schema = check::compile(schema)?;
+    let Some(schema) = check::compile(schema)? else { return prose(&mut session).await };
     let mut send_backs = 0;
     loop {
-        let text = session.answer().await?;
-        match schema.as_ref().map(|schema| check::typed(schema, &text)) {
-            None => return Ok(text),
-            Some(Ok(json)) => return Ok(json.to_string()),
-            Some(Err(defect)) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
-            Some(Err(defect)) => return Err(check::rejected(&defect)),
+        match check::typed(&schema, &session.answer().await?) {
+            Ok(json) => return Ok(json.to_string()),
+            Err(defect) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
+            Err(defect) => return Err(check::rejected(&defect)),
         }
         send_backs += 1;
     }
+}
+
+/// The aggregator's answer. It goes back once over a figure that has no source.
+async fn prose(session: &mut Session<'_>) -> Result<String, Stop> {
+    let text = session.answer().await?;
+    let Some(figure) = unfounded_figure(&text, session) else { return Ok(text) };
+    session.send_back(&figures::reminder(figure))?;
+    let text = session.answer().await?;
+    if let Some(figure) = unfounded_figure(&text, session) {
+        session.tape().log().warn(format!("the answer: {}", figures::warning(figure)));
+    }
+    Ok(text)
+}
+
+/// Only the answer of a run that computed something is checked.
+fn unfounded_figure<'a>(answer: &'a str, session: &Session<'_>) -> Option<&'a str> {
+    let state = session.tape().log().state();
+    let of_tasks = state.tasks().flat_map(|(_, task)| task.tool_calls.keys());
+    let has_computed = of_tasks.chain(&session.work().tools_used).any(|it| figures::computes(it));
+    drop(state);
+    has_computed.then(|| figures::first_unfounded(answer, session.material(), Scrutiny::Usual))?
 }
 
 /// What the aggregator reads, and the tables that it is shown only the outlines of.

@@ -1,12 +1,12 @@
 //! Reasons to distrust a reply that no check rejects. It goes back once, and the run warns of what
 //! is still amiss after that.
 
-use taskloom_agent::{Session, Stop, Work};
+use taskloom_agent::{Session, Stop};
 
 use super::assignment::Assignment;
 use crate::{
     guidance::{Guide, Objection, Steering},
-    jobs::check::figures,
+    jobs::check::figures::{self, Scrutiny},
 };
 
 const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs that answer. Read \
@@ -66,9 +66,13 @@ impl<'a> Doubter<'a> {
             doubts.backing.push(objection(ALL_FAILED.into(), warning.into()));
         }
         if let Some(figure) = self.unfounded_figure(reply, session) {
-            let warning = format!("no file or tool gave the figure {figure}, so check it");
             doubts.has_unfounded_figure = doubts.backing.is_empty();
-            doubts.backing.push(objection(UNFOUNDED.into(), warning));
+            // Told the figure, a model that makes figures up would only hand it to the calculator.
+            let reminder = match self.guide.distrusts_figures() {
+                true => UNFOUNDED.to_owned(),
+                false => figures::reminder(figure),
+            };
+            doubts.backing.push(objection(reminder, figures::warning(figure)));
         }
         if let Some(path) = self.steering.unwritten(id, &session.tape().log().state()) {
             let reminder = format!("{path} does not exist yet. {NOT_WRITTEN}");
@@ -103,18 +107,26 @@ impl<'a> Doubter<'a> {
     }
 
     fn unfounded_figure<'r>(&self, reply: &'r str, session: &Session<'_>) -> Option<&'r str> {
-        let could_get_figures = session.has_tools() && !session.work().saw_images;
-        let is_checked =
-            self.assignment.schema.is_none() && could_get_figures && self.guide.distrusts_figures();
-        is_checked.then(|| figures::first_unfounded(reply, session.material()))?
+        let work = session.work();
+        if self.assignment.schema.is_some() || session.saw_images() || !session.has_tools() {
+            return None;
+        }
+        let scrutiny = if self.guide.distrusts_figures() {
+            Scrutiny::Strict
+        } else if work.tools_used.iter().any(|tool| figures::computes(tool)) {
+            Scrutiny::Usual
+        } else {
+            return None;
+        };
+        figures::first_unfounded(reply, session.material(), scrutiny)
     }
 }
 
 /// Whether the agent tried its tools, and got nothing from them or from a file.
 fn is_baseless(assignment: &Assignment, session: &Session<'_>) -> bool {
-    let Work { calls, successes, .. } = *session.work();
+    let work = session.work();
     let state = session.tape().log().state();
     // A denial is reported as such, and trying another way round it is not wanted.
     let was_denied = state.task(assignment.id.as_str()).is_some_and(|it| !it.denials.is_empty());
-    calls > 0 && successes == 0 && assignment.attach.is_empty() && !was_denied
+    work.calls > 0 && work.tools_used.is_empty() && assignment.attach.is_empty() && !was_denied
 }
