@@ -19,8 +19,8 @@ mod reuse;
 mod session;
 mod shrink;
 mod stop;
+mod tally;
 mod window;
-mod work;
 
 pub use agent::{Agent, Backend, Listener, Preamble};
 pub use brief::{Brief, Section};
@@ -30,4 +30,4 @@ pub use records::{CallRecord, ModelRecord, Recheck, steps_in, tools_in};
 pub use reuse::{EarlierJob, EarlierReplies, Precedent, Sources};
 pub use session::Session;
 pub use stop::Stop;
-pub use work::Work;
+pub use tally::CallTally;

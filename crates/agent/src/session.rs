@@ -8,7 +8,7 @@ use taskloom_protocol::{Digest, Doubt, Message, ToolCall, ToolSpec, Turn};
 use taskloom_tool::{Output, ToolOutput};
 
 use crate::{
-    Agent, Brief, Caller, Preamble, Section, Stop, Work,
+    Agent, Brief, CallTally, Caller, Preamble, Section, Stop,
     allowance::Allowance,
     cut_results::READ_RESULT,
     history::History,
@@ -50,7 +50,7 @@ pub struct Session<'a> {
     pub(crate) only_tool: Option<ToolSpec>,
     repetition: Repetition,
     steps: u32,
-    work: Work,
+    tally: CallTally,
 }
 
 /// The second chances that one answer has had.
@@ -121,7 +121,7 @@ impl<'a> Session<'a> {
             only_tool: None,
             repetition,
             steps: 0,
-            work: Work::default(),
+            tally: CallTally::default(),
         })
     }
 
@@ -229,7 +229,7 @@ impl<'a> Session<'a> {
 
     /// Whether its brief or one of its calls had an image.
     pub fn saw_images(&self) -> bool {
-        !self.brief.images.is_empty() || self.work.saw_images
+        !self.brief.images.is_empty() || self.tally.saw_images
     }
 
     /// Whether the model can call a tool.
@@ -239,12 +239,12 @@ impl<'a> Session<'a> {
 
     /// Whether the model has called a tool.
     pub fn tried_a_tool(&self) -> bool {
-        self.work.calls > 0
+        self.tally.calls > 0
     }
 
     /// What its tool calls have come to.
-    pub fn work(&self) -> &Work {
-        &self.work
+    pub fn tally(&self) -> &CallTally {
+        &self.tally
     }
 
     /// What its tool calls have shown since this was last asked, if its caller was told to keep that.
@@ -289,7 +289,7 @@ impl<'a> Session<'a> {
         if let Some(caller) = &mut self.caller {
             caller.result_tokens = Some(allowance.whole);
             let records = caller.call(&mut self.tape, &to_run).await?;
-            self.work.add(&turn.text, &records, self.agent.preamble.tools());
+            self.tally.add(&turn.text, &records, self.agent.preamble.tools());
             let empty = results.iter_mut().filter(|result| result.is_none());
             empty.zip(records).for_each(|(result, record)| *result = Some(record.output));
         }

@@ -27,20 +27,20 @@ pub(crate) struct Registered {
     pub specialists: BTreeMap<String, Specialist>,
 }
 
-/// Who a model is for.
+/// Whom a model is for: a role, or a specialist.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Player {
+pub(crate) enum AgentId {
     Role(Role),
     Specialist(String),
 }
 
-impl Player {
+impl AgentId {
     pub(crate) fn of_task(task: &TaskSpec) -> Self {
         task.agent.clone().map_or(Self::Role(Role::Executor), Self::Specialist)
     }
 }
 
-impl From<Role> for Player {
+impl From<Role> for AgentId {
     fn from(role: Role) -> Self {
         Self::Role(role)
     }
@@ -50,9 +50,9 @@ impl From<Role> for Player {
 pub(crate) struct Models {
     pub endpoints: Endpoints,
     pub specialists: BTreeMap<String, Specialist>,
-    configs: BTreeMap<Player, ModelConfig>,
+    configs: BTreeMap<AgentId, ModelConfig>,
     registered: Registered,
-    backends: DashMap<(Player, Option<String>), Arc<Backend>>,
+    backends: DashMap<(AgentId, Option<String>), Arc<Backend>>,
 }
 
 impl Models {
@@ -64,7 +64,7 @@ impl Models {
             let inherited = registered.models.get(&Role::Executor).filter(|_| !chooses_a_model);
             specialists.entry(name.clone()).or_insert_with(|| {
                 configs.insert(
-                    Player::Specialist(name.clone()),
+                    AgentId::Specialist(name.clone()),
                     config.model_for_specialist(&agent.model),
                 );
                 Specialist {
@@ -84,22 +84,22 @@ impl Models {
     }
 
     /// The roles, and then the specialists.
-    pub(crate) fn players(&self) -> impl Iterator<Item = Player> {
-        let specialists = self.specialists.keys().cloned().map(Player::Specialist);
-        ROLES.map(Player::Role).into_iter().chain(specialists)
+    pub(crate) fn agent_ids(&self) -> impl Iterator<Item = AgentId> {
+        let specialists = self.specialists.keys().cloned().map(AgentId::Specialist);
+        ROLES.map(AgentId::Role).into_iter().chain(specialists)
     }
 
-    pub(crate) fn config(&self, player: impl Into<Player>) -> &ModelConfig {
-        self.configs.get(&player.into()).unwrap_or_else(|| &self.configs[&Role::Executor.into()])
+    pub(crate) fn config(&self, agent_id: impl Into<AgentId>) -> &ModelConfig {
+        self.configs.get(&agent_id.into()).unwrap_or_else(|| &self.configs[&Role::Executor.into()])
     }
 
-    /// The player's model, or the one called `name` at its endpoint.
-    pub(crate) fn backend(&self, player: impl Into<Player>, name: Option<&str>) -> Arc<Backend> {
-        let player = player.into();
-        let key = (player.clone(), name.map(str::to_owned));
+    /// The agent's model, or the one called `name` at its endpoint.
+    pub(crate) fn backend(&self, agent_id: impl Into<AgentId>, name: Option<&str>) -> Arc<Backend> {
+        let agent_id = agent_id.into();
+        let key = (agent_id.clone(), name.map(str::to_owned));
         let connect = || {
-            let model = self.connect(&player, name).unwrap_or_else(|error| {
-                let name = name.or(self.config(player).name.as_deref()).unwrap_or("default");
+            let model = self.connect(&agent_id, name).unwrap_or_else(|error| {
+                let name = name.or(self.config(agent_id).name.as_deref()).unwrap_or("default");
                 Arc::new(Unusable { name: name.to_owned(), error })
             });
             Arc::new(Backend::new(model))
@@ -107,22 +107,22 @@ impl Models {
         self.backends.entry(key).or_insert_with(connect).clone()
     }
 
-    /// Finds what is wrong with the players' settings before anything runs.
+    /// Finds what is wrong with these agents' settings before anything runs.
     pub(crate) fn check(
         &self,
-        players: impl IntoIterator<Item: Into<Player>>,
+        agent_ids: impl IntoIterator<Item: Into<AgentId>>,
         needs_price: bool,
     ) -> Result<(), Error> {
-        for player in players.into_iter().map(Into::into) {
-            let (who, table) = match &player {
-                Player::Role(role) => (format!("the {role}"), "[model]".to_owned()),
-                Player::Specialist(name) => {
+        for agent_id in agent_ids.into_iter().map(Into::into) {
+            let (who, table) = match &agent_id {
+                AgentId::Role(role) => (format!("the {role}"), "[model]".to_owned()),
+                AgentId::Specialist(name) => {
                     (format!("the agent {name}"), format!("[agents.{name}]"))
                 }
             };
-            let model = self.connect(&player, None).map_err(|error| match player {
-                Player::Role(_) => Error::invalid(error),
-                Player::Specialist(_) => Error::invalid(format!("{who}: {error}")),
+            let model = self.connect(&agent_id, None).map_err(|error| match agent_id {
+                AgentId::Role(_) => Error::invalid(error),
+                AgentId::Specialist(_) => Error::invalid(format!("{who}: {error}")),
             });
             let profile = model?.profile();
             if needs_price && profile.price.is_none() {
@@ -144,17 +144,21 @@ impl Models {
         secrets
     }
 
-    fn connect(&self, player: &Player, name: Option<&str>) -> Result<Arc<dyn Model>, ModelError> {
-        let own = match player {
-            Player::Role(role) => self.registered.models.get(role),
-            Player::Specialist(agent) => {
+    fn connect(
+        &self,
+        agent_id: &AgentId,
+        name: Option<&str>,
+    ) -> Result<Arc<dyn Model>, ModelError> {
+        let own = match agent_id {
+            AgentId::Role(role) => self.registered.models.get(role),
+            AgentId::Specialist(agent) => {
                 self.specialists.get(agent).and_then(|it| it.model.as_ref())
             }
         };
         if let Some(model) = own {
             return Ok(model.clone());
         }
-        let Some(mut config) = self.configs.get(player).cloned() else {
+        let Some(mut config) = self.configs.get(agent_id).cloned() else {
             return self.connect(&Role::Executor.into(), name);
         };
         if config.base_url.is_none() {

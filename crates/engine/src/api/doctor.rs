@@ -4,7 +4,7 @@ use serde::Serialize;
 use taskloom_model::Diagnosis;
 use taskloom_protocol::Role;
 
-use crate::{Engine, Error, RunOptions, agents::models::Player};
+use crate::{Engine, Error, RunOptions, agents::models::AgentId};
 
 const NO_SEARCH: &str = "To get it, add [web.search] with provider = \"searxng\" and its url, or \
                          with provider = \"brave\" or \"tavily\" and api_key_env";
@@ -27,15 +27,15 @@ impl Engine {
     pub async fn diagnose(&self) -> Result<Vec<Checkup>, Error> {
         let mut tried = Vec::new();
         let mut findings = Vec::new();
-        for player in [Role::Executor.into()].into_iter().chain(self.models.players()) {
-            let mut config = self.models.config(player.clone()).clone();
+        for agent_id in [Role::Executor.into()].into_iter().chain(self.models.agent_ids()) {
+            let mut config = self.models.config(agent_id.clone()).clone();
             config.instructions = None;
             if config.base_url.is_none() {
-                self.models.check([player], false)?;
+                self.models.check([agent_id], false)?;
             } else if !tried.contains(&config) {
-                let (role, agent) = match player {
-                    Player::Role(role) => (role, None),
-                    Player::Specialist(name) => (Role::Executor, Some(name)),
+                let (role, agent) = match agent_id {
+                    AgentId::Role(role) => (role, None),
+                    AgentId::Specialist(name) => (Role::Executor, Some(name)),
                 };
                 let checks = self.models.endpoints.diagnose(&config).await;
                 findings.push(Checkup { role, agent, checks });

@@ -13,7 +13,7 @@ use taskloom_tool::Scope;
 
 use super::lists::Lists;
 use crate::{
-    agents::{Agents, models::Player},
+    agents::{Agents, models::AgentId},
     guidance::{self, Guide},
     settings::Settings,
 };
@@ -127,17 +127,17 @@ impl<'r> JobContext<'r> {
         self.memory.filter(|_| !tape.is_replaying() && !tape.has_begun())
     }
 
-    /// The guide for the model of `player`. That it is small is recorded, since the job may go on,
+    /// The guide for the model of `agent_id`. That it is small is recorded, since the job may go on,
     /// or be replayed, under another config.
     pub(crate) async fn guide(
         self,
-        player: impl Into<Player>,
+        agent_id: impl Into<AgentId>,
         tape: &Tape,
     ) -> Result<&'static dyn Guide, Stop> {
         let slot = tape.aside("small_model");
         let setting = match slot.count(RecordKind::Input) {
             0 if tape.is_replaying() => Guidance::None,
-            0 => guidance::setting(self.agents.models.config(player)),
+            0 => guidance::setting(self.agents.models.config(agent_id)),
             _ => Guidance::Small,
         };
         if setting == Guidance::Small {

@@ -18,7 +18,7 @@ use super::{
     inbox::{Answers, Inbox},
     questions::{Asker, OpenQuestions},
     run::Run,
-    steps::{self, Product},
+    steps::{self, JobOutput},
 };
 
 /// Why no more jobs are started.
@@ -32,7 +32,7 @@ pub(super) enum Rest {
 struct Returned {
     job: Job,
     tape: TapeId,
-    result: Result<Product, Stop>,
+    result: Result<JobOutput, Stop>,
 }
 
 pub(super) struct LocalRunner {

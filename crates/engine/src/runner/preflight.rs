@@ -6,7 +6,7 @@ use taskloom_protocol::{Check, Role, TaskSpec, Work};
 use super::run::Run;
 use crate::{
     Error,
-    agents::models::Player,
+    agents::models::AgentId,
     settings::{Origin, Settings},
 };
 
@@ -19,18 +19,18 @@ pub(crate) fn check_models(run: &Run) -> Result<(), Error> {
     let is_planned = *origin == Origin::Planner
         || options.replan == Some(true)
         || works.iter().any(|work| matches!(work, Work::Subplan(_)));
-    let is_used = |player: &Player| match player {
+    let is_used = |agent_id: &AgentId| match agent_id {
         _ if is_one_call && state.plan_accepted => false,
-        Player::Role(Role::Planner) => is_planned,
-        Player::Role(Role::Verifier) => state.planned().any(|task| task.spec.check.is_some()),
-        Player::Role(Role::Summarizer) => run.memory.is_some(),
-        Player::Role(_) => true,
-        Player::Specialist(_) => {
-            is_planned || state.planned().any(|it| Player::of_task(&it.spec) == *player)
+        AgentId::Role(Role::Planner) => is_planned,
+        AgentId::Role(Role::Verifier) => state.planned().any(|task| task.spec.check.is_some()),
+        AgentId::Role(Role::Summarizer) => run.memory.is_some(),
+        AgentId::Role(_) => true,
+        AgentId::Specialist(_) => {
+            is_planned || state.planned().any(|it| AgentId::of_task(&it.spec) == *agent_id)
         }
     };
     let models = &run.agents.models;
-    models.check(models.players().filter(is_used), options.max_cost.is_some())
+    models.check(models.agent_ids().filter(is_used), options.max_cost.is_some())
 }
 
 /// Refuses a confined run that has a task still to do which asks for more than is on offer.
@@ -47,7 +47,7 @@ pub(crate) fn check_tasks(run: &Run) -> Result<(), Error> {
         } else if let Some(name) = task.agent.as_ref().filter(|name| !agents.contains_key(*name)) {
             Some(format!("the agent `{name}` is not on offer"))
         } else {
-            let model = run.agents.models.config(Player::of_task(task)).name.as_ref();
+            let model = run.agents.models.config(AgentId::of_task(task)).name.as_ref();
             let other = task.model.as_ref().filter(|name| Some(*name) != model)?;
             Some(format!("the model `{other}` is not on offer; leave out `model`"))
         }

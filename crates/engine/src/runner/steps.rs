@@ -18,9 +18,9 @@ use crate::jobs::{
 };
 
 /// What a job's work came to.
-pub(crate) enum Product {
+pub(crate) enum JobOutput {
     /// A plan or a patch, which the runner keeps until it is recorded.
-    Draft(Vec<TaskSpec>),
+    Tasks(Vec<TaskSpec>),
     Progress(Progress),
 }
 
@@ -42,26 +42,26 @@ pub(crate) async fn begin(run: &Run, job: &Job) -> Result<Tape, JournalError> {
     Ok(tape)
 }
 
-/// A task's failure is a product. The planner's is the run's, as is any other stop.
+/// A task's failure is an output. The planner's is the run's, as is any other stop.
 pub(crate) async fn work(
     run: &Run,
     job: &Job,
     tape: Tape,
     proposals: Option<Proposals>,
-) -> Result<Product, Stop> {
+) -> Result<JobOutput, Stop> {
     match job {
         Job::Plan => {
             let planning = Box::pin(async { reusing::plan(run, tape, proposals).await });
-            as_agent(Role::Planner, None, planning).await.map(Product::Draft)
+            as_agent(Role::Planner, None, planning).await.map(JobOutput::Tasks)
         }
         Job::Replan { failed, .. } => {
             let replanning = Box::pin(async { replan(run.context(), tape, failed).await });
-            as_agent(Role::Planner, None, replanning).await.map(Product::Draft)
+            as_agent(Role::Planner, None, replanning).await.map(JobOutput::Tasks)
         }
         Job::Task(id) => {
             let attempt = reusing::attempt(run, id, tape).map(|attempt| attempt.result);
             let result = as_agent(Role::Executor, Some(id), attempt).await;
-            Progress::or_failure(result).map(Product::Progress)
+            Progress::or_failure(result).map(JobOutput::Progress)
         }
     }
 }
@@ -70,11 +70,11 @@ pub(crate) async fn work(
 pub(crate) fn end(
     log: &Log,
     job: &Job,
-    result: Result<Product, Stop>,
+    result: Result<JobOutput, Stop>,
     draft: &mut Vec<TaskSpec>,
 ) -> Result<JobEnd, Stop> {
     Ok(match result {
-        Ok(Product::Draft(tasks)) => {
+        Ok(JobOutput::Tasks(tasks)) => {
             let state = log.state();
             let is_known = |spec: &&TaskSpec| {
                 state.task(spec.id.as_str()).is_some_and(|known| *known.spec == **spec)
@@ -84,7 +84,7 @@ pub(crate) fn end(
             *draft = tasks;
             JobEnd::Drafted { nodes, unchanged }
         }
-        Ok(Product::Progress(progress)) => {
+        Ok(JobOutput::Progress(progress)) => {
             let end = end_of(&log.state(), job, &progress);
             log.emit(job.task(), progress.into());
             end

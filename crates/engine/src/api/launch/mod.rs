@@ -12,7 +12,7 @@ use taskloom_protocol::{Event, EventKind, Plan, Report, Role, RunId, RunState, R
 use tokio::{sync::mpsc, time::timeout};
 use tracing::{Instrument, field::Empty};
 
-use self::new_run::Draft;
+use self::new_run::NewRun;
 use crate::{
     Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest,
     agents::catalog::validate,
@@ -127,10 +127,10 @@ impl Engine {
     /// Makes the run and its first events, and validates its plan.
     fn assemble(
         &self,
-        draft: Draft,
+        draft: NewRun,
         open: impl FnOnce(RunState) -> Log,
     ) -> Result<(Run, Vec<Event>), Error> {
-        let Draft { run_id, settings, goal, plan, reuse, mut warnings } = draft;
+        let NewRun { run_id, settings, goal, plan, reuse, mut warnings } = draft;
         if settings.options.review == Some(true) && self.approver.is_none() {
             return Err(Error::invalid(
                 "a review needs someone to ask. Without a terminal, use `taskloom plan GOAL -o FILE` \
@@ -166,7 +166,7 @@ impl Engine {
         Ok((run, events))
     }
 
-    async fn launch(&self, draft: Draft) -> Result<RunHandle, Error> {
+    async fn launch(&self, draft: NewRun) -> Result<RunHandle, Error> {
         let driver = self.runs.workers().admit(&draft.settings).await?;
         let journal = &self.runs.journal;
         let first_records = Vec::from_iter(draft.reuse.as_ref().map(Reuse::first_record));

@@ -9,7 +9,7 @@ use taskloom_tool::Schema;
 use super::chat;
 use crate::{
     Engine, Error, RunOptions, RunRequest,
-    agents::models::Player,
+    agents::models::AgentId,
     api::request::RunKind,
     rerun::Reuse,
     settings::{AGENTS_MD, Origin, Settings},
@@ -19,7 +19,7 @@ const MAX_GOAL_BYTES: usize = 1 << 20;
 /// It is in every request.
 const MAX_AGENTS_MD_BYTES: usize = 64 << 10;
 
-pub(crate) struct Draft {
+pub(crate) struct NewRun {
     pub run_id: RunId,
     pub settings: Settings,
     pub goal: String,
@@ -30,7 +30,7 @@ pub(crate) struct Draft {
 }
 
 impl Engine {
-    pub(crate) async fn draft(&self, request: RunRequest) -> Result<Draft, Error> {
+    pub(crate) async fn draft(&self, request: RunRequest) -> Result<NewRun, Error> {
         let (run_id, fingerprint) = request.identity().unzip();
         let mut settings = Settings { fingerprint, ..self.settings(request.options).await? };
         if let Some(schema) = &request.answer_schema {
@@ -62,11 +62,11 @@ impl Engine {
             return Err(Error::invalid("a goal may hold at most 1 MB; put its material in a file"));
         }
         if let Some(earlier) = &request.after {
-            let player = request.specialist.map_or(Role::Executor.into(), Player::Specialist);
-            self.follow(earlier, player, &mut settings).await?;
+            let agent_id = request.specialist.map_or(Role::Executor.into(), AgentId::Specialist);
+            self.follow(earlier, agent_id, &mut settings).await?;
         }
         let run_id = run_id.unwrap_or_else(new_run_id);
-        let mut draft = Draft { run_id, settings, goal, plan, reuse: None, warnings: Vec::new() };
+        let mut draft = NewRun { run_id, settings, goal, plan, reuse: None, warnings: Vec::new() };
         if request.reuses {
             self.gather_from_all(&mut draft).await?;
         }
@@ -75,7 +75,7 @@ impl Engine {
     }
 
     /// Takes in the working folder's instructions. A file that cannot be used is named, and left out.
-    pub(crate) async fn read_agents_md(&self, draft: &mut Draft) -> Result<(), Error> {
+    pub(crate) async fn read_agents_md(&self, draft: &mut NewRun) -> Result<(), Error> {
         let Settings { options, agents_md, .. } = &mut draft.settings;
         *agents_md = None;
         if options.agents_md == Some(false) {
@@ -112,14 +112,14 @@ impl Engine {
     async fn follow(
         &self,
         earlier: &RunId,
-        player: Player,
+        agent_id: AgentId,
         settings: &mut Settings,
     ) -> Result<(), Error> {
         let journal = &self.runs.journal;
         let (state, _) = journal.state(earlier).await?;
         if settings.origin == Origin::Agent {
             let Settings { conversation, .. } = journal.settings(earlier).await?;
-            let window = self.models.backend(player, None).profile().context_window;
+            let window = self.models.backend(agent_id, None).profile().context_window;
             settings.conversation = chat::conversation_after(conversation, state, window);
         } else {
             settings.earlier_outputs = outputs_of(&state);

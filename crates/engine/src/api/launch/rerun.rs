@@ -6,7 +6,7 @@ use taskloom_folder::{FileChange, Inheritance, Overlay};
 use taskloom_journal::TapeId;
 use taskloom_protocol::{Plan, RunId, RunState, RunStatus, TaskSpec, TaskStatus};
 
-use super::new_run::{Draft, bind, new_run_id};
+use super::new_run::{NewRun, bind, new_run_id};
 use crate::{
     Engine, Error, ErrorKind, Rerun,
     jobs::plan,
@@ -18,7 +18,7 @@ use crate::{
 const MAX_SOURCES: usize = 10;
 
 impl Engine {
-    pub(crate) async fn draft_rerun(&self, rerun: Rerun) -> Result<Draft, Error> {
+    pub(crate) async fn draft_rerun(&self, rerun: Rerun) -> Result<NewRun, Error> {
         let journal = &self.runs.journal;
         let earlier: Settings = journal.settings(&rerun.of).await?;
         let state = journal.state_without_outputs(&rerun.of).await?;
@@ -81,7 +81,7 @@ impl Engine {
             }
         }
         let mut draft =
-            Draft { run_id: new_run_id(), settings, goal, plan, reuse: Some(reuse), warnings };
+            NewRun { run_id: new_run_id(), settings, goal, plan, reuse: Some(reuse), warnings };
         self.read_agents_md(&mut draft).await?;
         Ok(draft)
     }
@@ -137,7 +137,7 @@ impl Engine {
 
     /// Has a new run draw on every run in its folder and namespace. Only the outputs of a run of the
     /// same job are hidden from it; those of others are its inputs.
-    pub(crate) async fn gather_from_all(&self, draft: &mut Draft) -> Result<(), Error> {
+    pub(crate) async fn gather_from_all(&self, draft: &mut NewRun) -> Result<(), Error> {
         let journal = &self.runs.journal;
         let ids = |tasks: &mut dyn Iterator<Item = &TaskSpec>| {
             BTreeSet::from_iter(tasks.map(|it| it.id.clone()))

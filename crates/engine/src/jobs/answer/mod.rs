@@ -101,7 +101,7 @@ async fn prose(session: &mut Session<'_>) -> Result<String, Stop> {
 fn unfounded_figure<'a>(answer: &'a str, session: &Session<'_>) -> Option<&'a str> {
     let state = session.tape().log().state();
     let of_tasks = state.tasks().flat_map(|(_, task)| task.tool_calls.keys());
-    let has_computed = of_tasks.chain(&session.work().tools_used).any(|it| figures::computes(it));
+    let has_computed = of_tasks.chain(&session.tally().tools_used).any(|it| figures::computes(it));
     drop(state);
     has_computed.then(|| figures::first_unfounded(answer, session.material(), Scrutiny::Usual))?
 }

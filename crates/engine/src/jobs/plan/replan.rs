@@ -26,13 +26,13 @@ const OUTPUT_BYTES: usize = 4000;
 
 /// A task as it stood when the planner was asked. Others go on meanwhile, so this is recorded.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Situation {
+pub(super) struct TaskSnapshot {
     pub spec: TaskSpec,
     status: TaskStatus,
     pub result: String,
 }
 
-impl Situation {
+impl TaskSnapshot {
     pub(super) fn of(task: &TaskState) -> Self {
         let output = task
             .output()
@@ -60,17 +60,18 @@ pub(crate) async fn replan(
     let log = tape.log();
     log.announce(None, EventKind::RoleStarted { role: Role::Planner });
     let planner = Planner::new(context, None, &tape).await?;
-    let look = async { (failed.clone(), log.state().planned().map(Situation::of).collect()) };
-    let (failed, situations): (TaskId, Vec<Situation>) = tape.aside("tasks").observe(look).await?;
+    let look = async { (failed.clone(), log.state().planned().map(TaskSnapshot::of).collect()) };
+    let (failed, snapshots): (TaskId, Vec<TaskSnapshot>) =
+        tape.aside("tasks").observe(look).await?;
 
     let mut sections = vec![planner.listing(&tape).await?];
-    sections.extend(situations.iter().map(Situation::section));
+    sections.extend(snapshots.iter().map(TaskSnapshot::section));
     let instruction = format!("Task {failed} failed. {}", INSTRUCTION.trim_end());
     let goal = format!("Goal: {}", log.state().goal);
     let brief = Brief { context: goal, sections, instruction, ..Brief::default() };
 
     let mut session = Session::open(planner.agent(), tape, brief, None)?;
-    let vet = |patch| vet(&planner, patch, &situations);
+    let vet = |patch| vet(&planner, patch, &snapshots);
     let patch = planner.until_valid(&mut session, "the tasks to add or change", vet);
     Ok(Stop::tolerate(patch.await)?.unwrap_or_default())
 }
@@ -112,9 +113,9 @@ fn update_brief(outdated: &OutdatedPlan, goal: &str, listing: Section) -> Brief 
 }
 
 /// Takes out of a patch the tasks that cannot be replaced, and all of it if it changes nothing.
-pub(super) fn drop_settled(patch: &mut Vec<TaskSpec>, situations: &[Situation]) {
-    let known: HashMap<_, _> = situations.iter().map(|task| (&task.spec.id, task)).collect();
-    let is_settled = |task: &&Situation| {
+pub(super) fn drop_settled(patch: &mut Vec<TaskSpec>, snapshots: &[TaskSnapshot]) {
+    let known: HashMap<_, _> = snapshots.iter().map(|task| (&task.spec.id, task)).collect();
+    let is_settled = |task: &&TaskSnapshot| {
         !matches!(task.status, TaskStatus::Pending | TaskStatus::Failed | TaskStatus::Skipped)
     };
     patch.retain(|task| !known.get(&task.id).is_some_and(is_settled));
@@ -127,14 +128,14 @@ pub(super) fn drop_settled(patch: &mut Vec<TaskSpec>, situations: &[Situation]) 
 fn vet(
     planner: &Planner<'_>,
     mut patch: Vec<TaskSpec>,
-    situations: &[Situation],
+    snapshots: &[TaskSnapshot],
 ) -> Result<Vec<TaskSpec>, Error> {
-    drop_settled(&mut patch, situations);
+    drop_settled(&mut patch, snapshots);
     if patch.is_empty() {
         return Ok(patch);
     }
     let replaced: HashSet<_> = patch.iter().map(|task| &task.id).collect();
-    let kept = situations.iter().map(|it| it.spec.clone()).filter(|it| !replaced.contains(&it.id));
+    let kept = snapshots.iter().map(|it| it.spec.clone()).filter(|it| !replaced.contains(&it.id));
     let plan = planner.plan_of(kept.chain(patch.iter().cloned()).collect());
     validate(&plan, &planner.catalog)?;
     // What the user wrote may keep its warnings.

@@ -12,7 +12,7 @@ use taskloom_protocol::{RunState, TaskId, TaskSpec, Work};
 
 use super::{
     planner::Planner,
-    replan::{self, Situation},
+    replan::{self, TaskSnapshot},
 };
 use crate::{
     Error,
@@ -28,11 +28,11 @@ const INSTRUCTION: &str = include_str!("prompts/subplan.txt");
 const FILE_GROUPS: [&str; 4] = ["read", "data", "write", "shell"];
 
 /// A task's place in the run, as its planner is to see it.
-struct Setting {
+struct SubplanState {
     /// The tasks that the parent depends on, by their short names. Its own may depend on them too.
     outer: BTreeMap<TaskId, TaskId>,
     /// The sub-plan so far.
-    inner: Vec<Situation>,
+    inner: Vec<TaskSnapshot>,
     /// The first of those whose failure is to be answered.
     failed: Option<TaskId>,
     round: u32,
@@ -45,22 +45,22 @@ pub(crate) async fn plan_inside(
     parent: &Assignment,
     tape: &Tape,
 ) -> Result<Progress, Stop> {
-    let setting = Setting::of(&tape.log().state(), &parent.id)?;
-    let tape = tape.branch(&format!("plan{}", setting.round));
+    let subplan = SubplanState::of(&tape.log().state(), &parent.id)?;
+    let tape = tape.branch(&format!("plan{}", subplan.round));
     let planner = Planner::new(context, Some(&parent.groups), &tape).await?;
     let mut sections = Vec::new();
     if FILE_GROUPS.iter().any(|group| planner.catalog.groups.contains(*group)) {
         sections.push(planner.listing(&tape).await?);
     }
     sections.extend(parent.inputs.iter().cloned());
-    sections.extend(setting.inner.iter().map(Situation::section));
+    sections.extend(subplan.inner.iter().map(TaskSnapshot::section));
 
     let mut agent = planner.agent();
     let caller = planner.let_ask(&mut agent, &tape).await?;
-    let brief = setting.brief(parent, sections);
+    let brief = subplan.brief(parent, sections);
     let mut session = Session::open(agent, tape.clone(), brief, caller)?;
-    let vet = |tasks| vet_inside(&planner, tasks, &setting);
-    let tasks = match setting.failed {
+    let vet = |tasks| vet_inside(&planner, tasks, &subplan);
+    let tasks = match subplan.failed {
         None => planner.until_valid(&mut session, "a whole new plan", vet).await?,
         Some(_) => {
             let patch = planner.until_valid(&mut session, "the tasks to add or change", vet).await;
@@ -76,30 +76,30 @@ pub(crate) async fn plan_inside(
     if state.task_count() + tasks.len() > MAX_TASKS {
         return Err(Stop::failed(format!("sub-plans cannot take a run past {MAX_TASKS} tasks")));
     }
-    Ok(Progress::Subplanned { goal: goal_of(parent), tasks: setting.qualified(tasks, parent) })
+    Ok(Progress::Subplanned { goal: goal_of(parent), tasks: subplan.qualified(tasks, parent) })
 }
 
 fn vet_inside(
     planner: &Planner<'_>,
     mut tasks: Vec<TaskSpec>,
-    setting: &Setting,
+    subplan: &SubplanState,
 ) -> Result<Vec<TaskSpec>, Error> {
-    replan::drop_settled(&mut tasks, &setting.inner);
+    replan::drop_settled(&mut tasks, &subplan.inner);
     if tasks.is_empty() {
-        return if setting.failed.is_some() {
+        return if subplan.failed.is_some() {
             Ok(tasks)
         } else {
             Err(Error::invalid("the plan has no tasks"))
         };
     }
     let is_nested = |task| matches!(Work::of(task), Work::Subplan(_));
-    if let Some(task) = tasks.iter().find(|task| is_nested(task) && !setting.may_nest) {
+    if let Some(task) = tasks.iter().find(|task| is_nested(task) && !subplan.may_nest) {
         return Err(Error::invalid(format!(
             "task `{}`: sub-plans nest at most {MAX_SUBPLAN_DEPTH} deep, so it cannot have `subplan`",
             task.id
         )));
     }
-    let kept = setting
+    let kept = subplan
         .inner
         .iter()
         .map(|it| &it.spec)
@@ -110,27 +110,27 @@ fn vet_inside(
         return Err(Error::invalid(cause));
     }
     // A task of the sub-plan hides an outer one of its name.
-    let outer = setting.outer.keys().filter(|name| all.iter().all(|task| task.id != **name));
+    let outer = subplan.outer.keys().filter(|name| all.iter().all(|task| task.id != **name));
     let stand_ins = Vec::from_iter(outer.map(|name| TaskSpec::new(name.clone(), "done")));
     all.extend(stand_ins);
     planner.vet(planner.plan_of(all))?;
     Ok(tasks)
 }
 
-impl Setting {
+impl SubplanState {
     fn of(state: &RunState, id: &TaskId) -> Result<Self, Stop> {
         let parent = state.task(id.as_str()).ok_or_else(|| Stop::failed("it has been dropped"))?;
         let source = parent.spec.for_each.as_deref().and_then(taskloom_plan::head_of);
         let outer = parent.spec.depends_on.iter().filter(|id| Some(id.name()) != source);
         let outer = outer.map(|id| (id.name().into(), id.clone()));
         let inner = state.subtasks_of(parent).map(|(_, task)| {
-            let mut situation = Situation::of(task);
-            let spec = &mut situation.spec;
+            let mut snapshot = TaskSnapshot::of(task);
+            let spec = &mut snapshot.spec;
             spec.id = spec.id.name().into();
             spec.depends_on.iter_mut().for_each(|id| *id = id.name().into());
             spec.model = None;
-            situation.result = situation.result.replace(&format!("task {id}."), "task ");
-            situation
+            snapshot.result = snapshot.result.replace(&format!("task {id}."), "task ");
+            snapshot
         });
         Ok(Self {
             outer: outer.collect(),

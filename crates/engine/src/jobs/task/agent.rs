@@ -2,7 +2,7 @@
 //! will do.
 
 use serde_json::Value;
-use taskloom_agent::{Agent, Backend, Brief, Caller, Session, Stop, Work};
+use taskloom_agent::{Agent, Backend, Brief, CallTally, Caller, Session, Stop};
 use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
 use taskloom_model::Guidance;
@@ -12,11 +12,11 @@ use taskloom_tools::Attachment;
 use super::{
     assignment::{Assignment, Stage, is_sole_task},
     attachments::Attachments,
-    doubts::{Doubter, Doubts},
+    objections::{Objections, Objector},
     resources::TaskResources,
 };
 use crate::{
-    agents::models::Player,
+    agents::models::AgentId,
     guidance::{self, GuidedTask, Steering},
     jobs::{
         answer_listener, brief_for,
@@ -78,7 +78,7 @@ pub(super) async fn run(
     // A person reads a chat's replies, and can steer and doubt them.
     let guide = match is_chat {
         true => guidance::guide(Guidance::None),
-        false => context.guide(Player::of_task(spec), &tape).await?,
+        false => context.guide(AgentId::of_task(spec), &tape).await?,
     };
     let is_from_scratch = attach.is_empty() && assignment.stage == Stage::Agent;
     let mut steering = Steering::default();
@@ -89,19 +89,19 @@ pub(super) async fn run(
     }
     let mut session = Session::open(agent, tape, brief, has_tools.then_some(caller))?;
     let needs_a_call = steering.begin(&mut session, is_from_scratch && spec.require_tool);
-    let mut doubter = Doubter::new(assignment, guide, steering);
+    let mut objector = Objector::new(assignment, guide, steering);
     let mut send_backs = 0;
     loop {
         let reply = session.answer().await?;
         if !is_chat && let Some(reason) = check::admitted_failure(&reply) {
             return Err(Stop::failed(reason));
         }
-        let doubts =
-            if is_chat { Doubts::default() } else { doubter.doubts_about(&reply, &session) };
-        if doubter.raise(&doubts, &mut session)? {
+        let objections =
+            if is_chat { Objections::default() } else { objector.objections_to(&reply, &session) };
+        if objector.raise(&objections, &mut session)? {
             continue;
         }
-        let has_images = (has_images || session.work().saw_images) && backend.profile().images;
+        let has_images = (has_images || session.tally().saw_images) && backend.profile().images;
         // One picture in a long document must not excuse every quote at once.
         let may_quote_images = has_images && (is_all_images || send_backs > 0);
         let strikes_invented = send_backs > 0 && guide.strikes_invented_quotes();
@@ -116,11 +116,11 @@ pub(super) async fn run(
         };
         match verdict {
             Verdict::Accepted(mut outcome) => {
-                for warning in doubts.into_warnings() {
+                for warning in objections.into_warnings() {
                     log.warn(format!("task {}: {warning}", spec.id));
                 }
                 if schema.is_none() && !is_chat {
-                    outcome.output = with_findings(&reply, session.work()).or(outcome.output);
+                    outcome.output = with_findings(&reply, session.tally()).or(outcome.output);
                 }
                 outcome.had_default_tools = spec.tools.is_empty() && !assignment.groups.is_empty();
                 outcome.doubts = session.doubts().map_or(of_attachments, <[_]>::to_vec);
@@ -198,8 +198,8 @@ fn add_strings(index: &mut QuoteIndex, json: &Value) {
 }
 
 /// The agent's findings and its reply, if it gave the findings beside the calls that saved them.
-fn with_findings(reply: &str, work: &Work) -> Option<Value> {
-    let findings = work.said_while_saving.join("\n\n");
+fn with_findings(reply: &str, tally: &CallTally) -> Option<Value> {
+    let findings = tally.said_while_saving.join("\n\n");
     let is_receipt = reply.len() <= LONGEST_RECEIPT && findings.len() > reply.len();
     (is_receipt && findings.len() >= SHORTEST_FINDINGS)
         .then(|| format!("{findings}\n\n{reply}").into())

@@ -3,7 +3,7 @@
 mod agent;
 pub(crate) mod assignment;
 mod attachments;
-mod doubts;
+mod objections;
 pub(crate) mod resources;
 
 use serde_json::Value;

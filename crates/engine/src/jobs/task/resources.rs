@@ -7,7 +7,7 @@ use taskloom_tool::{Scope, Toolbox};
 
 use super::assignment::{Assignment, Stage};
 use crate::{
-    agents::models::Player,
+    agents::models::AgentId,
     guidance,
     jobs::context::{Executor, JobContext},
 };
@@ -36,7 +36,7 @@ impl TaskResources {
         };
         let (scope, preamble) =
             context.task_tools(executor, groups_of(context, assignment), tape).await?;
-        let backend = context.agents.models.backend(Player::of_task(spec), spec.model.as_deref());
+        let backend = context.agents.models.backend(AgentId::of_task(spec), spec.model.as_deref());
         Ok(Self { backend, preamble, scope })
     }
 }
@@ -73,7 +73,7 @@ fn with_skills(context: JobContext<'_>, assignment: &Assignment) -> Vec<String> 
     let Assignment { spec, groups, schema, attach, stage, .. } = assignment;
     let toolbox = &context.access.toolbox;
     let guide =
-        guidance::guide(guidance::setting(context.agents.models.config(Player::of_task(spec))));
+        guidance::guide(guidance::setting(context.agents.models.config(AgentId::of_task(spec))));
     let can_take_a_tool = !groups.is_empty()
         || schema.is_none()
             && attach.is_empty()

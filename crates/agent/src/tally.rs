@@ -8,7 +8,7 @@ use crate::CallRecord;
 
 /// A tally of one session's tool calls.
 #[derive(Debug, Default)]
-pub struct Work {
+pub struct CallTally {
     /// How many there were.
     pub calls: usize,
     /// The tools of those that succeeded.
@@ -19,7 +19,7 @@ pub struct Work {
     pub said_while_saving: Vec<String>,
 }
 
-impl Work {
+impl CallTally {
     /// Adds a turn, in which the model `said` something beside these calls of its `tools`.
     pub(crate) fn add(&mut self, said: &str, calls: &[CallRecord], tools: &[ToolSpec]) {
         self.calls += calls.len();
