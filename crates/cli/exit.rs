@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use taskloom::{ErrorKind, RunStatus, memory::MemoryError, plan::PlanError};
+use taskloom_engine::ErrorKind;
+use taskloom_memory::MemoryError;
+use taskloom_plan::PlanError;
+use taskloom_protocol::RunStatus;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -26,7 +29,7 @@ impl Exit {
     }
 
     pub fn of_error(error: &anyhow::Error) -> Self {
-        let kind = error.downcast_ref().map(taskloom::Error::kind);
+        let kind = error.downcast_ref().map(taskloom_engine::Error::kind);
         let is_usage = matches!(
             kind,
             Some(ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Conflict | ErrorKind::Busy)

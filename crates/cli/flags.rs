@@ -5,7 +5,8 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use jiff::{Span, SpanRelativeTo};
-use taskloom::{Config, Engine, EngineBuilder, RunId, RunOptions};
+use taskloom_engine::{Config, Engine, EngineBuilder, RunOptions};
+use taskloom_protocol::RunId;
 
 use crate::{
     input,
@@ -24,14 +25,14 @@ pub struct GlobalFlags {
 }
 
 impl GlobalFlags {
-    pub fn config(&self) -> Result<Config, taskloom::Error> {
+    pub fn config(&self) -> Result<Config, taskloom_engine::Error> {
         self.config
             .as_ref()
             .map_or_else(Config::discover, |path| Ok(Config::load(path)?.with_env()))
     }
 
     /// An engine for a command that needs no model.
-    pub fn engine(&self) -> Result<Engine, taskloom::Error> {
+    pub fn engine(&self) -> Result<Engine, taskloom_engine::Error> {
         builder(self.config()?).build()
     }
 }
@@ -44,12 +45,12 @@ pub struct RunArg {
 }
 
 impl RunArg {
-    pub async fn resolve(&self, engine: &Engine) -> Result<RunId, taskloom::Error> {
+    pub async fn resolve(&self, engine: &Engine) -> Result<RunId, taskloom_engine::Error> {
         engine.runs().resolve(&self.run).await
     }
 
     /// For a command that must not reach into another folder by surprise.
-    pub async fn resolve_here(&self, engine: &Engine) -> Result<RunId, taskloom::Error> {
+    pub async fn resolve_here(&self, engine: &Engine) -> Result<RunId, taskloom_engine::Error> {
         engine.runs().resolve_here(&self.run).await
     }
 }
@@ -107,13 +108,13 @@ pub struct RunFlags {
 
 impl RunFlags {
     /// The config with `--base-url` and `--model` on top.
-    pub fn config(&self, global: &GlobalFlags) -> Result<Config, taskloom::Error> {
+    pub fn config(&self, global: &GlobalFlags) -> Result<Config, taskloom_engine::Error> {
         let config = self.base_url.iter().fold(global.config()?, Config::base_url);
         Ok(self.model.iter().fold(config, Config::model))
     }
 
     /// An engine that asks nobody for approval.
-    pub fn engine(&self, global: &GlobalFlags) -> Result<Engine, taskloom::Error> {
+    pub fn engine(&self, global: &GlobalFlags) -> Result<Engine, taskloom_engine::Error> {
         builder(self.config(global)?).build()
     }
 
@@ -122,7 +123,7 @@ impl RunFlags {
         &self,
         global: &GlobalFlags,
         options: &RunOptions,
-    ) -> Result<Engine, taskloom::Error> {
+    ) -> Result<Engine, taskloom_engine::Error> {
         let config = self.config(global)?;
         if !terminal::is_interactive() {
             return builder(config).build();
@@ -175,7 +176,7 @@ impl RunFlags {
 pub fn builder(config: Config) -> EngineBuilder {
     let builder = Engine::builder(config);
     #[cfg(feature = "temporal")]
-    let builder = taskloom::temporal::enable(builder);
+    let builder = taskloom_temporal::enable(builder);
     builder
 }
 

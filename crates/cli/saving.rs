@@ -8,7 +8,8 @@ use std::{
 };
 
 use anyhow::Context;
-use taskloom::{RunId, Runs};
+use taskloom_engine::Runs;
+use taskloom_protocol::RunId;
 
 use crate::output;
 

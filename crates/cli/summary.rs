@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use taskloom::{Approval, Question, Report, RunStatus, TaskStatus, Usage};
+use taskloom_protocol::{Approval, Question, Report, RunStatus, TaskStatus, Usage};
 
 use crate::output::{count, indent, one_line};
 

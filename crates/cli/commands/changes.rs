@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::json;
-use taskloom::Comparison;
+use taskloom_protocol::Comparison;
 
 use super::comparison::lines_of;
 use crate::{

@@ -1,7 +1,7 @@
 //! What differs between two runs, as lines to read.
 
 use serde_json::Value;
-use taskloom::{Comparison, Difference, TaskDifference};
+use taskloom_protocol::{Comparison, Difference, TaskDifference};
 
 use crate::output::indent;
 

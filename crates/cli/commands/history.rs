@@ -6,7 +6,7 @@ use clap::Args;
 use futures::future::try_join_all;
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::json;
-use taskloom::RunSummary;
+use taskloom_protocol::RunSummary;
 
 use crate::{
     exit::Exit,

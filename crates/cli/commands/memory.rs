@@ -8,7 +8,8 @@ use std::{
 use anyhow::Context;
 use clap::{Args, Subcommand};
 use serde_json::json;
-use taskloom::{Engine, memory::Entry};
+use taskloom_engine::Engine;
+use taskloom_memory::Entry;
 
 use crate::{
     exit::{BadUsage, Exit},
@@ -133,7 +134,7 @@ fn named_folder(folder: &Path) -> io::Result<PathBuf> {
 async fn forget(
     global: &GlobalFlags,
     engine: &Engine,
-    memory: &taskloom::memory::Memory,
+    memory: &taskloom_memory::Memory,
     id: &str,
 ) -> anyhow::Result<()> {
     let runs = engine.runs().holding(&memory.get(id).await?.text).await?;

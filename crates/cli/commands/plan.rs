@@ -4,10 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
-use taskloom::{
-    Engine, RunOptions, RunRequest,
-    plan::{self, draw},
-};
+use taskloom_engine::{Engine, RunOptions, RunRequest};
+use taskloom_plan::draw;
 
 use crate::{
     exit::Exit,
@@ -38,10 +36,11 @@ impl Plan {
         let request = RunRequest::goal(input::text_or_stdin(self.goal)?);
         let plan = engine.plan(request.options(self.flags.options()?)).await?;
         let Some(file) = self.output.filter(|file| file != "-") else {
-            output::data(&plan::to_text(&plan, Path::new("plan.json")))?;
+            output::data(&taskloom_plan::to_text(&plan, Path::new("plan.json")))?;
             return Ok(Exit::Success);
         };
-        save_or_print(Some(&file), &plan::to_text(&plan, &file), Readers::Usual, Backup::Beside)?;
+        let text = taskloom_plan::to_text(&plan, &file);
+        save_or_print(Some(&file), &text, Readers::Usual, Backup::Beside)?;
         let tasks = count(plan.tasks.len(), "task");
         let file = file.display();
         output::note(format_args!("Saved {tasks}. To run them: taskloom run --plan {file}"));
@@ -83,12 +82,14 @@ enum Format {
 impl Check {
     pub fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let Some(file) = self.file else {
-            output::line(&format!("{:#}", plan::json_schema()))?;
+            output::line(&format!("{:#}", taskloom_plan::json_schema()))?;
             return Ok(Exit::Success);
         };
-        let plan = plan::load(&file)?;
+        let plan = taskloom_plan::load(&file)?;
         check(&plan, &file, &self.flags.engine(global)?, &self.flags.options()?.attended(true))?;
-        plan::warnings(&plan).iter().for_each(|it| output::note(format_args!("warning: {it}")));
+        taskloom_plan::warnings(&plan)
+            .iter()
+            .for_each(|it| output::note(format_args!("warning: {it}")));
         match if global.json { Format::Json } else { self.format } {
             Format::Text => output::line(&output::escape_controls(&draw::text(&plan))),
             Format::Json => output::json(&plan),
@@ -101,7 +102,7 @@ impl Check {
 
 /// Checks a plan against the tools on offer. A defect of the plan's own names its file.
 pub fn check(
-    plan: &taskloom::Plan,
+    plan: &taskloom_protocol::Plan,
     file: &Path,
     engine: &Engine,
     options: &RunOptions,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Args;
 use futures::TryStreamExt;
-use taskloom::RunStatus;
+use taskloom_protocol::RunStatus;
 
 use crate::{
     exit::Exit,

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use taskloom::{Engine, Forecast, Prospect, RunId, RunOptions};
+use taskloom_engine::{Engine, Forecast, Prospect, RunOptions};
+use taskloom_protocol::RunId;
 
 use super::run::ReplanFlags;
 use crate::{
@@ -56,8 +57,10 @@ impl Rerun {
             return self.keep_up(global, &engine, run, &options).await;
         }
         let engine = engine.for_run(&run).await?;
-        let rerun =
-            self.force.iter().fold(self.request(run, &engine, &options)?, taskloom::Rerun::force);
+        let rerun = self
+            .force
+            .iter()
+            .fold(self.request(run, &engine, &options)?, taskloom_engine::Rerun::force);
         if !self.dry_run {
             return Watcher::new(global, &self.flags).watch(engine.rerun(rerun)).await;
         }
@@ -74,10 +77,10 @@ impl Rerun {
         run: RunId,
         engine: &Engine,
         options: &RunOptions,
-    ) -> anyhow::Result<taskloom::Rerun> {
-        let mut rerun = taskloom::Rerun::of(run).options(options.clone());
+    ) -> anyhow::Result<taskloom_engine::Rerun> {
+        let mut rerun = taskloom_engine::Rerun::of(run).options(options.clone());
         if let Some(file) = &self.plan {
-            let plan = taskloom::plan::load(file)?;
+            let plan = taskloom_plan::load(file)?;
             super::plan::check(&plan, file, engine, options)?;
             rerun = rerun.plan(plan);
         }
@@ -98,8 +101,10 @@ impl Rerun {
             let forced = self.force.iter().filter(|_| round == 0);
             let start = async {
                 let engine = engine.for_run(&run).await?;
-                let rerun = forced
-                    .fold(self.request(run.clone(), &engine, options)?, taskloom::Rerun::force);
+                let rerun = forced.fold(
+                    self.request(run.clone(), &engine, options)?,
+                    taskloom_engine::Rerun::force,
+                );
                 anyhow::Ok(engine.rerun(rerun).await?)
             };
             match start.await {

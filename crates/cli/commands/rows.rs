@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use anyhow::ensure;
 use clap::Args;
-use taskloom::TableFormat;
+use taskloom_formats::TableFormat;
 
 use crate::{
     exit::{BadUsage, Exit},

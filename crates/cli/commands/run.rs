@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
-use taskloom::{RunOptions, RunRequest};
+use taskloom_engine::{RunOptions, RunRequest};
 
 use crate::{
     exit::Exit,
@@ -61,7 +61,7 @@ impl Run {
             options = options.early_start(false);
         }
         options = self.sample.into_iter().fold(options, RunOptions::sample);
-        let plan = self.plan.as_deref().map(taskloom::plan::load).transpose()?;
+        let plan = self.plan.as_deref().map(taskloom_plan::load).transpose()?;
         let mut request = match &plan {
             Some(plan) => RunRequest::plan(plan.clone()),
             None => RunRequest::goal(input::text_or_stdin(self.goal.unwrap_or_default())?),

@@ -4,7 +4,7 @@ use std::{env, num::NonZeroUsize};
 
 use clap::Args;
 use serde_json::json;
-use taskloom::{Engine, RunOptions};
+use taskloom_engine::{Engine, RunOptions};
 use taskloom_server::{Service, serve_mcp};
 use tokio::net::TcpListener;
 

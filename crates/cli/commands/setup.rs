@@ -5,7 +5,8 @@ use std::{env, fs, io, io::Write, path::PathBuf};
 use anyhow::Context;
 use clap::{Args, CommandFactory};
 use serde_json::json;
-use taskloom::{Checkup, Config, Diagnosis};
+use taskloom_engine::{Checkup, Config};
+use taskloom_model::Diagnosis;
 
 use super::Cli;
 use crate::{

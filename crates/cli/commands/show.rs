@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::{Value, json};
-use taskloom::{Evidence, Report, Step, TaskReport, WrittenFile};
+use taskloom_protocol::{Evidence, Report, Step, TaskReport, WrittenFile};
 
 use crate::{
     exit::Exit,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::json;
-use taskloom::{ApprovalId, Decision, QuestionId, RunStatus};
+use taskloom_protocol::{ApprovalId, Decision, QuestionId, RunStatus};
 
 use crate::{
     exit::{BadUsage, Exit},

@@ -2,7 +2,8 @@
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use taskloom::{CallResult, GroupInfo};
+use taskloom_engine::CallResult;
+use taskloom_tool::GroupInfo;
 
 use crate::{
     exit::Exit,

@@ -38,7 +38,7 @@ impl Worker {
         };
         note(format_args!("The worker is starting. Ctrl-C stops it."));
         tokio::select! {
-            ended = taskloom::temporal::work(engine, bounds, async { drop(stopped.await) }) => ended?,
+            ended = taskloom_temporal::work(engine, bounds, async { drop(stopped.await) }) => ended?,
             _ = second_signal => return Ok(Exit::Interrupted),
         }
         Ok(Exit::Success)

@@ -1,9 +1,9 @@
 //! Asks the person at the terminal. A question can be withdrawn at any moment, by dropping it.
 
+use async_trait::async_trait;
 use console::style;
-use taskloom::{
-    Approval, Approver, Decision, Engine, Plan, Question, Review, RunOptions, async_trait,
-};
+use taskloom_engine::{Approver, Engine, RunOptions};
+use taskloom_protocol::{Approval, Decision, Plan, Question, Review};
 
 use super::{
     keyboard::{ask, discard_typeahead},

@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use anyhow::{Context, ensure};
-use taskloom::{Plan, Review, plan};
+use taskloom_protocol::{Plan, Review};
 use tempfile::TempPath;
 use tokio::process::Command;
 
@@ -14,7 +14,7 @@ const MENU: &str = "[a]ccept, [e]dit, [c]hange (tell the planner), [q]uit: ";
 
 pub async fn review(approver: &TerminalApprover, proposed: &Plan) -> Review {
     let mut edited: Option<Plan> = None;
-    output::note(plan::draw::text(proposed));
+    output::note(taskloom_plan::draw::text(proposed));
     loop {
         let Some(choice) = ask(MENU).await else { return Review::Reject };
         match choice.to_lowercase().as_str() {
@@ -26,7 +26,7 @@ pub async fn review(approver: &TerminalApprover, proposed: &Plan) -> Review {
                 }
                 output::note(format_args!(
                     "\n{}",
-                    plan::draw::text(edited.as_ref().unwrap_or(proposed))
+                    taskloom_plan::draw::text(edited.as_ref().unwrap_or(proposed))
                 ));
             }
             "c" | "change" => {
@@ -48,12 +48,13 @@ pub async fn review(approver: &TerminalApprover, proposed: &Plan) -> Review {
 async fn edit(approver: &TerminalApprover, plan: &Plan) -> anyhow::Result<Option<Plan>> {
     let file: TempPath =
         tempfile::Builder::new().prefix("plan-").suffix(".toml").tempfile()?.into_temp_path();
-    fs::write(&file, plan::to_text(plan, &file))?;
+    fs::write(&file, taskloom_plan::to_text(plan, &file))?;
     loop {
         open_editor(&file).await?;
-        let checked = plan::load(&file).map_err(taskloom::Error::from).and_then(|edited| {
-            approver.engine.check(&edited, approver.options.clone()).map(|()| edited)
-        });
+        let checked =
+            taskloom_plan::load(&file).map_err(taskloom_engine::Error::from).and_then(|edited| {
+                approver.engine.check(&edited, approver.options.clone()).map(|()| edited)
+            });
         match checked {
             Ok(edited) if edited.goal != plan.goal || !edited.inputs.is_empty() => {
                 output::note("error: only the tasks can be edited here, not the goal or inputs");

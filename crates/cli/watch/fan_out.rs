@@ -1,6 +1,6 @@
 //! A fan-out's progress, as one line however many items it has.
 
-use taskloom::{TaskStatus, Usage};
+use taskloom_protocol::{TaskStatus, Usage};
 
 use crate::summary::elapsed;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use console::{Style, Term};
 use jiff::Timestamp;
-use taskloom::{Event, EventKind, TaskId, TaskStatus};
+use taskloom_protocol::{Event, EventKind, TaskId, TaskStatus};
 use unicode_width::UnicodeWidthChar;
 
 use super::{

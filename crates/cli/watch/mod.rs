@@ -13,7 +13,8 @@ use std::{
 };
 
 use futures::FutureExt;
-use taskloom::{Engine, Event, EventKind, Report, Role, RunHandle, RunId, TaskId};
+use taskloom_engine::{Engine, RunHandle};
+use taskloom_protocol::{Event, EventKind, Report, Role, RunId, TaskId};
 use tokio::time::{Instant, sleep_until};
 
 use self::{live::Live, view::RunView};

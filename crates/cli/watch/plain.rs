@@ -1,6 +1,6 @@
 //! Progress as a log: one line for each event that a person would want to know of.
 
-use taskloom::{Event, EventKind, Role};
+use taskloom_protocol::{Event, EventKind, Role};
 
 use crate::{
     output::{count, escape_controls, one_line},

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use taskloom::{Event, EventKind, Report, Role, TaskId, TaskStatus, Usage, plan::TaskSpec};
+use taskloom_protocol::{
+    Event, EventKind, Report, Role, TaskId, TaskSpec, TaskStatus, Usage, Work,
+};
 
 use super::fan_out::FanOut;
 use crate::output::{count, one_line};
@@ -146,7 +148,10 @@ impl RunView {
     }
 
     fn plan(&mut self, task: &TaskSpec) {
-        let label = task.call.as_ref().map_or(&task.instruction, |call| &call.tool);
+        let label = match Work::of(task) {
+            Work::Call(call) => &call.tool,
+            Work::Agent(task) | Work::Subplan(task) => task.instruction,
+        };
         let agent = task.agent.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         self.put(task.id.clone(), &(agent + label), &task.depends_on);
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use taskloom::{Event, EventKind, TaskId};
+use taskloom_protocol::{Event, EventKind, TaskId};
 
 /// Keyed by the task, or by none for the planner and the aggregator.
 #[derive(Default)]

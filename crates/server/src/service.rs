@@ -2,7 +2,7 @@
 
 use std::{io, num::NonZeroUsize, sync::Arc, time::Duration};
 
-use taskloom::{Engine, RunOptions};
+use taskloom_engine::{Engine, RunOptions};
 use tokio::net::TcpListener;
 
 use crate::{api, supervisor::Supervisor};

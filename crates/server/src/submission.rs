@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
-use taskloom::{Error, Plan, RunId, RunOptions, RunRequest, plan};
+use taskloom_engine::{Error, RunOptions, RunRequest};
+use taskloom_protocol::{Plan, RunId};
 
 /// A JSON object that has not been checked yet.
 pub(crate) type Fields = Map<String, Value>;
@@ -91,9 +92,9 @@ impl Submission {
             Self::Plan(PlanSubmission { plan, inputs, after, sample, attended }) => {
                 let plan = match plan {
                     WrittenPlan::Object(fields) => {
-                        plan::from_text(&Value::Object(fields).to_string())?
+                        taskloom_plan::from_text(&Value::Object(fields).to_string())?
                     }
-                    WrittenPlan::Text(text) => plan::from_text(&text)?,
+                    WrittenPlan::Text(text) => taskloom_plan::from_text(&text)?,
                 };
                 let filled =
                     inputs.into_iter().fold(RunRequest::plan(plan), |request, (name, value)| {

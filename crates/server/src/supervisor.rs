@@ -4,10 +4,11 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use dashmap::DashMap;
 use futures::{StreamExt, TryStreamExt, future::ready};
-use taskloom::{
-    Engine, Error, ErrorKind, Forecast, Plan, Report, Rerun, RunHandle, RunId, RunOptions,
-    RunRequest, RunStatus, RunSummary, Runs, TaskReport, TaskStatus, Undone,
+use taskloom_engine::{
+    Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest, Runs,
 };
+use taskloom_folder::changes::Undone;
+use taskloom_protocol::{Plan, Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
 use tokio::{
     sync::{Mutex, OwnedSemaphorePermit, Semaphore},
     time::{Instant, sleep},

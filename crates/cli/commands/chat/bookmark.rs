@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-use taskloom::{RunId, RunOptions};
+use taskloom_engine::RunOptions;
+use taskloom_protocol::RunId;
 use tempfile::NamedTempFile;
 
 use crate::{exit::BadUsage, flags::RunFlags};

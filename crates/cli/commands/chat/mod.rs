@@ -4,7 +4,8 @@ mod bookmark;
 mod prompt;
 
 use clap::Args;
-use taskloom::{Engine, ErrorKind, Plan, Report, RunRequest, plan::TaskSpec};
+use taskloom_engine::{Engine, ErrorKind, RunRequest};
+use taskloom_protocol::{Plan, Report, TaskSpec};
 use tokio::task::JoinSet;
 
 use self::{
@@ -46,7 +47,7 @@ struct Conversation<'a> {
     bookmark: Bookmark,
     signals: Signals,
     /// The answered turns that are still being written to memory.
-    summarising: JoinSet<Result<Report, taskloom::Error>>,
+    summarising: JoinSet<Result<Report, taskloom_engine::Error>>,
     must_quit: bool,
     has_begun: bool,
 }
@@ -90,7 +91,10 @@ fn is_command(line: &str) -> bool {
 }
 
 /// The engine for the next turn, with the config as it is now. A turn that was pruned is forgotten.
-async fn engine_after(engine: &Engine, bookmark: &mut Bookmark) -> Result<Engine, taskloom::Error> {
+async fn engine_after(
+    engine: &Engine,
+    bookmark: &mut Bookmark,
+) -> Result<Engine, taskloom_engine::Error> {
     let Some(run) = &bookmark.last_turn else { return Ok(engine.clone()) };
     match engine.for_run(run).await {
         Err(error) if error.kind() == ErrorKind::NotFound => {

@@ -13,7 +13,7 @@ use std::{num::NonZero, path::PathBuf};
 use clap::Args;
 use futures::{StreamExt, stream};
 use serde_json::json;
-use taskloom::{Config, RunOptions};
+use taskloom_engine::{Config, RunOptions};
 
 use self::{
     scores::Score,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
-use taskloom::Usage;
+use taskloom_protocol::Usage;
 
 use super::{
     suite::Case,

@@ -6,7 +6,8 @@ use std::{
 };
 
 use serde::Deserialize;
-use taskloom::{Engine, GroupInfo};
+use taskloom_engine::Engine;
+use taskloom_tool::GroupInfo;
 
 use super::{table_checks::TableCheck, text_checks::TextChecks};
 use crate::{exit::BadUsage, input};

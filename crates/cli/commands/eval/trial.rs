@@ -6,7 +6,8 @@ use anyhow::{Context, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::Value;
-use taskloom::{Engine, Report, RunId, RunOptions, RunRequest, RunStatus, Step, TaskStatus, Usage};
+use taskloom_engine::{Engine, RunOptions, RunRequest};
+use taskloom_protocol::{Report, RunId, RunStatus, Step, TaskStatus, Usage};
 
 use super::{suite::Case, table_checks::TableScore, text_checks::CheckResult};
 

@@ -15,7 +15,7 @@ use axum::response::{
 use futures::StreamExt;
 use schemars::json_schema;
 use serde_json::json;
-use taskloom::{Event, RunId};
+use taskloom_protocol::{Event, RunId};
 
 use super::Problem;
 use crate::supervisor::Supervisor;

@@ -17,7 +17,8 @@ use axum::{
 };
 use schemars::{JsonSchema, json_schema};
 use serde::Deserialize;
-use taskloom::{ErrorKind, RunId};
+use taskloom_engine::ErrorKind;
+use taskloom_protocol::RunId;
 use taskloom_protocol::json::mended;
 
 use super::{MAX_BODY_BYTES, Problem};

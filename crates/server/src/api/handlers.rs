@@ -7,7 +7,8 @@ use axum::{
     extract::{Path, Query, State, rejection::QueryRejection},
     http::{HeaderName, StatusCode, header::LOCATION},
 };
-use taskloom::{ErrorKind, Report, RunId, RunSummary, Step};
+use taskloom_engine::ErrorKind;
+use taskloom_protocol::{Report, RunId, RunSummary, Step};
 
 use super::{
     Problem,

@@ -10,7 +10,8 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskloom::{Error, RunRequest, RunStatus, RunSummary, plan};
+use taskloom_engine::{Error, RunRequest};
+use taskloom_protocol::{RunStatus, RunSummary};
 
 use super::{
     Problem,
@@ -110,9 +111,9 @@ async fn file(
 /// The planner's plan for the goal in the body, as text to edit.
 async fn draft_plan(State(supervisor): AppState, goal: String) -> JsonResult<String> {
     let plan = supervisor.plan(RunRequest::goal(goal)).await?;
-    Ok(Json(plan::to_text(&plan, FilePath::new("plan.toml"))))
+    Ok(Json(taskloom_plan::to_text(&plan, FilePath::new("plan.toml"))))
 }
 
 async fn plan_inputs(text: String) -> JsonResult<Value> {
-    Ok(Json(json!(plan::from_text(&text).map_err(Error::from)?.inputs)))
+    Ok(Json(json!(taskloom_plan::from_text(&text).map_err(Error::from)?.inputs)))
 }

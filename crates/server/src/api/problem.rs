@@ -15,7 +15,7 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use taskloom::{Error, ErrorKind};
+use taskloom_engine::{Error, ErrorKind};
 
 use crate::supervisor::SupervisorError;
 

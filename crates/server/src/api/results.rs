@@ -12,7 +12,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
-use taskloom::{Forecast, TableFormat, Undone};
+use taskloom_engine::Forecast;
+use taskloom_folder::changes::Undone;
+use taskloom_formats::TableFormat;
 
 use super::{
     Problem,

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, num::ParseIntError, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use taskloom::{Decision, Rerun, RunId, RunStatus};
+use taskloom_engine::Rerun;
+use taskloom_protocol::{Decision, RunId, RunStatus};
 
 use super::extract::NamedHeader;
 use crate::submission::{Fields, decode};

@@ -15,8 +15,9 @@ use rmcp::{
     },
     service::{RequestContext, ServerInitializeError},
 };
-use taskloom::{Engine, RunHandle, RunId, RunOptions, RunStatus};
+use taskloom_engine::{Engine, RunHandle, RunOptions};
 use taskloom_external::mended_lines;
+use taskloom_protocol::{RunId, RunStatus};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     time::{sleep, timeout},

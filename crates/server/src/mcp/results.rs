@@ -2,7 +2,7 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
-use taskloom::{Event, EventKind, Report, RunId, RunStatus, TaskStatus};
+use taskloom_protocol::{Event, EventKind, Report, RunId, RunStatus, TaskStatus};
 
 /// How many warnings, and how many things that wait, a short result names.
 const MOST_NAMED: usize = 10;

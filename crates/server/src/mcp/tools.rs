@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use rmcp::model::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskloom::{GroupInfo, Plan};
+use taskloom_protocol::Plan;
+use taskloom_tool::GroupInfo;
 
 use crate::submission::{Fields, GoalSubmission, PlanSubmission};
 

@@ -17,7 +17,9 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, json};
-use taskloom::{Error, Report, RunId, Runs, TableFormat, TaskReport};
+use taskloom_engine::{Error, Runs};
+use taskloom_formats::TableFormat;
+use taskloom_protocol::{Report, RunId, TaskReport};
 
 pub(crate) use self::results::{Results, calls_holding};
 

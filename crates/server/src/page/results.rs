@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
-use taskloom::{ChangedFile, Comparison, Error, ErrorKind, Report, Runs, Step};
+use taskloom_engine::{ChangedFile, Error, ErrorKind, Runs};
+use taskloom_protocol::{Comparison, Report, Step};
 
 use super::markdown::Markup;
 
