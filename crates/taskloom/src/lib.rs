@@ -19,25 +19,18 @@ pub use async_trait::async_trait;
 pub use schemars;
 pub use serde_json;
 pub use taskloom_engine::{
-    Approver, CallResult, ChangedFile, Checkup, Config, Engine, EngineBuilder, Error, ErrorKind,
-    FolderWatch, Forecast, Migration, Prospect, Rerun, RunHandle, RunOptions, RunRequest, Runs,
-    Specialist,
+    Approver, Config, Engine, EngineBuilder, Error, ErrorKind, FolderWatch, Migration, Rerun,
+    RunHandle, RunOptions, RunRequest, Runs, Specialist,
 };
 pub use taskloom_folder::changes::Undone;
-pub use taskloom_formats::{ExportError, TableFormat};
-pub use taskloom_model::{Diagnosis, Model};
+pub use taskloom_model::Model;
 pub use taskloom_protocol::{
-    Approval, ApprovalId, Comparison, Decision, Denial, Difference, Doubt, DoubtKind, Effect,
-    Event, EventKind, Evidence, FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report,
-    Review, Role, RunId, RunStatus, RunSummary, Step, TaskDifference, TaskId, TaskReport,
-    TaskStatus, ToolCall, ToolSpec, Usage, WrittenFile,
+    Approval, ApprovalId, Decision, Denial, Doubt, DoubtKind, Effect, Event, EventKind, Evidence,
+    FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review, Role, RunId,
+    RunStatus, RunSummary, Step, TaskId, TaskReport, TaskStatus, ToolCall, ToolSpec, Usage,
+    WrittenFile,
 };
-pub use taskloom_tool::{Group, GroupInfo, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
-
-/// Long-term memory.
-pub mod memory {
-    pub use taskloom_memory::{Entry, Found, Kind, Memory, MemoryError};
-}
+pub use taskloom_tool::{Group, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
 
 /// Runs on Temporal workers.
 #[cfg(feature = "temporal")]
@@ -54,8 +47,8 @@ pub mod model {
     pub use taskloom_protocol::{Image, Message, Price, ToolResult, Turn};
 }
 
-/// Reading, writing and drawing [`Plan`]s.
+/// Reading [`Plan`]s, and their parts.
 pub mod plan {
-    pub use taskloom_plan::{PlanError, draw, from_text, json_schema, load, to_text, warnings};
+    pub use taskloom_plan::{PlanError, from_text, load};
     pub use taskloom_protocol::{Call, Check, Input, TaskSpec};
 }

@@ -21,6 +21,7 @@ pub struct Checkup {
     pub checks: Vec<Diagnosis>,
 }
 
+#[doc(hidden)]
 impl Engine {
     /// Tries each configured model for real. Roles with the same settings are tried once, under the
     /// first of them.

@@ -138,11 +138,13 @@ impl Engine {
     }
 
     /// The folder that holds the journal and the memory. Tools cannot write into it.
+    #[doc(hidden)]
     pub fn home(&self) -> &std::path::Path {
         &self.home
     }
 
     /// The long-term memory of all folders, in its default namespace.
+    #[doc(hidden)]
     pub fn memory(&self) -> &Memory {
         &self.memory
     }

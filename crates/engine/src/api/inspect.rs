@@ -25,6 +25,7 @@ pub struct CallResult {
     pub text: String,
 }
 
+#[doc(hidden)]
 impl Engine {
     /// Finds what would stop any run with these options, such as an unknown tool group.
     pub fn check_options(&self, options: RunOptions) -> Result<(), Error> {
@@ -32,7 +33,6 @@ impl Engine {
     }
 
     /// Refuses to let a caller with these options undo a run that it could not have made.
-    #[doc(hidden)]
     pub async fn check_undo(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
         let earlier: Settings = self.runs.journal.settings(run).await?;
         options.clone().continuing(earlier.options).map(drop)?;

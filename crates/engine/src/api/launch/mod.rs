@@ -92,6 +92,7 @@ impl Engine {
     }
 
     /// Says what a rerun would redo and why, with no model request and no new run.
+    #[doc(hidden)]
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, Error> {
         let (earlier, _) = self.runs.journal.state(&rerun.of).await?;
         let mut draft = Box::pin(self.draft_rerun(rerun)).await?;

@@ -31,6 +31,7 @@ impl Runs {
     }
 
     /// The same, file by file and by path. It comes from the journal, whatever the folder holds now.
+    #[doc(hidden)]
     pub async fn changed_files(&self, run: &RunId) -> Result<Vec<ChangedFile>, Error> {
         let net = changes::net(&self.changes(run).await?);
         let files = net.chunk_by(|a, b| a.path == b.path).filter_map(|of_file| {

@@ -77,6 +77,7 @@ impl Runs {
     }
 
     /// The runs that hold these words in a row, in any letter case, newest first. It reads them all.
+    #[doc(hidden)]
     pub async fn holding(&self, text: &str) -> Result<Vec<RunId>, Error> {
         let words = words_of(text);
         let mut holders = Vec::new();

@@ -125,6 +125,7 @@ impl Runs {
     }
 
     /// The [steps](Self::steps) of every task and role, from one reading of the run.
+    #[doc(hidden)]
     pub async fn all_steps(&self, run: &RunId) -> Result<BTreeMap<String, Vec<Step>>, Error> {
         let (state, _) = self.journal.state(run).await?;
         let mut records = self.journal.records(run).await?;
