@@ -1,16 +1,17 @@
 #!/bin/sh
-# Runs the quick start as a new user would, against real llama.cpp with the smallest model. It
+# Runs the quick start as a new user would, against real llama.cpp with a tiny model. It
 # asserts on the mechanics, and not on that model's opinion. Needs python3.
 set -eu
 
-binary=${1:?usage: real-model.sh BINARY}
+binary=${1:?usage: real-model.sh BINARY MODEL.gguf}
+model=${2:?usage: real-model.sh BINARY MODEL.gguf}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset TASKLOOM_BASE_URL TASKLOOM_CONFIG TASKLOOM_MODEL OPENAI_BASE_URL
 
 # Status 3 is an answer that names a gap, which is within such a model's rights.
 TASKLOOM_BIN=$binary TASKLOOM_HOME=$scratch XDG_CONFIG_HOME=$scratch \
-    TASKLOOM_LOCAL_MODEL=HuggingFaceTB/SmolLM2-135M-Instruct \
+    TASKLOOM_LOCAL_MODEL=$model \
     "$(dirname "$0")/../scripts/quickstart.sh" --json >"$scratch/report.json" || [ $? -eq 3 ]
 
 python3 - "$scratch/report.json" <<'PYTHON'

@@ -3,12 +3,11 @@
 #   scripts/local-model.sh taskloom run "What is 17% of 2,340?"
 # The command finds the server through TASKLOOM_BASE_URL and TASKLOOM_CONFIG.
 #
-# TASKLOOM_LOCAL_MODEL names another model: a GGUF file on disk, one on Hugging Face as
-# OWNER/REPOSITORY/FILE.gguf, or a SmolLM2 or SmolLM3 repository, which is converted.
+# TASKLOOM_LOCAL_MODEL names another model: a GGUF file on disk, or one on Hugging Face as
+# OWNER/REPOSITORY/FILE.gguf.
 set -eu
 
 default=Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf # Apache-2.0, 2.5 GB, native tool calls
-fallback=HuggingFaceTB/SmolLM3-3B               # Apache-2.0, 6 GB before it is converted
 scripts=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/taskloom
 
@@ -52,18 +51,13 @@ fetch() {
             "${HF_ENDPOINT:-https://huggingface.co}/${model%"/$file"}/resolve/main/$file" &&
             mv "$weights.partial" "$weights"
         ;;
-    *.gguf) return 1 ;;
-    *) "$scripts/convert-model.sh" "$model" "$weights" >&2 ;;
+    *) return 1 ;;
     esac
 }
 
 choose_model() {
-    if [ -n "${TASKLOOM_LOCAL_MODEL:-}" ]; then
-        fetch "$TASKLOOM_LOCAL_MODEL" || fail "$model is not a file, and could not be downloaded."
-    elif ! fetch "$default"; then
-        say "$default could not be downloaded. Going on with $fallback."
-        fetch "$fallback" || fail "No model could be downloaded. Set TASKLOOM_BASE_URL to use one elsewhere."
-    fi
+    fetch "${TASKLOOM_LOCAL_MODEL:-$default}" || fail "$model is not a file, and could not be downloaded.
+Name another in TASKLOOM_LOCAL_MODEL (see docs/install.md), or set TASKLOOM_BASE_URL to use one elsewhere."
     case $model in
     "$default") say "This model has not been tried with taskloom, so check its answers." ;;
     *SmolLM2*) say "A model this small shows the mechanics, not the quality: expect a wrong answer." ;;
