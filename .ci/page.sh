@@ -13,6 +13,7 @@ npm ci --prefix tests/browser --ignore-scripts --no-audit --no-fund --loglevel=e
 cmp crates/server/assets/vendor/dagre.min.js $modules/@dagrejs/dagre/dist/dagre.min.js
 $modules/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 \
     crates/server/assets tests/browser benches/peers/*.mjs
+node tests/browser/api-types.js
 $modules/.bin/tsc --project tests/browser
 $modules/.bin/tsc --project benches/peers
 run() { node --test --test-timeout=300000 --test-reporter=spec "$@"; }

@@ -1,4 +1,4 @@
-// The JSON that the page reads, as the Rust types of the same names serialise it.
+// The JSON that the page reads. tests/browser/api-types.js generates "taskloom-api" from the OpenAPI document.
 
 declare const dagre: typeof import("@dagrejs/dagre");
 
@@ -7,90 +7,22 @@ interface JSON {
   isRawJSON(value: unknown): boolean;
 }
 
-type TaskStatus = "pending" | "running" | "waiting" | "completed" | "failed" | "skipped" | "cancelled";
-type RunStatus = "running" | "completed" | "partial" | "failed" | "paused" | "interrupted" | "cancelled";
+type Approval = import("taskloom-api").Approval;
+type Evidence = import("taskloom-api").Evidence;
+type Forecast = import("taskloom-api").Forecast;
+type Question = import("taskloom-api").Question;
+type RunStatus = import("taskloom-api").RunStatus;
+type RunSummary = import("taskloom-api").RunSummary;
+type Step = import("taskloom-api").Step;
+type TaskReport = import("taskloom-api").TaskReport;
+type TaskStatus = import("taskloom-api").TaskStatus;
+type Undone = import("taskloom-api").Undone;
+type Usage = import("taskloom-api").Usage;
+/** The DOM has taken the name `Report`. */
+type RunReport = import("taskloom-api").Report;
+type PlanInput = import("taskloom-api").Input;
 
-interface Usage {
-  model_calls: number;
-  input_tokens: number;
-  output_tokens: number;
-  cached_tokens: number;
-  cost_usd: number | null;
-  estimated: boolean;
-}
-
-interface TaskReport {
-  id: string;
-  status: TaskStatus;
-  output: unknown;
-  error: string | null;
-  reused: boolean;
-  instruction: string;
-  depends_on: string[];
-  item_of: string | null;
-  tool_calls: Record<string, number>;
-  unverified: boolean;
-  usage: Usage;
-  started_ms: number | null;
-  finished_ms: number | null;
-  item: unknown;
-  redone_because: string | null;
-  evidence: Evidence[];
-  agent: string | null;
-  parent: string | null;
-  failed_attempts: string[];
-}
-
-interface Evidence {
-  field: string;
-  quote: string;
-  file: string | null;
-  page: number | null;
-}
-
-interface Question {
-  id: string;
-  task: string;
-  question: string;
-  options: string[];
-}
-
-interface Approval {
-  id: string;
-  task: string;
-  tool: string;
-  preview: string;
-  outcome_unknown: boolean;
-  losses?: string[];
-}
-
-interface RunSummary {
-  run_id: string;
-  status: RunStatus;
-  goal: string;
-  started_ms: number;
-}
-
-/** Rust's `Report`, a name that the DOM has taken. */
-interface RunReport extends RunSummary {
-  answer: string | null;
-  error: string | null;
-  tasks: TaskReport[];
-  approvals: Approval[];
-  usage: Usage;
-  usage_by_role: Record<string, Usage>;
-  saved: Usage;
-  warnings: string[];
-  finished_ms: number | null;
-  active_ms: number;
-  rerun_of: string | null;
-  files: { path: string }[];
-  projected: Usage | null;
-  questions: Question[];
-  usage_by_agent: Record<string, Usage>;
-  denials: { task: string; tool: string; reason: string }[];
-  pauses: [number, number][];
-}
+// What the page's own routes give. They are no part of the API.
 
 interface ListedRun extends RunSummary {
   waits: boolean;
@@ -125,24 +57,6 @@ interface Comparison {
   tasks: (Difference & { task: string; item: unknown })[];
 }
 
-interface Forecast {
-  task: string;
-  prospect: "reuse" | "redo" | "depends";
-  reason: string;
-}
-
-interface PlanInput {
-  description?: string;
-  default?: unknown;
-}
-
-type Step =
-  | { type: "prompt"; text: string }
-  | { type: "reply"; text: string; calls: { name: string }[]; usage: Usage }
-  | { type: "failure"; error: string }
-  | { type: "image"; image: { name: string; media_type: string; base64: string } }
-  | { type: "tool"; tool: string; arguments: string; result: string; ok: boolean };
-
 type Markup = string | { tag: keyof HTMLElementTagNameMap; attributes?: Record<string, string>; children: Markup[] };
 
 /** Where a view gets its data, and what it may do with the run. */
@@ -167,6 +81,6 @@ interface Controls {
   decide(approval: Approval, decision: "approve" | "deny", reason: string): Promise<void>;
   answer(question: Question, answer: string): Promise<void>;
   steer(command: "cancel" | "resume"): Promise<void>;
-  undo(): Promise<{ path: string; refused: string | null }[]>;
+  undo(): Promise<Undone[]>;
   followUp(goal: string): Promise<void>;
 }
