@@ -5,12 +5,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 use taskloom::{Config, Engine, RunOptions};
-use taskloom_testkit::{MockModel, Reply};
+use taskloom_testkit::{MockModel, Reply, Script};
 
 use crate::harness::{Project, executor, role, script, task};
 
-async fn restored(dump: &str) -> (Project, MockModel) {
-    let model = script().otherwise(Reply::text("after the upgrade")).start().await;
+async fn restored(dump: &str, script: Script) -> (Project, MockModel) {
+    let model = script.otherwise(Reply::text("after the upgrade")).start().await;
     let project = Project::new(&model);
     project.write("a.txt", "apples").write("b.txt", "pears");
     fs::create_dir(project.home()).unwrap();
@@ -28,7 +28,7 @@ async fn resume(project: &Project) -> Value {
 
 #[tokio::test]
 async fn a_paused_run_makes_the_write_that_it_asked_about() {
-    let (project, model) = restored(include_str!("../fixtures/0.1.0/paused.sql")).await;
+    let (project, model) = restored(include_str!("../fixtures/0.1.0/paused.sql"), script()).await;
 
     project.taskloom(&["approve", "last"]).await.exits(0);
     let report = resume(&project).await;
@@ -40,7 +40,8 @@ async fn a_paused_run_makes_the_write_that_it_asked_about() {
 
 #[tokio::test]
 async fn a_killed_run_goes_on_inside_its_task() {
-    let (project, model) = restored(include_str!("../fixtures/0.1.0/interrupted.sql")).await;
+    let (project, model) =
+        restored(include_str!("../fixtures/0.1.0/interrupted.sql"), script()).await;
     let runs = project.taskloom(&["runs", "--json"]).await.json();
     assert_eq!(runs[0]["status"], "interrupted");
 
@@ -49,6 +50,31 @@ async fn a_killed_run_goes_on_inside_its_task() {
     assert_eq!(task(&report, "each")["output"], json!(["apples", "after the upgrade"]));
     let reads = model.matching(executor("read"));
     assert_eq!(Vec::from_iter(reads.iter().map(|it| it.tool_results())), [["pears"]]);
+}
+
+#[tokio::test]
+async fn a_small_models_paused_run_makes_its_write() {
+    let (project, model) =
+        restored(include_str!("../fixtures/0.1.1/small-paused.sql"), script()).await;
+
+    project.taskloom(&["approve", "last"]).await.exits(0);
+    resume(&project).await;
+
+    assert_eq!(project.read("note.txt").unwrap(), "apples");
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_small_planner_that_was_killed_plans_again() {
+    let plan = json!({"tasks": [{"id": "t1", "instruction": "Guess.", "tools": ["read"]}]});
+    let script = script()
+        .on(role("planner"), Reply::json(plan))
+        .on(executor("What is in a.txt?").prompt("apples"), "Apples.");
+    let (project, _model) =
+        restored(include_str!("../fixtures/0.1.1/small-planning.sql"), script).await;
+    project.configure("tool_protocol = 'text'");
+
+    assert_eq!(resume(&project).await["answer"], "Apples.");
 }
 
 #[tokio::test]
