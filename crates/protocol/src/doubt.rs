@@ -31,6 +31,10 @@ pub enum DoubtKind {
     Incomplete,
     /// Some of the text is not what its file says.
     Garbled,
+    /// The data can be understood in more than one way, and the result takes one.
+    Ambiguous,
+    /// A workbook has formulas in place of their results.
+    Uncalculated,
     /// Any other reason, or a kind that a later version added.
     #[serde(other)]
     Other,

@@ -4,9 +4,9 @@
 #[cfg(feature = "documents")]
 mod xlsx;
 
-use std::{iter, path::Path};
+use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use taskloom_protocol::text::plain;
 
 use crate::table::{Rows, csv_line};
@@ -61,34 +61,90 @@ impl TableFormat {
 
     /// A file of these rows.
     pub fn write_rows(self, rows: &Rows) -> Result<Vec<u8>, ExportError> {
-        match self {
-            Self::Csv => Ok(csv(&rows.columns, &rows.values).into_bytes()),
+        let mut writer = self.writer(&rows.columns)?;
+        rows.values.iter().try_for_each(|row| writer.push(row))?;
+        writer.finish()
+    }
+
+    /// A file with this header, to which rows are added one by one.
+    pub fn writer(self, columns: &[String]) -> Result<TableWriter, ExportError> {
+        Ok(TableWriter(match self {
+            Self::Csv => {
+                let mut text = String::from('\u{feff}');
+                push_csv(&mut text, columns.iter().map(|name| as_plain_text(name)));
+                Content::Csv(text)
+            }
             Self::JsonLines => {
-                Ok(rows.objects().flat_map(|row| format!("{row}\n").into_bytes()).collect())
+                Content::JsonLines { columns: columns.to_vec(), text: String::new() }
             }
             #[cfg(feature = "documents")]
-            Self::Xlsx => xlsx::write(&rows.columns, &rows.values).map_err(ExportError),
+            Self::Xlsx => Content::Xlsx(Box::new(xlsx::Sheet::new(columns).map_err(ExportError)?)),
             #[cfg(not(feature = "documents"))]
-            Self::Xlsx => Err(ExportError("XLSX needs the `documents` feature".into())),
+            Self::Xlsx => return Err(ExportError("XLSX needs the `documents` feature".into())),
+        }))
+    }
+}
+
+/// A file that is being written. It keeps its rows only as the file has them.
+pub struct TableWriter(Content);
+
+enum Content {
+    Csv(String),
+    JsonLines {
+        columns: Vec<String>,
+        text: String,
+    },
+    #[cfg(feature = "documents")]
+    Xlsx(Box<xlsx::Sheet>),
+}
+
+impl TableWriter {
+    /// Adds a row, which has one value a column.
+    pub fn push(&mut self, row: &[Value]) -> Result<(), ExportError> {
+        match &mut self.0 {
+            Content::Csv(text) => push_csv(text, row.iter().map(csv_field)),
+            Content::JsonLines { columns, text } => {
+                let object = Map::from_iter(columns.iter().cloned().zip(row.iter().cloned()));
+                *text += &format!("{}\n", Value::Object(object));
+            }
+            #[cfg(feature = "documents")]
+            Content::Xlsx(sheet) => sheet.push(row).map_err(ExportError)?,
+        }
+        Ok(())
+    }
+
+    /// How many bytes of text it has so far.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Content::Csv(text) | Content::JsonLines { text, .. } => text.len(),
+            #[cfg(feature = "documents")]
+            Content::Xlsx(sheet) => sheet.text_bytes,
+        }
+    }
+
+    /// The file's bytes.
+    pub fn finish(self) -> Result<Vec<u8>, ExportError> {
+        match self.0 {
+            Content::Csv(text) | Content::JsonLines { text, .. } => Ok(text.into_bytes()),
+            #[cfg(feature = "documents")]
+            Content::Xlsx(sheet) => sheet.finish().map_err(|error| ExportError(error.to_string())),
         }
     }
 }
 
-fn csv(columns: &[String], rows: &[Vec<Value>]) -> String {
-    let field = |value: &Value| match value {
+fn push_csv(text: &mut String, fields: impl Iterator<Item = String>) {
+    let line = csv_line(fields);
+    // Readers skip an empty line, and would lose the row.
+    *text += if line.is_empty() { "\"\"" } else { &line };
+    *text += "\r\n";
+}
+
+fn csv_field(value: &Value) -> String {
+    match value {
         Value::Null => String::new(),
         Value::String(text) => as_plain_text(text),
         other => plain(other).into_owned(),
-    };
-    let header = csv_line(columns.iter().map(|name| as_plain_text(name)));
-    let lines = iter::once(header).chain(rows.iter().map(|row| csv_line(row.iter().map(field))));
-    let mut text = String::from('\u{feff}');
-    for line in lines {
-        // Readers skip an empty line, and would lose the row.
-        text += if line.is_empty() { "\"\"" } else { &line };
-        text += "\r\n";
     }
-    text
 }
 
 /// CSV cannot mark a field as text, so one that a spreadsheet would run gets an apostrophe.

@@ -5,50 +5,73 @@ use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet,
 use serde_json::{Number, Value};
 use taskloom_protocol::text::plain;
 
-const MOST_ROWS: usize = 1_048_575;
-const MOST_COLUMNS: usize = 16_384;
+const MOST_ROWS: u32 = 1_048_575;
+/// A sheet is built in memory.
+const MOST_CELLS: usize = 10_000_000;
 const LONGEST_TEXT: usize = 32_767;
 /// Excel keeps fifteen digits.
 const LARGEST_EXACT_INTEGER: f64 = 1e15;
 const WIDEST_COLUMN: usize = 60;
 
-pub(super) fn write(columns: &[String], rows: &[Vec<Value>]) -> Result<Vec<u8>, String> {
-    if rows.len() > MOST_ROWS || columns.len() > MOST_COLUMNS {
-        return Err(format!("a sheet holds at most {MOST_ROWS} rows and {MOST_COLUMNS} columns"));
-    }
-    for (values, row) in rows.iter().zip(1..) {
-        let is_too_long = |value: &Value| plain(value).encode_utf16().count() > LONGEST_TEXT;
-        if let Some(column) = values.iter().position(is_too_long) {
-            return Err(format!(
-                "`{}` in row {row} is longer than the {LONGEST_TEXT} characters that a cell \
-                 holds; use .csv or .jsonl",
-                columns[column]
-            ));
-        }
-    }
-    workbook(columns, rows).map_err(|error| error.to_string())
+pub(super) struct Sheet {
+    sheet: Worksheet,
+    styles: Styles,
+    columns: Vec<String>,
+    widths: Vec<usize>,
+    rows: u32,
+    pub text_bytes: usize,
 }
 
-fn workbook(columns: &[String], rows: &[Vec<Value>]) -> Result<Vec<u8>, XlsxError> {
-    let mut workbook = Workbook::new();
-    // By default it holds the present time, and so differs each time.
-    let created = ExcelDateTime::from_ymd(2000, 1, 1)?;
-    workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
-    let sheet = workbook.add_worksheet();
-    let styles = Styles::new();
-    for (name, column) in columns.iter().zip(0..=u16::MAX) {
-        sheet.write_string_with_format(0, column, name, &styles.header)?;
-        let mut width = shown_width(name);
-        for (values, row) in rows.iter().zip(1..) {
-            let value = &values[usize::from(column)];
-            write_cell(sheet, row, column, value, &styles)?;
-            width = width.max(shown_width(&plain(value)));
+impl Sheet {
+    pub fn new(columns: &[String]) -> Result<Self, String> {
+        let mut sheet = Worksheet::new();
+        let styles = Styles::new();
+        for (name, column) in columns.iter().zip(0..=u16::MAX) {
+            let written = sheet.write_string_with_format(0, column, name, &styles.header);
+            written.map_err(|error| error.to_string())?;
         }
-        // A date or a number in too narrow a column shows as ####.
-        sheet.set_column_width(column, width.clamp(6, WIDEST_COLUMN) as f64 + 2.0)?;
+        let widths = columns.iter().map(|name| shown_width(name)).collect();
+        Ok(Self { sheet, styles, columns: columns.to_vec(), widths, rows: 0, text_bytes: 0 })
     }
-    sheet.set_freeze_panes(1, 0)?;
-    workbook.save_to_buffer()
+
+    pub fn push(&mut self, values: &[Value]) -> Result<(), String> {
+        self.rows += 1;
+        if self.rows > MOST_ROWS || self.rows as usize * values.len() > MOST_CELLS {
+            return Err(format!(
+                "a sheet holds at most {MOST_ROWS} rows and {MOST_CELLS} cells; use .csv or .jsonl"
+            ));
+        }
+        for (column, value) in values.iter().enumerate() {
+            let text = plain(value);
+            if text.len() > LONGEST_TEXT && text.encode_utf16().count() > LONGEST_TEXT {
+                return Err(format!(
+                    "`{}` in row {} is longer than the {LONGEST_TEXT} characters that a cell \
+                     holds; use .csv or .jsonl",
+                    self.columns[column], self.rows
+                ));
+            }
+            self.text_bytes += text.len();
+            self.widths[column] = self.widths[column].max(shown_width(&text));
+            let written =
+                write_cell(&mut self.sheet, self.rows, column as u16, value, &self.styles);
+            written.map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>, XlsxError> {
+        // A date or a number in too narrow a column shows as ####.
+        for (width, column) in self.widths.into_iter().zip(0..=u16::MAX) {
+            self.sheet.set_column_width(column, width.clamp(6, WIDEST_COLUMN) as f64 + 2.0)?;
+        }
+        self.sheet.set_freeze_panes(1, 0)?;
+        let mut workbook = Workbook::new();
+        // By default it holds the present time, and so differs each time.
+        let created = ExcelDateTime::from_ymd(2000, 1, 1)?;
+        workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
+        workbook.push_worksheet(self.sheet);
+        workbook.save_to_buffer()
+    }
 }
 
 struct Styles {

@@ -1,8 +1,8 @@
 //! Picks the wanted tables among those of a file, and says which others there are.
 
-use taskloom_protocol::text::excerpt;
+use taskloom_protocol::{DoubtKind, text::excerpt};
 
-use super::{Format, Note, Row, layout, sections};
+use super::{Concerns, Format, Note, Risk, Row, header, sections, totals::is_total_label};
 
 /// Which of a file's tables to read.
 #[derive(Clone, PartialEq)]
@@ -56,20 +56,29 @@ impl Candidate {
         names.into_iter().flatten().any(|name| name.trim().to_lowercase() == wanted)
     }
 
+    /// The names in its header, as a query would write them.
+    fn names(&self) -> Vec<String> {
+        let Some(position) = header::position(&self.rows) else { return Vec::new() };
+        let levels = &self.rows[header::levels(&self.rows, position)];
+        let width = levels.iter().map(Row::width).max().unwrap_or(0);
+        let names = header::names(levels, width).into_iter().filter(|name| !name.is_empty());
+        names.map(|name| Vec::from_iter(name.split_whitespace()).join(" ")).collect()
+    }
+
     fn describe(&self) -> String {
         let caption = self.caption.as_ref().map(|it| format!(" \"{}\"", excerpt(it, 70)));
-        let header = layout::header_position(&self.rows).map(|it| self.rows[it].summary());
+        let header = header::position(&self.rows).map(|it| self.rows[it].summary());
         let header = header.map_or("empty".into(), |it| excerpt(&it, 80).replace('\n', " "));
         format!("#{}{} ({header})", self.name, caption.unwrap_or_default())
     }
 }
 
-/// The tables of `file` that `choice` means, and a note on those that it leaves out.
+/// The tables of `file` that `choice` means, and notes on those that it leaves out.
 pub(super) fn choose(
     file: &str,
     mut candidates: Vec<Candidate>,
     choice: &Choice,
-) -> Result<(Vec<Candidate>, Option<Note>), String> {
+) -> Result<(Vec<Candidate>, Vec<Note>), String> {
     let first = candidates.first().ok_or("it holds no table")?;
     let is_text = matches!(first.format, Format::Delimited(_));
     match choice {
@@ -88,23 +97,40 @@ pub(super) fn choose(
         }
     }
     // A cover sheet, or a page's frame, is not worth a note.
-    if !is_text && candidates.iter().any(Candidate::is_table) {
-        candidates.retain(Candidate::is_table);
+    let first_table = candidates.iter().find(|it| it.is_table()).map(Candidate::names);
+    if let Some(names) = first_table.filter(|_| !is_text) {
+        candidates.retain(|it| it.is_table() || it.names() == names && it.rows.len() > 1);
     } else if candidates.iter().any(|it| !it.rows.is_empty()) {
         candidates.retain(|it| !it.rows.is_empty());
     }
     let main = candidates.remove(main_position(&candidates));
-    let note = candidates.first().map(|other| {
-        let text = format!(
-            "Only the table {} was read. The others are {}. In SQL, '{file}#{}' names one, and \
-             '{file}#*' all.",
-            main.describe(),
-            list(&candidates),
-            other.name
-        );
-        Note { topic: "other tables", text }
-    });
-    Ok((vec![main], note))
+    let note = note_on_others(file, &main, &candidates);
+    Ok((vec![main], Vec::from_iter(note)))
+}
+
+/// A query that would run on one of the `others` as well may mean that one, or all of them.
+fn note_on_others(file: &str, main: &Candidate, others: &[Candidate]) -> Option<Note> {
+    let text = format!(
+        "Only the table {} was read. The others are {}. In SQL, '{file}#{}' names that one, and \
+         '{file}#*' stacks all.",
+        main.describe(),
+        list(Some(others).filter(|it| !it.is_empty())?),
+        main.name
+    );
+    let names = main.names();
+    let is_sibling = |other: &Candidate| other.sheet != main.sheet && other.names() == names;
+    let risk = match others.iter().any(is_sibling) {
+        true => Risk::Ambiguity,
+        false => Risk::Doubt(DoubtKind::Ambiguous),
+    };
+    // Two tables that share a key, or one measure, are still about different things.
+    let is_alike = |other: &Vec<String>| {
+        let shared =
+            other.iter().filter(|it| names.iter().any(|name| name.eq_ignore_ascii_case(it)));
+        shared.count() * 2 > names.len().max(other.len())
+    };
+    let alike = others.iter().map(Candidate::names).filter(is_alike).collect();
+    Some(Note::new("other tables", text).with_risk(risk, Concerns::FittingAnyOf(alike)))
 }
 
 /// The first table. On a web page it is the largest, since menus are tables too.
@@ -120,17 +146,28 @@ fn main_position(candidates: &[Candidate]) -> usize {
     candidates.windows(2).take_while(is_preamble).count()
 }
 
-fn every_table(mut candidates: Vec<Candidate>) -> (Vec<Candidate>, Option<Note>) {
+fn every_table(mut candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Note>) {
     candidates.retain(|it| !it.rows.is_empty());
     let (tables, others): (Vec<_>, Vec<_>) = candidates.into_iter().partition(Candidate::is_table);
     if tables.is_empty() {
-        return (others, None);
+        return (others, Vec::new());
     }
-    let note = (!others.is_empty()).then(|| Note {
-        topic: "not tables",
-        text: format!("Left out as having one row or one column: {}.", list(&others)),
-    });
-    (tables, note)
+    let mut notes = Vec::new();
+    if !others.is_empty() {
+        let text = format!("Left out as having one row or one column: {}.", list(&others));
+        notes.push(Note::new("not tables", text));
+    }
+    let is_summary = |it: &&Candidate| is_total_label(&it.name) || it.is_called("summary");
+    if let Some(Candidate { name, .. }) =
+        tables.iter().find(is_summary).filter(|_| tables.len() > 1)
+    {
+        let text = format!("The table #{name} may sum up the others. Choose the rows by `_table`.");
+        let concerns = Concerns::UnlessMentioned(name.clone());
+        notes.push(
+            Note::new("summary", text).with_risk(Risk::Doubt(DoubtKind::Ambiguous), concerns),
+        );
+    }
+    (tables, notes)
 }
 
 fn list(candidates: &[Candidate]) -> String {

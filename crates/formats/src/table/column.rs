@@ -1,18 +1,13 @@
-//! Gives each column the one type and notation that all its values agree on.
+//! A column, and what the readers of numbers, dates and codes do alike with one.
 
-use std::collections::HashMap;
+use std::fmt::Display;
 
 use taskloom_protocol::text::excerpt;
-use unicode_normalization::UnicodeNormalization;
 
-use super::{
-    Cell,
-    date::{self, Order},
-    origin::Origins,
-};
+use super::{CellRef, Note, Values, origin::Origins, values::Packed};
 
 /// What a column's values are.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// Whole numbers.
     Integer,
@@ -20,10 +15,16 @@ pub enum Kind {
     Real,
     /// Numbers, and some text among them.
     Mixed,
+    /// Numbers as text, since their spelling counts, as in `1.10`.
+    Code,
     /// True and false, as 1 and 0.
     Boolean,
-    /// Dates, as text in ISO form.
+    /// Days, as text in ISO form.
     Date,
+    /// Dates in ISO form, some with a time of day.
+    Timestamp,
+    /// Dates in ISO form, and some other text among them.
+    MixedDates,
     /// Text.
     Text,
     /// Arrays and objects.
@@ -39,138 +40,82 @@ pub struct Column {
     /// What its values are.
     pub kind: Kind,
     /// One for each row.
-    pub cells: Vec<Cell>,
+    pub values: Values,
     /// What whoever uses this column must know.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    /// Why its numbers or dates were left as text, and what settles it. Such a column can be
+    /// copied, but not compared, sorted or calculated with.
+    pub ambiguity: Option<String>,
 }
 
 /// The ways of writing that there is no value.
 pub(super) fn is_missing(text: &str) -> bool {
     let words = ["n/a", "na", "#n/a", "nan", "null", "none", "-", "--", "–", "—"];
-    words.iter().any(|word| word.eq_ignore_ascii_case(text))
+    text.len() <= 4
+        && !text.starts_with(|c: char| c.is_ascii_digit())
+        && words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// How a workbook's reader gives a formula that has no result.
+pub(super) fn is_formula(text: &str) -> bool {
+    text.starts_with('=') && text.len() > 1
 }
 
 impl Column {
     /// A column of text, as every column is until it is typed.
-    pub(super) fn new(name: String, cells: Vec<Cell>) -> Self {
-        Self { name, kind: Kind::Text, cells, notes: Vec::new() }
+    pub(super) fn new(name: String, values: Values) -> Self {
+        Self { name, kind: Kind::Text, values, notes: Vec::new(), ambiguity: None }
     }
 
-    pub(super) fn note(&mut self, note: impl std::fmt::Display) {
-        self.notes.push(format!("`{}` {note}.", self.name));
+    /// A note that starts with the column's name.
+    pub(super) fn about(&self, topic: &'static str, text: impl Display) -> Note {
+        Note::new(topic, format!("`{}` {text}.", self.name))
+    }
+
+    pub(super) fn note(&mut self, topic: &'static str, text: impl Display) {
+        self.notes.push(self.about(topic, text));
+    }
+
+    /// Leaves the column as text, for a `reason` that says what settles it.
+    pub(super) fn leave_ambiguous(&mut self, reason: impl Display) {
+        let note = self.about("ambiguous", format_args!("is left as text, because {reason}"));
+        self.ambiguity = Some(note.text.clone());
+        self.notes.push(note);
     }
 
     pub(super) fn quote(&self, row: usize, origins: &Origins) -> String {
-        format!("\"{}\" ({})", excerpt(&self.cells[row].to_string(), 40), origins.describe(row))
+        let value = self.values.get(row).to_string();
+        format!("\"{}\" ({})", excerpt(&value, 40), origins.describe(row))
     }
 
     pub(super) fn texts(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.cells.iter().enumerate().filter_map(|(row, cell)| Some((row, cell.text()?)))
+        self.values.iter().enumerate().filter_map(|(row, cell)| Some((row, cell.text()?)))
     }
 
-    /// Replaces each text that `read` understands, given its row, and each word for a missing value.
-    pub(super) fn convert(
-        &mut self,
-        origins: &Origins,
-        read: impl Fn(usize, &str) -> Option<Cell>,
-    ) {
-        let missing = self.texts().find(|(_, text)| is_missing(text));
-        if let Some(example) = missing.map(|(row, _)| self.quote(row, origins)) {
-            self.note(format_args!("has missing values such as {example}, which are NULL"));
-        }
-        for (row, cell) in self.cells.iter_mut().enumerate() {
-            let read = |text| if is_missing(text) { Some(Cell::Empty) } else { read(row, text) };
-            if let Some(value) = cell.text().and_then(read) {
-                *cell = value;
-            }
-        }
-    }
-
-    pub(super) fn read_words(&mut self, origins: &Origins) {
-        let Some((_, first)) = self.words().next() else { return };
-        let truth = |text: &str| text.to_ascii_lowercase().parse::<bool>().ok();
-        if self.is_all(|text| truth(text).is_some()) {
-            self.kind = Kind::Boolean;
-            self.convert(origins, |_, text| Some(Cell::Integer(truth(text)?.into())));
-        } else if date::looks_like_one(first) {
-            self.read_dates(origins);
-        } else {
-            self.note_spellings(origins);
-            self.note_formulas(origins);
-        }
-    }
-
-    fn read_dates(&mut self, origins: &Origins) {
-        if self.is_all(date::is_iso) {
-            self.kind = Kind::Date;
-            return self.convert(origins, |_, _| None);
-        }
-        match self.date_order() {
-            Ok(order) => {
-                self.kind = Kind::Date;
-                self.convert(origins, |_, text| Some(Cell::Text(date::iso(text, order)?.into())));
-            }
-            Err(row) => {
-                let example = self.quote(row, origins);
-                self.note(format_args!(
-                    "is left as text and does not sort or compare as dates, because {example} is \
-                     ambiguous or unlike the rest"
-                ));
-            }
-        }
-    }
-
-    /// The order that all the dates fit, or a row that leaves it in doubt.
-    fn date_order(&self) -> Result<Order, usize> {
-        let [day_first, month_first] = [Order::DayFirst, Order::MonthFirst]
-            .map(|order| self.is_all(|text| date::iso(text, order).is_some()));
-        let readings =
-            |text| (date::iso(text, Order::DayFirst), date::iso(text, Order::MonthFirst));
-        let doubt = self.words().find_map(|(row, text)| {
-            let (a, b) = readings(text);
-            (a != b || a.is_none()).then_some(row)
-        });
-        match (day_first, month_first, doubt) {
-            (true, false, _) | (true, true, None) => Ok(Order::DayFirst),
-            (false, true, _) => Ok(Order::MonthFirst),
-            _ => Err(doubt
-                .or(self.cells.iter().position(|cell| cell.float().is_some()))
-                .unwrap_or(0)),
-        }
-    }
-
-    fn words(&self) -> impl Iterator<Item = (usize, &str)> {
+    /// Its texts, but for those that say that there is no value.
+    pub(super) fn words(&self) -> impl Iterator<Item = (usize, &str)> {
         self.texts().filter(|(_, text)| !is_missing(text))
     }
 
-    fn is_all(&self, test: impl Fn(&str) -> bool) -> bool {
-        self.words().all(|(_, text)| test(text)) && self.cells.iter().all(|it| it.float().is_none())
+    pub(super) fn note_missing(&mut self, origins: &Origins) {
+        let missing = self.texts().find(|(_, text)| is_missing(text));
+        if let Some(example) = missing.map(|(row, _)| self.quote(row, origins)) {
+            let text = format_args!("has missing values such as {example}, which are NULL");
+            self.note("missing", text);
+        }
     }
 
-    pub(super) fn note_spellings(&mut self, origins: &Origins) {
-        const MOST_LABELS: usize = 5_000;
-        let mut spellings = HashMap::new();
-        let mut variants = None;
-        for (row, text) in self.texts().filter(|(_, text)| text.len() <= 100) {
-            let folded = if text.is_ascii() { text.to_owned() } else { text.nfkc().collect() };
-            let folded = folded.trim_end_matches('.').to_lowercase();
-            let (first_row, first) = *spellings.entry(folded).or_insert((row, text));
-            variants = (first != text).then_some((first_row, row));
-            if variants.is_some() || spellings.len() > MOST_LABELS {
-                break;
+    /// Replaces each text for which `spell`, given its row, has another, and empties each word for
+    /// a missing value.
+    pub(super) fn rewrite(&mut self, mut spell: impl FnMut(usize, &str) -> Option<String>) {
+        let mut packed = Packed::default();
+        for (row, cell) in self.values.iter().enumerate() {
+            match cell.text() {
+                Some(text) if is_missing(text) => packed.push(CellRef::Empty),
+                Some(text) => packed.push(spell(row, text).as_deref().map_or(cell, CellRef::Text)),
+                None => packed.push(cell),
             }
         }
-        if let Some((a, b)) =
-            variants.map(|(a, b)| (self.quote(a, origins), self.quote(b, origins)))
-        {
-            self.note(format_args!("has {a} and {b}, which count as different values"));
-        }
-    }
-
-    fn note_formulas(&mut self, origins: &Origins) {
-        let formula = self.texts().find(|(_, text)| text.starts_with('=') && text.len() > 1);
-        if let Some(example) = formula.map(|(row, _)| self.quote(row, origins)) {
-            self.note(format_args!("has formulas that were never calculated, such as {example}"));
-        }
+        self.values = packed.into();
     }
 }

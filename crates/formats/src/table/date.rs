@@ -4,9 +4,11 @@ use jiff::civil::{Date, Time};
 use taskloom_protocol::dates::month_named;
 
 /// Which of two leading numbers is the day.
-#[derive(Clone, Copy)]
-pub(super) enum Order {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// As in `31/01/2024`.
     DayFirst,
+    /// As in `01/31/2024`.
     MonthFirst,
 }
 

@@ -1,15 +1,12 @@
 //! From a file's bytes to the tables in it that are wanted, whatever its format.
 
-use std::borrow::Cow;
-
 use encoding_rs::Encoding;
+use taskloom_protocol::DoubtKind;
 
 use super::{
-    Choice, Format, Grid, Note,
+    Choice, Format, Grid, Note, ReadOptions,
     choice::{Candidate, choose},
-    delimited, layout,
-    origin::Dialect,
-    records,
+    delimited, layout, records,
 };
 #[cfg(feature = "documents")]
 use super::{html::tables as html_tables, workbook};
@@ -18,8 +15,7 @@ use crate::documents::{self, Decoded};
 /// The chosen tables of one file, not yet typed.
 pub struct FileTables {
     /// Each with its name within the file.
-    pub(super) grids: Vec<(String, Grid)>,
-    pub(super) dialect: Dialect,
+    pub(super) grids: Vec<(String, Format, Grid)>,
     pub(super) notes: Vec<Note>,
 }
 
@@ -30,56 +26,86 @@ impl FileTables {
         name: &str,
         bytes: &[u8],
         choice: &Choice,
-        encoding: Option<&'static Encoding>,
+        options: ReadOptions,
         max_file_bytes: u64,
     ) -> Result<Self, String> {
         #[cfg(feature = "documents")]
         if workbook::is_workbook(bytes) {
-            let sheets = workbook::sheets(bytes, max_file_bytes)?.into_iter();
-            let tables =
-                sheets.flat_map(|it| Candidate::all_in(Some(&it.name), it.rows, Format::Sheet));
-            return Self::chosen(name, tables.collect(), choice);
+            return Self::of_sheets(
+                name,
+                workbook::sheets(bytes, max_file_bytes)?,
+                choice,
+                options,
+            );
         }
         let extension = name.rsplit('.').next().unwrap_or("").to_ascii_lowercase();
         let is_html =
             ["html", "htm", "xhtml"].contains(&extension.as_str()) || starts_as_html(bytes);
         let declared = is_html.then(|| documents::declared_encoding(bytes)).flatten();
-        let Decoded { text, malformed, guess } = documents::decode(bytes, encoding.or(declared))?;
-        let text = match text.contains('\r') {
-            true => Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")),
-            false => text,
-        };
+        let Decoded { text, malformed, guess } =
+            documents::decode(bytes, options.encoding.or(declared))?;
         let is_json = ["jsonl", "ndjson", "json"].contains(&extension.as_str());
         let mut tables = if is_html {
-            Self::chosen(name, html_tables(&text)?, choice)?
+            Self::chosen(name, html_tables(&text)?, choice, options)?
         } else if is_json || text.starts_with('{') {
-            let grids = vec![("1".to_owned(), records::read(&text)?)];
-            Self { grids, dialect: Dialect::Common, notes: Vec::new() }
+            let grid = records::read(&delimited::with_plain_line_ends(&text))?;
+            Self { grids: vec![("1".to_owned(), Format::Json, grid)], notes: Vec::new() }
         } else {
-            let (rows, separator) = delimited::read(&text)?;
-            Self::chosen(name, Candidate::all_in(None, rows, Format::Delimited(separator)), choice)?
+            let (rows, separator) = delimited::read(&text, options.header)?;
+            Self::chosen(
+                name,
+                Candidate::all_in(None, rows, Format::Delimited(separator)),
+                choice,
+                options,
+            )?
         };
         if malformed {
             tables.notes.push(undecoded_lines(&text));
         }
         tables.notes.extend(guess.map(guessed_encoding));
-        tables.notes.extend(encoding.and_then(|encoding| needless_encoding(bytes, encoding)));
+        tables
+            .notes
+            .extend(options.encoding.and_then(|encoding| needless_encoding(bytes, encoding)));
         Ok(tables)
     }
 
-    fn chosen(name: &str, candidates: Vec<Candidate>, choice: &Choice) -> Result<Self, String> {
-        let (chosen, note) = choose(name, candidates, choice)?;
-        let dialect = match chosen.first().ok_or("it is empty")?.format {
-            Format::Delimited(';') => Dialect::Semicolons,
-            _ => Dialect::Common,
-        };
+    /// A hidden sheet is read only by its name.
+    #[cfg(feature = "documents")]
+    fn of_sheets(
+        name: &str,
+        sheets: Vec<workbook::Sheet>,
+        choice: &Choice,
+        options: ReadOptions,
+    ) -> Result<Self, String> {
+        let is_named = matches!(choice, Choice::Named(_) | Choice::Sheet(_));
+        let (hidden, sheets): (Vec<_>, Vec<_>) =
+            sheets.into_iter().partition(|sheet| sheet.is_hidden && !is_named);
+        let tables =
+            |it: workbook::Sheet| Candidate::all_in(Some(&it.name), it.rows, Format::Sheet);
+        let mut tables =
+            Self::chosen(name, sheets.into_iter().flat_map(tables).collect(), choice, options)?;
+        if !hidden.is_empty() {
+            let names = Vec::from_iter(hidden.iter().map(|it| format!("#{}", it.name))).join(", ");
+            tables.notes.push(Note::new("hidden sheets", format!("Left out as hidden: {names}.")));
+        }
+        Ok(tables)
+    }
+
+    fn chosen(
+        name: &str,
+        candidates: Vec<Candidate>,
+        choice: &Choice,
+        options: ReadOptions,
+    ) -> Result<Self, String> {
+        let (chosen, notes) = choose(name, candidates, choice)?;
+        chosen.first().ok_or("it is empty")?;
         let with_layout = |candidate: Candidate| {
-            let mut grid = layout::find(candidate.rows, candidate.format)?;
+            let mut grid = layout::find(candidate.rows, candidate.format, options)?;
             grid.title = candidate.caption.or(grid.title);
-            Ok((candidate.name, grid))
+            Ok((candidate.name, candidate.format, grid))
         };
         let grids = chosen.into_iter().map(with_layout).collect::<Result<_, String>>()?;
-        Ok(Self { grids, dialect, notes: Vec::from_iter(note) })
+        Ok(Self { grids, notes })
     }
 }
 
@@ -110,21 +136,21 @@ fn undecoded_lines(text: &str) -> Note {
          `encoding`, such as \"windows-1252\" or \"gbk\".",
         named.join(", ")
     );
-    Note { topic: "undecoded", text }
+    Note::new("undecoded", text).doubt(DoubtKind::Garbled)
 }
 
 fn guessed_encoding(encoding: &'static Encoding) -> Note {
     let name = encoding.name();
     let text = format!("The file was read as {name}. If its letters look wrong, pass `encoding`.");
-    Note { topic: "guessed encoding", text }
+    Note::new("guessed encoding", text)
 }
 
 /// One `encoding` serves all the files of a query, and would garble those that are UTF-8.
 fn needless_encoding(bytes: &[u8], encoding: &'static Encoding) -> Option<Note> {
     let is_utf8 = !bytes.is_ascii() && str::from_utf8(bytes).is_ok();
     let was_used = encoding != encoding_rs::UTF_8 && Encoding::for_bom(bytes).is_none();
-    (is_utf8 && was_used).then(|| Note {
-        topic: "needless encoding",
-        text: format!("The file is valid UTF-8, so {} may have garbled it.", encoding.name()),
+    (is_utf8 && was_used).then(|| {
+        let text = format!("The file is valid UTF-8, so {} may have garbled it.", encoding.name());
+        Note::new("needless encoding", text).doubt(DoubtKind::Garbled)
     })
 }

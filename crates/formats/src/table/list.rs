@@ -3,18 +3,21 @@
 use serde_json::Value;
 use taskloom_protocol::text::plain;
 
-use super::{Cell, Column, Kind, Rows, Table, date, number::Numeral, origin::Origins};
+use super::{
+    CellRef, Column, Kind, Rows, Table, date, date_column::is_sortable, number::Numeral,
+    origin::Origins, values::Packed,
+};
 
 impl Table {
     /// A table whose columns have the types of their values.
     pub fn of_rows(rows: &Rows) -> Self {
-        let origins = Origins::default();
         let column = |(position, name): (usize, &String)| {
             let values: Vec<_> = rows.values.iter().map(|row| &row[position]).collect();
             let kind = kind_of(&values);
-            let cells = values.iter().map(|value| cell(value, kind)).collect();
-            let mut column = Column { kind, ..Column::new(name.clone(), cells) };
-            column.note_list_pitfalls(&origins);
+            let mut packed = Packed::default();
+            values.iter().for_each(|value| push(&mut packed, value, kind));
+            let mut column = Column { kind, ..Column::new(name.clone(), packed.into()) };
+            column.look_at_texts();
             column
         };
         Self {
@@ -35,11 +38,8 @@ fn kind_of(values: &[&Value]) -> Kind {
         Kind::Boolean
     } else if present().all(Value::is_i64) {
         Kind::Integer
-    } else if present().all(|value| value.is_f64() || value.as_i64().is_some_and(is_exact_as_real))
-    {
+    } else if present().all(|value| value.is_f64() || value.is_i64()) {
         Kind::Real
-    } else if present().all(|value| value.as_str().is_some_and(date::is_iso)) {
-        Kind::Date
     } else if present().all(Value::is_string) {
         Kind::Text
     } else if present().all(|value| value.is_array() || value.is_object()) {
@@ -49,42 +49,50 @@ fn kind_of(values: &[&Value]) -> Kind {
     }
 }
 
-fn is_exact_as_real(number: i64) -> bool {
-    number.unsigned_abs() < 1 << f64::MANTISSA_DIGITS
-}
-
-fn cell(value: &Value, kind: Kind) -> Cell {
-    match value {
-        Value::Null => Cell::Empty,
-        Value::Bool(truth) if kind == Kind::Boolean => Cell::Integer((*truth).into()),
-        Value::Number(number) if number.is_f64() => number.as_f64().map_or(Cell::Empty, Cell::Real),
-        _ => value.as_i64().map_or_else(|| Cell::Text(plain(value).into()), Cell::Integer),
+fn push(packed: &mut Packed, value: &Value, kind: Kind) {
+    match (value, value.as_i64()) {
+        (Value::Null, _) => packed.push(CellRef::Empty),
+        (Value::Bool(truth), _) if kind == Kind::Boolean => {
+            packed.push(CellRef::Integer((*truth).into()));
+        }
+        (_, Some(integer)) => packed.push(CellRef::Integer(integer)),
+        (Value::Number(number), _) if number.is_f64() => {
+            packed.push(number.as_f64().map_or(CellRef::Empty, CellRef::Real));
+        }
+        _ => packed.push(CellRef::Text(&plain(value))),
     }
 }
 
 impl Column {
-    fn note_list_pitfalls(&mut self, origins: &Origins) {
-        // A quote is meant to be text, whatever it states.
-        let is_quote = self.name.ends_with("_quote");
-        let Some((row, first)) = self.texts().next().filter(|_| !is_quote) else { return };
-        let example = self.quote(row, origins);
-        if self.cells.iter().any(|cell| cell.float().is_some()) {
-            self.note(format_args!(
-                "has numbers and also text, such as {example}, which makes arithmetic and \
-                 comparisons wrong; typeof(...) = 'text' finds it"
+    /// Finds the texts that are numbers or dates, which must not be compared as text.
+    fn look_at_texts(&mut self) {
+        let Some((row, _)) = self.texts().next() else { return };
+        let example = self.quote(row, &Origins::default());
+        let is_all = |test: fn(&str) -> bool| self.texts().all(|(_, text)| test(text));
+        let is_mostly = |test: fn(&str) -> bool| {
+            let count = self.words().filter(|(_, text)| test(text)).count();
+            count > 0 && count * 2 >= self.words().count()
+        };
+        if self.values.iter().any(|cell| cell.float().is_some()) {
+            let advice = "typeof(...) = 'text' finds it";
+            self.note("text", format!("has numbers and also text, such as {example}; {advice}"));
+        } else if self.kind != Kind::Text {
+        } else if is_all(is_sortable) {
+            self.kind = self.kind_of_dates();
+        } else if is_mostly(is_sortable) {
+            self.kind = Kind::MixedDates;
+        } else if is_all(super::code::is_bare_number) {
+            self.kind = self.kind_of_codes();
+        } else if self.name.ends_with("_quote") {
+            // A quote is meant to be text, whatever it states.
+        } else if is_mostly(|text| Numeral::parse(text).is_some()) {
+            self.leave_ambiguous(format_args!(
+                "it holds numbers as text, such as {example}. REPLACE and CAST convert them"
             ));
-        } else if self.kind == Kind::Text {
-            if self.texts().all(|(_, text)| Numeral::parse(text).is_some()) {
-                self.note(format_args!(
-                    "holds numbers as text, such as {example}, which do not sort or compare as \
-                     numbers; REPLACE and CAST convert them"
-                ));
-            } else if date::looks_like_one(first) {
-                self.note(format_args!(
-                    "is text such as {example}, and does not sort or compare as dates"
-                ));
-            }
-            self.note_spellings(origins);
+        } else if is_mostly(date::looks_like_one) {
+            self.leave_ambiguous(format_args!(
+                "it holds dates that are not in ISO form, such as {example}. find_date converts them"
+            ));
         }
     }
 }

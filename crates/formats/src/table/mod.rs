@@ -1,5 +1,5 @@
-//! Reads tables as people save them. Where the meaning is plain the result is the clean file's;
-//! where it is not, the values are left as text or the reading is explained in a note.
+//! Reads tables as people save them. Where the meaning is plain the result is the clean file's.
+//! Where it is not, a [`Note`] or a column's ambiguity says what would settle it.
 //!
 //! A file's bytes become rows (`file`), the rows are cut into the tables that they hold
 //! (`sections`), and the wanted ones are picked (`choice`). Each loses its titles and totals
@@ -7,14 +7,18 @@
 
 mod cell;
 mod choice;
+mod code;
 mod column;
 mod date;
+mod date_column;
 mod delimited;
 mod file;
+mod header;
 #[cfg(feature = "documents")]
 mod html;
 mod layout;
 mod list;
+mod note;
 mod number;
 mod numeric;
 mod origin;
@@ -22,8 +26,10 @@ mod records;
 mod row;
 mod rows;
 mod sections;
+mod totals;
 mod typing;
 mod union;
+mod values;
 #[cfg(feature = "documents")]
 pub mod workbook;
 
@@ -31,16 +37,22 @@ use encoding_rs::Encoding;
 
 use self::row::Row;
 pub use self::{
-    cell::Cell,
+    cell::{Cell, CellRef},
     choice::Choice,
     column::{Column, Kind},
+    date::Order,
     file::FileTables,
-    number::Mark,
+    note::{Concerns, Note, Risk},
+    number::{Mark, looks_like_number},
     rows::{Rows, VALUE_COLUMN},
+    totals::Totals,
     union::Union,
+    values::Values,
 };
 
-const MAX_CELLS: usize = 5_000_000;
+const MAX_CELLS: usize = 30_000_000;
+/// For lists and web pages, whose cells cost many times what a file's do.
+const MAX_UNPACKED_CELLS: usize = 5_000_000;
 const MAX_COLUMNS: usize = 1_000;
 
 /// Typed columns of equal length.
@@ -52,26 +64,33 @@ pub struct Table {
     /// The text above the header.
     pub title: Option<String>,
     /// Where in the file the header is, counted from 1.
-    pub header_line: Option<usize>,
+    pub header_line: Option<u32>,
     /// What was left out or may be wrong, whichever columns are used.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// What a caller may say about files that do not say it themselves.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct ReadOptions {
     /// The encoding of a text.
     pub encoding: Option<&'static Encoding>,
     /// The mark before decimals.
     pub decimal: Option<Mark>,
+    /// The order of day and month.
+    pub dates: Option<Order>,
+    /// The line of the header.
+    pub header: Option<u32>,
+    /// What to do with rows that may be totals.
+    pub totals: Option<Totals>,
 }
 
 /// What a table's rows were read from.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(feature = "documents"), expect(dead_code))]
 enum Format {
     /// Text with this separator.
     Delimited(char),
+    Json,
     Sheet,
     Html,
     /// An HTML table that marks its header.
@@ -84,15 +103,8 @@ struct Grid {
     names: Vec<String>,
     rows: Vec<Row>,
     title: Option<String>,
-    header_line: Option<usize>,
+    header_line: Option<u32>,
     notes: Vec<Note>,
-}
-
-/// Something that whoever uses a table must know about its file.
-struct Note {
-    /// Of the notes that many files have on one topic, one is shown.
-    topic: &'static str,
-    text: String,
 }
 
 /// Fields as one line of CSV, without its line end.
@@ -105,8 +117,12 @@ pub fn csv_line(fields: impl Iterator<Item = String>) -> String {
 }
 
 fn check_size(cells: usize, columns: usize) -> Result<(), String> {
-    if cells > MAX_CELLS || columns > MAX_COLUMNS {
-        return Err(format!("it has more than {MAX_CELLS} cells or {MAX_COLUMNS} columns"));
+    check_size_within(MAX_CELLS, cells, columns)
+}
+
+fn check_size_within(max_cells: usize, cells: usize, columns: usize) -> Result<(), String> {
+    if cells > max_cells || columns > MAX_COLUMNS {
+        return Err(format!("it has more than {max_cells} cells or {MAX_COLUMNS} columns"));
     }
     Ok(())
 }

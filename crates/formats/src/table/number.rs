@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::Cell;
+use super::CellRef;
 
 const CURRENCY_SIGNS: &str = "$€£¥₹₩₽₺₪₫元円";
 const CURRENCY_NAMES: &str = "US$ R$ USD EUR GBP CHF JPY CNY RMB CAD AUD INR SEK NOK DKK PLN BRL";
@@ -20,7 +20,7 @@ pub enum Mark {
 
 pub(super) struct Numeral {
     /// By [`Mark`]; at least one is a number.
-    values: [Option<Cell>; 2],
+    values: [Option<CellRef<'static>>; 2],
     /// A currency, `%`, a short word, or nothing.
     pub unit: String,
     /// Whether it is written like `$1.5M`. The values are the full amount.
@@ -88,19 +88,20 @@ impl Numeral {
         })
     }
 
-    pub fn value(&self, mark: Mark) -> Option<Cell> {
-        self.values[mark as usize].clone()
+    pub fn value(&self, mark: Mark) -> Option<CellRef<'static>> {
+        self.values[mark as usize]
     }
 }
 
-/// A shortcut for what most numbers are: a bare integer, or an amount with two decimals.
-fn parse_plain(text: &str) -> Option<[Option<Cell>; 2]> {
+/// A shortcut for what most numbers are: a bare integer, or decimals that cannot be thousands.
+fn parse_plain(text: &str) -> Option<[Option<CellRef<'static>>; 2]> {
     if let Ok(integer) = text.parse() {
-        return Some([Some(Cell::Integer(integer)), Some(Cell::Integer(integer))]);
+        return Some([Some(CellRef::Integer(integer)), Some(CellRef::Integer(integer))]);
     }
     match text.as_bytes() {
-        [b'0'..=b'9', .., b'.', b'0'..=b'9', b'0'..=b'9'] => {
-            Some([Some(Cell::of_number(text.parse().ok()?)), None])
+        [b'0'..=b'9', .., b'.', b'0'..=b'9', b'0'..=b'9']
+        | [b'0'..=b'9', .., b'.', b'0'..=b'9'] => {
+            Some([Some(CellRef::of_number(text.parse().ok()?)), None])
         }
         _ => None,
     }
@@ -118,7 +119,7 @@ fn power_of_ten(suffix: &str) -> Option<u8> {
 }
 
 /// `digits` may hold separators and an exponent.
-fn read(digits: &str, negative: bool, mark: Mark) -> Option<Cell> {
+fn read(digits: &str, negative: bool, mark: Mark) -> Option<CellRef<'static>> {
     let (decimal, thousands) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
     let exponent = digits.find(['e', 'E']).unwrap_or(digits.len());
     let (mantissa, exponent) = digits.split_at(exponent);
@@ -144,19 +145,19 @@ fn read(digits: &str, negative: bool, mark: Mark) -> Option<Cell> {
         && exponent.is_empty()
         && let Ok(integer) = plain.parse()
     {
-        return Some(Cell::Integer(integer));
+        return Some(CellRef::Integer(integer));
     }
     let number: f64 = format!("{plain}.{fraction}{exponent}").parse().ok()?;
-    number.is_finite().then(|| Cell::of_number(number))
+    number.is_finite().then(|| CellRef::of_number(number))
 }
 
-/// Digits that would not survive as a number: `007`, a phone number, an IP address, or too many.
-pub(super) fn is_identifier(text: &str) -> bool {
-    let digits = text.strip_prefix('+').unwrap_or(text);
-    let is_phone = digits.len() < text.len() && digits.len() >= 8;
-    text.parse::<std::net::Ipv4Addr>().is_ok()
-        || digits.bytes().all(|byte| byte.is_ascii_digit())
-            && (digits.len() > 1 && digits.starts_with('0') || digits.len() > 18 || is_phone)
+/// Whether `text` is a number in any notation, with or without a unit.
+pub fn looks_like_number(text: &str) -> bool {
+    Numeral::parse(text).is_some()
+}
+
+pub(super) fn is_year(number: f64) -> bool {
+    number.fract() == 0.0 && (1900.0..2200.0).contains(&number)
 }
 
 pub(super) fn is_currency(text: &str) -> bool {

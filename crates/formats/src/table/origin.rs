@@ -1,22 +1,15 @@
-//! Where each row of a table came from, so that a note can point at it.
+//! Where each row of a table came from, so that each file is read by itself and a note can point
+//! at a line.
 
-/// Files of the two dialects are read apart when it comes to their decimal mark.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dialect {
-    Common,
-    /// Separated by semicolons, as is usual in the countries that write decimal commas.
-    Semicolons,
-}
+use std::ops::Range;
 
-impl Dialect {
-    pub const ALL: [Self; 2] = [Self::Common, Self::Semicolons];
-}
+use super::Format;
 
 /// Empty for rows that are not from a file.
 #[derive(Default)]
 pub(super) struct Origins {
     /// The line of each row.
-    pub lines: Vec<usize>,
+    pub lines: Vec<u32>,
     /// In the order of their rows.
     pub parts: Vec<Part>,
 }
@@ -26,34 +19,25 @@ pub(super) struct Part {
     pub file: String,
     /// The table's name within the file.
     pub table: String,
-    pub dialect: Dialect,
-    /// One past its last row.
-    pub end: usize,
+    /// What tells it from the other parts, in backticks.
+    pub label: String,
+    pub format: Format,
+    pub rows: Range<usize>,
 }
 
 impl Origins {
-    pub fn part(&self, row: usize) -> &Part {
-        &self.parts[self.parts.partition_point(|part| part.end <= row)]
-    }
-
-    pub fn dialect(&self, row: usize) -> Dialect {
-        self.part(row).dialect
+    /// For each row, the position of its part.
+    pub fn parts_of_rows(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().enumerate().flat_map(|(at, part)| part.rows.clone().map(move |_| at))
     }
 
     /// The row's line, and its table if there are several.
     pub fn describe(&self, row: usize) -> String {
         let Some(line) = self.lines.get(row) else { return format!("row {}", row + 1) };
+        let part = &self.parts[self.parts.partition_point(|part| part.rows.end <= row)];
         match self.parts.len() {
             1 => format!("line {line}"),
-            _ => format!("line {line} of {}", self.name(self.part(row))),
-        }
-    }
-
-    /// What tells `part` from the others.
-    pub fn name(&self, part: &Part) -> String {
-        match self.parts.iter().filter(|other| other.file == part.file).count() {
-            1 => format!("`{}`", part.file),
-            _ => format!("`{}#{}`", part.file, part.table),
+            _ => format!("line {line} of {}", part.label),
         }
     }
 }

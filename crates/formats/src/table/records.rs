@@ -35,7 +35,7 @@ pub(super) fn read(text: &str) -> Result<Grid, String> {
                 cells.resize(cells.len().max(column + 1), Cell::Empty);
                 cells[column] = cell(value);
             }
-            grid.rows.push(Row { line, follows_blank: false, cells });
+            grid.rows.push(Row::new(line, false, &cells));
             check_size(grid.rows.len() * grid.names.len().max(1), grid.names.len())?;
         }
     }

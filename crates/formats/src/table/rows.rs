@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use taskloom_protocol::text::{excerpt, plain};
 
-use super::{check_size, csv_line, union::unique_name};
+use super::{MAX_UNPACKED_CELLS, check_size_within, csv_line, union::unique_name};
 
 /// The column of a list's entries that are not objects.
 pub const VALUE_COLUMN: &str = "value";
@@ -41,7 +41,7 @@ impl Rows {
         if names.is_empty() {
             names.push(VALUE_COLUMN);
         }
-        check_size(list.len() * names.len(), names.len())?;
+        check_size_within(MAX_UNPACKED_CELLS, list.len() * names.len(), names.len())?;
         let row = |entry| {
             let mut row = vec![Value::Null; names.len()];
             fields(entry).for_each(|(key, value)| row[positions[key]] = value.clone());

@@ -1,7 +1,12 @@
 //! Cuts a sheet or a text file into the tables that stand in it one below another. A blank row
 //! alone cuts nothing, since people also put them between the rows of one table.
 
-use super::{Cell, Row, column::is_missing, layout::may_be_header, number::Numeral};
+use super::{
+    CellRef, Row,
+    column::is_missing,
+    header::{has_run_of_years, may_be_header},
+    number::Numeral,
+};
 
 /// How many rows show what a table is like.
 const SAMPLE_ROWS: usize = 20;
@@ -45,8 +50,8 @@ fn starts(rows: &[Row]) -> Vec<usize> {
         };
         let title_apart = titles == 0 && is_heading(&rows[block_start - 1]);
         let start = block_start - usize::from(title_apart);
-        let has_title = start < body_start && rows[start].cells != rows[0].cells;
-        let is_next_page = body[0].cells == header.cells && !has_title;
+        let has_title = start < body_start && !rows[start].has_cells_of(&rows[0]);
+        let is_next_page = body[0].has_cells_of(header) && !has_title;
         let is_new = above.len() > 1
             && !is_next_page
             && (has_own_header(body, rows.get(body_start + 1), above, has_title)
@@ -61,13 +66,12 @@ fn starts(rows: &[Row]) -> Vec<usize> {
 
 /// A lone text, or a line such as `Exported:, 2024-03-01`.
 fn is_title(row: &Row) -> bool {
-    let label = row.values().next().and_then(Cell::text).unwrap_or("");
-    row.is_lone_text() || row.filled() <= 2 && label.ends_with([':', '：'])
+    row.is_lone_text() || row.is_name_and_value()
 }
 
 /// A text between blank rows that leads the table below, where a sentence would end the one above.
 fn is_heading(row: &Row) -> bool {
-    let text = row.values().next().and_then(Cell::text).unwrap_or("");
+    let text = row.values().next().and_then(CellRef::text).unwrap_or("");
     let is_sentence = text.len() > LONGEST_TITLE || text.ends_with(['.', '。']);
     row.follows_blank && row.is_lone_text() && !is_sentence
 }
@@ -80,19 +84,18 @@ fn has_own_header(block: &[Row], next: Option<&Row>, above: &[Row], has_title: b
         return false;
     }
     if !first.is_labels() {
-        let years: Vec<_> = first.values().filter_map(|cell| cell.readings().next()).collect();
-        return years.len() > 1 && years.windows(2).all(|pair| (pair[0] - pair[1]).abs() == 1.0);
+        return has_run_of_years(first);
     }
     let below = || block[1..].iter().take(SAMPLE_ROWS).filter(|row| !row.is_lone_text());
-    let heads_numbers = first.cells.iter().enumerate().any(|(column, name)| {
+    let heads_numbers = first.cells().enumerate().any(|(column, name)| {
         is_word(name)
             && !next.cell(column).is_label()
             && below().all(|it| !is_word(it.cell(column)))
     });
-    let widths_above = || above.iter().rev().take(SAMPLE_ROWS).chain(&above[..1]).map(extent);
-    let is_wider = widths_above().all(|width| width < extent(first));
-    let is_narrower = widths_above().all(|width| width > extent(first));
-    let is_even = block.len() > 1 && below().all(|row| extent(row) <= extent(first));
+    let widths_above = || above.iter().rev().take(SAMPLE_ROWS).chain(&above[..1]).map(Row::extent);
+    let is_wider = widths_above().all(|width| width < first.extent());
+    let is_narrower = widths_above().all(|width| width > first.extent());
+    let is_even = block.len() > 1 && below().all(|row| row.extent() <= first.extent());
     heads_numbers || is_even && (is_wider || is_narrower && has_title)
 }
 
@@ -105,7 +108,7 @@ fn is_summary(block: &[Row], above: &[Row]) -> bool {
     let data: Vec<_> =
         above.iter().rev().take(SAMPLE_ROWS).filter(|row| !row.is_labels()).collect();
     let [sample, _, ..] = data.as_slice() else { return false };
-    let units: Vec<_> = (0..sample.cells.len())
+    let units: Vec<_> = (0..sample.width())
         .filter_map(|column| Some((column, unit(sample.cell(column))?)))
         .filter(|(column, it)| data.iter().all(|row| unit(row.cell(*column)).as_ref() == Some(it)))
         .collect();
@@ -120,19 +123,14 @@ fn is_summary(block: &[Row], above: &[Row]) -> bool {
     block.iter().filter(|row| is_misfit(row)).count() * 2 >= block.len()
 }
 
-fn is_word(cell: &Cell) -> bool {
+fn is_word(cell: CellRef<'_>) -> bool {
     cell.text().is_some_and(|text| !is_missing(text)) && cell.is_label()
 }
 
 /// The unit of a number, which is empty for a bare one.
-fn unit(cell: &Cell) -> Option<String> {
+fn unit(cell: CellRef<'_>) -> Option<String> {
     match cell.text() {
         Some(text) => Some(Numeral::parse(text)?.unit),
         None => cell.float().map(|_| String::new()),
     }
-}
-
-/// The number of cells up to the last that is filled.
-fn extent(row: &Row) -> usize {
-    row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }

@@ -3,7 +3,10 @@
 use html5ever::tokenizer::{Tag, TagKind};
 
 use super::cell::{CellText, attribute};
-use crate::table::{Cell, Format, MAX_COLUMNS, Row, check_size, choice::Candidate};
+use crate::table::{
+    Cell, Format, MAX_COLUMNS, MAX_UNPACKED_CELLS, Row, check_size, check_size_within,
+    choice::Candidate,
+};
 
 /// What rows and columns that span others may make of the page's text.
 const MAX_TEXT_BYTES: usize = 200_000_000;
@@ -22,7 +25,7 @@ impl Size {
         if self.text_bytes > MAX_TEXT_BYTES {
             return Err(format!("its tables hold more than {} MB", MAX_TEXT_BYTES / 1_000_000));
         }
-        check_size(self.cells, 0)
+        check_size_within(MAX_UNPACKED_CELLS, self.cells, 0)
     }
 }
 
@@ -138,7 +141,7 @@ impl OpenTable {
         }
         let cells = self.place(row, is_header && !is_title, size)?;
         // What spans a whole row is a heading or a remark, which in a sheet follows a blank row.
-        let row = Row { line: self.rows.len() + 1, follows_blank: is_title, cells };
+        let row = Row::new(self.rows.len() + 1, is_title, &cells);
         if row.filled() > 0 {
             self.rows.push(row);
             self.header_rows += usize::from(is_header && !is_title);
@@ -146,7 +149,7 @@ impl OpenTable {
         Ok(())
     }
 
-    /// A value that spans rows is in each. One that spans columns is in the first, since a sum
+    /// A label that spans rows is in each. A value that spans columns is in the first, since a sum
     /// must count it once, except in the header, where it names them all.
     fn place(
         &mut self,
@@ -169,11 +172,12 @@ impl OpenTable {
             column = end;
         }
         let width = self.from_above.iter().rposition(|(_, rows)| *rows > 0).map_or(0, |it| it + 1);
-        let take = |(value, rows): &mut (Cell, usize)| {
+        let take = |(column, (value, rows)): (usize, &mut (Cell, usize))| {
             *rows = rows.saturating_sub(1);
-            if *rows == 0 { std::mem::take(value) } else { value.clone() }
+            let below = if *rows == 0 { Cell::Empty } else { value.for_rows_below(column == 0) };
+            std::mem::replace(value, below)
         };
-        let cells: Vec<_> = self.from_above[..width].iter_mut().map(take).collect();
+        let cells: Vec<_> = self.from_above[..width].iter_mut().enumerate().map(take).collect();
         size.add(width, cells.iter().filter_map(Cell::text).map(str::len).sum())?;
         Ok(cells)
     }
@@ -196,11 +200,11 @@ impl OpenTable {
 
 /// One header of several rows: `2024` over `Sales` is `2024 Sales`.
 fn merged(levels: &[Row]) -> Row {
-    let width = levels.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let width = levels.iter().map(Row::width).max().unwrap_or(0);
     let name = |column| {
         let mut words: Vec<_> = levels.iter().filter_map(|row| row.cell(column).text()).collect();
         words.dedup();
         Cell::of_text(&words.join(" "))
     };
-    Row { line: levels.len(), follows_blank: false, cells: (0..width).map(name).collect() }
+    Row::new(levels.len(), false, &Vec::from_iter((0..width).map(name)))
 }

@@ -1,13 +1,19 @@
 //! The sheets of an XLSX, XLS or ODS workbook as rows of cells. One stray cell in a far corner
 //! would make a dense grid enormous, so each format is measured or streamed within a budget.
 
+mod cells;
 mod ods;
+mod xlsx;
 
 use std::io::Cursor;
 
-use calamine::{Data, ExcelDateTime, Ods, Reader, SheetType, Xls, XlsError, XlsOptions, Xlsx};
+use calamine::{
+    Data, Dimensions, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xls, XlsError,
+    XlsOptions,
+};
 use jiff::SignedDuration;
 
+use self::cells::Cells;
 use super::{Cell, Row, csv_line};
 use crate::documents::{
     COMPOUND_FILE, ZIP,
@@ -50,6 +56,7 @@ impl Kind {
 /// One sheet of a workbook.
 pub struct Sheet {
     pub(super) name: String,
+    pub(super) is_hidden: bool,
     pub(super) rows: Vec<Row>,
 }
 
@@ -66,25 +73,27 @@ pub fn sheets(bytes: &[u8], max_file_bytes: u64) -> Result<Vec<Sheet>, String> {
         archive::measure(&mut archive, budget).map(|()| archive)
     };
     contained(|| match Kind::of(bytes).ok_or("it is not a workbook")? {
-        Kind::Xlsx => {
-            measured()?;
-            streamed_sheets(Xlsx::new(Cursor::new(bytes)).map_err(damaged)?, budget)
-        }
+        Kind::Xlsx => xlsx::sheets(bytes, &mut measured()?, budget),
         Kind::Ods => {
-            ods::measure_repeats(&mut measured()?, budget)?;
-            loaded_sheets(Ods::new(Cursor::new(bytes)).map_err(damaged)?, budget)
+            let mut merges = ods::survey(&mut measured()?, budget)?;
+            let workbook = Ods::new(Cursor::new(bytes)).map_err(damaged)?;
+            loaded_sheets(workbook, |_, name| merges.remove(name), budget)
         }
-        Kind::Xls => loaded_sheets(open_xls(bytes, budget)?, budget),
+        Kind::Xls => {
+            let merges =
+                |workbook: &Xls<_>, name: &str| workbook.merge_cells_by_sheet_name(name).ok();
+            loaded_sheets(open_xls(bytes, budget)?, merges, budget)
+        }
     })
 }
 
 /// Every sheet as CSV, under a line with its name.
 pub fn text(bytes: &[u8], max_file_bytes: u64) -> Result<String, String> {
     let mut text = String::new();
-    for Sheet { name, rows } in sheets(bytes, max_file_bytes)? {
+    for Sheet { name, rows, .. } in sheets(bytes, max_file_bytes)? {
         text += &format!("--- sheet {name} ---\n");
         for row in rows {
-            text += &csv_line(row.cells.iter().map(Cell::to_string));
+            text += &csv_line(row.cells().map(|cell| cell.to_string()));
             text.push('\n');
         }
     }
@@ -101,45 +110,35 @@ fn open_xls(bytes: &[u8], budget: Budget) -> Result<Xls<Bytes<'_>>, String> {
     })
 }
 
-fn sheet_names<'a>(workbook: &impl Reader<Bytes<'a>>) -> Vec<String> {
+/// The worksheets, with no rows yet.
+fn empty_sheets<'a>(workbook: &impl Reader<Bytes<'a>>) -> Vec<Sheet> {
     let sheets = workbook.sheets_metadata().iter().filter(|it| it.typ == SheetType::WorkSheet);
-    sheets.map(|sheet| sheet.name.clone()).collect()
+    let empty = |sheet: &calamine::Sheet| Sheet {
+        name: sheet.name.clone(),
+        is_hidden: sheet.visible != SheetVisible::Visible,
+        rows: Vec::new(),
+    };
+    sheets.map(empty).collect()
 }
 
-fn streamed_sheets(
-    mut workbook: Xlsx<Bytes<'_>>,
+fn loaded_sheets<'a, W>(
+    mut workbook: W,
+    mut merges: impl FnMut(&W, &str) -> Option<Vec<Dimensions>>,
     mut budget: Budget,
-) -> Result<Vec<Sheet>, String> {
-    let mut sheets = Vec::new();
-    for name in sheet_names(&workbook) {
-        let mut reader = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
-        let mut sheet = Sheet { name, rows: Vec::new() };
-        while let Some(found) = reader.next_cell_with_formula().map_err(damaged)? {
-            let cell = match (Data::from(found.value), found.formula) {
-                // A program wrote the workbook and nothing has calculated it, so it is no blank.
-                (Data::Empty, Some(formula)) => Cell::of_text(&format!("={formula}")),
-                (value, _) => cell(&value),
-            };
-            sheet.put(found.pos.0 as usize, found.pos.1 as usize, cell, &mut budget)?;
-        }
-        sheets.push(sheet);
-    }
-    Ok(sheets)
-}
-
-fn loaded_sheets<'a, W>(mut workbook: W, mut budget: Budget) -> Result<Vec<Sheet>, String>
+) -> Result<Vec<Sheet>, String>
 where
     W: Reader<Bytes<'a>, Error: ToString>,
 {
-    let mut sheets = Vec::new();
-    for name in sheet_names(&workbook) {
-        let range = workbook.worksheet_range(&name).map_err(damaged)?;
+    let mut sheets = empty_sheets(&workbook);
+    for sheet in &mut sheets {
+        let range = workbook.worksheet_range(&sheet.name).map_err(damaged)?;
         let (top, left) = range.start().unwrap_or_default();
-        let mut sheet = Sheet { name, rows: Vec::new() };
+        let mut cells = Cells::default();
         for (row, column, value) in range.used_cells() {
-            sheet.put(top as usize + row, left as usize + column, cell(value), &mut budget)?;
+            cells.put((top + row as u32, left + column as u32), cell(value), &mut budget)?;
         }
-        sheets.push(sheet);
+        cells.fill_merges(&merges(&workbook, &sheet.name).unwrap_or_default(), &mut budget)?;
+        sheet.rows = cells.into_rows();
     }
     Ok(sheets)
 }
@@ -148,30 +147,6 @@ impl Sheet {
     /// Whether it has no rows.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
-    }
-
-    /// Cells come row by row, and are counted from 0.
-    fn put(
-        &mut self,
-        row: usize,
-        column: usize,
-        cell: Cell,
-        budget: &mut Budget,
-    ) -> Result<(), String> {
-        if cell.is_empty() {
-            return Ok(());
-        }
-        let line = row + 1;
-        let follows_blank = self.rows.last().is_some_and(|last| last.line + 1 < line);
-        let open = self.rows.pop_if(|row| row.line == line);
-        let mut row = open.unwrap_or(Row { line, follows_blank, cells: Vec::new() });
-        let width = row.cells.len().max(column + 1);
-        let added = (width - row.cells.len()) * size_of::<Cell>();
-        budget.spend((added + cell.text().map_or(0, str::len)) as u64)?;
-        row.cells.resize(width, Cell::Empty);
-        row.cells[column] = cell;
-        self.rows.push(row);
-        Ok(())
     }
 }
 

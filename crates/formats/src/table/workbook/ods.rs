@@ -1,10 +1,14 @@
 //! What must be known of an OpenDocument file before it is parsed.
 
-use std::io::{BufReader, Read};
+use std::{
+    collections::HashMap,
+    io::{BufReader, Read},
+};
 
-use calamine::Data;
+use calamine::{Data, Dimensions};
 use quick_xml::{
     Reader,
+    escape::unescape,
     events::{BytesStart, Event},
 };
 
@@ -19,25 +23,42 @@ pub(super) fn is_spreadsheet(archive: &mut Archive<'_>) -> bool {
     was_read && media_type == *MEDIA_TYPE
 }
 
-/// A few bytes can say that a cell repeats a billion times, and the parser would make every copy.
-pub(super) fn measure_repeats(archive: &mut Archive<'_>, mut budget: Budget) -> Result<(), String> {
+/// Gives each sheet's cells that are merged over rows, which the parser does not. It also measures:
+/// a few bytes can say that a cell repeats a billion times, and the parser would make every copy.
+pub(super) fn survey(
+    archive: &mut Archive<'_>,
+    mut budget: Budget,
+) -> Result<HashMap<String, Vec<Dimensions>>, String> {
     let content = archive.by_name("content.xml").map_err(damaged)?;
     let mut reader = Reader::from_reader(BufReader::new(content));
     reader.config_mut().expand_empty_elements = true;
     let mut buffer = Vec::new();
     let mut sheet = SheetSize::default();
+    let mut name = String::new();
+    let mut merges = HashMap::<_, Vec<_>>::new();
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer).map_err(damaged)? {
             Event::Start(tag) => match tag.local_name().as_ref() {
-                "table" => sheet = SheetSize::default(),
+                "table" => {
+                    sheet = SheetSize::default();
+                    let attribute = tag.try_get_attribute("table:name").ok().flatten();
+                    name = attribute
+                        .and_then(|it| Some(unescape(&it.value).ok()?.into_owned()))
+                        .unwrap_or_default();
+                }
                 "table-row" => sheet.start_row(count(&tag, "table:number-rows-repeated")),
-                "table-cell" | "covered-table-cell" => budget.spend(sheet.add_cell(&tag))?,
+                "table-cell" | "covered-table-cell" => {
+                    if let Some(merge) = sheet.merge(count(&tag, "table:number-rows-spanned")) {
+                        merges.entry(name.clone()).or_default().push(merge);
+                    }
+                    budget.spend(sheet.add_cell(&tag))?;
+                }
                 "s" => budget.spend(sheet.copies().saturating_mul(count(&tag, "text:c")))?,
                 _ => {}
             },
             Event::Text(text) => budget.spend(sheet.copies().saturating_mul(text.len() as u64))?,
-            Event::Eof => return Ok(()),
+            Event::Eof => return Ok(merges),
             _ => {}
         }
     }
@@ -80,6 +101,14 @@ impl SheetSize {
         let added = area - std::mem::replace(&mut self.area, area);
         let repeated_tags = self.copies().saturating_sub(1).saturating_mul(tag.len() as u64);
         added.saturating_mul(size_of::<Data>() as u64).saturating_add(repeated_tags)
+    }
+
+    /// Where the next cell is, if it is merged over several `rows`.
+    fn merge(&self, rows: u64) -> Option<Dimensions> {
+        let [row, column, below] =
+            [self.row.checked_sub(1)?, self.column, rows - 1].map(u32::try_from);
+        let (row, column, below) = (row.ok()?, column.ok()?, below.ok()?);
+        (below > 0).then(|| Dimensions::new((row, column), (row.saturating_add(below), column)))
     }
 
     fn copies(&self) -> u64 {

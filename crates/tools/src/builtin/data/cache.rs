@@ -58,12 +58,11 @@ impl TableCache {
             None => {
                 let LoadedTable { table, digests, unread } =
                     source.load(workspace, name, options)?;
-                let stored = limits::while_allocating(|| StoredTable::new(table))?;
-                Arc::new(CachedTable { stored: Arc::new(stored), unread, digests })
+                Arc::new(CachedTable { stored: Arc::new(StoredTable::new(table)), unread, digests })
             }
         };
         *cached = Some(Arc::clone(&table));
-        self.make_room(&slot, table.stored.bytes, limits::memory_limit(workspace));
+        self.make_room(&slot, table.stored.bytes(), limits::memory_limit(workspace));
         Ok(table)
     }
 

@@ -1,8 +1,7 @@
 //! The connection of one query: it sees the tables that were added to it, and can only select.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rusqlite::{
     Connection, Result, Statement,
     config::DbConfig,
@@ -12,70 +11,39 @@ use rusqlite::{
 
 use super::{
     functions,
-    limits::{self, Limits, QueryError},
-    stored::{StoredTable, declarations, quoted},
-    sums,
+    limits::{Limits, QueryError},
+    stored::{StoredTable, quoted},
+    virtual_table,
 };
-
-/// The name of the table that the argument `path` gives.
-pub(super) const PATH_TABLE: &str = "data";
 
 const MOST_KEYWORDS: usize = 20;
 const LONGEST_VALUE: i32 = 10_000_000;
-/// SQLite attaches at most ten databases, and copying a table takes one more for a moment.
-const MOST_ATTACHED: usize = 9;
 
 pub(super) struct Database {
     connection: Connection,
-    attached: usize,
-    /// Each as its table's name and its own.
-    columns_used: Arc<Mutex<BTreeSet<(String, String)>>>,
 }
 
 impl Database {
-    /// A database with `data` as its only table, or with none.
-    pub fn new(data: Option<&StoredTable>) -> Result<Self> {
-        let connection = Connection::open_in_memory()?;
+    pub fn new() -> Result<Self> {
+        let mut connection = Connection::open_in_memory()?;
         connection.pragma_update(None, "temp_store", "MEMORY")?;
-        sums::register(&connection)?;
         functions::register(&connection)?;
         // Or a misspelt column in double quotes would silently be a string.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
-        match data {
-            // A bare name means the table of the first database that has it.
-            Some(table) => connection.execute("ATTACH ? AS path", [&table.uri])?,
-            // A view of nothing, or `data` would mean whichever table is attached first.
-            None => connection.execute("CREATE TEMP VIEW data AS SELECT * FROM main.data", [])?,
-        };
-        let attached = usize::from(data.is_some());
-        let mut database = Self { connection, attached, columns_used: Arc::default() };
-        database.allow_only_select()?;
-        Ok(database)
+        connection.authorizer(Some(|context: AuthContext<'_>| match context.action {
+            AuthAction::Select
+            | AuthAction::Read { .. }
+            | AuthAction::Function { .. }
+            | AuthAction::Recursive => Authorization::Allow,
+            _ => Authorization::Deny,
+        }))?;
+        Ok(Self { connection })
     }
 
-    /// Makes `table` known as `name`. The caller keeps it alive.
-    pub fn add(&mut self, name: &str, table: &StoredTable) -> Result<()> {
-        self.connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
-        if name == PATH_TABLE {
-            self.connection.execute("DROP VIEW temp.data", [])?;
-        }
-        let schema = format!("source{}", self.attached);
-        self.connection.execute(&format!("ATTACH ? AS {schema}"), [&table.uri])?;
-        let name = quoted(name);
-        let rows = format!("SELECT * FROM {schema}.data");
-        if self.attached < MOST_ATTACHED {
-            self.connection.execute(&format!("CREATE TEMP VIEW {name} AS {rows}"), [])?;
-            self.attached += 1;
-        } else {
-            let columns = declarations(&table.columns);
-            let copy = format!(
-                "CREATE TEMP TABLE {name} ({columns}); INSERT INTO temp.{name} {rows}; \
-                 DETACH {schema}"
-            );
-            limits::while_allocating(|| self.connection.execute_batch(&copy))?;
-        }
-        self.allow_only_select()
+    /// Makes `table` known as `name`.
+    pub fn add(&self, name: &str, table: &Arc<StoredTable>) -> Result<()> {
+        virtual_table::add(&self.connection, name, table)
     }
 
     /// The name of a table that `sql` needs and that has not been added. SQLite's own parser finds
@@ -86,8 +54,7 @@ impl Database {
             rusqlite::Error::SqlInputError { msg, .. } => msg,
             _ => return None,
         };
-        let name = message.strip_prefix("no such table: ")?;
-        Some(if name == "main.data" { PATH_TABLE } else { name }.to_owned())
+        message.strip_prefix("no such table: ").map(str::to_owned)
     }
 
     /// `sql` with quotes around each bare word that SQLite stumbles on. Columns are often called
@@ -113,9 +80,9 @@ impl Database {
         sql
     }
 
-    /// Whether `sql` is valid for the tables that have been added.
-    pub fn accepts(&self, sql: &str) -> bool {
-        self.connection.prepare(sql).is_ok()
+    /// The names of the columns that `sql` gives, if it is valid for the tables that were added.
+    pub fn column_names(&self, sql: &str) -> Result<Vec<String>> {
+        Ok(self.connection.prepare(sql)?.column_names().into_iter().map(str::to_owned).collect())
     }
 
     /// Gives the prepared `sql` to `read`, which may be called twice.
@@ -126,27 +93,5 @@ impl Database {
         read: impl Fn(&mut Statement<'_>) -> Result<T>,
     ) -> Result<T, QueryError> {
         limits.run(&mut self.connection, |connection| read(&mut connection.prepare(sql)?))
-    }
-
-    /// Whether a query has read this column.
-    pub fn has_used(&self, table: &str, column: &str) -> bool {
-        self.columns_used.lock().contains(&(table.to_owned(), column.to_owned()))
-    }
-
-    fn allow_only_select(&mut self) -> Result<()> {
-        let used = Arc::clone(&self.columns_used);
-        self.connection.authorizer(Some(move |context: AuthContext<'_>| match context.action {
-            AuthAction::Read { table_name, column_name } => {
-                // A view reads all the columns behind it, whichever of them the query uses.
-                if matches!(context.database_name, Some("path" | "temp")) {
-                    used.lock().insert((table_name.to_owned(), column_name.to_owned()));
-                }
-                Authorization::Allow
-            }
-            AuthAction::Select | AuthAction::Function { .. } | AuthAction::Recursive => {
-                Authorization::Allow
-            }
-            _ => Authorization::Deny,
-        }))
     }
 }

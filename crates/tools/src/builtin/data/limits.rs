@@ -20,7 +20,7 @@ use taskloom_folder::Workspace;
 const STEPS_BETWEEN_CHECKS: i32 = 100;
 const LEAST_MEMORY: u64 = 32_000_000;
 
-/// Shared by all that makes SQLite's memory grow, and exclusive to a query that runs alone.
+/// Shared by the running queries, and exclusive to one that runs alone.
 static ALLOCATING: RwLock<()> = RwLock::new(());
 
 /// Why a query gave no result.
@@ -59,7 +59,10 @@ impl Limits {
         connection: &mut Connection,
         work: impl Fn(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, QueryError> {
-        match while_allocating(|| self.attempt(connection, &work)) {
+        let shared = ALLOCATING.read();
+        let result = self.attempt(connection, &work);
+        drop(shared);
+        match result {
             Err(QueryError::Memory(_)) => {
                 let _alone = ALLOCATING.write();
                 self.attempt(connection, &work)
@@ -94,12 +97,6 @@ impl Limits {
 /// What a query may use while it runs, and what the loaded tables may keep, in bytes.
 pub(super) fn memory_limit(workspace: &Workspace) -> u64 {
     workspace.max_file_bytes().saturating_mul(4).max(LEAST_MEMORY)
-}
-
-/// Does `work`, which makes SQLite's memory grow, once no query is running alone.
-pub(super) fn while_allocating<T>(work: impl FnOnce() -> T) -> T {
-    let _shared = ALLOCATING.read();
-    work()
 }
 
 /// SQLite's own heap limit is no use here, as it would fail the journal's writes too.

@@ -1,9 +1,9 @@
 //! A caller's list as a table of SQL.
 
-use taskloom_formats::table::{Rows, Table};
+use taskloom_formats::table::{Note, Rows, Table};
 use taskloom_tool::ListTable;
 
-use super::{limits, stored::StoredTable};
+use super::stored::StoredTable;
 
 const ROWS_IN_OUTLINE: usize = 5;
 
@@ -22,8 +22,8 @@ pub fn outline_of_list(list: &ListTable, name: &str) -> String {
 
 pub(super) fn store(list: &ListTable) -> Result<StoredTable, String> {
     let mut table = Table::of_rows(&rows(list)?);
-    table.notes.extend(failures(list));
-    limits::while_allocating(|| StoredTable::new(table)).map_err(|error| error.to_string())
+    table.notes.extend(failures(list).map(|text| Note::new("failed items", text)));
+    Ok(StoredTable::new(table))
 }
 
 fn rows(list: &ListTable) -> Result<Rows, String> {

@@ -3,17 +3,19 @@
 
 mod cache;
 mod database;
+mod dialect;
+mod findings;
 mod functions;
 mod limits;
 mod list;
-mod pitfalls;
+mod options;
 mod query;
 mod results;
 mod save;
 mod source;
 mod stored;
-mod sums;
 mod tables;
+mod virtual_table;
 
 use std::sync::Arc;
 
@@ -22,17 +24,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use taskloom_folder::Workspace;
-use taskloom_formats::{
-    documents,
-    table::{Mark, ReadOptions},
-};
 use taskloom_protocol::{Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
 
 pub use self::{list::outline_of_list, source::TABLE_EXTENSIONS};
 use self::{
+    options::{Options, given},
     query::{Query, Request},
-    results::{QueryResult, TOO_LARGE, Wanted},
+    results::{Answer, TOO_LARGE},
     tables::Tables,
 };
 pub(crate) use self::{save::WriteTable, tables::Sql};
@@ -52,6 +51,9 @@ struct Arguments {
     sheet: Option<String>,
     encoding: Option<String>,
     decimal: Option<String>,
+    dates: Option<String>,
+    totals: Option<String>,
+    header: Option<u32>,
 }
 
 #[async_trait]
@@ -67,8 +69,9 @@ impl Tool for QueryTable {
     async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
         let tables = Tables::of(&self.0, context);
-        let wanted = if context.call.wants_data { Wanted::Both } else { Wanted::FirstPage };
-        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, wanted);
+        let wants_rows = context.call.wants_data;
+        let work =
+            move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, wants_rows);
         context.in_folder(&self.0.files, work).await
     }
 }
@@ -102,9 +105,7 @@ impl Tool for QueryLists {
         let ListArguments { sql } = typed::parse(&arguments)?;
         let arguments = Arguments { sql: Some(sql), ..Arguments::default() };
         let tables = Tables { includes_files: false, ..Tables::of(&self.0, context) };
-        let work = move |workspace: &mut Workspace| {
-            answer(workspace, &arguments, &tables, Wanted::FirstPage)
-        };
+        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, false);
         context.in_folder(&self.0.files, work).await
     }
 }
@@ -113,66 +114,48 @@ fn answer(
     workspace: &mut Workspace,
     arguments: &Arguments,
     tables: &Tables,
-    wanted: Wanted,
+    wants_rows: bool,
 ) -> Result<Output, ToolError> {
     let path = given(&arguments.path);
     let sql = given(&arguments.sql);
     if path.is_none() && sql.is_none() {
         return Err("give `path` to see a file's columns, or `sql` that names a file.".into());
     }
+    let Arguments { encoding, decimal, dates, totals, header, .. } = arguments;
     let request = Request {
         sql: sql.unwrap_or("SELECT * FROM data"),
         path,
         sheet: given(&arguments.sheet),
         tables,
         output: None,
-        options: read_options(&arguments.encoding, &arguments.decimal)?,
+        options: Options { encoding, decimal, dates, totals, header: *header }.parse()?,
     };
     let mut query = Query::prepare(workspace, &request)?;
     // A program that takes the rows reads no note.
-    if let Some(files) = query.unread_files().filter(|_| wanted == Wanted::Both) {
+    if let Some(files) = query.unread_files().filter(|_| wants_rows) {
         return Err(format!("the rows would lack these unreadable files: {files}.").into());
     }
-    let (mut text, rows) = match sql {
-        Some(sql) => {
-            let QueryResult { first_page, rows } = query.run(sql, wanted)?;
-            (first_page + &query.absent_values(), rows)
+    let mut output = Output::default();
+    if sql.is_none() {
+        let (sample, findings) =
+            query.look("SELECT * FROM data LIMIT 5", |it| Ok(Answer::new(it, false)))?;
+        let (sample, outline, notes) = (sample.finish().0, query.outline(), findings.text());
+        output.text =
+            format!("{outline}\nThe first five at most:\n{}{notes}", excerpt(&sample, 5_000));
+        if !wants_rows {
+            return Ok(output);
         }
-        None => {
-            let sample = query.run("SELECT * FROM data LIMIT 5", Wanted::FirstPage)?.first_page;
-            let sample = excerpt(&sample, 5_000);
-            let rows = match wanted {
-                Wanted::FirstPage => None,
-                _ => query.run(request.sql, Wanted::AllRows)?.rows,
-            };
-            (format!("{}\nThe first five at most:\n{sample}", query.outline()), rows)
-        }
-    };
-    text += &query.notes();
-    let mut doubts = Vec::from_iter(query.unread_doubt());
-    if wanted == Wanted::Both && rows.is_none() {
-        let message = format!("A query's rows were not passed on, because {TOO_LARGE}.");
-        doubts.push(Doubt::new(DoubtKind::Incomplete, message));
-        text += &format!("\nNote: The rows are not passed on as a list, because {TOO_LARGE}.");
     }
-    Ok(Output { data: rows.map(|rows| rows.objects().collect()), doubts, ..text.into() })
-}
-
-/// Models send an empty string for an argument that they mean to leave out.
-fn given(argument: &Option<String>) -> Option<&str> {
-    argument.as_deref().filter(|text| !text.trim().is_empty())
-}
-
-fn read_options(
-    encoding: &Option<String>,
-    decimal: &Option<String>,
-) -> Result<ReadOptions, String> {
-    let decimal = match given(decimal).map(str::trim) {
-        None => None,
-        Some(".") => Some(Mark::Point),
-        Some(",") => Some(Mark::Comma),
-        Some(_) => return Err("`decimal` is the mark before decimals: \".\" or \",\".".into()),
-    };
-    let encoding = given(encoding).map(documents::encoding_named).transpose()?;
-    Ok(ReadOptions { encoding, decimal })
+    let (answer, findings) = query.run(request.sql, |it| Ok(Answer::new(it, wants_rows)))?;
+    let (page, rows) = answer.finish();
+    if sql.is_some() {
+        output.text = page + &findings.text();
+    }
+    output.doubts = findings.doubts();
+    if wants_rows && rows.is_none() {
+        let message = format!("A query's rows were not passed on, because {TOO_LARGE}.");
+        output.text += &format!("\nNote: {message}");
+        output.doubts.push(Doubt::new(DoubtKind::Incomplete, message));
+    }
+    Ok(Output { data: rows.map(|rows| rows.objects().collect()), ..output })
 }

@@ -1,28 +1,29 @@
-//! One SQL query with the tables that it names. Whatever might make its result wrong is said
-//! beside it, for the columns that it used.
+//! One SQL query with the tables that it names.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, Statement};
 use taskloom_folder::Workspace;
-use taskloom_formats::table::ReadOptions;
-use taskloom_protocol::{Doubt, DoubtKind, text::excerpt};
+use taskloom_formats::table::{Kind, Note, ReadOptions, Table};
+use taskloom_protocol::{DoubtKind, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
     TABLE_EXTENSIONS,
-    database::{Database, PATH_TABLE},
+    database::Database,
+    dialect::{self, Usage},
+    findings::Findings,
     limits::{Limits, QueryError},
-    pitfalls::{comparisons, pitfalls},
-    results::{QueryResult, Wanted},
+    results::{Header, Sink},
     source::{TableSource, Unread, describe_unread},
-    stored::{StoredColumn, StoredTable, quoted},
+    stored::{StoredTable, quoted},
     tables::Tables,
 };
 
+/// The name of the table that the argument `path` gives.
+const PATH_TABLE: &str = "data";
 const MOST_TABLES: usize = 200;
-const MOST_NOTES: usize = 10;
 const OUTLINE_BYTES: usize = 6_000;
 
 /// What a caller asks.
@@ -39,7 +40,6 @@ pub(super) struct Request<'a> {
 }
 
 pub(super) struct Query {
-    sql: String,
     database: Database,
     limits: Limits,
     tables: Vec<NamedTable>,
@@ -62,23 +62,29 @@ impl Query {
             None => None,
         };
         let mut query = Self {
-            sql: normalised(request.sql),
-            database: Database::new(data.as_ref().map(|table| &*table.stored))?,
+            database: Database::new()?,
             limits: Limits::of(workspace),
-            tables: Vec::from_iter(data),
+            tables: Vec::new(),
             list_names: request.tables.lists.keys().map(|name| quoted(name)).collect(),
         };
-        let quoted = query.database.with_keywords_quoted(&query.sql);
+        data.map_or(Ok(()), |table| query.add(table))?;
+        let sql = normalised(request.sql);
+        let quoted = query.database.with_keywords_quoted(&sql);
         while let Some(name) = query.database.missing_table(&quoted) {
             let table = match query.load(workspace, &name, request) {
                 // The first defect is the one to tell of.
-                Err(_) if quoted != query.sql => break,
+                Err(_) if quoted != sql => break,
                 table => table?,
             };
-            query.database.add(&name, &table.stored)?;
-            query.tables.push(table);
+            query.add(table)?;
         }
         Ok(query)
+    }
+
+    fn add(&mut self, table: NamedTable) -> Result<(), ToolError> {
+        self.database.add(&table.name, &table.stored)?;
+        self.tables.push(table);
+        Ok(())
     }
 
     fn load(
@@ -121,55 +127,93 @@ impl Query {
         advice
     }
 
-    /// Runs `sql`, which names no table that the request's own did not.
-    pub fn run(&mut self, sql: &str, wanted: Wanted) -> Result<QueryResult, ToolError> {
-        let read = |statement: &mut rusqlite::Statement<'_>| QueryResult::read(statement, wanted);
+    /// Runs `sql`, which names no table that the request's own did not, unless a table must be
+    /// explained first.
+    pub fn run<S: Sink>(
+        &mut self,
+        sql: &str,
+        sink: impl Fn(&Header) -> Result<S, String>,
+    ) -> Result<(S, Findings), ToolError> {
+        let (sql, header, findings) = self.plan(sql)?;
+        if let Some(ambiguity) = findings.ambiguity() {
+            return Err(format!("the table can be read in two ways. {ambiguity}").into());
+        }
+        Ok((self.execute(&sql, &header, &findings, sink)?, findings))
+    }
+
+    /// Runs `sql` to show what a table is like, so whatever is open about it is only said.
+    pub fn look<S: Sink>(
+        &mut self,
+        sql: &str,
+        sink: impl Fn(&Header) -> Result<S, String>,
+    ) -> Result<(S, Findings), ToolError> {
+        let (sql, header, findings) = self.plan(sql)?;
+        Ok((self.execute(&sql, &header, &findings, sink)?, findings))
+    }
+
+    /// `sql` as SQLite is to run it, and what is known of its result beforehand.
+    fn plan(&self, sql: &str) -> Result<(String, Header, Findings), ToolError> {
         let sql = normalised(sql);
         let quoted = self.database.with_keywords_quoted(&sql);
-        let sql = if quoted != sql && self.database.accepts(&quoted) { quoted } else { sql };
-        let error = match self.database.select(&sql, &self.limits, read) {
-            Ok(result) => return Ok(result),
-            Err(QueryError::Sql(error)) => error,
-            Err(limit) => return Err(format!("{limit}{}", self.notes()).into()),
+        let (sql, names) = match self.database.column_names(&quoted) {
+            Ok(names) => (quoted, names),
+            Err(_) => {
+                let names = self.database.column_names(&sql).map_err(|it| self.explain(&it))?;
+                (sql, names)
+            }
         };
+        let tables =
+            Vec::from_iter(self.tables.iter().map(|it| (it.name.as_str(), &it.stored.table)));
+        let mut usage = Usage::default();
+        let translation =
+            dialect::translate(&sql, &tables, &mut usage).map_err(|defect| format!("{defect}."))?;
+        let unread = self.unread_files().map(|files| {
+            let text = format!("The result lacks these files, which could not be read: {files}.");
+            Note::new("unread", text).doubt(DoubtKind::Unread)
+        });
+        let mut kinds = translation.kinds;
+        kinds.resize(names.len(), Kind::Any);
+        let findings = Findings::new(Vec::from_iter(unread), &tables, &usage);
+        Ok((translation.sql, Header { names, kinds }, findings))
+    }
+
+    fn execute<S: Sink>(
+        &mut self,
+        sql: &str,
+        header: &Header,
+        findings: &Findings,
+        sink: impl Fn(&Header) -> Result<S, String>,
+    ) -> Result<S, ToolError> {
+        let read = |statement: &mut Statement<'_>| {
+            let mut sink = sink(header);
+            let mut rows = statement.query([])?;
+            while let Ok(open) = &mut sink
+                && let Some(row) = rows.next()?
+            {
+                if let Err(reason) = open.push(header, row) {
+                    sink = Err(reason);
+                }
+            }
+            Ok(sink)
+        };
+        let defect = match self.database.select(sql, &self.limits, read) {
+            Ok(sink) => return Ok(sink?),
+            Err(QueryError::Sql(error)) => self.explain(&error),
+            Err(limit) => limit.to_string(),
+        };
+        Err(format!("{defect}{}", findings.text()).into())
+    }
+
+    fn explain(&self, error: &rusqlite::Error) -> String {
         let defect = match error.sqlite_error_code() {
             Some(ErrorCode::AuthorizationForStatementDenied) => "only SELECT is allowed".into(),
+            _ if error.to_string().contains("may not be modified") => {
+                "only SELECT is allowed".into()
+            }
             _ => excerpt(&error.to_string(), 500).into_owned(),
         };
         let help = if self.tables.is_empty() { self.how_to_name() } else { self.outline() };
-        Err(format!("{defect}. {help}{}", self.notes()).into())
-    }
-
-    /// A note for each text that the query looks for in a column that never has it. A count of 0
-    /// looks like an answer, though it may only come of `'Paid'` for `'paid'`.
-    pub fn absent_values(&mut self) -> String {
-        let mut notes = String::new();
-        for (column, text) in comparisons(&self.sql) {
-            let has_it = |table: &&NamedTable| {
-                self.columns_used(table).any(|it| it.name.eq_ignore_ascii_case(&column))
-            };
-            let tables = Vec::from_iter(self.tables.iter().filter(has_it));
-            let [table] = tables[..] else { continue };
-            let table = quoted(&table.name);
-            let read = |statement: &mut rusqlite::Statement<'_>| {
-                statement.query_map([&text], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()
-            };
-            let name = quoted(&column);
-            let equal = format!("SELECT '' FROM {table} WHERE {name} = ?1 LIMIT 1");
-            if !self.database.select(&equal, &self.limits, read).is_ok_and(|it| it.is_empty()) {
-                continue;
-            }
-            let nearest = format!(
-                "SELECT quote(substr({name}, 1, 60)) FROM {table} GROUP BY {name} \
-                 ORDER BY instr(lower({name}), lower(?1)) > 0 DESC, count(*) DESC LIMIT 6"
-            );
-            if let Ok(values) = self.database.select(&nearest, &self.limits, read) {
-                let (text, values) = (excerpt(&text, 60), values.join(", "));
-                notes +=
-                    &format!("\nNote: No row has {name} = '{text}'. Its values include {values}.");
-            }
-        }
-        notes
+        format!("{defect}. {help}")
     }
 
     /// The size and the columns of each table.
@@ -181,52 +225,14 @@ impl Query {
 
     /// Whether the query reads the file that its result will replace, but not all that is in it.
     pub fn reads_part_of_output(&self) -> bool {
-        let is_part = |stored: &StoredTable| stored.title.is_some() || !stored.notes.is_empty();
-        self.tables.iter().any(|table| table.is_output && is_part(&table.stored))
+        let is_part = |table: &Table| table.title.is_some() || !table.notes.is_empty();
+        self.tables.iter().any(|table| table.is_output && is_part(&table.stored.table))
     }
 
     /// The files that a glob matched and that could not be read, if any.
     pub fn unread_files(&self) -> Option<String> {
         let unread = self.tables.iter().map(|it| &it.unread).filter(|it| !it.is_empty());
         unread.map(describe_unread).reduce(|all, next| format!("{all}; {next}"))
-    }
-
-    /// The doubt that those files cast on the result.
-    pub fn unread_doubt(&self) -> Option<Doubt> {
-        let files = self.unread_files()?;
-        let message = format!("The result lacks these files, which could not be read: {files}.");
-        Some(Doubt::new(DoubtKind::Unread, message))
-    }
-
-    /// The lines that follow the result, each after a line break.
-    pub fn notes(&self) -> String {
-        let mut notes = Vec::from_iter(self.unread_doubt().map(|doubt| doubt.message));
-        let used: Vec<_> = self.tables.iter().flat_map(|it| self.columns_used(it)).collect();
-        notes.extend(pitfalls(&self.sql, &used).map(str::to_owned));
-        let attribute = |named: &NamedTable, note: &String| match self.tables.len() {
-            1 => note.clone(),
-            _ => format!("`{}`: {note}", named.name),
-        };
-        for named in &self.tables {
-            notes.extend(named.stored.notes.iter().map(|note| attribute(named, note)));
-        }
-        for named in &self.tables {
-            let of_columns = self.columns_used(named).flat_map(|column| &column.notes);
-            notes.extend(of_columns.map(|note| attribute(named, note)));
-        }
-        let mut seen = HashSet::new();
-        notes.retain(|note| seen.insert(note.clone()));
-        let most = MOST_NOTES * self.tables.len().clamp(1, 3);
-        if notes.len() > most {
-            notes.truncate(most);
-            notes.push("There are more notes; use fewer columns to see them.".into());
-        }
-        notes.iter().map(|note| format!("\nNote: {note}")).collect()
-    }
-
-    fn columns_used<'a>(&'a self, named: &'a NamedTable) -> impl Iterator<Item = &'a StoredColumn> {
-        let columns = named.stored.columns.iter();
-        columns.filter(|column| self.database.has_used(&named.name, &column.name))
     }
 }
 

@@ -3,21 +3,23 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
+use rusqlite::Row;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use taskloom_folder::{Content, WRITE_LOCK, Workspace, changes};
-use taskloom_formats::{TableFormat, table::Rows};
+use taskloom_folder::{Surroundings, WRITE_LOCK, Workspace, changes};
+use taskloom_formats::{TableFormat, TableWriter, table::Rows};
 use taskloom_protocol::{
     Digest, Effect, ToolSpec,
     text::{excerpt, plain},
 };
-use taskloom_tool::{Tool, ToolContext, ToolError, typed};
+use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 
 use super::{
+    findings::Findings,
+    options::Options,
     query::{Query, Request},
-    read_options,
-    results::{TOO_LARGE, Wanted},
+    results::{Header, Sink},
     tables::{Sql, Tables},
 };
 
@@ -32,6 +34,9 @@ struct Arguments {
     sql: String,
     encoding: Option<String>,
     decimal: Option<String>,
+    dates: Option<String>,
+    totals: Option<String>,
+    header: Option<u32>,
 }
 
 #[async_trait]
@@ -42,7 +47,7 @@ impl Tool for WriteTable {
         ToolSpec::new("write_table", description, typed::parameters::<Arguments>(), Effect::Write)
     }
 
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
         let seen = context.call.seen.clone();
         let tables = Tables::of(&self.0, context);
@@ -66,9 +71,51 @@ impl Tool for WriteTable {
 struct TableFile {
     path: String,
     format: TableFormat,
-    rows: Rows,
+    first_rows: Rows,
+    count: usize,
     bytes: Vec<u8>,
-    notes: String,
+    findings: Findings,
+}
+
+/// The file while the query gives its rows.
+struct OpenFile<'a> {
+    path: &'a str,
+    writer: TableWriter,
+    first_rows: Rows,
+    count: usize,
+    max_bytes: u64,
+    surroundings: &'a Surroundings,
+}
+
+impl OpenFile<'_> {
+    fn refuse(&self, reason: impl std::fmt::Display) -> String {
+        format!("cannot write `{}`: {reason}.", self.path)
+    }
+
+    /// The file goes to the journal unredacted, and in a workbook a key is compressed.
+    fn check_for_keys(&self, text: &str) -> Result<(), String> {
+        match self.surroundings.secrets_in(text).is_empty() {
+            true => Ok(()),
+            false => Err(self.refuse("it holds one of the user's keys")),
+        }
+    }
+}
+
+impl Sink for OpenFile<'_> {
+    fn push(&mut self, header: &Header, row: &Row<'_>) -> Result<(), String> {
+        let values = header.json(row);
+        values.iter().try_for_each(|value| self.check_for_keys(&plain(value)))?;
+        self.writer.push(&values).map_err(|error| self.refuse(error))?;
+        if self.writer.size() as u64 > self.max_bytes {
+            let limit = self.max_bytes / 1_000_000;
+            return Err(
+                self.refuse(format!("it would be larger than `files.max_file_mb`, {limit} MB"))
+            );
+        }
+        self.count += 1;
+        self.first_rows.values.extend((self.count <= ROWS_IN_PREVIEW).then_some(values));
+        Ok(())
+    }
 }
 
 impl TableFile {
@@ -80,13 +127,14 @@ impl TableFile {
         let path = workspace.writable(&arguments.path)?;
         let refuse = |reason: &dyn std::fmt::Display| format!("cannot write `{path}`: {reason}.");
         let format = TableFormat::of_path(&path).map_err(|error| refuse(&error))?;
+        let Arguments { encoding, decimal, dates, totals, header, .. } = arguments;
         let request = Request {
             sql: &arguments.sql,
             path: None,
             sheet: None,
             tables,
             output: Some(&path),
-            options: read_options(&arguments.encoding, &arguments.decimal)?,
+            options: Options { encoding, decimal, dates, totals, header: *header }.parse()?,
         };
         let mut query = Query::prepare(workspace, &request)?;
         // Whoever opens the file sees no note.
@@ -97,21 +145,23 @@ impl TableFile {
             let reason = "it holds more than the table that the query read. Choose another path";
             return Err(refuse(&reason).into());
         }
-        let rows =
-            query.run(request.sql, Wanted::AllRows)?.rows.ok_or_else(|| refuse(&TOO_LARGE))?;
-        // The file goes to the journal unredacted, and in a workbook a key is compressed.
-        let is_secret = |text: &str| !workspace.files.surroundings.secrets_in(text).is_empty();
-        if rows.columns.iter().any(|name| is_secret(name))
-            || rows.values.iter().flatten().any(|value| is_secret(&plain(value)))
-        {
-            return Err(refuse(&"it holds one of the user's keys").into());
-        }
-        let bytes = format.write_rows(&rows).map_err(|error| refuse(&error))?;
-        if bytes.len() as u64 > Content::MAX_BYTES {
-            let limit = Content::MAX_BYTES / 1_000_000;
-            return Err(refuse(&format!("it would be larger than the limit of {limit} MB")).into());
-        }
-        Ok(Self { path, format, rows, bytes, notes: query.notes() })
+        let open = |header: &Header| {
+            let first_rows = header.no_rows();
+            let file = OpenFile {
+                path: &path,
+                writer: format.writer(&first_rows.columns).map_err(|error| refuse(&error))?,
+                first_rows,
+                count: 0,
+                max_bytes: workspace.max_file_bytes(),
+                surroundings: &workspace.files.surroundings,
+            };
+            header.names.iter().try_for_each(|name| file.check_for_keys(name))?;
+            Ok(file)
+        };
+        let (OpenFile { writer, first_rows, count, .. }, findings) =
+            query.run(request.sql, open)?;
+        let bytes = writer.finish().map_err(|error| refuse(&error))?;
+        Ok(Self { path, format, first_rows, count, bytes, findings })
     }
 
     /// A diff, or for a workbook its first rows. Empty if the file would not change.
@@ -120,8 +170,8 @@ impl TableFile {
         if change == changes::NO_CHANGE || self.format != TableFormat::Xlsx {
             return Ok(change);
         }
-        let count = self.rows.values.len();
-        let sample = self.rows.sample(ROWS_IN_PREVIEW);
+        let count = self.count;
+        let sample = self.first_rows.sample(ROWS_IN_PREVIEW);
         Ok(format!("{}\nIt has {count} rows, which start:\n{sample}", change.trim_end()))
     }
 
@@ -130,11 +180,11 @@ impl TableFile {
         &self,
         workspace: &mut Workspace,
         seen: &BTreeMap<String, Digest>,
-    ) -> Result<String, ToolError> {
-        let Self { path, rows, bytes, notes, .. } = self;
+    ) -> Result<Output, ToolError> {
+        let Self { path, first_rows, count, bytes, findings, .. } = self;
         let refuse = |reason: String| format!("cannot write `{path}`: {reason}.");
         let _lock = WRITE_LOCK.lock();
-        let before = workspace.folder.read(path, Content::MAX_BYTES);
+        let before = workspace.folder.read(path, workspace.max_file_bytes());
         let verb = match before.map_err(|error| refuse(error.to_string()))? {
             Some(before) if before == *bytes => "Left unchanged",
             Some(before) => {
@@ -150,9 +200,10 @@ impl TableFile {
             }
         };
         workspace.trace.seen.insert(path.clone(), Digest::of(bytes));
-        let columns = rows.columns.join(", ");
+        let columns = first_rows.columns.join(", ");
         let columns = excerpt(&columns, 1_000);
-        Ok(format!("{verb} `{path}`; it has {} rows of {columns}.{notes}", rows.values.len()))
+        let text = format!("{verb} `{path}`; it has {count} rows of {columns}.{}", findings.text());
+        Ok(Output { doubts: findings.doubts(), ..text.into() })
     }
 }
 

@@ -102,7 +102,7 @@ impl TableSource {
                         let reason = "its files hold more than four times `files.max_file_mb`";
                         return Err(refuse(reason.into()).into());
                     }
-                    FileTables::read(file, &bytes, &self.choice, options.encoding, limit)
+                    FileTables::read(file, &bytes, &self.choice, options, limit)
                 }
                 Err(error) if self.is_glob => {
                     digests.push(None);
@@ -119,7 +119,7 @@ impl TableSource {
         if union.is_empty() {
             return Err(refuse(describe_unread(&unread)).into());
         }
-        Ok(LoadedTable { table: union.finish(options.decimal).map_err(refuse)?, digests, unread })
+        Ok(LoadedTable { table: union.finish(options).map_err(refuse)?, digests, unread })
     }
 }
 

@@ -1,74 +1,128 @@
-//! A table in an in-memory SQLite database of its own, which any number of queries can attach at
-//! once without copying it.
+//! A table as queries share it. SQLite reads its values where they are, so none is copied.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{collections::HashMap, sync::OnceLock};
 
-use parking_lot::Mutex;
-use rusqlite::{
-    Connection, Result, ToSql, params_from_iter,
-    types::{Assign, Null},
-};
-use taskloom_formats::table::{Cell, Column, Kind, Table};
+use taskloom_formats::table::{CellRef, Kind, Table, Values};
 use taskloom_protocol::text::excerpt;
 
-/// Its database holds one table, `data`, and is never written again.
 pub(super) struct StoredTable {
-    /// The address to attach.
-    pub uri: String,
-    pub bytes: u64,
-    pub columns: Vec<StoredColumn>,
-    pub notes: Vec<String>,
-    rows: usize,
-    pub title: Option<String>,
-    header_line: Option<usize>,
-    /// SQLite frees the database when its last connection closes.
-    _keep_alive: Mutex<Connection>,
+    pub table: Table,
+    /// For each column and [`Sorting`], its rows in that order. Each is made when it is first needed.
+    indexes: Vec<[OnceLock<Vec<u32>>; 2]>,
 }
 
-pub(super) struct StoredColumn {
-    pub name: String,
-    pub kind: Kind,
-    pub notes: Vec<String>,
+/// An order of a column's values.
+#[derive(Clone, Copy)]
+pub(super) enum Sorting {
+    /// SQLite's own, for `GROUP BY`.
+    Exact,
+    /// One in which all that SQLite may take for equal is equal, such as `7` and `'007'`, for joins.
+    Loose,
+}
+
+/// A value's place in a [`Sorting`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Key<'a> {
+    Null,
+    /// A float's bits, in its order, and then what an integer has beyond a float's digits.
+    Number(i64, i64),
+    Text(&'a str),
+}
+
+impl Sorting {
+    fn key(self, cell: CellRef<'_>) -> Key<'_> {
+        let number = |number: f64, rest| {
+            let bits = number.abs().to_bits().cast_signed();
+            Key::Number(if number < 0.0 { -bits } else { bits }, rest)
+        };
+        match (cell, self) {
+            (CellRef::Empty, _) => Key::Null,
+            (CellRef::Integer(whole), Self::Exact) => {
+                number(whole as f64, whole - whole as f64 as i64)
+            }
+            (CellRef::Integer(whole), Self::Loose) => number(whole as f64, 0),
+            (CellRef::Real(real), _) => number(real, 0),
+            (CellRef::Text(text), Self::Exact) => Key::Text(text),
+            (CellRef::Text(text), Self::Loose) => {
+                text.trim().parse().map_or(Key::Text(text), |it| number(it, 0))
+            }
+        }
+    }
+
+    /// Only the distinct values are sorted, of which there are often few.
+    fn sorted_rows(self, values: &Values) -> Vec<u32> {
+        let mut ids = HashMap::new();
+        let mut counts = Vec::<u32>::new();
+        let id_of = |cell| {
+            let id = *ids.entry(self.key(cell)).or_insert(counts.len());
+            counts.resize(counts.len().max(id + 1), 0);
+            counts[id] += 1;
+            id as u32
+        };
+        let row_ids = Vec::from_iter(values.iter().map(id_of));
+        let mut ids = Vec::from_iter(ids);
+        ids.sort_unstable();
+        // Each count becomes the place of that value's next row.
+        let mut places = counts;
+        let mut place = 0;
+        for (_, id) in ids {
+            let count = std::mem::replace(&mut places[id], place);
+            place += count;
+        }
+        let mut rows = vec![0; row_ids.len()];
+        for (id, row) in row_ids.into_iter().zip(0..) {
+            let place = &mut places[id as usize];
+            rows[*place as usize] = row;
+            *place += 1;
+        }
+        rows
+    }
 }
 
 impl StoredTable {
-    pub fn new(table: Table) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let uri = format!("file:/taskloom-table-{id}?vfs=memdb");
-        let Table { columns, rows, title, header_line, notes } = table;
-        let split =
-            |Column { name, kind, cells, notes }| (StoredColumn { name, kind, notes }, cells);
-        let (columns, cells): (Vec<_>, Vec<_>) = columns.into_iter().map(split).unzip();
+    pub fn new(table: Table) -> Self {
+        Self { indexes: table.columns.iter().map(|_| Default::default()).collect(), table }
+    }
 
-        let mut connection = Connection::open(&uri)?;
-        let transaction = connection.transaction()?;
-        transaction.execute(&format!("CREATE TABLE data ({})", declarations(&columns)), [])?;
-        let places = vec!["?"; columns.len()].join(",");
-        let mut insert = transaction.prepare(&format!("INSERT INTO data VALUES ({places})"))?;
-        for row in 0..rows {
-            insert.execute(params_from_iter(cells.iter().map(|column| SqlValue(&column[row]))))?;
-        }
-        drop(insert);
-        transaction.commit()?;
+    /// The memory that its values take.
+    pub fn bytes(&self) -> u64 {
+        self.table.columns.iter().map(|column| column.values.bytes() as u64).sum()
+    }
 
-        let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        let bytes = connection.query_row(size, [], |row| row.get::<_, i64>(0))?.unsigned_abs();
-        let _keep_alive = Mutex::new(connection);
-        Ok(Self { uri, bytes, columns, notes, rows, title, header_line, _keep_alive })
+    /// All its rows, in the order of a column.
+    pub fn sorted_rows(&self, column: usize, sorting: Sorting) -> &[u32] {
+        let values = &self.table.columns[column].values;
+        self.indexes[column][sorting as usize].get_or_init(|| sorting.sorted_rows(values))
+    }
+
+    /// The rows whose `column` may be equal to `value`.
+    pub fn rows_like(&self, column: usize, value: CellRef<'_>) -> &[u32] {
+        let key =
+            |row: &u32| Sorting::Loose.key(self.table.columns[column].values.get(*row as usize));
+        let wanted = Sorting::Loose.key(value);
+        let rows = self.sorted_rows(column, Sorting::Loose);
+        let rows = &rows[rows.partition_point(|row| key(row) < wanted)..];
+        &rows[..rows.iter().take_while(|row| key(row) == wanted).count()]
     }
 
     /// Its size and its columns, which get at most `max_bytes`.
     pub fn outline(&self, name: &str, max_bytes: usize) -> String {
-        let title = self.title.as_ref().map(|title| format!(" (\"{}\")", excerpt(title, 150)));
-        let header = self.header_line.map(|line| format!(" under the header on line {line}"));
+        let Table { title, header_line, rows, .. } = &self.table;
+        let title = title.as_ref().map(|title| format!(" (\"{}\")", excerpt(title, 150)));
+        let header = header_line.map(|line| format!(" under the header on line {line}"));
         format!(
-            "The table `{name}`{} has {} rows{}. Columns: {}",
+            "The table `{name}`{} has {rows} rows{}. Columns: {}",
             title.unwrap_or_default(),
-            self.rows,
             header.unwrap_or_default(),
-            excerpt(&declarations(&self.columns), max_bytes)
+            excerpt(&self.declarations(), max_bytes)
         )
+    }
+
+    /// The columns as `CREATE TABLE` takes them.
+    pub fn declarations(&self) -> String {
+        let columns = self.table.columns.iter();
+        let columns = columns.map(|it| format!("{} {}", quoted(&it.name), declared_type(it.kind)));
+        Vec::from_iter(columns.map(|it| it.trim_end().to_owned())).join(", ")
     }
 }
 
@@ -77,37 +131,22 @@ pub(super) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The columns as `CREATE TABLE` takes them.
-pub(super) fn declarations(columns: &[StoredColumn]) -> String {
-    let declare = |column: &StoredColumn| {
-        format!("{} {}", quoted(&column.name), declared_type(column.kind)).trim_end().to_owned()
-    };
-    columns.iter().map(declare).collect::<Vec<_>>().join(", ")
+/// `text` as an SQL string.
+pub(super) fn string(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
-pub(super) fn declared_type(kind: Kind) -> &'static str {
+fn declared_type(kind: Kind) -> &'static str {
     match kind {
         Kind::Integer => "INTEGER",
         Kind::Real => "REAL",
         Kind::Mixed => "NUMERIC",
         Kind::Boolean => "BOOLEAN",
         // Declared as text, or SQLite would turn the '2024' of a comparison into a number.
-        Kind::Date => "DATE_TEXT",
-        Kind::Text => "TEXT",
+        Kind::Date | Kind::MixedDates => "DATE_TEXT",
+        Kind::Timestamp => "DATETIME_TEXT",
+        Kind::Text | Kind::Code => "TEXT",
         Kind::Json => "JSON_TEXT",
         Kind::Any => "",
-    }
-}
-
-struct SqlValue<'a>(&'a Cell);
-
-impl ToSql for SqlValue<'_> {
-    fn to_sql(&self, place: Assign<'_>) -> Result<()> {
-        match self.0 {
-            Cell::Empty => Null.to_sql(place),
-            Cell::Integer(number) => number.to_sql(place),
-            Cell::Real(number) => number.to_sql(place),
-            Cell::Text(text) => text.to_sql(place),
-        }
     }
 }

@@ -47,3 +47,10 @@ async fn tasks_query_one_table_at_the_same_time() {
         assert!(output.trace.seen.contains_key("t.csv"));
     }
 }
+
+#[tokio::test]
+async fn a_table_of_over_five_million_cells_is_queried() {
+    let content = format!("a,b,c,d,e,f,g,h,n\n{}", "x,,,,,,,,2\n".repeat(630_000));
+    let output = select(&desk_with(&[("t.csv", &content)]), "SELECT sum(n) n FROM t").await;
+    assert_eq!(output.text, "n\n1260000");
+}

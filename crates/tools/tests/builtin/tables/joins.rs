@@ -115,7 +115,7 @@ async fn a_wrong_name_gets_advice() {
 }
 
 #[tokio::test]
-async fn a_query_may_name_more_files_than_sqlite_attaches() {
+async fn a_query_may_name_many_files() {
     let desk = Desk::new();
     let mut parts = Vec::new();
     for number in 1..=15 {
@@ -173,15 +173,6 @@ async fn find_date_reads_the_first_date_in_prose_unless_it_is_unclear() {
 }
 
 #[tokio::test]
-async fn dividing_with_a_real_number_gives_no_note_on_remainders() {
-    let desk = desk_with(&[("t.csv", "k,n\na,7")]);
-    for (factor, value) in [("1e1", "35"), ("0.5", "1.75")] {
-        let sql = format!("SELECT n * {factor} / 2 AS x FROM 't.csv'");
-        assert_eq!(select(&desk, &sql).await.text, format!("x\n{value}"));
-    }
-}
-
-#[tokio::test]
 async fn a_file_may_be_named_without_its_extension_unless_that_is_unclear() {
     let files =
         [("a.csv", "k,n\nx,7"), ("b.tsv", "k\tm\nx\t2"), ("c.csv", "k\n1"), ("c.tsv", "k\n2")];
@@ -197,8 +188,8 @@ async fn a_text_that_no_row_has_is_pointed_out_with_those_that_there_are() {
         select(&desk, &format!("SELECT count(*) AS n FROM 't.csv' t WHERE {test}")).await.text
     };
     let note =
-        "Note: No row has \"state\" = 'Paid'. Its values include 'paid', 'open', 'it''s due'.";
-    assert_eq!(count("t.state = 'Paid'").await, format!("n\n0\n{note}"));
+        "Note: No row has \"state\" = 'Due'. Its values include 'it''s due', 'open', 'paid'.";
+    assert_eq!(count("t.state = 'Due'").await, format!("n\n0\n{note}"));
     for sound in [
         "state = 'it''s due'",
         "state = 'Paid' COLLATE NOCASE",

@@ -58,7 +58,7 @@ async fn values_pass_through_sql_unchanged() {
     ];
     let output = select(ListTable::new(list.clone()), "SELECT * FROM terms").await;
     assert_eq!(output.data, Some(Value::Array(list)));
-    assert_noted(&output, "`a` holds numbers as text, such as \"007\" (row 1)");
+    assert_noted(&output, "it holds numbers as text, such as \"007\" (row 1)");
     assert_noted(&output, "`g` has numbers and also text");
 }
 

@@ -1,6 +1,9 @@
 //! `query_table`, `write_table` and the export of lists.
 
+mod ambiguity;
 mod bounds;
+mod dialect;
+mod duckdb;
 mod export;
 #[cfg(feature = "documents")]
 mod html;
@@ -40,4 +43,10 @@ fn rows(output: &ToolOutput) -> &str {
 fn assert_noted(output: &ToolOutput, note: &str) {
     let mut notes = output.text.split("\nNote: ").skip(1);
     assert!(notes.any(|it| it.contains(note)), "expected the note `{note}` in: {}", output.text);
+}
+
+#[track_caller]
+fn assert_doubted(output: &ToolOutput, doubt: &str) {
+    assert_noted(output, doubt);
+    assert!(output.doubts.iter().any(|it| it.message.contains(doubt)), "{:?}", output.doubts);
 }

@@ -29,7 +29,7 @@ async fn files_as_people_save_them_give_the_clean_result() {
         &CLEAN.replace("1200.50", "１２００.５").replace("-0.20", "−2e-1"),
         &CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-03", "3 Feb 2024"),
         &format!("Orders\nExported:,2024-03-01\n\n{CLEAN}"),
-        &format!("Who,Who,What,What\n ID ,Name,Day,Amount\n{rows}"),
+        &format!(" ID ,Name,Day,Amount\n{rows}"),
         "id;name;day;amount\n007;Zoë, A;31.01.2024;1.200,50\n012;Bo;03.02.2024;0,20-",
         "sep=|\nid|name|day|amount\n007|Zoë, A|2024/1/31|1 200,5\n012|Bo|2024/2/3|-0,2",
         "{\"id\": \"007\", \"name\": \"Zoë, A\", \"amount\": 1200.5}\n\n\
@@ -37,16 +37,25 @@ async fn files_as_people_save_them_give_the_clean_result() {
     ] {
         assert_eq!(query(content, SUMMARY).await.text, EXPECTED, "{content}");
     }
+    let grouped = query(format!("Who,Who,What,What\n{CLEAN}"), SUMMARY).await;
+    assert_eq!(super::rows(&grouped), EXPECTED);
+    assert_noted(&grouped, "Who id, Who name, What day, What amount");
 }
 
 #[tokio::test]
 async fn rows_that_are_not_data_are_left_out_with_a_note() {
     for (content, note) in [
-        (format!("{CLEAN},Total,,1200.30"), "a total of the rows above: line 4"),
-        (format!("{CLEAN},,,1200.30"), "a total of the rows above: line 4"),
+        (
+            format!("{CLEAN},Total,,1200.30"),
+            "a total of other rows: line 4. To read it, pass totals=\"keep\"",
+        ),
+        (
+            format!("{CLEAN},,,1200.30"),
+            "a total of other rows: line 4. To read it, pass totals=\"keep\"",
+        ),
         (format!("{CLEAN}\nPrices exclude tax"), "a remark under the table: line 5"),
         (format!("{CLEAN}id,name,day,amount"), "a repeated header: line 4"),
-        (CLEAN.replacen('\n', "\n,,,EUR\n", 1), "a row of units: line 2"),
+        (CLEAN.replacen('\n', "\n,,,EUR\n", 1), "a row of units (EUR): line 2"),
     ] {
         let expected = format!("{EXPECTED}\nNote: Left out as {note}.");
         assert_eq!(query(content, SUMMARY).await.text, expected);
@@ -107,14 +116,12 @@ async fn bytes_that_are_not_utf8_cost_a_note_and_encoding_reads_them() {
 }
 
 #[tokio::test]
-async fn a_doubt_is_noted_beside_the_result() {
+async fn how_a_column_was_read_is_noted_beside_the_result() {
     for (content, column, expected, note) in [
         ("k,n\na,1\nb,n/a\nc,2", "avg(n)", "1.5", "\"n/a\" (line 3)"),
         ("k,n\na,$1.5M\nb,$20", "sum(n)", "1500020", "are written out"),
         ("k,n\na,5%\nb,7%", "sum(n)", "12", "is in %"),
-        ("k,n\na,1\nb,2\nTotal,9", "sum(n)", "12", "Line 4 may be a total"),
-        ("k,n\na,7\nb,2", "max(n) / 2", "3", "drops the remainder"),
-        ("k,n\n01/02/2024,1", "max(k)", "01/02/2024", "is ambiguous"),
+        ("k,n\n01/02/2024,1", "k", "01/02/2024", "is ambiguous"),
         ("k,n\nAcme,1\nACME,1", "count(DISTINCT k)", "2", "different values"),
         ("a,5\nb,6", "sum(column2)", "11", "not a header"),
     ] {

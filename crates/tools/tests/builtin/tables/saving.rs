@@ -36,9 +36,17 @@ async fn a_saved_table_reads_back_the_same() {
 #[tokio::test]
 async fn the_whole_result_is_saved() {
     let desk = Desk::new();
-    let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9000) SELECT * FROM n";
-    assert!(save(&desk, "n.csv", sql).await.ok);
-    assert_eq!(desk.get("n.csv").lines().count(), 9_001);
+    let columns = vec!["'text'"; 14].join(", ");
+    let sql = format!(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 160000) \
+         SELECT i, {columns} FROM n"
+    );
+    for verb in ["Created", "Left unchanged"] {
+        let text = save(&desk, "n.csv", &sql).await.text;
+        assert!(text.starts_with(verb), "{text}");
+    }
+    let saved = desk.get("n.csv");
+    assert!(saved.len() > 10_000_000 && saved.lines().count() == 160_001);
 }
 
 #[tokio::test]
@@ -82,7 +90,8 @@ async fn a_glob_does_not_take_in_the_file_that_it_is_saved_to() {
 
 #[tokio::test]
 async fn a_write_that_would_lose_or_leak_something_is_refused() {
-    let desk = orders();
+    let desk = Desk::with(json!({"files": {"max_file_mb": 1}}), vec![]);
+    desk.put("orders.csv", ORDERS);
     let titled = "Orders\n\nk,n\na,1\n";
     desk.put("titled.csv", titled);
     desk.put("empty.csv", "");
@@ -95,7 +104,7 @@ async fn a_write_that_would_lose_or_leak_something_is_refused() {
         ("t.csv", "SELECT nothing_such FROM 'orders.csv'", "no such column"),
         ("t.csv", " ", "SQL is empty"),
         ("t.csv", &key, "one of the user's keys"),
-        ("t.csv", endless, "50 MB of text"),
+        ("t.csv", endless, "larger than `files.max_file_mb`"),
         ("titled.csv", "SELECT * FROM 'titled.csv'", "holds more than the table"),
     ] {
         assert_refused(&save(&desk, path, sql).await, cause);

@@ -3,17 +3,17 @@
 
 use rusqlite::{
     Connection, Error, Result,
-    functions::{Aggregate, Context, FunctionFlags, WindowAggregate},
+    functions::{Aggregate, Context, WindowAggregate},
     types::{Value, ValueRef},
 };
-use taskloom_protocol::text::excerpt;
+
+use super::{FLAGS, numbers::Number};
 
 pub(super) fn register(connection: &Connection) -> Result<()> {
-    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     [("sum", Function::Sum), ("total", Function::Total), ("avg", Function::Average)]
         .into_iter()
         .try_for_each(|(name, function)| {
-            connection.create_window_function(name, 1, flags, function)
+            connection.create_window_function(name, 1, FLAGS, function)
         })
 }
 
@@ -35,10 +35,10 @@ struct Sum {
 
 impl Sum {
     fn add(&mut self, value: ValueRef<'_>, sign: i8) -> Result<()> {
-        match value {
-            ValueRef::Null => return Ok(()),
-            ValueRef::Integer(term) => self.integers += i128::from(term) * i128::from(sign),
-            ValueRef::Real(term) => {
+        match Number::of(value)? {
+            None => return Ok(()),
+            Some(Number::Integer(term)) => self.integers += i128::from(term) * i128::from(sign),
+            Some(Number::Real(term)) => {
                 let sum = self.reals;
                 let term = term * f64::from(sign);
                 let (large, small) =
@@ -46,12 +46,6 @@ impl Sum {
                 self.reals = sum + term;
                 self.lost += large - self.reals + small;
                 self.largest_real = Some(self.largest_real.unwrap_or(0.0).max(term.abs()));
-            }
-            ValueRef::Text(text) | ValueRef::Blob(text) => {
-                let text = String::from_utf8_lossy(text);
-                let defect = format!("cannot add up the text \"{}\"", excerpt(&text, 40));
-                let advice = "Filter such values out, or convert them with CAST";
-                return Err(Error::UserFunctionError(format!("{defect}. {advice}").into()));
             }
         }
         self.count += i64::from(sign);
