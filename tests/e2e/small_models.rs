@@ -153,6 +153,17 @@ async fn tables_with_the_same_columns_are_shown_as_one() {
 }
 
 #[tokio::test]
+async fn tables_with_other_columns_are_not_stacked() {
+    let replies = [query("SELECT sum(sold) FROM data"), json!({"answer": "470"})];
+    let (project, model) = analyst(false, &replies).await;
+    project.write("staff.csv", "name,age\nAnn,41\nBob,52\n");
+
+    project.run_goal("How much was sold?", &[]).await.exits(0);
+
+    assert_eq!(forms(&model, ["*.csv", "staff.csv"])[0], [false, true]);
+}
+
+#[tokio::test]
 async fn a_json_list_of_records_is_queried_and_other_json_is_shown() {
     let sql = "SELECT sum(pay) FROM data";
     let sum = json!({"tool_name": "query_table", "args": {"path": "staff.json", "sql": sql}});

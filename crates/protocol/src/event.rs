@@ -38,6 +38,7 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "callers match on a task's outcome")]
 pub enum EventKind {
     /// The run began.
     RunStarted {

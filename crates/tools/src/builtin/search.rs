@@ -149,8 +149,8 @@ impl HitWriter<'_> {
     }
 
     fn write_context(&mut self, hit: &mut Hit, lines: &[&str], wanted: Range<usize>) {
-        for index in wanted.start..wanted.end.min(lines.len()) {
-            self.write(hit, "    ", &around(lines[index], 0), index..index + 1);
+        for (index, line) in wanted.clone().zip(lines.get(wanted.start..).unwrap_or_default()) {
+            self.write(hit, "    ", &around(line, 0), index..index + 1);
         }
     }
 }
