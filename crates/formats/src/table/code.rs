@@ -6,18 +6,20 @@ use regex::Regex;
 
 use super::{Column, Kind, column::is_missing, origin::Origins};
 
+/// A name that ends in a word for a code, such as `Part code` or `Phone no.`.
 static CODE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    name_pattern("code|id|sku|version|release|section|clause|chapter|wbs|ref|reference|account")
+    let words = "code|id|sku|version|release|section|clause|chapter|wbs|ref|reference|account|\
+                 phone|telephone|tel|fax|postcode|zip";
+    name_pattern(&format!(r"({words})s?(\P{{L}}?(no|nr|number))?\P{{L}}*$"))
 });
 static AMOUNT_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    name_pattern(
-        "amount|price|cost|total|sum|fee|tax|rate|balance|value|revenue|sales|salary|qty|\
-         quantity|weight|hours|score|betrag|preis",
-    )
+    let words = "amount|price|cost|total|sum|fee|tax|rate|balance|value|revenue|sales|salary|qty|\
+                 quantity|weight|hours|score|betrag|preis";
+    name_pattern(&format!(r"({words})s?($|\P{{L}})"))
 });
 
-fn name_pattern(words: &str) -> Regex {
-    Regex::new(&format!(r"(?i)(^|\P{{L}})({words})s?($|\P{{L}})")).expect("a valid pattern")
+fn name_pattern(from_word_start: &str) -> Regex {
+    Regex::new(&format!(r"(?i)(^|\P{{L}}){from_word_start}")).expect("a valid pattern")
 }
 
 /// Digits that would not survive as a number: `007`, `01.10`, `12E3`, a phone number, an IP
@@ -31,6 +33,9 @@ pub(super) fn is_identifier(text: &str) -> bool {
             None => text.len() > 18,
             Some(at) => match text.as_bytes()[at] {
                 b'e' | b'E' => at > 0 && is_digits(&text[at + 1..]),
+                b'.' if text.len() > 19 && is_bare_number(text) => {
+                    text.trim_matches(['0', '.']).len() > 19 && is_digits(&text[at + 1..])
+                }
                 b'.' => at <= 3 && text.len() > 6 && text.parse::<Ipv4Addr>().is_ok(),
                 _ => false,
             },
@@ -44,6 +49,14 @@ pub(super) fn is_bare_number(text: &str) -> bool {
 }
 
 impl Column {
+    /// Whether it is named for codes, and has a space or a `+` that a number would lose.
+    pub(super) fn has_spaced_codes(&self) -> bool {
+        let is_spaced = |(_, text): (usize, &str)| {
+            text.contains([' ', '+']) && !text.contains(char::is_alphabetic)
+        };
+        CODE_NAME.is_match(&self.name) && self.words().any(is_spaced)
+    }
+
     /// Whether zeros at the end of its decimals tell values apart, as in `1.1` and `1.10`.
     pub(super) fn needs_trailing_zeros(&self, origins: &Origins) -> bool {
         if AMOUNT_NAME.is_match(&self.name) || !self.is_bare_numbers() {

@@ -15,7 +15,7 @@ pub enum Kind {
     Real,
     /// Numbers, and some text among them.
     Mixed,
-    /// Numbers as text, since their spelling counts, as in `1.10`.
+    /// Text that sorts by its value: numbers whose spelling counts, as in `1.10`, or times of day.
     Code,
     /// True and false, as 1 and 0.
     Boolean,

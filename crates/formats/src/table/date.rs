@@ -56,6 +56,33 @@ pub(super) fn is_iso(text: &str) -> bool {
         && matches!(text.as_bytes().get(10), None | Some(b' ' | b'T'))
 }
 
+/// A time of day or a duration, such as `9:30`, `2:05 PM` or `36:00:10`, in seconds.
+pub fn clock_seconds(text: &str) -> Option<i64> {
+    let (clock, half) = text.split_once(' ').unwrap_or((text, ""));
+    let (hours, rest) = clock.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "00"));
+    let sixtieths = |part: &str| part.parse::<u8>().ok().filter(|it| *it < 60 && part.len() == 2);
+    let hours = match (hours.parse::<u16>().ok()?, half.to_ascii_lowercase().as_str()) {
+        (hours, "") => hours,
+        (hours @ 1..=12, "am") => hours % 12,
+        (hours @ 1..=12, "pm") => hours % 12 + 12,
+        _ => return None,
+    };
+    Some(
+        (i64::from(hours) * 60 + i64::from(sixtieths(minutes)?)) * 60
+            + i64::from(sixtieths(seconds)?),
+    )
+}
+
+/// Whether it is a month in a form that does not sort, such as `Jan 2024` or `01/2024`.
+pub(super) fn is_unsortable_month(text: &str) -> bool {
+    text.split_once([' ', '/', '-']).is_some_and(|(month, year)| {
+        let is_year =
+            year.len() == 4 && year.parse().is_ok_and(|it: u16| (1900..2200).contains(&it));
+        is_year && month_number(month).is_some_and(|it| (1..=12).contains(&it))
+    })
+}
+
 fn split(text: &str) -> Option<([&str; 3], Option<&str>)> {
     if !(6..=40).contains(&text.len()) {
         return None;

@@ -24,7 +24,8 @@ pub(super) fn read(text: &str, header: Option<u32>) -> Result<(Vec<Row>, char), 
     let separator = declared.unwrap_or_else(|| guess_separator(&sample, header));
     let text = without_space_before_quotes(text, separator);
 
-    let mut rows = Vec::new();
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    let mut rows = Vec::with_capacity(lines.min(MAX_ROWS) + 1);
     let mut builder = RowBuilder::default();
     let mut cells = 0;
     let mut last_line = 0;

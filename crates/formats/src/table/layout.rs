@@ -171,6 +171,8 @@ impl Grid {
 
     /// A first row whose every word stands over a number or a date, or in brackets.
     fn leave_out_units(&mut self) {
+        const PLACEHOLDERS: [&str; 8] =
+            ["tbd", "tba", "tbc", "unknown", "pending", "open", "missing", "?"];
         let [first, second, ..] = self.rows.as_slice() else { return };
         let is_unit = |(column, cell): (usize, CellRef<'_>)| {
             cell.text().is_none_or(|text| {
@@ -181,6 +183,10 @@ impl Grid {
         if self.names.len() > 1
             && says_something
             && first.is_labels()
+            && !first
+                .values()
+                .filter_map(CellRef::text)
+                .any(|it| PLACEHOLDERS.contains(&&*it.to_lowercase()))
             && first.cells().enumerate().all(is_unit)
         {
             let row = self.rows.remove(0);

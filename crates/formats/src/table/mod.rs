@@ -40,7 +40,7 @@ pub use self::{
     cell::{Cell, CellRef},
     choice::Choice,
     column::{Column, Kind},
-    date::Order,
+    date::{Order, clock_seconds},
     file::FileTables,
     note::{Concerns, Note, Risk},
     number::{Mark, looks_like_number},

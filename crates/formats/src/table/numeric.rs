@@ -141,7 +141,9 @@ impl NumberSurvey {
             }
             survey.marks.extend(marks.map(|marks| (position, marks)));
         }
-        if survey.has_trailing_zero && column.needs_trailing_zeros(origins) {
+        if survey.has_trailing_zero && column.needs_trailing_zeros(origins)
+            || column.has_spaced_codes()
+        {
             return Err(NotNumbers::Codes);
         }
         (numbers > 0 && numbers >= others).then_some(survey).ok_or(NotNumbers::Words)

@@ -1,6 +1,8 @@
 //! A row as the readers of every format give it. Its cells are packed into one allocation, so that
 //! a file's rows take little more memory than the file.
 
+use unicode_normalization::{IsNormalized, is_nfc_quick};
+
 use super::{
     cell::{COVERED, Cell, CellRef, trimmed},
     date,
@@ -37,7 +39,8 @@ impl RowBuilder {
     /// As [`Cell::of_text`], without a copy for text that needs no care.
     pub fn push_text(&mut self, text: &str) {
         let text = trimmed(text);
-        if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
+        let has_control = text.bytes().fold(false, |found, byte| found | (byte < b' '));
+        if !has_control && (text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes) {
             self.packed += text;
             self.end_cell(!text.is_empty());
         } else {

@@ -15,7 +15,9 @@ const MEAN_WORDS: &str = "average|avg|mean|durchschnitt|mittelwert|moyenne|prome
 
 /// Quick to search for in every row, since its word boundaries are ASCII's.
 static ANY_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r"(?-u:\b)(?:{TOTAL_WORDS}|{MEAN_WORDS})(?-u:\b)|{TOTAL_SIGNS}|平均"))
+    pattern(&format!(
+        r"(?-u:\b)(?:{TOTAL_WORDS}|{MEAN_WORDS}|all|overall)(?-u:\b)|{TOTAL_SIGNS}|平均"
+    ))
 });
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"\b(?:{TOTAL_WORDS})\b|{TOTAL_SIGNS}")));
@@ -142,6 +144,10 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
     (totals, unclear)
 }
 
+fn is_word_for_all(text: &str) -> bool {
+    ["all", "overall"].iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 fn words(row: &Row) -> impl Iterator<Item = &str> {
     row.values()
         .filter(|cell| cell.is_label())
@@ -161,7 +167,9 @@ fn label(rows: &[Row], position: usize) -> Label {
             return Label::Total;
         } else if words(row).next().is_some_and(|text| MEAN_ALONE.is_match(text)) {
             return Label::Mean;
-        } else if words(row).next().is_some_and(is_total_label)
+        } else if words(row)
+            .next()
+            .is_some_and(|text| is_total_label(text) || is_word_for_all(text))
             || words(row)
                 .nth(1)
                 .is_some_and(|text| is_total_label(text) && text.split(' ').count() <= 3)
@@ -206,7 +214,8 @@ impl Candidate<'_> {
                 fit.columns > 0 && (fit.columns * 2 >= numbers || is_at_end || is_sparse)
             }
             Label::WithTotal => {
-                fit.is_telling() && fit.columns * 2 >= numbers || adds_up && is_sparse
+                fit.is_telling() && fit.columns * 2 >= numbers
+                    || adds_up && (is_sparse || is_at_end && fit.terms > 1)
             }
             Label::Mean => adds_up && fit.terms > 1 && is_at_end,
             Label::Blank => adds_up && fit.terms > 1 && (is_at_end || fit.is_telling()),

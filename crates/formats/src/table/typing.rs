@@ -36,7 +36,7 @@ pub(super) fn type_all(columns: &mut [Column], origins: &Origins, options: ReadO
             Survey::Numbers(survey) => column.read_numbers(&survey, &conventions, origins),
             Survey::Dates(survey) => column.read_dates(&survey, &orders, origins),
             Survey::Codes => column.read_codes(origins),
-            Survey::Words => column.read_truths(origins),
+            Survey::Words => column.read_words(origins),
         }
         if matches!(column.kind, Kind::Text | Kind::Code) {
             column.write_numbers_as_text();
@@ -70,13 +70,28 @@ impl Column {
         }
     }
 
+    fn read_words(&mut self, origins: &Origins) {
+        let Some((first, _)) = self.words().next() else { return };
+        if self.words().all(|(_, text)| date::clock_seconds(text).is_some()) {
+            self.kind = Kind::Code;
+        } else if self.words().all(|(_, text)| date::is_unsortable_month(text)) {
+            let example = self.quote(first, origins);
+            self.leave_ambiguous(format_args!(
+                "months such as {example} do not sort as dates. Make dates of them, as with \
+                 find_date('1 ' || ...)"
+            ));
+        } else {
+            self.read_truths(origins);
+        }
+    }
+
     fn read_truths(&mut self, origins: &Origins) {
         let truth = |cell: CellRef<'_>| match cell.text() {
             Some(text) if text.eq_ignore_ascii_case("true") => Some(CellRef::Integer(1)),
             Some(text) if text.eq_ignore_ascii_case("false") => Some(CellRef::Integer(0)),
             text => text.map_or(cell.is_empty(), is_missing).then_some(CellRef::Empty),
         };
-        if self.words().next().is_some() && self.values.iter().all(|cell| truth(cell).is_some()) {
+        if self.values.iter().all(|cell| truth(cell).is_some()) {
             self.note_missing(origins);
             self.kind = Kind::Boolean;
             self.values = self.values.iter().filter_map(truth).collect();

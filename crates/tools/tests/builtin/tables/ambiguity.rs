@@ -30,6 +30,8 @@ async fn a_total_needs_both_its_label_and_its_figures() {
         ("k,n\nShell,5\nTotal,9\nBP,7\n", "21"),
         ("k,n\nAnn,33.33\nBob,33.33\nCy,33.33\nTotal,100.00\n", "99.99"),
         ("k,n\na,1200.4\nb,800.3\nGrand total:,2001\nAverage,1000.35\n", "2000.7"),
+        ("k,n\na,10\nb,20\nTOTAL AMOUNT DUE,30\n", "30"),
+        ("k,n\na,1\nb,2\nAll,3\n", "3"),
         ("k,n\nTotal,12\na,5\nb,7\n", "12"),
         ("k,n\na,1\nb,2\nSubtotal A,3\nc,4\nd,5\nSubtotal B,9\nTotal,12\n", "12"),
         ("k;n\na;1,50\nb;2,25\nSumme;3,75\n", "3.75"),
@@ -100,8 +102,15 @@ async fn an_ambiguous_column_can_be_copied_but_not_compared() {
 
 #[tokio::test]
 async fn codes_stay_as_they_are_written_and_amounts_do_not() {
-    for column in ["x\n1.1\n1.10", "x\n12E3\n5", "x\n01.5\n2.5", "version\n1.9\n1.10", "x\n1\n1.0"]
-    {
+    for column in [
+        "x\n1.1\n1.10",
+        "x\n12E3\n5",
+        "x\n01.5\n2.5",
+        "version\n1.9\n1.10",
+        "x\n1\n1.0",
+        "phone\n555 123 456",
+        "x\n0.12345678901234567891",
+    ] {
         let expected = column.split_once('\n').expect("a header").1;
         assert_eq!(values(&[column], "SELECT * FROM '1.csv'", json!({})).await, expected);
     }
@@ -142,6 +151,7 @@ async fn rows_are_not_taken_for_a_title_or_a_header() {
     assert_refused(&query(&remarks, count, json!({})).await, "header=1 or header=4");
     assert_eq!(values(&remarks, count, json!({"header": 1})).await, "5");
     assert_eq!(values(&remarks, count, json!({"header": 4})).await, "2");
+    assert_eq!(values(&["d,n\nunknown,tbd\n2024-01-05,5\n"], count, json!({})).await, "2");
     assert_eq!(values(&["2024-01-05,Rent\n2024-01-06,Food\n"], count, json!({})).await, "2");
 }
 
@@ -162,4 +172,14 @@ async fn another_table_of_the_same_columns_is_a_doubt() {
     assert_doubted(&query(&content, SUM, json!({})).await, "1.csv#*");
     assert_eq!(values(&content, "SELECT sum(n) FROM '1.csv#*'", json!({})).await, "15");
     assert_eq!(values(&content, "SELECT sum(n) FROM '1.csv#1'", json!({})).await, "3");
+}
+
+#[tokio::test]
+async fn times_and_months_are_not_sorted_as_text() {
+    let content = ["t,m\n9:30,Jan 2024\n10:15,Feb 2024\n1:05 PM,Dec 2023\n"];
+    let later = "SELECT t FROM '1.csv' WHERE t > '9:45' ORDER BY t";
+    assert_eq!(values(&content, later, json!({})).await, "10:15\n1:05 PM");
+    assert_refused(&query(&content, "SELECT max(m) FROM '1.csv'", json!({})).await, "find_date");
+    let last = "SELECT max(find_date('1 ' || m)) FROM '1.csv'";
+    assert_eq!(values(&content, last, json!({})).await, "2024-02-01");
 }

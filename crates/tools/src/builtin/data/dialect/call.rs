@@ -140,7 +140,8 @@ impl<'q> Translator<'q> {
                 .filter(|it| mentions(it, &["month", "year"]) && !mentions(it, &["start of"]));
             shifts.for_each(|modifier| modifier.sql += ", 'floor'");
         }
-        Ok(Term::new(format!("coalesce({name}({}), _no_date({given}))", list(&arguments)), kind))
+        let sql = format!("coalesce({name}({}), _no_date({given}))", list(&arguments));
+        Ok(Term { is_date_part: kind == Kind::Code, ..Term::new(sql, kind) })
     }
 
     /// SQLite makes 1 of `1,200`, 0 of `tbd`, and a number of any type that it does not know.

@@ -142,10 +142,11 @@ fn compared(left: &Term, sign: &str, right: &Term, needs_check: bool) -> String 
     }
 }
 
-/// Whether the date `term` could be the same as `other`, or meant to be, and be spelt otherwise.
+/// Whether the date, or part of one, in `term` could be the same as `other`, or meant to be, and be spelt otherwise.
 fn needs_check(term: &Term, other: &Term) -> bool {
     let is_numeric = |text: &String| text.contains(|c: char| c.is_ascii_digit());
     match (term.kind, other.kind) {
+        (Kind::Code, Kind::Text) => term.is_date_part && other.literal.is_some(),
         (Kind::Timestamp, Kind::Date) => true,
         (Kind::Timestamp, Kind::Timestamp) => other.literal.is_some(),
         (Kind::Date | Kind::Timestamp, Kind::Text) => {

@@ -11,6 +11,7 @@ mod comparison;
 mod expression;
 mod from;
 mod grouping;
+mod limit;
 mod select;
 mod term;
 mod usage;
@@ -49,6 +50,7 @@ pub(super) fn translate(
     tables: &[(&str, &Table)],
     usage: &mut Usage,
 ) -> Result<Translation> {
+    let sql = limit::with_offsets(sql);
     let arena = Bump::new();
     let command = Parser::new(&arena, sql.as_bytes()).next().map_err(|error| error.to_string())?;
     let Some(Cmd::Stmt(Stmt::Select(select))) = command else {

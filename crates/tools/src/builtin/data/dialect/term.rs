@@ -17,12 +17,22 @@ pub(super) struct Term {
     pub literal: Option<String>,
     /// The divisor, if it is built on a whole number divided by a constant, as in `age / 10`.
     pub divisor: Option<String>,
+    /// Whether it is a number that `strftime` gives as text, such as `01` for January.
+    pub is_date_part: bool,
 }
 
 impl Term {
     pub fn new(sql: impl Into<String>, kind: Kind) -> Self {
         let sql = sql.into();
-        Self { sql, kind, sources: Vec::new(), is_column: false, literal: None, divisor: None }
+        Self {
+            sql,
+            kind,
+            sources: Vec::new(),
+            is_column: false,
+            literal: None,
+            divisor: None,
+            is_date_part: false,
+        }
     }
 
     pub fn truth(sql: String) -> Self {

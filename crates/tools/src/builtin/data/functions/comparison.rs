@@ -4,19 +4,17 @@ use std::cmp::Ordering;
 
 use rusqlite::{Connection, Result, types::ValueRef};
 
+use taskloom_formats::table::clock_seconds;
+
 use super::{FLAGS, Moment, dates::not_a_date, numbers::Number, quote, refusal};
 
-/// The collation in which texts that spell numbers come first, by their value.
+/// The collation in which texts that spell numbers or times of day come first, by their value.
 pub(in crate::builtin::data) const NUMERIC_ORDER: &str = "_numeric";
 
 pub(super) fn register(connection: &Connection) -> Result<()> {
-    connection.create_collation(NUMERIC_ORDER, |a, b| {
-        match (Number::parse(a), Number::parse(b)) {
-            (Some(one), Some(other)) => {
-                one.float().total_cmp(&other.float()).then_with(|| a.cmp(b))
-            }
-            (one, other) => (one.is_none(), a).cmp(&(other.is_none(), b)),
-        }
+    connection.create_collation(NUMERIC_ORDER, |a, b| match (rank(a), rank(b)) {
+        (Some(one), Some(other)) => one.float().total_cmp(&other.float()).then_with(|| a.cmp(b)),
+        (one, other) => (one.is_none(), a).cmp(&(other.is_none(), b)),
     })?;
     connection.create_scalar_function("_compare", 3, FLAGS, |context| {
         compare(context.get_raw(0), context.get_raw(1).as_str().unwrap_or("="), context.get_raw(2))
@@ -52,7 +50,7 @@ fn compare(left: ValueRef<'_>, sign: &str, right: ValueRef<'_>) -> Result<Option
         (Some(a), Some(b)) if a.has_time == b.has_time => return Ok(Some(holds(a.at.cmp(&b.at)))),
         (Some(a), Some(b)) => (a.at.cmp(&b.at), a.at.date().cmp(&b.at.date())),
         (None, None) => {
-            let number = |value: ValueRef<'_>| Number::parse(value.as_str().ok()?);
+            let number = |value: ValueRef<'_>| rank(value.as_str().ok()?);
             let order = number(left).zip(number(right)).map_or(a.cmp(b), |(a, b)| by_value(a, b));
             return Ok(Some(holds(order)));
         }
@@ -83,6 +81,10 @@ fn is_period(text: &[u8]) -> bool {
         if at == 4 || at == 7 { *byte == b'-' } else { byte.is_ascii_digit() }
     };
     matches!(text.len(), 4 | 7 | 10) && text.iter().enumerate().all(fits)
+}
+
+fn rank(text: &str) -> Option<Number> {
+    Number::parse(text).or_else(|| clock_seconds(text).map(Number::Integer))
 }
 
 fn by_value(a: Number, b: Number) -> Ordering {

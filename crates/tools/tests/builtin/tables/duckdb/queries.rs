@@ -23,6 +23,7 @@ const QUERIES: &[&str] = &[
     "SELECT state, sum(qty) AS qty FROM <orders> GROUP BY state HAVING qty > 60 ORDER BY state",
     "SELECT id, <number> AS x FROM <orders> ORDER BY {x|round(x, 9)} <direction>, id LIMIT 3",
     "SELECT id, {budget|TRY_CAST(budget AS INT)} AS b FROM <orders> ORDER BY b <direction>, id LIMIT 2",
+    "SELECT id FROM <orders> WHERE <test> ORDER BY id LIMIT {1, 3|3 OFFSET 1}",
     "SELECT region, <aggregate> AS a FROM <orders> <join> customers USING (customer) GROUP BY region ORDER BY region",
     "SELECT {region|min(region)} AS r, <aggregate> AS a FROM <orders> o JOIN (SELECT customer AS name, region FROM customers) c ON c.name = o.customer GROUP BY o.customer ORDER BY o.customer",
     "SELECT {customer|CASE WHEN count(DISTINCT customer) = 1 THEN min(customer) END|GROUP BY} AS c, sum(qty) AS q FROM <orders> WHERE <test>",
