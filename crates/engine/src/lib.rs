@@ -7,7 +7,7 @@
 //! | `api` | What callers use: the [`Engine`], its requests, the stored [`Runs`] and the worker |
 //! | `remote` | Handing a run to workers, and carrying out their orders |
 //! | `runner` | One run at work, which does what its coordinator decides |
-//! | `rerun` | What earlier runs did, for a later one to reuse |
+//! | `rerun`, `history` | What earlier runs did, for a later one to reuse or to leave unharmed |
 //! | `jobs` | Planning, doing a task, checking it and answering: each is one agent on one tape |
 //! | `guidance` | Help for small models |
 //! | `agents` | Which model, instructions and tools each role and specialist has |

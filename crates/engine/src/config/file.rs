@@ -14,7 +14,7 @@ use taskloom_protocol::{Role, text::position};
 use taskloom_tool::GroupConfig;
 use taskloom_tools::ToolsConfig;
 
-use super::{TemporalConfig, agent::AgentConfig, store::StoreConfig};
+use super::{agent::AgentConfig, store::StoreConfig, temporal::TemporalConfig};
 
 const FORMAT: u32 = 1;
 

@@ -8,6 +8,7 @@ mod models;
 mod remembered;
 mod store;
 mod temporal;
+mod variable;
 
 use std::{
     env,
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_model::{ModelConfig, Secret};
 pub use temporal::TemporalConfig;
 
+use self::variable::variable;
 use crate::Error;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -183,8 +185,4 @@ impl Config {
         let named = variable("TASKLOOM_CONFIG").and_then(|path| std::path::absolute(path).ok());
         [self.path.clone(), named, Self::default_path()].into_iter().flatten()
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

@@ -3,7 +3,7 @@
 use taskloom_model::ModelConfig;
 use taskloom_protocol::Role;
 
-use super::{Config, Environment, KEY_VARIABLE, variable};
+use super::{Config, Environment, KEY_VARIABLE, variable::variable};
 
 impl Config {
     pub(crate) fn model_for(&self, role: Role) -> ModelConfig {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::variable;
+use super::variable::variable;
 use crate::Error;
 
 #[derive(Clone, Deserialize)]

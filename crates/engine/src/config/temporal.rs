@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::variable;
+use super::variable::variable;
 
 /// The config's `[temporal]` section.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
