@@ -83,11 +83,9 @@ impl EarlierRuns {
                     twin.work_mut().add_reply(reply);
                 }
                 RecordKind::Recipe if old_records::is_partial_recipe(&record) => {
-                    if twin.recipe.is_none() {
-                        twin.defect.get_or_insert(
-                            "the earlier run is from a version that kept too little to check it",
-                        );
-                    }
+                    let defect =
+                        "the earlier run is from a version that kept too little to check it";
+                    twin.defect = twin.defect.or(twin.recipe.is_none().then_some(defect));
                 }
                 RecordKind::Recipe => {
                     let recipe: Recipe = record.decode()?;
