@@ -88,6 +88,28 @@ impl History {
             ToolResult::new(call_id, self.cut.show(self.results, output.text, allowance));
         result.images = allowance.admit_images(output.images, &mut result.text);
         self.push(Message::Tool(result), Some(self.results));
+        self.drop_images_past_request_limits();
+    }
+
+    /// A request has limits on bytes and images that a large window does not keep. The oldest
+    /// results lose their images first.
+    fn drop_images_past_request_limits(&mut self) {
+        for index in 0..self.messages.len() {
+            let images = self.messages.iter().flat_map(|message| match message {
+                Message::Images(images) | Message::Tool(ToolResult { images, .. }) => &images[..],
+                _ => &[],
+            });
+            if Image::fit_one_request(images) {
+                return;
+            }
+            if let Message::Tool(result) = &mut self.messages[index]
+                && !std::mem::take(&mut result.images).is_empty()
+            {
+                result.text += "\n[Its images are left out, as a request can hold no more. To see \
+                    them, repeat the call that gave them.]";
+                self.remeasure(index);
+            }
+        }
     }
 
     /// Tells the model something. Strict servers want no user message after a result or another

@@ -18,6 +18,8 @@ pub struct FilesConfig {
     pub max_file_mb: u64,
     /// How much extracted text is kept under the home, in megabytes. With 0, none is.
     pub cache_mb: u64,
+    /// Whether scans and photos are read with Tesseract, if it is installed.
+    pub ocr: bool,
     /// How long one SQL query may run, in seconds.
     pub query_timeout_s: u64,
     /// How many megabytes a run may copy for `undo` before it asks. With 0, it copies none.
@@ -31,6 +33,7 @@ impl Default for FilesConfig {
             allow: Vec::new(),
             max_file_mb: 100,
             cache_mb: 500,
+            ocr: true,
             query_timeout_s: 20,
             undo_mb: 2000,
         }

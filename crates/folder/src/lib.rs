@@ -18,7 +18,7 @@ pub use content::Content;
 pub use error::FolderError;
 pub use files::{
     CommandView, Comparison, Coverage, FileView, Files, Folder, FolderListing, MAX_FILES,
-    Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
+    MembersOf, Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
 };
 pub use loss::{Guard, Loss, Safeguard};
 pub use overlay::Overlay;

@@ -22,19 +22,25 @@ const MAX_LOSSLESS_BYTES: usize = 500_000;
 const JPEG_QUALITY: u8 = 85;
 
 /// How large an image may be when it is sent.
-#[derive(Clone, Copy)]
-pub struct PixelLimit(u64);
+#[derive(Clone, Copy, Debug)]
+pub struct PixelLimit {
+    pixels: u64,
+    side: f64,
+}
 
 impl PixelLimit {
+    /// A letter-size page at 300 dots an inch, or a long receipt.
+    pub const FOR_OCR: Self = Self { pixels: 8_500_000, side: 8_000.0 };
+
     /// The limit for a result of at most this many tokens, if that is known.
     pub fn for_result(tokens: Option<u64>) -> Self {
         let pixels = tokens.map_or(MAX_PIXELS, |tokens| tokens.saturating_mul(PIXELS_PER_TOKEN));
-        Self(pixels.clamp(MIN_PIXELS, MAX_PIXELS))
+        Self { pixels: pixels.clamp(MIN_PIXELS, MAX_PIXELS), side: MAX_SIDE }
     }
 
     /// The largest factor by which something of this size can be scaled and still fit.
     pub fn scale(self, width: f64, height: f64) -> f64 {
-        (self.0 as f64 / (width * height)).sqrt().min(MAX_SIDE / width.max(height))
+        (self.pixels as f64 / (width * height)).sqrt().min(self.side / width.max(height))
     }
 }
 
@@ -45,8 +51,38 @@ pub fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
     (format != ImageFormat::Bmp || bytes.get(6..10) == Some(&[0; 4])).then_some(format)
 }
 
+/// The width and height that an image file declares.
+pub fn dimensions(bytes: &[u8]) -> Option<(u32, u32)> {
+    ImageReader::with_format(Cursor::new(bytes), format_of(bytes)?).into_dimensions().ok()
+}
+
 /// Decodes an image file, and gives it as a model should see it. Of an animation, the first frame.
 pub fn prepare(name: &str, bytes: &[u8], limit: PixelLimit) -> Result<Image, String> {
+    let Decoded { pixels, format, is_unchanged } = decode(bytes, limit)?;
+    match format {
+        ImageFormat::Png | ImageFormat::Jpeg
+            if is_unchanged && bytes.len() <= MAX_LOSSLESS_BYTES =>
+        {
+            Ok(Image::new(name, format.to_mime_type(), pixels.dimensions(), bytes))
+        }
+        ImageFormat::Jpeg => as_jpeg(name, &pixels),
+        _ => encode(name, &pixels),
+    }
+}
+
+/// An image file's pixels: upright, opaque and within `limit`.
+pub fn pixels(bytes: &[u8], limit: PixelLimit) -> Result<RgbImage, String> {
+    decode(bytes, limit).map(|decoded| decoded.pixels)
+}
+
+struct Decoded {
+    pixels: RgbImage,
+    format: ImageFormat,
+    /// Whether the file holds these pixels and nothing else.
+    is_unchanged: bool,
+}
+
+fn decode(bytes: &[u8], limit: PixelLimit) -> Result<Decoded, String> {
     let format = format_of(bytes).ok_or("it is not a PNG, JPEG, GIF, WebP, BMP or TIFF image")?;
     let damaged = |error: image::ImageError| {
         let kind = format!("{format:?}").to_uppercase();
@@ -71,21 +107,13 @@ pub fn prepare(name: &str, bytes: &[u8], limit: PixelLimit) -> Result<Image, Str
     let mut pixels = DynamicImage::from_decoder(decoder).map_err(damaged)?;
 
     let scale = limit.scale(width.into(), height.into());
-    let can_go_as_it_is = matches!(format, ImageFormat::Png | ImageFormat::Jpeg)
-        && scale >= 1.0
-        && bytes.len() <= MAX_LOSSLESS_BYTES
-        && !has_exif
-        && !pixels.has_alpha();
-    if can_go_as_it_is {
-        return Ok(Image::new(name, format.to_mime_type(), (width, height), bytes));
-    }
+    let is_unchanged = scale >= 1.0 && !has_exif && !pixels.has_alpha();
     if scale < 1.0 {
         let scaled = |side: u32| ((f64::from(side) * scale) as u32).max(1);
         pixels = pixels.resize_exact(scaled(width), scaled(height), FilterType::Triangle);
     }
     pixels.apply_orientation(orientation);
-    let pixels = on_white(pixels);
-    if format == ImageFormat::Jpeg { as_jpeg(name, &pixels) } else { encode(name, &pixels) }
+    Ok(Decoded { pixels: on_white(pixels), format, is_unchanged })
 }
 
 /// Pixels as a PNG, which keeps print sharp, or as a JPEG if that would be large.

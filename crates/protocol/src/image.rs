@@ -6,10 +6,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Doubt, DoubtKind};
+
 /// The providers' own formulas give between 750 and 1,024 pixels to a token.
 const PIXELS_PER_TOKEN: u64 = 750;
 /// What the smallest image is charged by providers that cut images into tiles.
 const FEWEST_TOKENS: u64 = 260;
+/// Azure OpenAI takes no more, and Anthropic twice as many.
+const MAX_PER_REQUEST: usize = 50;
+/// In Base64. Gemini takes a request of 20 MB and Anthropic one of 32, with its text.
+const MAX_BYTES_PER_REQUEST: usize = 16_000_000;
 
 /// A PNG or JPEG image, small enough to send to a model. Cloning one does not copy it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +31,9 @@ pub struct Image {
     pub height: u32,
     /// The encoded image, in standard Base64.
     pub base64: Arc<str>,
+    /// Whether its words come as text too, as those of a scan do after OCR.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_text: bool,
 }
 
 impl Image {
@@ -40,7 +49,14 @@ impl Image {
             width,
             height,
             base64: BASE64_STANDARD.encode(bytes).into(),
+            has_text: false,
         }
+    }
+
+    /// Whether providers take all of `images` in one request.
+    pub fn fit_one_request<'a>(images: impl IntoIterator<Item = &'a Self>) -> bool {
+        let sizes = Vec::from_iter(images.into_iter().map(|image| image.base64.len()));
+        sizes.len() <= MAX_PER_REQUEST && sizes.iter().sum::<usize>() <= MAX_BYTES_PER_REQUEST
     }
 
     /// The image as a `data:` URL.
@@ -54,8 +70,18 @@ impl Image {
         pixels.div_ceil(PIXELS_PER_TOKEN).max(FEWEST_TOKENS)
     }
 
+    /// The doubt about a result for which it could not be shown.
+    pub fn unseen_doubt(&self) -> Doubt {
+        let message =
+            format!("The model takes no images, so it did not see all of `{}`.", self.name);
+        Doubt::new(DoubtKind::Unread, message)
+    }
+
     /// What a model that takes no images is told in its place.
     pub fn unseen_notice(&self) -> String {
+        if self.has_text {
+            return format!("[This model takes no images, so go by the text of `{}`.]", self.name);
+        }
         format!(
             "[You cannot see `{}`: it is an image, and this model takes no images. Do not guess \
              what it shows. Say that it could not be read.]",

@@ -9,7 +9,7 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use taskloom_folder::{Files, FolderListing, Overlay, Surroundings, Workspace};
+use taskloom_folder::{Files, FolderListing, MembersOf, Overlay, Surroundings, Workspace};
 use taskloom_protocol::{Effect, ToolError, ToolSpec};
 
 use crate::{
@@ -37,6 +37,8 @@ pub struct Inventory<'a> {
     pub files: Arc<Files>,
     /// What [`ToolContext::add_image`](crate::ToolContext::add_image) does with an image.
     pub prepare_image: PrepareImage,
+    /// What a listing of the folder adds for each file.
+    pub members_of: MembersOf,
 }
 
 /// A group made of tools that are defined elsewhere. Each keeps its own rule for approval.
@@ -56,6 +58,7 @@ pub struct Toolbox {
     lists: RegisteredGroup,
     attachments: RegisteredGroup,
     prepare_image: PrepareImage,
+    members_of: MembersOf,
     unusable: Vec<GroupInfo>,
     /// For each tool that has one, the argument that a shell runs.
     shell_arguments: HashMap<String, String>,
@@ -107,6 +110,7 @@ impl Toolbox {
             lists: inventory.lists.into(),
             attachments: inventory.attachments.into(),
             prepare_image: inventory.prepare_image,
+            members_of: inventory.members_of,
             unusable: inventory.unusable,
             shell_arguments,
             surroundings: Arc::clone(&files.surroundings),
@@ -220,7 +224,10 @@ impl Toolbox {
 
     /// Every folder of the working folder under `overlay`, with the names of up to `max_names` files.
     pub async fn list_folder(&self, overlay: &Overlay, max_names: usize) -> FolderListing {
-        let list = move |workspace: &mut Workspace| Ok(FolderListing::of(workspace, max_names));
+        let members_of = self.members_of;
+        let list = move |workspace: &mut Workspace| {
+            Ok(FolderListing::of(workspace, max_names, members_of))
+        };
         let listing = self.in_folder(overlay, list).await;
         listing.unwrap_or_else(|error| FolderListing::failed(error.to_string()))
     }

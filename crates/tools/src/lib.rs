@@ -4,6 +4,7 @@ mod attachment;
 mod builtin;
 mod config;
 mod instructions;
+mod members;
 mod secrets;
 mod skills;
 mod toolbox;

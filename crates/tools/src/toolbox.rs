@@ -55,6 +55,7 @@ pub fn toolbox(
         attachments: attachment::group(&files, &documents),
         unusable,
         files,
+        members_of: crate::members::names_in,
         prepare_image: |name, bytes, tokens| {
             images::prepare(name, bytes, PixelLimit::for_result(tokens))
         },
@@ -64,6 +65,7 @@ pub fn toolbox(
 fn document_reader(Files { config, surroundings, .. }: &Files) -> DocumentReader {
     let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
     let reader = DocumentReader::new(bytes(config.max_file_mb), surroundings.secrets.clone());
+    let reader = reader.with_ocr(config.ocr);
     match &surroundings.home {
         Some(home) if config.cache_mb > 0 => reader.cached_under(home, bytes(config.cache_mb)),
         _ => reader,

@@ -16,7 +16,7 @@ use std::{
 use futures::future::join_all;
 use taskloom_folder::{FileView, Loss};
 use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
-use taskloom_protocol::{Digest, Doubt, Effect, EventKind, QuestionId, ToolCall};
+use taskloom_protocol::{Digest, Doubt, Effect, EventKind, Image, QuestionId, ToolCall};
 use taskloom_tool::{Admitted, CallContext, ListTable, Output, Reach, Scope, ToolOutput, Toolbox};
 
 use self::earlier::Course;
@@ -61,6 +61,8 @@ pub struct Caller<'a> {
     pub shown: Option<Vec<Output>>,
     /// The doubts that came with the results, each once.
     pub doubts: Vec<Doubt>,
+    /// Whether its model takes images. If not, each that has no text is a doubt.
+    pub takes_images: bool,
 }
 
 /// Where one call of a turn stands.
@@ -98,6 +100,7 @@ impl<'a> Caller<'a> {
             is_check: false,
             shown: None,
             doubts: Vec::new(),
+            takes_images: true,
         }
     }
 
@@ -150,7 +153,9 @@ impl<'a> Caller<'a> {
         self.seen.extend(record.output.trace.seen.clone());
         self.views.extend(record.output.trace.views.clone());
         self.shown.iter_mut().for_each(|shown| shown.extend(record.output.quotable()));
-        for doubt in &record.output.doubts {
+        let unseen = record.output.images.iter().filter(|it| !self.takes_images && !it.has_text);
+        let unseen = Vec::from_iter(unseen.map(Image::unseen_doubt));
+        for doubt in record.output.doubts.iter().chain(&unseen) {
             if !self.doubts.contains(doubt) {
                 self.doubts.push(doubt.clone());
             }

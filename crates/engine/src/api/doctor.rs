@@ -8,6 +8,8 @@ use crate::{Engine, Error, RunOptions, agents::models::AgentId};
 
 const NO_SEARCH: &str = "To get it, add [web.search] with provider = \"searxng\" and its url, or \
                          with provider = \"brave\" or \"tavily\" and api_key_env";
+const NO_OCR: &str = "To get it, install Tesseract: `apt install tesseract-ocr`, or `brew install \
+                      tesseract`";
 
 /// What [`Engine::diagnose`] found out about one model.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -46,7 +48,7 @@ impl Engine {
         Ok(findings)
     }
 
-    /// Tries the sandbox, the MCP servers and the search provider, and names broken skills. A check
+    /// Tries the sandbox, OCR, the MCP servers and the search provider, and names broken skills. A check
     /// that passes and has a fix is about something that is not set up.
     pub async fn diagnose_tools(&self, options: RunOptions) -> Result<Vec<Diagnosis>, Error> {
         let toolbox = self.scratch(options.clone())?.toolbox;
@@ -57,6 +59,9 @@ impl Engine {
         }
         if has("web") {
             checks.push(self.diagnose_search(&options).await?);
+        }
+        if has("read") && self.config.file.tools.files.ocr {
+            checks.push(diagnose_ocr());
         }
         let servers = toolbox.groups().into_iter().filter(|it| it.tools.is_empty());
         let servers = Vec::from_iter(servers.map(|group| group.name));
@@ -109,5 +114,14 @@ impl Engine {
         let result = self.call_tool("web_search", r#"{"query": "rust"}"#, options.clone()).await?;
         let detail = if result.ok { "the provider answered" } else { &result.text };
         Ok(Diagnosis::new("search", result.ok, detail, None))
+    }
+}
+
+fn diagnose_ocr() -> Diagnosis {
+    match taskloom_formats::documents::ocr_languages() {
+        Some(languages) => {
+            Diagnosis::new("ocr", true, &format!("Tesseract reads {languages}"), None)
+        }
+        None => Diagnosis::new("ocr", true, "scans cannot be searched or quoted", Some(NO_OCR)),
     }
 }

@@ -10,6 +10,9 @@ const MAX_FOLDERS: usize = 100;
 const MAX_TYPES_IN_FOLDER: usize = 5;
 const FEW_NAMES: usize = 5;
 
+/// Gives the names of the files inside a file, if that is an archive or a mail.
+pub type MembersOf = fn(&Workspace, &str) -> Vec<String>;
+
 /// What the working folder holds. It displays as a model should read it.
 #[derive(Clone, Debug, Default)]
 pub struct FolderListing {
@@ -34,8 +37,10 @@ struct FolderSummary {
 
 impl FolderListing {
     /// Lists `workspace` with at most `max_names` names.
-    pub fn of(workspace: &Workspace, max_names: usize) -> Self {
-        let mut files: Vec<_> = workspace.walk("", None).take(MAX_FILES).collect();
+    pub fn of(workspace: &Workspace, max_names: usize, members_of: MembersOf) -> Self {
+        let with_members = |name: String| members_of(workspace, &name).into_iter().chain([name]);
+        let files = workspace.walk("", None).flat_map(with_members);
+        let mut files: Vec<_> = files.take(MAX_FILES).collect();
         if files.len() == MAX_FILES {
             // One huge folder must not hide the files at the top.
             files.retain(|file| file.contains('/'));

@@ -44,7 +44,7 @@ pub use self::{
     comparison::Comparison,
     disk::WRITE_LOCK,
     folder::Folder,
-    listing::FolderListing,
+    listing::{FolderListing, MembersOf},
     old_stash::recover,
     restore::Restoration,
     view::{Coverage, FileView},

@@ -1,4 +1,4 @@
-//! Extracted text by content digest: in memory for one toolbox, and under the home for all runs.
+//! Extracted text and drawn pages by content digest: in memory for one toolbox, and under the home for all runs.
 //! It is only ever a saving, so a folder that cannot be read or written is no error.
 
 use std::{
@@ -11,6 +11,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
 use taskloom_protocol::Digest;
 
 use super::Document;
@@ -38,7 +39,9 @@ impl MemoryCache {
         let entry = Arc::clone(self.0.lock().by_key.entry(key.clone()).or_default());
         let extraction = entry.get_or_init(|| {
             let extraction = extract();
-            let size = extraction.as_ref().map_or_else(String::len, |it| it.text_bytes());
+            let size = extraction
+                .as_ref()
+                .map_or_else(String::len, |it| it.text_bytes() + it.picture_bytes());
             self.0.lock().finish(key, size);
             extraction
         });
@@ -59,7 +62,7 @@ impl Entries {
     }
 }
 
-/// A folder with one file for each document. A file's modification time is its last use.
+/// A folder with one file for each entry. A file's modification time is its last use.
 pub(super) struct DiskCache {
     folder: PathBuf,
     max_bytes: u64,
@@ -72,22 +75,22 @@ impl DiskCache {
         Self { folder: home.join("cache").join("text"), max_bytes, room: Mutex::new(None) }
     }
 
-    pub fn load(&self, key: &Digest) -> Option<Document> {
+    pub fn load<T: DeserializeOwned>(&self, key: &Digest) -> Option<T> {
         let path = self.folder.join(key.as_str());
-        let document = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+        let entry = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
         _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         self.room.lock().get_or_insert_with(|| self.prune(0));
-        Some(document)
+        Some(entry)
     }
 
-    pub fn store(&self, key: &Digest, document: &Document) {
-        if let Err(error) = self.write(key, document) {
+    pub fn store(&self, key: &Digest, entry: &impl Serialize) {
+        if let Err(error) = self.write(key, entry) {
             tracing::debug!("extracted text is not kept in {}: {error}", self.folder.display());
         }
     }
 
-    fn write(&self, key: &Digest, document: &Document) -> io::Result<()> {
-        let json = serde_json::to_vec(document)?;
+    fn write(&self, key: &Digest, entry: &impl Serialize) -> io::Result<()> {
+        let json = serde_json::to_vec(entry)?;
         let size = json.len() as u64;
         if size > self.max_bytes {
             return Err(io::Error::other("it is larger than the whole cache"));

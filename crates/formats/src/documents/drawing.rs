@@ -1,8 +1,15 @@
-//! A page of a PDF or of an image file, as a model is shown it.
+//! A page of a PDF or of an image file, or a picture in a document, as a model is shown it.
 
+use std::borrow::Cow;
+
+use image::RgbImage;
 use taskloom_protocol::{Digest, Image};
 
-use super::{Document, DocumentReader, Source, reader::on_parser_thread, tiff};
+use super::{
+    Document, DocumentReader, Flaw, Format, Source,
+    reader::{READER_VERSION, on_parser_thread},
+    tiff,
+};
 use crate::images::{self, PixelLimit};
 
 /// What came of drawing a page.
@@ -37,26 +44,78 @@ impl DocumentReader {
         number: usize,
         limit: PixelLimit,
     ) -> Drawing {
-        let name = match document.pages.len() {
-            1 => source.name.to_owned(),
-            _ => format!("{}, page {number}", source.name),
+        let mut drawing = self.load_or_draw(source, document, number, limit);
+        if let Drawing::Image(image) = &mut drawing {
+            image.has_text =
+                document.pages[number - 1].flaw.is_none_or(|it| it == Flaw::Recognized);
+        }
+        drawing
+    }
+
+    fn load_or_draw(
+        &self,
+        source: Source<'_>,
+        document: &Document,
+        number: usize,
+        limit: PixelLimit,
+    ) -> Drawing {
+        let name = match document.picture_number(number) {
+            Some(picture) => format!("{}, picture {picture}", source.name),
+            None if document.pages.len() == 1 => source.name.to_owned(),
+            None => format!("{}, page {number}", source.name),
         };
+        let content = Digest::of(source.bytes);
+        let key = Digest::of(format!("image {READER_VERSION} {content} {number} {limit:?}"));
+        if let Some(mut image) = self.disk.as_ref().and_then(|disk| disk.load::<Image>(&key)) {
+            image.name = name;
+            return Drawing::Image(image);
+        }
         let draw = || {
-            #[cfg(feature = "documents")]
-            if source.is_packed() {
-                let bytes = super::reader::without_leading_space(source.bytes);
-                let pixels = super::packed::draw_page(bytes, number, self.max_file_bytes, limit)?;
-                let mut colours = pixels.as_raw().chunks_exact(3);
-                let first = colours.next();
-                if colours.all(|colour| Some(colour) == first) {
-                    return Ok(Drawing::Blank);
-                }
-                return images::encode(&name, &pixels).map(Drawing::Image);
+            if document.format != Format::Pdf {
+                let file = image_file(source, document, number)?;
+                return images::prepare(&name, &file, limit).map(Drawing::Image);
             }
-            let page = tiff::starting_at(source.bytes, number);
-            images::prepare(&name, page.as_deref().unwrap_or(source.bytes), limit)
-                .map(Drawing::Image)
+            let pixels = self.pixels(source, document, number, limit)?;
+            let mut colours = pixels.as_raw().chunks_exact(3);
+            let first = colours.next();
+            if colours.all(|colour| Some(colour) == first) {
+                return Ok(Drawing::Blank);
+            }
+            images::encode(&name, &pixels).map(Drawing::Image)
         };
-        on_parser_thread(draw).unwrap_or_else(Drawing::Failed)
+        let drawing = on_parser_thread(draw).unwrap_or_else(Drawing::Failed);
+        if let Drawing::Image(image) = &drawing {
+            self.keep(&key, image, []);
+        }
+        drawing
+    }
+
+    pub(super) fn pixels(
+        &self,
+        source: Source<'_>,
+        document: &Document,
+        number: usize,
+        limit: PixelLimit,
+    ) -> Result<RgbImage, String> {
+        #[cfg(feature = "documents")]
+        if document.format == Format::Pdf {
+            return super::packed::draw_page(source.bytes, number, self.max_file_bytes, limit);
+        }
+        images::pixels(&image_file(source, document, number)?, limit)
+    }
+}
+
+/// The image file that starts with a page.
+fn image_file<'a>(
+    source: Source<'a>,
+    document: &'a Document,
+    number: usize,
+) -> Result<Cow<'a, [u8]>, String> {
+    match &document.pages[number - 1].picture {
+        Some(picture) => Ok(Cow::Borrowed(picture)),
+        None if document.format == Format::Image => {
+            Ok(tiff::starting_at(source.bytes, number).map_or(source.bytes.into(), Cow::Owned))
+        }
+        None => Err("only a PDF's pages and pictures can be drawn".into()),
     }
 }

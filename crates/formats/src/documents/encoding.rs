@@ -19,7 +19,7 @@ const BINARIES: &[(&[u8], &str)] = &[
     (b"\x1f\x8b", "a gzip archive"),
     (b"\x7fELF", "a program"),
     (b"SQLite format 3\0", "an SQLite database"),
-    (COMPOUND_FILE, "an old or password-protected Office file; save it as DOCX or XLSX"),
+    (COMPOUND_FILE, "a password-protected Office file, or one of a kind that is not supported"),
 ];
 
 /// A text, and how it was read.

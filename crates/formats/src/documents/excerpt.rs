@@ -83,6 +83,7 @@ impl DocumentReader {
         let pages = selected_pages(document, selection.pages)?;
         let first = selection.offset.unwrap_or(1).max(1) - 1;
         let limit = selection.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+        let document = &*self.recognize_from(source, document, &pages, first);
         let mut builder = ExcerptBuilder {
             reader: self,
             source,
@@ -103,6 +104,27 @@ impl DocumentReader {
             total += count;
         }
         builder.finish(total)
+    }
+
+    /// OCR is slow, so it goes only as far as an excerpt from line `first` of `pages` can reach.
+    fn recognize_from<'d>(
+        &self,
+        source: Source<'_>,
+        document: &'d Document,
+        pages: &[usize],
+        first: usize,
+    ) -> Cow<'d, Document> {
+        let mut recognized = Cow::Borrowed(document);
+        let (mut total, mut images) = (0, 0);
+        for &number in pages {
+            self.recognize_page(source, &mut recognized, number, true);
+            total += lines(&recognized, number).count();
+            images += usize::from(total > first && document.needs_drawing(number));
+            if images == MAX_IMAGES {
+                break;
+            }
+        }
+        recognized
     }
 }
 
@@ -166,7 +188,8 @@ impl ExcerptBuilder<'_> {
 
         let follows_last_page = self.pages.last() == Some(&(number - 1));
         self.pages.push(number);
-        if skip > 0 && document.pages.len() > 1 {
+        self.excerpt.doubts.extend(document.loss(self.source.name, number));
+        if skip > 0 && document.format.has_pages() && document.pages.len() > 1 {
             self.excerpt.text.extend([&continued_heading(number), "\n"]);
         }
         let preamble = document.preamble(number).len().saturating_sub(skip);
@@ -247,7 +270,7 @@ impl ExcerptBuilder<'_> {
     fn footer(&self, total: usize) -> Option<String> {
         let Range { start, end } = self.excerpt.lines;
         let first = start + 1;
-        let count = self.document.pages.len();
+        let count = if self.document.format.has_pages() { self.document.pages.len() } else { 1 };
         let pages = format!("{} of {count}", page_list(&self.pages));
         if end - start == total {
             return (count > 1 && self.pages.len() < count).then(|| format!("[Pages {pages}.]"));

@@ -5,16 +5,31 @@ mod cache;
 mod drawing;
 mod encoding;
 mod excerpt;
+#[cfg(feature = "documents")]
+mod grid;
 #[cfg(feature = "html")]
 mod html;
+#[cfg(feature = "documents")]
+mod layout;
+#[cfg(feature = "html")]
+mod notation;
+#[cfg(feature = "documents")]
+mod ocr;
 #[cfg(feature = "documents")]
 pub(crate) mod packed;
 mod page_range;
 mod reader;
 mod tiff;
+#[cfg(not(feature = "documents"))]
+mod without_parsers;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use taskloom_protocol::{Doubt, DoubtKind};
 
+#[cfg(not(feature = "documents"))]
+pub use self::without_parsers::{Members, ocr_languages};
 pub use self::{
     drawing::Drawing,
     encoding::{Decoded, declared_encoding, decode, encoding_named},
@@ -22,6 +37,8 @@ pub use self::{
     page_range::page_list,
     reader::{DocumentReader, Source},
 };
+#[cfg(feature = "documents")]
+pub use self::{ocr::ocr_languages, packed::Members};
 
 const PDF: &[u8] = b"%PDF-";
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
@@ -49,7 +66,7 @@ pub enum Format {
     Text,
     /// A web page.
     Html,
-    /// DOCX.
+    /// Flowing text: DOCX, DOC, ODT, RTF or EPUB.
     Word,
     /// XLSX, XLS or ODS.
     Workbook,
@@ -59,6 +76,10 @@ pub enum Format {
     Slides,
     /// A photo, a scan or a fax.
     Image,
+    /// EML or MSG.
+    Mail,
+    /// ZIP. Its text lists its members.
+    Archive,
 }
 
 impl Format {
@@ -80,11 +101,30 @@ pub struct Page {
     pub text: String,
     /// Why that may not be all.
     pub flaw: Option<Flaw>,
+    /// Whether OCR has been over it, so that its text has whatever words it shows.
+    pub is_recognized: bool,
+    /// The image file, if this is a picture in a document. Such pages follow those of the text.
+    #[serde(skip)]
+    picture: Option<Arc<[u8]>>,
 }
 
 impl Page {
     fn of_text(text: String) -> Self {
-        Self { flaw: text.trim().is_empty().then_some(Flaw::NoText), text }
+        Self { flaw: text.trim().is_empty().then_some(Flaw::NoText), ..Self::of_sound_text(text) }
+    }
+
+    fn of_sound_text(text: String) -> Self {
+        Self { text, flaw: None, is_recognized: false, picture: None }
+    }
+
+    #[cfg(feature = "documents")]
+    fn flawed(text: String, flaw: Flaw) -> Self {
+        Self { flaw: Some(flaw), ..Self::of_sound_text(text) }
+    }
+
+    #[cfg(feature = "documents")]
+    fn of_picture(file: Arc<[u8]>) -> Self {
+        Self { picture: Some(file), ..Self::of_text(String::new()) }
     }
 }
 
@@ -93,32 +133,35 @@ impl Page {
 pub enum Flaw {
     /// It has no text at all.
     NoText,
-    /// Such as a scan with a stamp or a page number on it.
-    MostlyPicture,
+    /// It has a chart or a photo, or is a scan with a stamp or a legend on it.
+    Pictures,
+    /// Its text was read from its picture by OCR.
+    Recognized,
     /// Its fonts do not say which letters they draw, or say it wrongly.
     Garbled,
-    /// The parser failed on it.
+    /// The parser failed on it or on one of its fonts, so its picture lacks the same parts.
     Damaged,
 }
 
 impl Flaw {
     fn notice(self, format: Format) -> &'static str {
         match (self, format) {
+            (Self::Recognized, _) => {
+                "[This page is a scan. Its text is by OCR, and may have mistakes.]"
+            }
             (_, Format::Image) => "[This is an image.]",
             (Self::NoText, Format::Pdf) => "[This page has no text; it may be a scan.]",
             (Self::NoText, _) => "[This page has no text.]",
-            (Self::MostlyPicture, _) => {
-                "[This page is mostly a picture, which its text leaves out.]"
-            }
+            (Self::Pictures, _) => "[This page has pictures, which its text leaves out.]",
             (Self::Garbled, _) => "[This page's text may be garbled. Do not rely on it.]",
-            (Self::Damaged, _) => "[This page is damaged, and its text cannot be read.]",
+            (Self::Damaged, _) => "[This page is damaged, and some or all of its text is lost.]",
         }
     }
 }
 
 impl Document {
     fn unpaged(format: Format, text: String) -> Self {
-        Self { format, pages: vec![Page { text, flaw: None }], malformed: false }
+        Self { format, pages: vec![Page::of_sound_text(text)], malformed: false }
     }
 
     fn paged(format: Format, pages: Vec<Page>) -> Self {
@@ -127,24 +170,56 @@ impl Document {
 
     /// The lines that come before a page's text. They count in line numbers.
     pub fn preamble(&self, number: usize) -> Vec<String> {
-        let heading = (self.pages.len() > 1).then(|| heading(number));
-        heading.into_iter().chain(self.notice(number).map(str::to_owned)).collect()
+        let heading = (self.format.has_pages() && self.pages.len() > 1).then(|| heading(number));
+        heading.into_iter().chain(self.notice(number)).collect()
+    }
+
+    /// Which of the document's pictures a page is, if it is one.
+    pub fn picture_number(&self, number: usize) -> Option<usize> {
+        let text_pages = self.pages.partition_point(|page| page.picture.is_none());
+        number.checked_sub(text_pages).filter(|&picture| picture > 0)
     }
 
     /// The line that says why a page's text is not all that the page says, if it is not.
-    pub fn notice(&self, number: usize) -> Option<&'static str> {
-        self.pages[number - 1].flaw.map(|flaw| flaw.notice(self.format))
+    pub fn notice(&self, number: usize) -> Option<String> {
+        let flaw = self.pages[number - 1].flaw?;
+        Some(match (self.picture_number(number), flaw) {
+            (Some(picture), Flaw::Recognized) => {
+                format!("[Picture {picture}. Its text is by OCR, and may have mistakes.]")
+            }
+            (Some(picture), _) => format!("[Picture {picture}.]"),
+            (None, _) => flaw.notice(self.format).to_owned(),
+        })
     }
 
     /// Whether a page should be shown as an image, because its text cannot be relied on.
     pub fn needs_drawing(&self, number: usize) -> bool {
-        self.format.can_be_drawn() && self.pages[number - 1].flaw.is_some()
+        let page = &self.pages[number - 1];
+        page.picture.is_some() || self.format.can_be_drawn() && page.flaw.is_some()
+    }
+
+    /// The doubt about a page of the file `name` that neither its text nor its picture has whole.
+    pub fn loss(&self, name: &str, number: usize) -> Option<Doubt> {
+        let is_damaged = self.pages[number - 1].flaw == Some(Flaw::Damaged);
+        is_damaged.then(|| {
+            Doubt::new(DoubtKind::Unread, format!("Page {number} of `{name}` is damaged."))
+        })
     }
 
     /// The size of all its text.
     pub fn text_bytes(&self) -> usize {
         self.pages.iter().map(|page| page.text.len()).sum()
     }
+
+    fn picture_bytes(&self) -> usize {
+        self.pages.iter().filter_map(|page| page.picture.as_deref()).map(<[u8]>::len).sum()
+    }
+}
+
+/// Whether a file of this name is an archive or a mail, whose members are files too.
+pub fn has_members(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    ["zip", "eml", "msg"].iter().any(|it| extension.eq_ignore_ascii_case(it))
 }
 
 /// The line that a model is shown above a page.

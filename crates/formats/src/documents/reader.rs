@@ -1,6 +1,7 @@
 //! Tells what some bytes are, and has the right parser read them once.
 
 use std::{
+    borrow::Cow,
     num::NonZero,
     path::Path,
     sync::{Arc, LazyLock},
@@ -9,6 +10,7 @@ use std::{
 
 use encoding_rs::Encoding;
 use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
 use taskloom_protocol::{Digest, keys, text::panic_message};
 
 #[cfg(feature = "documents")]
@@ -21,7 +23,8 @@ use super::{
 use crate::images;
 
 /// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
-const READER_VERSION: u32 = 2;
+pub(super) const READER_VERSION: u32 = 3;
+const RTF: &[u8] = br"{\rtf";
 /// Parsers recurse as deeply as a file nests, and an overflow would end the process.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 
@@ -69,10 +72,17 @@ impl<'a> Source<'a> {
         self.is_packed() || images::format_of(self.bytes).is_some()
     }
 
-    /// Whether the bytes start as a PDF or an Office file does.
+    /// Whether the bytes start as a PDF, an Office file or an archive does, or are a mail.
     pub fn is_packed(&self) -> bool {
         let start = without_leading_space(self.bytes);
-        [PDF, super::ZIP, super::COMPOUND_FILE].iter().any(|magic| start.starts_with(magic))
+        [super::ZIP, super::COMPOUND_FILE, RTF].iter().any(|magic| start.starts_with(magic))
+            || pdf_start(self.bytes).is_some()
+            || self.is_named_as_mail()
+    }
+
+    /// A mail is text with no mark of its own.
+    pub(super) fn is_named_as_mail(&self) -> bool {
+        Path::new(self.name).extension().is_some_and(|it| it.eq_ignore_ascii_case("eml"))
     }
 
     fn text_encoding(&self) -> Option<&'static Encoding> {
@@ -86,18 +96,60 @@ pub(super) fn without_leading_space(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start()
 }
 
+/// Where a PDF's header is. Viewers let other bytes precede it, and so do we if the file also ends
+/// as a PDF does, unlike a text that mentions one or an archive that holds one.
+pub(super) fn pdf_start(bytes: &[u8]) -> Option<usize> {
+    const REACH: usize = 1_024;
+    let find = |bytes: &[u8], mark: &[u8]| bytes.windows(mark.len()).position(|it| it == mark);
+    let start = find(&bytes[..bytes.len().min(REACH)], PDF)?;
+    let ends_as_pdf = || {
+        let end = bytes.trim_ascii_end();
+        let is_padding = |byte: &u8| *byte == 0 || byte.is_ascii_whitespace();
+        end[..end.len() - end.iter().rev().take_while(|it| is_padding(it)).count()]
+            .ends_with(b"%%EOF")
+    };
+    (without_leading_space(&bytes[..start]).is_empty() || ends_as_pdf()).then_some(start)
+}
+
 /// Reads documents for one toolbox. Its methods block.
 pub struct DocumentReader {
     pub(super) max_file_bytes: u64,
-    keys: Vec<String>,
+    pub(super) keys: Vec<String>,
     memory: MemoryCache,
-    disk: Option<DiskCache>,
+    pub(super) disk: Option<DiskCache>,
+    pub(super) uses_ocr: bool,
 }
 
 impl DocumentReader {
     /// A reader that unpacks no more than a file of `max_file_bytes` may, and redacts `keys`.
     pub fn new(max_file_bytes: u64, keys: Vec<String>) -> Self {
-        Self { max_file_bytes, keys, memory: MemoryCache::default(), disk: None }
+        Self { max_file_bytes, keys, memory: MemoryCache::default(), disk: None, uses_ocr: false }
+    }
+
+    /// Whether scans are read with Tesseract, if it is installed.
+    #[must_use]
+    pub fn with_ocr(self, uses_ocr: bool) -> Self {
+        Self { uses_ocr, ..self }
+    }
+
+    /// Whether it can read the words in a picture.
+    pub fn has_ocr(&self) -> bool {
+        self.uses_ocr && super::ocr_languages().is_some()
+    }
+
+    /// `document` with the text that OCR finds on its scans and pictures. Once `has_time` says no,
+    /// only the pages that an earlier call has done get theirs.
+    pub fn recognize<'d>(
+        &self,
+        source: Source<'_>,
+        document: &'d Document,
+        has_time: impl Fn() -> bool,
+    ) -> Cow<'d, Document> {
+        let mut recognized = Cow::Borrowed(document);
+        for number in (1..=document.pages.len()).filter(|&it| document.needs_drawing(it)) {
+            self.recognize_page(source, &mut recognized, number, has_time());
+        }
+        recognized
     }
 
     /// Keeps up to `max_bytes` of extracted text under taskloom's `home`, for later runs.
@@ -118,7 +170,9 @@ impl DocumentReader {
         }
         let encoding = source.encoding.map(Encoding::name);
         let content = Digest::of(source.bytes);
-        let key = format!("{READER_VERSION} {content} {} {encoding:?}", self.max_file_bytes);
+        let kind = (source.is_html, source.is_named_as_mail(), super::has_members(source.name));
+        let key =
+            format!("{READER_VERSION} {content} {} {encoding:?} {kind:?}", self.max_file_bytes);
         let key = Digest::of(key);
         self.memory.get_or(&key, || Ok(self.redacted(self.load_or_parse(&key, source)?)))
     }
@@ -128,20 +182,32 @@ impl DocumentReader {
             return Ok(document);
         }
         let document = on_parser_thread(|| self.parse(source))?;
-        let holds_a_key = |page: &Page| !keys::found_in(&self.keys, &page.text).is_empty();
-        if let Some(disk) = &self.disk
-            && !document.pages.iter().any(holds_a_key)
-        {
-            disk.store(key, &document);
+        // The file holds its pictures already, and a document that has some is quick to parse.
+        if document.picture_bytes() == 0 {
+            self.keep(key, &document, document.pages.iter().map(|page| page.text.as_str()));
         }
         Ok(document)
+    }
+
+    /// Stores `entry` for later runs, unless one of its `texts` holds a key.
+    pub(super) fn keep<'t>(
+        &self,
+        key: &Digest,
+        entry: &impl Serialize,
+        texts: impl IntoIterator<Item = &'t str>,
+    ) {
+        if let Some(disk) = &self.disk
+            && texts.into_iter().all(|text| keys::found_in(&self.keys, text).is_empty())
+        {
+            disk.store(key, entry);
+        }
     }
 
     /// A build without a format's parser reads it as text, which names the format or gives markup.
     fn parse(&self, source: Source<'_>) -> Result<Document, String> {
         #[cfg(feature = "documents")]
         if source.is_packed() {
-            return packed::read(without_leading_space(source.bytes), self.max_file_bytes);
+            return packed::read(source, self.max_file_bytes);
         }
         let document = text(source)?;
         #[cfg(feature = "html")]

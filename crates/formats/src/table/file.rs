@@ -38,6 +38,10 @@ impl FileTables {
                 options,
             );
         }
+        #[cfg(feature = "documents")]
+        if documents::Source::of_file(name, bytes).is_packed() {
+            return Self::of_document(name, bytes, choice, options, max_file_bytes);
+        }
         let extension = name.rsplit('.').next().unwrap_or("").to_ascii_lowercase();
         let is_html =
             ["html", "htm", "xhtml"].contains(&extension.as_str()) || starts_as_html(bytes);
@@ -88,6 +92,30 @@ impl FileTables {
             let names = Vec::from_iter(hidden.iter().map(|it| format!("#{}", it.name))).join(", ");
             tables.notes.push(Note::new("hidden sheets", format!("Left out as hidden: {names}.")));
         }
+        Ok(tables)
+    }
+
+    /// The tables of a PDF, a Word file, slides or a mail, as if they were a web page's.
+    #[cfg(feature = "documents")]
+    fn of_document(
+        name: &str,
+        bytes: &[u8],
+        choice: &Choice,
+        options: ReadOptions,
+        max_file_bytes: u64,
+    ) -> Result<Self, String> {
+        let source = documents::Source::of_file(name, bytes);
+        let found = documents::packed::tables(source, max_file_bytes)?;
+        let tables = Self::chosen(name, html_tables(&found.html)?, choice, options);
+        if found.pictured_pages.is_empty() {
+            return tables;
+        }
+        let pages = documents::page_list(&found.pictured_pages);
+        let unread = format!("Tables in pictures are not read, and page {pages} may have some");
+        let mut tables = tables.map_err(|reason| format!("{reason}. {unread}"))?;
+        let note = Note::new("pictures", unread + ".");
+        let is_named = matches!(choice, Choice::Named(_) | Choice::Sheet(_));
+        tables.notes.push(if is_named { note } else { note.doubt(DoubtKind::Unread) });
         Ok(tables)
     }
 

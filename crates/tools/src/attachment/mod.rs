@@ -104,7 +104,9 @@ impl Attachment {
         for piece in self.pieces(max_tokens) {
             let tokens = piece.estimate_tokens();
             let has_room = |part: &&mut AttachmentPart| {
-                tokens <= left && part.images.len() + piece.images.len() <= Image::MAX_PER_RESULT
+                tokens <= left
+                    && part.images.len() + piece.images.len() <= Image::MAX_PER_RESULT
+                    && Image::fit_one_request(part.images.iter().chain(&piece.images))
             };
             if let Some(part) = parts.last_mut().filter(has_room) {
                 part.append(piece);

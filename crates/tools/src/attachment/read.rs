@@ -15,6 +15,7 @@ use taskloom_protocol::{Digest, Doubt, Effect, ToolSpec, text::estimate_tokens};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, typed};
 
 use super::{AttachedPage, Attachment};
+use crate::{builtin::time_for_ocr, members};
 
 /// The journal keeps all that is attached.
 const MAX_TEXT_MB: usize = 10;
@@ -61,7 +62,7 @@ fn read(
     result_tokens: Option<u64>,
 ) -> Result<(Attachment, Vec<Doubt>), ToolError> {
     workspace.trace.result_tokens = result_tokens;
-    let (name, bytes) = workspace.read(path)?;
+    let (name, bytes) = members::read(workspace, path)?;
     let refuse = |reason: String| format!("cannot attach `{name}`: {reason}.");
     let source = Source::of_file(&name, &bytes);
     let document = reader.read(source).map_err(refuse)?;
@@ -69,19 +70,28 @@ fn read(
     if document.text_bytes() > MAX_TEXT_MB * 1_000_000 {
         return Err(refuse(format!("it has more than {MAX_TEXT_MB} MB of text")).into());
     }
-    if numbers.clone().filter(|&number| document.needs_drawing(number)).count() > MAX_DRAWN_PAGES {
+    let pictured = Vec::from_iter(numbers.clone().filter(|&it| document.needs_drawing(it)));
+    // A long scan that came with its text is still read, by that text alone.
+    let goes_by_text = |number: usize| {
+        pictured.len() > MAX_DRAWN_PAGES && document.pages[number - 1].is_recognized
+    };
+    let drawn = Vec::from_iter(pictured.iter().copied().filter(|&number| !goes_by_text(number)));
+    if drawn.len() > MAX_DRAWN_PAGES {
         return Err(refuse(format!("it has more than {MAX_DRAWN_PAGES} scanned pages")).into());
     }
 
+    let document = reader.recognize(source, &document, time_for_ocr(workspace));
     let limit = PixelLimit::for_result(result_tokens);
     let mut attachment = Attachment { path: name.clone(), pages: Vec::new(), images: Vec::new() };
     let mut doubts = Vec::from_iter(document.malformed.then(|| undecoded_bytes(&name)));
     for (number, page) in numbers.zip(&document.pages) {
         workspace.go_on()?;
-        let lines = document.notice(number).into_iter().chain(page.text.lines());
+        let notice = document.notice(number);
+        let lines = notice.as_deref().into_iter().chain(page.text.lines());
         let mut text: String = lines.flat_map(|line| [line, "\n"]).collect();
+        doubts.extend(document.loss(&name, number));
         let mut image = None;
-        if document.needs_drawing(number) {
+        if drawn.contains(&number) {
             let drawing = reader.draw(source, &document, number, limit);
             text.extend([&drawing.caption(), "\n"]);
             match drawing {
@@ -106,7 +116,10 @@ fn read(
     }
 
     let fits = |tokens| estimate_tokens(&document.pages[0].text) <= tokens;
-    if document.format == Format::Text && result_tokens.is_none_or(fits) {
+    if document.format == Format::Text
+        && !members::is_member(workspace, &name)
+        && result_tokens.is_none_or(fits)
+    {
         workspace.note_shown(0..usize::MAX, true);
     }
     Ok((attachment, doubts))

@@ -20,6 +20,7 @@ use taskloom_tool::Group;
 use self::data::WriteTable;
 pub(crate) use self::data::{Sql, lists_group};
 pub use self::data::{TABLE_EXTENSIONS, outline_of_list};
+pub(crate) use self::reader::time_for_ocr;
 
 pub(crate) fn groups(
     files: &Arc<Files>,

@@ -17,16 +17,16 @@ use super::{
     reader::{Reader, Reading, all_files, remark},
     search::search_files,
 };
+use crate::members;
 
 pub(super) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
-    let description =
-        "List, search and read the working folder's files: PDF, Office and HTML too, and images";
+    let description = "List, search and read the working folder's files: PDF, Office, mail, ZIP and HTML too, and images";
     Group::new("read", description)
         .tool(Reader {
             files: Arc::clone(files),
 documents: Arc::clone(documents),
             name: "read_file",
-            description: "Read a text, PDF, Office or HTML file, or see a photo or scan. offset and \
+            description: "Read a text, PDF, Office, mail or HTML file, or see a photo or scan. offset and \
                           limit count lines; pages is like 60 or 69-70. image shows PDF pages as \
                           printed; markup gives HTML's source. Example path: docs/notes.md",
             read: read_file,
@@ -44,7 +44,7 @@ documents: Arc::clone(documents),
             name: "search_files",
             description: "Find the lines that match a regex, in any letter case, in all files or \
                           under path. Gives path:line: text, so . reads many short files at once. \
-                          context adds lines around each. Images are not searched. Example \
+                          context adds lines around each. Example \
                           pattern: total|due",
             read: search_files,
         })
@@ -69,7 +69,7 @@ fn read_file(
 ) -> Result<Output, ToolError> {
     let label = arguments.encoding.as_deref().filter(|label| !label.is_empty());
     let encoding = label.map(encoding_named).transpose()?;
-    let (name, bytes) = workspace.read(&arguments.path)?;
+    let (name, bytes) = members::read(workspace, &arguments.path)?;
     let mut source = Source { encoding, ..Source::of_file(&name, &bytes) };
     if arguments.markup == Some(true) {
         source = source.as_markup();
@@ -87,7 +87,7 @@ fn read_file(
     let Excerpt { text, images, passages, doubts, lines, reaches_end } =
         reader.excerpt(source, &document, &selection).map_err(cannot_read)?;
 
-    if document.format == Format::Text {
+    if document.format == Format::Text && !members::is_member(workspace, &name) {
         workspace.note_shown(lines, reaches_end);
     }
     let text = match document.format {
@@ -112,7 +112,7 @@ fn list_files(
     reading: &Reading,
     arguments: ListFiles,
 ) -> Result<Output, ToolError> {
-    let start = workspace.start_of_walk(arguments.path.as_deref())?;
+    let (_, mut names) = all_files(workspace, arguments.path.as_deref())?;
     let glob = arguments.glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
     let glob = GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./")))
         .case_insensitive(true)
@@ -120,7 +120,6 @@ fn list_files(
         .build()?
         .compile_matcher();
     let mut page = ResultPage::new(arguments.offset, None).within(reading.result_tokens);
-    let mut names = all_files(workspace, &start)?;
     names.retain(|name| glob.is_match(name));
     names.iter().for_each(|name| _ = page.push(|| name));
     let text = if names.is_empty() { "No files match.".into() } else { page.finish("Files") };

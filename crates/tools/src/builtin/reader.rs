@@ -1,6 +1,9 @@
 //! What the tools that read the working folder share.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -10,6 +13,8 @@ use taskloom_folder::{Files, MAX_FILES, Workspace};
 use taskloom_formats::documents::DocumentReader;
 use taskloom_protocol::{Effect, Passage, ToolSpec};
 use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
+
+use crate::members;
 
 /// What a tool that reads needs, besides the folder.
 pub(super) struct Reading {
@@ -52,15 +57,28 @@ where
     }
 }
 
+/// Tells whether a call that starts now may still begin OCR of a page, and end within its limit.
+pub(crate) fn time_for_ocr(workspace: &Workspace) -> impl Fn() -> bool + Sync {
+    let deadline = Instant::now() + Duration::from_secs(200);
+    move || Instant::now() < deadline && workspace.go_on().is_ok()
+}
+
 /// A result about `path` that has none of its words, so that nothing in it passes for a quote.
 pub(super) fn remark(path: &str, text: String) -> Output {
     Output { passages: vec![Passage::new(path, None, 0..0)], ..text.into() }
 }
 
-pub(super) fn all_files(workspace: &Workspace, start: &str) -> Result<Vec<String>, ToolError> {
-    let names: Vec<_> = workspace.walk(start, None).take(MAX_FILES + 1).collect();
+/// The name of `path`, and those of the files under it.
+pub(super) fn all_files(
+    workspace: &Workspace,
+    path: Option<&str>,
+) -> Result<(String, Vec<String>), ToolError> {
+    let (start, names) = members::under(workspace, path, |start| {
+        Vec::from_iter(workspace.walk(start, None).take(MAX_FILES + 1)).into_iter()
+    })?;
+    let names: Vec<_> = names.take(MAX_FILES + 1).collect();
     if names.len() > MAX_FILES {
         return Err(format!("there are over {MAX_FILES} files. Give a subfolder as `path`.").into());
     }
-    Ok(names)
+    Ok((start, names))
 }

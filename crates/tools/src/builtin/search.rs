@@ -23,8 +23,9 @@ use taskloom_tool::{Output, ToolError};
 
 use super::{
     page::ResultPage,
-    reader::{Reading, all_files, remark},
+    reader::{Reading, all_files, remark, time_for_ocr},
 };
+use crate::members::BulkReader;
 
 /// How many files' hits are held at once.
 const BATCH_FILES: usize = 128;
@@ -51,11 +52,13 @@ pub(super) fn search_files(
     reading: &Reading,
     arguments: SearchFiles,
 ) -> Result<Output, ToolError> {
-    let start = workspace.start_of_walk(arguments.path.as_deref())?;
+    let (start, files) = all_files(workspace, arguments.path.as_deref())?;
     let pattern = RegexBuilder::new(&arguments.pattern).case_insensitive(true).build();
     let search = Search {
         workspace,
+        files: BulkReader::default(),
         reader: &reading.documents,
+        has_time_for_ocr: &time_for_ocr(workspace),
         pattern: pattern.map_err(|error| format!("{error}\nPut \\ before literal punctuation."))?,
         context: arguments.context.unwrap_or(0).min(MAX_CONTEXT),
         in_markup: arguments.markup == Some(true),
@@ -65,7 +68,6 @@ pub(super) fn search_files(
         ResultPage::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
     let mut gaps = Vec::new();
     let mut passages = Vec::new();
-    let files = all_files(workspace, &start)?;
     for batch in files.chunks(BATCH_FILES) {
         let findings = map_in_parallel(batch, |name| search.file(name));
         workspace.go_on()?;
@@ -79,8 +81,7 @@ pub(super) fn search_files(
             gaps.extend(gap);
         }
     }
-    // The tool's description says that these are not searched. Naming them here would have a rerun
-    // redo the task whenever an unrelated image is added.
+    // Naming these would have a rerun redo the task whenever an unrelated image is added.
     if gaps.iter().filter(|(gap, _)| *gap == Gap::NotText).count() < files.len() {
         gaps.retain(|(gap, _)| *gap != Gap::NotText);
     }
@@ -101,7 +102,9 @@ pub(super) fn search_files(
 
 struct Search<'a> {
     workspace: &'a Workspace,
+    files: BulkReader,
     reader: &'a DocumentReader,
+    has_time_for_ocr: &'a (dyn Fn() -> bool + Sync),
     pattern: Regex,
     /// How many lines are shown on each side of a hit.
     context: usize,
@@ -158,7 +161,7 @@ impl HitWriter<'_> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
     NoText,
-    /// An image, or a binary file that is no document.
+    /// An image where there is no OCR, or a binary file that is no document.
     NotText,
     Unreadable,
     Undecoded,
@@ -174,28 +177,30 @@ impl Search<'_> {
     }
 
     fn try_file(&self, name: &str) -> Result<Findings, String> {
-        const GONE: &str = "it is no longer there";
-        let workspace = self.workspace;
-        workspace.go_on().map_err(|error| error.to_string())?;
-        let target = workspace.folder.locate(name).ok_or(GONE)?;
-        let bytes = workspace.folder.read(&target, workspace.max_file_bytes());
-        let bytes = bytes.map_err(|error| error.to_string())?.ok_or(GONE)?;
+        self.workspace.go_on().map_err(|error| error.to_string())?;
+        let bytes = self.files.read(self.workspace, name)?;
         let source = Source::of_file(name, &bytes);
         let reader = self.reader;
         let document = match reader.read(if self.in_markup { source.as_markup() } else { source }) {
-            Ok(document) if document.format != Format::Image => document,
+            // Its members are searched, and their names are not its words.
+            Ok(document) if document.format == Format::Archive => return Ok(Findings::default()),
+            Ok(document) if document.format != Format::Image || reader.has_ocr() => document,
             Err(reason) if source.is_packed() || source.is_html => return Err(reason),
             _ => {
                 let gap = Some((Gap::NotText, name.to_owned()));
                 return Ok(Findings { gap, ..Findings::default() });
             }
         };
+        let document = reader.recognize(source, &document, self.has_time_for_ocr);
 
         let mut findings = self.document(name, &document);
-        let flawed = (1..).zip(&document.pages).filter(|(_, page)| page.flaw.is_some());
+        let pages = (1..).zip(&document.pages);
+        let flawed = pages.filter(|(_, page)| page.flaw.is_some() && !page.is_recognized);
         let flawed: Vec<_> = flawed.map(|(number, _)| number).collect();
         findings.gap = if flawed.len() == document.pages.len() {
             Some((Gap::NoText, name.to_owned()))
+        } else if flawed.first().is_some_and(|&it| document.picture_number(it).is_some()) {
+            Some((Gap::NoText, format!("{name} (its pictures)")))
         } else if !flawed.is_empty() {
             let noun = if flawed.len() == 1 { "page" } else { "pages" };
             Some((Gap::NoText, format!("{name} ({noun} {})", page_list(&flawed))))
@@ -246,7 +251,7 @@ impl Search<'_> {
                 };
                 if let Some(found) = self.pattern.find(line) {
                     add(line_number + found.start() / LONGEST_LINE, line, found.start(), 1);
-                } else if document.format == Format::Pdf
+                } else if matches!(document.format, Format::Pdf | Format::Image)
                     && let Some(next) = lines.get(index + 1)
                     && let Some((joined, position)) = self.across_line_end(line, next)
                 {
@@ -261,9 +266,16 @@ impl Search<'_> {
     /// Two lines as one, and where in them a match starts that needs both. A PDF's lines end where
     /// the paper does, so a phrase or a name is often broken.
     fn across_line_end(&self, line: &str, next: &str) -> Option<(String, usize)> {
-        let joined = format!("{line} {next}");
-        let start = self.pattern.find(&joined)?.start();
-        (start < line.len() && !self.pattern.is_match(next)).then_some((joined, start))
+        let mut starts = vec![format!("{line} ")];
+        // A hyphen there has broken a word, or belongs to it.
+        if let Some(stem) = line.strip_suffix(['-', '‐']) {
+            starts.extend([stem.to_owned(), line.to_owned()]);
+        }
+        starts.into_iter().find_map(|start| {
+            let joined = format!("{start}{next}");
+            let position = self.pattern.find(&joined)?.start();
+            (position < start.len() && !self.pattern.is_match(next)).then_some((joined, position))
+        })
     }
 }
 

@@ -83,3 +83,17 @@ async fn nothing_is_kept_of_a_document_with_a_key_or_when_the_cache_is_off() {
     read(&off, "a.pdf").await;
     assert!(entries(&desk).is_empty() && entries(&off).is_empty());
 }
+
+#[tokio::test]
+async fn a_later_run_does_not_decode_an_image_again() {
+    let mut desk = Desk::new();
+    desk.put("fax.tiff", include_bytes!("../fixtures/fax.tiff"));
+    let page = |number: &str| json!({"path": "fax.tiff", "pages": number});
+    let first = desk.call("read_file", page("1")).await;
+    let [entry] = &entries(&desk)[..] else { panic!("not one entry") };
+    fs::write(entry, fs::read_to_string(entry).unwrap().replace(&*first.images[0].base64, "kept"))
+        .unwrap();
+    desk.reopen();
+    assert_eq!(&*desk.call("read_file", page("1")).await.images[0].base64, "kept");
+    assert_ne!(&*desk.call("read_file", page("2")).await.images[0].base64, "kept");
+}

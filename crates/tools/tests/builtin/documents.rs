@@ -13,32 +13,39 @@ use crate::{
 const DECK: &[u8] = include_bytes!("../fixtures/deck.pptx");
 const HELLO: &str = "BT /F1 12 Tf 72 700 Td (Total: 1,200.50) Tj ET";
 
-fn zip(parts: &[(&str, &str)]) -> Vec<u8> {
+pub fn zip(parts: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in parts {
         writer.start_file(*name, SimpleFileOptions::default()).expect("a part");
-        writer.write_all(content.as_bytes()).expect("its content");
+        writer.write_all(content.as_ref()).expect("its content");
     }
     writer.finish().expect("an archive").into_inner()
 }
 
-fn docx(body: &str) -> Vec<u8> {
-    zip(&[("word/document.xml", &format!("<w:document><w:body>{body}</w:body></w:document>"))])
+pub fn docx(body: &str) -> Vec<u8> {
+    crate::office::docx_with(body, "customXml", "item.xml", b"")
 }
 
 /// A sheet of notes, then one with these rows.
 fn xlsx(rows: &str) -> Vec<u8> {
+    const LINKS: &str = "http://schemas.openxmlformats.org/package/2006/relationships";
+    const SHEETS: &str = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";
     const KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let link =
         |id, kind, to| format!(r#"<Relationship Id="{id}" Type="{KINDS}/{kind}" Target="{to}"/>"#);
-    let links = |links: String| format!("<Relationships>{links}</Relationships>");
-    let sheet = |rows: &str| format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
+    let links =
+        |links: String| format!(r#"<Relationships xmlns="{LINKS}">{links}</Relationships>"#);
+    let sheet = |rows: &str| {
+        format!(r#"<worksheet xmlns="{SHEETS}"><sheetData>{rows}</sheetData></worksheet>"#)
+    };
     let sheets = r#"<sheet name="Notes" r:id="a"/><sheet name="Orders" r:id="b"/>"#;
     zip(&[
         ("_rels/.rels", &links(link("w", "officeDocument", "xl/workbook.xml"))),
         (
             "xl/workbook.xml",
-            &format!(r#"<workbook xmlns:r="{KINDS}"><sheets>{sheets}</sheets></workbook>"#),
+            &format!(
+                r#"<workbook xmlns="{SHEETS}" xmlns:r="{KINDS}"><sheets>{sheets}</sheets></workbook>"#
+            ),
         ),
         (
             "xl/_rels/workbook.xml.rels",
@@ -64,9 +71,11 @@ pub fn pdf(pages: &[&str]) -> Vec<u8> {
     let form = document.add_object(Stream::new(dictionary! {"Subtype" => "Form"}, "/X Do".into()));
     let font = dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica"};
     let chinese = dictionary! {
-        "Type" => "Font", "Subtype" => "Type0", "BaseFont" => "STSong-Light", "Encoding" => "UniGB-UCS2-H"
+        "Type" => "Font", "Subtype" => "Type0", "BaseFont" => "STSong-Light", "Encoding" => "UniGB-UCS2-H",
+        "DescendantFonts" => vec![dictionary! {"Subtype" => "CIDFontType0", "BaseFont" => "STSong-Light"}.into()]
     };
-    let fonts = dictionary! {"F1" => font, "F2" => document.add_object(chinese)};
+    let broken = dictionary! {"Type" => "Font", "Subtype" => "Type0"};
+    let fonts = dictionary! {"F1" => font, "F3" => broken, "F2" => document.add_object(chinese)};
     let resources = dictionary! {"Font" => fonts, "XObject" => dictionary! {"X" => form}};
     let kids = pages.iter().map(|page| {
         let content = document.add_object(Stream::new(Dictionary::new(), (*page).into()));
@@ -85,7 +94,7 @@ pub fn pdf(pages: &[&str]) -> Vec<u8> {
     bytes
 }
 
-async fn read(bytes: &[u8]) -> ToolOutput {
+pub async fn read(bytes: &[u8]) -> ToolOutput {
     let desk = Desk::with(json!({"files": {"max_file_mb": 1}}), vec![]);
     desk.put("file", bytes);
     desk.call("read_file", json!({"path": "file"})).await
@@ -101,6 +110,13 @@ async fn a_pdf_is_read_by_page_and_a_blank_page_is_named() {
 #[tokio::test]
 async fn a_pdf_in_a_standard_chinese_font_is_read() {
     assert_eq!(read(&pdf(&["BT /F2 12 Tf <62A54EF70037> Tj ET"])).await.text, "报价7");
+}
+
+#[tokio::test]
+async fn text_in_a_broken_font_is_a_doubt() {
+    let output = read(&pdf(&[&format!("{HELLO} BT /F3 12 Tf 72 600 Td <62A5> Tj ET")])).await;
+    assert!(output.text.contains("Total: 1,200.50"), "{output:?}");
+    assert_eq!(output.doubts[0].message, "Page 1 of `file` is damaged.");
 }
 
 #[tokio::test]
@@ -124,7 +140,8 @@ async fn documents_are_searched_too() {
 async fn a_word_document_keeps_its_paragraphs_and_table_rows() {
     let cell = |text| format!("<w:tc><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>");
     let body = format!(
-        "<w:p><w:t>R&amp;D 报</w:t><w:delText>old</w:delText><w:t>价</w:t></w:p>\
+        "<w:p><w:r><w:t>R&amp;D 报</w:t></w:r><w:del><w:r><w:delText>old</w:delText></w:r></w:del>\
+         <w:r><w:t>价</w:t></w:r></w:p>\
          <w:tbl><w:tr>{}{}</w:tr></w:tbl>",
         cell("Bolts"),
         cell("12")
@@ -151,7 +168,9 @@ async fn a_workbook_is_read_and_queried() {
 #[tokio::test]
 async fn a_document_that_unpacks_without_bound_is_refused() {
     let filler = " ".repeat(4_100_000);
-    let far = (1..40).map(|line| format!(r#"<row><c r="XFD{line}"><v>1</v></c></row>"#));
+    let far = (1..40).map(|line| {
+        format!(r#"<row><c r="A{line}"><v>1</v></c><c r="XFD{line}"><v>1</v></c></row>"#)
+    });
     for bytes in [docx(&filler), pdf(&[&filler]), xlsx(&far.collect::<String>())] {
         assert_refused(&read(&bytes).await, "unpacks to more than");
     }
@@ -202,7 +221,7 @@ async fn a_long_table_is_not_read_as_two_columns() {
     let cells = |row: &'static str| {
         Vec::from_iter(row.split("\">").skip(1).filter_map(|it| it.split('<').next()))
     };
-    let expected = Vec::from_iter(rows.map(|row| cells(row).join(" ")));
+    let expected = Vec::from_iter(rows.map(|row| cells(row).join(" | ")));
 
     let text = read(include_bytes!("../fixtures/balance.pdf")).await.text;
 
@@ -213,8 +232,9 @@ async fn a_long_table_is_not_read_as_two_columns() {
 async fn a_table_keeps_each_row_on_one_line() {
     assert_eq!(
         read_lease("2").await.text,
-        "--- page 2 ---\nCharge 2031 2032\nBerth rent 12,400 12,900\nShore power 1,875 1,935\n\
-         Rebates:\nWinter rebate (310) (295)\nTotal charges 13,965 14,540\n[Pages 2 of 4.]"
+        "--- page 2 ---\nCharge | 2031 | 2032\nBerth rent | 12,400 | 12,900\n\
+         Shore power | 1,875 | 1,935\nRebates:\nWinter rebate | (310) | (295)\n\
+         Total charges | 13,965 | 14,540\n[Pages 2 of 4.]"
     );
 }
 
@@ -240,10 +260,13 @@ async fn a_hit_names_its_page_and_a_line_to_read_from() {
     let desk = Desk::new();
     desk.put("lease.pdf", LEASE);
     let found = desk.text("search_files", json!({"pattern": "shore power"})).await;
-    assert!(found.starts_with("lease.pdf:9: page 2: Shore power 1,875 1,935\n"), "{found}");
+    assert!(found.starts_with("lease.pdf:9: page 2: Shore power | 1,875 | 1,935\n"), "{found}");
     assert!(found.contains("lease.pdf (page 4)"), "{found}");
     let line = desk.text("read_file", json!({"path": "lease.pdf", "offset": 9, "limit": 1})).await;
-    assert!(line.starts_with("--- page 2, continued ---\nShore power 1,875 1,935\n["), "{line}");
+    assert!(
+        line.starts_with("--- page 2, continued ---\nShore power | 1,875 | 1,935\n["),
+        "{line}"
+    );
 
     let broken = desk.text("search_files", json!({"pattern": "wharf road"})).await;
     assert!(broken.starts_with("lease.pdf:3: page 1: ") && broken.contains("Wharf Road"));
@@ -328,10 +351,10 @@ async fn a_page_whose_content_is_lost_is_named_and_costs_no_other() {
 #[tokio::test]
 async fn slides_come_in_their_order_with_tables_charts_and_notes() {
     assert_eq!(
-        read(DECK).await.text,
+        read(DECK).await.text.split_once("\n[Attached as an image: file, picture 1").unwrap().0,
         "--- page 1 ---\nR&D 计划\nNew pier\nby 2032\n[Notes]\nMention the budget.\n\
          --- page 2 ---\nFares\nRoute | Fare\nSkerry | 4.50\n[Chart]\nRiders\nMay | June\n120 | 340\n\
-         --- page 3 ---\n[Picture]"
+         --- page 3 ---\n[Picture 1]\n--- page 4 ---\n[Picture 1.]"
     );
 }
 

@@ -10,9 +10,17 @@ mod gate;
 mod guards;
 mod images;
 mod math;
+#[cfg(feature = "documents")]
+mod members;
+#[cfg(feature = "documents")]
+mod ocr;
+#[cfg(feature = "documents")]
+mod office;
 mod overlay;
 mod overwrites;
 mod paths;
+#[cfg(feature = "documents")]
+mod pdf;
 mod quotes;
 mod read;
 mod schema;

@@ -17,13 +17,13 @@ fn add(index: &mut QuoteIndex, result: &ToolOutput) {
     result.quotable().iter().for_each(|it| index.add(&it.text, &it.passages));
 }
 
-async fn index_of(desk: &Desk, tool: &str, arguments: Value) -> QuoteIndex {
+pub async fn index_of(desk: &Desk, tool: &str, arguments: Value) -> QuoteIndex {
     let mut index = QuoteIndex::default();
     add(&mut index, &desk.call(tool, arguments).await);
     index
 }
 
-fn place<'a>(index: &'a QuoteIndex, quote: &str) -> Option<(&'a str, Option<usize>)> {
+pub fn place<'a>(index: &'a QuoteIndex, quote: &str) -> Option<(&'a str, Option<usize>)> {
     index.find(quote).map(|source| (source.file.as_deref().unwrap_or(""), source.page))
 }
 

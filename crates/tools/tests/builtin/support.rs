@@ -33,7 +33,10 @@ impl Desk {
         let outside = TempDir::new().expect("a temporary folder");
         let workdir = outside.path().join("work");
         fs::create_dir(&workdir).expect("a working folder");
+        // What is installed must not change a result, so a test that needs OCR asks for it.
+        let uses_ocr = config["files"]["ocr"] == true;
         let mut config: ToolsConfig = serde_json::from_value(config).expect("a valid config");
+        config.files.ocr = uses_ocr;
         for folder in &mut config.tool_dirs {
             *folder = workdir.join(&folder);
             fs::create_dir(folder).expect("a tools folder");

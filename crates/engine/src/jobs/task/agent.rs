@@ -70,6 +70,7 @@ pub(super) async fn run(
     let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
     let mut quotable =
         schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
+    caller.takes_images = backend.profile().images;
     attached.records.iter().for_each(|record| caller.take_note_of(record));
     caller.shown = quotable.is_some().then(Vec::new);
     let of_attachments = caller.doubts.clone();

@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 use taskloom_agent::{Agent, Brief, CallRecord, Caller, Section, Stop};
 use taskloom_journal::Tape;
-use taskloom_protocol::ToolCall;
+use taskloom_protocol::{Image, ToolCall};
 use taskloom_tools::{Attachment, AttachmentPart};
 
 const PART_READER: &str = include_str!("prompts/part.txt");
@@ -57,7 +57,8 @@ impl Attachments {
         self.files
             .iter()
             .for_each(|file| add(&mut whole, Section::file_source(&file.path), file.whole()));
-        if whole.tokens() + MARGIN <= capacity / if has_tools { 2 } else { 1 } {
+        let fits = whole.tokens() + MARGIN <= capacity / if has_tools { 2 } else { 1 };
+        if fits && Image::fit_one_request(&whole.images) {
             *brief = whole;
             return Ok(());
         }

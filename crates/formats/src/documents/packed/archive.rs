@@ -8,12 +8,6 @@ use super::{Budget, damaged};
 
 pub(crate) type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
-pub(super) fn part(archive: &mut Archive<'_>, name: &str) -> Result<String, String> {
-    let mut xml = String::new();
-    archive.by_name(name).map_err(damaged)?.read_to_string(&mut xml).map_err(damaged)?;
-    Ok(xml)
-}
-
 /// Unpacks everything into nothing, since the sizes that an archive declares may be false.
 pub(crate) fn measure(archive: &mut Archive<'_>, mut budget: Budget) -> Result<(), String> {
     for index in 0..archive.len() {

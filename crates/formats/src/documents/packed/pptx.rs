@@ -1,117 +1,131 @@
 //! A presentation's text, a page for each slide, with its charts, diagrams and speaker's notes.
-
-use quick_xml::{
-    Reader,
-    events::{BytesStart, Event},
-};
+//! anydoc does not tell where a slide ends, which a citation needs.
 
 use super::{
-    Budget,
-    archive::{Archive, part},
-    damaged, markup,
+    Budget, Reading,
+    archive::Archive,
+    damaged,
+    office::{self, Relationship},
+    pictures::Pictures,
+    xml::Element,
 };
-use crate::documents::Page;
+use crate::documents::{
+    Document, Format, Page,
+    grid::{Grid, GridCell},
+    notation,
+};
 
-pub(super) const PRESENTATION: &str = "ppt/presentation.xml";
-
-/// What one part of the archive says of another.
-struct Relationship {
-    id: String,
-    /// Such as `chart`: the last word of the type's URL.
-    kind: String,
-    part: String,
-}
-
-/// The slides in the order in which they are shown, which their parts' names do not tell.
-pub(super) fn slides(archive: &mut Archive<'_>, mut budget: Budget) -> Result<Vec<Page>, String> {
-    let links = relationships(archive, PRESENTATION)?;
-    let ids = each_element(&part(archive, PRESENTATION)?, "sldId", |tag| {
-        // The other `id`, without a prefix, is a number of the slide's own.
-        attribute(tag, |name| name.ends_with(":id"))
-    })?;
-    if ids.is_empty() {
+pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
+    let mut archive = office::open(bytes, budget)?;
+    let main = office::main_part(&mut archive, "ppt/presentation.xml")?;
+    let links = office::relationships(&mut archive, &main)?;
+    let presentation = office::tree(&mut archive, &main)?;
+    let mut deck = Deck { archive, budget, pictures: Pictures::default(), tables: Vec::new() };
+    let mut pages = Vec::new();
+    // The parts' names do not tell the order in which slides are shown.
+    for entry in presentation.child("sldIdLst").into_iter().flat_map(Element::elements) {
+        let link = links.iter().find(|link| entry.has_value(&link.id));
+        pages.push(deck.slide(&link.ok_or_else(|| damaged("a slide is missing"))?.part)?);
+    }
+    if pages.is_empty() {
         return Err("it is a presentation with no slides".into());
     }
-    let slides = ids.iter().map(|id| {
-        let link = links.iter().find(|link| link.id == *id);
-        slide(archive, &link.ok_or_else(|| damaged("a slide is missing"))?.part, &mut budget)
-    });
-    slides.collect()
+    pages.extend(deck.pictures.into_pages());
+    Ok(Reading { document: Document::paged(Format::Slides, pages), tables: deck.tables })
 }
 
-fn slide(archive: &mut Archive<'_>, name: &str, budget: &mut Budget) -> Result<Page, String> {
-    let mut text = text_of(archive, name, budget)?;
-    for link in relationships(archive, name)? {
-        let label = match link.kind.as_str() {
-            "chart" => "Chart",
-            "diagramData" => "Diagram",
-            "notesSlide" => "Notes",
-            _ => continue,
-        };
-        let linked = text_of(archive, &link.part, budget)?;
-        if !linked.trim().is_empty() {
-            text += &format!("[{label}]\n{linked}");
-        }
-    }
-    let lines = text.lines().filter(|line| !line.trim().is_empty());
-    Ok(Page::of_text(lines.flat_map(|line| [line, "\n"]).collect()))
+struct Deck<'a> {
+    archive: Archive<'a>,
+    budget: Budget,
+    pictures: Pictures,
+    tables: Vec<Grid>,
 }
 
-/// A part is paid for each time, since any number of slides can name the same one.
-fn text_of(archive: &mut Archive<'_>, name: &str, budget: &mut Budget) -> Result<String, String> {
-    let xml = part(archive, name)?;
-    budget.spend(xml.len() as u64)?;
-    markup::paragraphs(&xml).map_err(damaged)
-}
-
-fn relationships(archive: &mut Archive<'_>, name: &str) -> Result<Vec<Relationship>, String> {
-    let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
-    let list = format!("{folder}/_rels/{file}.rels");
-    if archive.index_for_name(&list).is_none() {
-        return Ok(Vec::new());
-    }
-    each_element(&part(archive, &list)?, "Relationship", |tag| {
-        let value = |wanted: &str| attribute(tag, |name| name == wanted);
-        Some(Relationship {
-            id: value("Id")?,
-            kind: value("Type")?.rsplit('/').next()?.to_owned(),
-            part: resolve(folder, &value("Target")?),
-        })
-    })
-}
-
-/// The name of the part that `target` means, seen from `folder`.
-fn resolve(folder: &str, target: &str) -> String {
-    let mut path = if target.starts_with('/') { Vec::new() } else { folder.split('/').collect() };
-    for step in target.split('/') {
-        match step {
-            "" | "." => {}
-            ".." => _ = path.pop(),
-            step => path.push(step),
-        }
-    }
-    path.join("/")
-}
-
-fn each_element<T>(
-    xml: &str,
-    name: &str,
-    read: impl Fn(&BytesStart<'_>) -> Option<T>,
-) -> Result<Vec<T>, String> {
-    let mut reader = Reader::from_str(xml);
-    let mut found = Vec::new();
-    loop {
-        match reader.read_event().map_err(damaged)? {
-            Event::Start(tag) | Event::Empty(tag) if tag.local_name().as_ref() == name => {
-                found.extend(read(&tag));
+impl Deck<'_> {
+    fn slide(&mut self, name: &str) -> Result<Page, String> {
+        let links = office::relationships(&mut self.archive, name)?;
+        let mut text = self.part_text(name, &links)?;
+        for link in &links {
+            let label = match link.kind.as_str() {
+                "chart" => "Chart",
+                "diagramData" => "Diagram",
+                "notesSlide" => "Notes",
+                "comments" => "Comments",
+                _ => continue,
+            };
+            let linked = self.part_text(&link.part, &[])?;
+            if !linked.trim().is_empty() {
+                text += &format!("[{label}]\n{linked}");
             }
-            Event::Eof => return Ok(found),
-            _ => {}
         }
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        Ok(Page::of_text(lines.flat_map(|line| [line, "\n"]).collect()))
+    }
+
+    /// A part is paid for each time, since any number of slides can name the same one.
+    fn part(&mut self, name: &str) -> Result<Vec<u8>, String> {
+        let bytes = office::part(&mut self.archive, name)?;
+        self.budget.spend(bytes.len() as u64).map(|()| bytes)
+    }
+
+    fn part_text(&mut self, name: &str, links: &[Relationship]) -> Result<String, String> {
+        let tree = Element::parse(&encoding_rs::UTF_8.decode(&self.part(name)?).0)?;
+        self.text(&tree, links)
+    }
+
+    /// A line for each paragraph, table row or series of a chart.
+    fn text(&mut self, element: &Element, links: &[Relationship]) -> Result<String, String> {
+        let mut inside = |separator: &str| -> Result<String, String> {
+            let texts = element.elements().map(|child| self.text(child, links));
+            let texts: Vec<_> = texts.collect::<Result<_, _>>()?;
+            Ok(Vec::from_iter(texts.into_iter().filter(|it| !it.is_empty())).join(separator))
+        };
+        Ok(match element.name() {
+            "t" | "v" => element.text(),
+            "text" => element.text() + "\n",
+            "br" => "\n".into(),
+            "r" => as_styled(inside("")?, element.child("rPr")),
+            "p" => inside("")? + "\n",
+            "strCache" | "numCache" | "lvl" => inside(" | ")? + "\n",
+            "fld" if element.get("type") == Some("slidenum") => String::new(),
+            "Fallback" => String::new(),
+            "tbl" => self.table(element, links)?,
+            "pic" => {
+                let image = element.child("blipFill").and_then(|fill| fill.child("blip"));
+                let link = links.iter().find(|it| image.is_some_and(|img| img.has_value(&it.id)));
+                let bytes = link.map(|link| self.part(&link.part)).transpose()?;
+                self.pictures.add(&bytes.unwrap_or_default(), "") + "\n"
+            }
+            _ => inside("")?,
+        })
+    }
+
+    fn table(&mut self, table: &Element, links: &[Relationship]) -> Result<String, String> {
+        let mut grid = Grid::default();
+        for row in table.elements().filter(|it| it.name() == "tr") {
+            let mut cells = Vec::new();
+            for cell in row.elements().filter(|it| it.name() == "tc") {
+                cells.push(match (cell.get("hMerge"), cell.get("vMerge")) {
+                    (Some("1" | "true"), _) => GridCell::FromLeft,
+                    (_, Some("1" | "true")) => GridCell::FromAbove,
+                    _ => GridCell::of(&self.text(cell, links)?),
+                });
+            }
+            grid.rows.push(cells);
+        }
+        let text = grid.to_text();
+        self.tables.push(grid);
+        Ok(text)
     }
 }
 
-fn attribute(tag: &BytesStart<'_>, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
-    let found = tag.attributes().flatten().find(|attribute| is_wanted(attribute.key.as_ref()))?;
-    Some(found.value.into_owned())
+fn as_styled(text: String, style: Option<&Element>) -> String {
+    let property = |name| style.and_then(|style| style.get(name));
+    if property("strike").is_some_and(|it| it != "noStrike") {
+        notation::struck(&text)
+    } else if property("baseline").is_some_and(|it| !it.starts_with(['0', '-'])) {
+        notation::raised(&text)
+    } else {
+        text
+    }
 }

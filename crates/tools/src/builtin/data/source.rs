@@ -9,6 +9,8 @@ use taskloom_protocol::{Digest, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::members;
+
 /// A file with one of these is surely a table. SQL may leave them off its name.
 pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 const MOST_FILES: usize = 10_000;
@@ -44,7 +46,7 @@ impl TableSource {
         sheet: Option<&str>,
         unmatched: Option<&str>,
     ) -> Result<Self, ToolError> {
-        let is_file = |path: &str| workspace.folder.is_file(path);
+        let is_file = |path: &str| members::is_file(workspace, path);
         let mut splits = name.match_indices('#').map(|(at, _)| (&name[..at], &name[at + 1..]));
         let split = splits.find(|(path, table)| {
             !is_file(name) && (is_file(path) || path.contains(WILDCARDS) && !table.contains('/'))
@@ -132,7 +134,7 @@ pub(super) fn describe_unread(unread: &Unread) -> String {
 }
 
 fn read(workspace: &mut Workspace, file: &str) -> Result<(Vec<u8>, Digest), ToolError> {
-    let (name, bytes) = workspace.read(file)?;
+    let (name, bytes) = members::read(workspace, file)?;
     let digest = workspace.trace.seen.get(&name).cloned().unwrap_or_else(|| Digest::of(&bytes));
     Ok((bytes, digest))
 }
@@ -146,7 +148,11 @@ fn matches(
 ) -> Result<Vec<String>, ToolError> {
     let first_wildcard = glob.find(WILDCARDS).unwrap_or(0);
     let (folder, pattern) = glob.split_at(glob[..first_wildcard].rfind('/').map_or(0, |at| at + 1));
-    let start = workspace.start_of_walk(Some(folder).filter(|folder| !folder.is_empty()))?;
+    let depth = (!pattern.contains("**")).then(|| pattern.matches('/').count() + 1);
+    let folder = Some(folder).filter(|folder| !folder.is_empty());
+    let (start, files) = members::under(workspace, folder, |start| {
+        Vec::from_iter(workspace.walk_all(start, depth)).into_iter()
+    })?;
     let pattern: String = pattern.nfc().collect();
     let matcher =
         GlobBuilder::new(&pattern).case_insensitive(true).literal_separator(true).build()?;
@@ -157,11 +163,7 @@ fn matches(
         let path: String = name[start.len()..].trim_start_matches('/').nfc().collect();
         matcher.is_match(&path) && (is_hidden(&pattern) || !is_hidden(&path))
     };
-    let depth = (!pattern.contains("**")).then(|| pattern.matches('/').count() + 1);
-    let files = workspace
-        .walk_all(&start, depth)
-        .filter(is_match)
-        .filter(|name| Some(name.as_str()) != unmatched);
+    let files = files.filter(is_match).filter(|name| Some(name.as_str()) != unmatched);
     let files: Vec<_> = files.take(MOST_FILES + 1).collect();
     workspace.go_on()?;
     match files.len() {

@@ -28,9 +28,11 @@ async fn xls_and_ods_are_queried_and_read() {
         assert_eq!(desk.text("query_table", arguments).await, "id,city\n012,Köln");
 
         let text = desk.text("read_file", json!({"path": name})).await;
-        let end = "012,Bo,2024-02-03,-0.2,false\n--- sheet Shops ---\nname,city\nBo,Köln";
+        let unpaid = if bytes == ODS { "False" } else { "FALSE" };
+        let end =
+            format!("012,Bo,2024-02-03,-0.2,{unpaid}\n--- sheet Shops ---\nname,city\nBo,Köln");
         assert!(
-            text.starts_with("--- sheet Orders ---\nOrders 2024\n") && text.ends_with(end),
+            text.starts_with("--- sheet Orders ---\nOrders 2024\n") && text.ends_with(&end),
             "{text}"
         );
     }

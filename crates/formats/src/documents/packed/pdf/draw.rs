@@ -2,11 +2,11 @@
 
 use hayro::{
     PixmapSettings, RenderCache, RenderSettings, hayro_interpret::InterpreterSettings,
-    hayro_syntax::Pdf, vello_cpu::color::palette::css::WHITE,
+    vello_cpu::color::palette::css::WHITE,
 };
 use image::RgbImage;
 
-use super::{Budget, damaged, structure};
+use super::{Budget, damaged, open, structure};
 use crate::images::PixelLimit;
 
 pub(in crate::documents::packed) fn draw_page(
@@ -16,7 +16,7 @@ pub(in crate::documents::packed) fn draw_page(
     limit: PixelLimit,
 ) -> Result<RgbImage, String> {
     structure::check_page(bytes, number, budget)?;
-    let pdf = Pdf::new(bytes.to_vec()).map_err(|error| damaged(format!("{error:?}")))?;
+    let pdf = open(bytes)?;
     let page = pdf.pages().get(number - 1).ok_or("the page is missing from the file")?;
     let (width, height) = page.render_dimensions();
     let scale = limit.scale(width.into(), height.into()) as f32;

@@ -1,25 +1,100 @@
-//! PDF files. lopdf checks a file's structure and size, pdf-inspector gives its text, and hayro
-//! draws its pages.
+//! PDF files. lopdf checks a file's structure and size. hayro interprets its pages, both to draw
+//! them and to tell which letters and lines they paint, and `layout` makes text of those.
 
-mod columns;
-mod dashes;
+mod annotations;
 mod draw;
-mod fonts;
-mod rows;
+mod flaws;
+mod marks;
 mod structure;
-mod superscripts;
-mod text;
+mod words;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use hayro::hayro_interpret::{
+    Context, InterpreterCache, InterpreterSettings, InterpreterWarning, RenderContent,
+    TransformExt,
+    hayro_syntax::{self, DecryptionError, LoadPdfError, Pdf},
+    interpret_page,
+    kurbo::Rect,
+};
 
 pub(super) use self::draw::draw_page;
-use super::{Budget, damaged};
-use crate::documents::{Document, Flaw, Format};
+use self::marks::Marks;
+use super::{Budget, Reading, contained, damaged};
+use crate::documents::{Document, Flaw, Format, Page, layout::Layout};
 
-pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Document, String> {
-    let (outlines, document) = structure::outline_pages(bytes, budget)?;
-    let mended = document.and_then(fonts::made_explicit);
-    let pages = text::pages(mended.as_deref().unwrap_or(bytes), &outlines);
+pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
+    let intact = structure::intact_pages(bytes, budget)?;
+    let pdf = open(bytes)?;
+    let count = structure::within_page_limit(intact.len().max(pdf.pages().len()))?;
+    let fonts = InterpreterCache::new();
+    let mut layout = Layout::default();
+    let mut pages = Vec::new();
+    for index in 0..count {
+        let read = |page| contained(|| Ok(read_page(page, &fonts, &mut layout))).ok();
+        pages.push(match pdf.pages().get(index).and_then(read) {
+            Some(page) if intact.get(index) != Some(&false) => page,
+            page => Page::flawed(page.map(|page| page.text).unwrap_or_default(), Flaw::Damaged),
+        });
+        layout.turn_page();
+    }
     if pages.iter().all(|page| page.flaw == Some(Flaw::Damaged) && page.text.is_empty()) {
         return Err(damaged("no page of the PDF can be read"));
     }
-    Ok(Document::paged(Format::Pdf, pages))
+    Ok(Reading { document: Document::paged(Format::Pdf, pages), tables: layout.into_tables() })
+}
+
+fn open(bytes: &[u8]) -> Result<Pdf, String> {
+    Pdf::new(bytes.to_vec()).map_err(|error| match error {
+        LoadPdfError::Decryption(DecryptionError::PasswordProtected) => {
+            "it is a PDF that needs a password".into()
+        }
+        error => damaged(format!("{error:?}")),
+    })
+}
+
+fn read_page<'a>(
+    page: &hayro_syntax::page::Page<'a>,
+    fonts: &InterpreterCache<'a>,
+    layout: &mut Layout,
+) -> Page {
+    let (width, height) = page.render_dimensions();
+    let area = Rect::new(0.0, 0.0, width.into(), height.into());
+    let to_shown = page.initial_transform(true).to_kurbo();
+    let mut marks = Marks::on(area);
+    let lacks_a_font = Arc::new(AtomicBool::new(false));
+    let mut paint = |render_content| {
+        let lacks_a_font = Arc::clone(&lacks_a_font);
+        let warning_sink = Arc::new(move |warning| {
+            lacks_a_font.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Relaxed);
+        });
+        let settings =
+            InterpreterSettings { render_content, warning_sink, ..InterpreterSettings::default() };
+        let mut context = Context::new(to_shown, area, fonts, page.xref(), settings);
+        interpret_page(page, &mut context, &mut marks);
+        marks.letters.len()
+    };
+    let printed = paint(RenderContent::PAGE);
+    paint(RenderContent::ANNOTATIONS);
+    let comments = annotations::add(page, to_shown, &mut marks, printed);
+    annotations::add_drawn_tick_boxes(&mut marks);
+    marks.drop_hidden_letters();
+
+    let mut text = String::new();
+    for (degrees, letters) in words::by_direction(&marks.letters) {
+        let (words, rules) = words::words_and_rules(&letters, &marks.lines, degrees);
+        text += &layout.text(words, rules);
+    }
+    let flaw = match lacks_a_font.load(Relaxed) {
+        true => Some(Flaw::Damaged),
+        false => flaws::of(&marks, area, &text),
+    };
+    Page {
+        flaw,
+        is_recognized: flaw == Some(Flaw::Recognized),
+        ..Page::of_sound_text(text + &comments)
+    }
 }

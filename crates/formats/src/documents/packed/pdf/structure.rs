@@ -1,11 +1,10 @@
-//! What must be known of a PDF before it is parsed or drawn. The other two libraries pass over a
-//! missing page in silence, and the one that draws sets no limit on what a file unpacks to.
+//! What must be known of a PDF before it is parsed or drawn. hayro passes over a missing page in
+//! silence, and sets no limit on what a file unpacks to.
 
 use lopdf::{
     DecompressError::MemoryLimitExceeded, Dictionary, Document, Error, LoadOptions, Object,
     ObjectId, Stream, content::Content,
 };
-use pdf_inspector::PdfError;
 
 use super::{Budget, damaged};
 
@@ -16,50 +15,22 @@ const MAX_DRAWING_BYTES: usize = 8_000_000;
 /// What starting a drawing counts for, so that a million empty ones are not free.
 const DRAWING_OVERHEAD_BYTES: u64 = 1_000;
 const MAX_IMAGE_PIXELS: i64 = 150_000_000;
-const LETTER_AREA: f32 = 612.0 * 792.0;
-const NEEDS_PASSWORD: &str = "it is a PDF that needs a password";
 
-/// A page, as the page tree tells of it.
-#[derive(Clone, Copy)]
-pub(super) struct PageOutline {
-    /// In square points.
-    pub area: f32,
-    /// Whether its content is all there.
-    pub is_intact: bool,
-}
-
-/// Every page that the file should have, if the file is within `budget`, and the file as lopdf
-/// parsed it, if it could.
-pub(super) fn outline_pages(
-    bytes: &[u8],
-    budget: Budget,
-) -> Result<(Vec<PageOutline>, Option<Document>), String> {
-    let assumed = PageOutline { area: LETTER_AREA, is_intact: true };
+/// For each page that the file should have, whether its content is all there. It is empty if lopdf
+/// cannot parse the file, and an error if the file is not within `budget`.
+pub(super) fn intact_pages(bytes: &[u8], budget: Budget) -> Result<Vec<bool>, String> {
     let document = match load(bytes, budget) {
-        Ok(document) if document.is_encrypted() => return Err(NEEDS_PASSWORD.into()),
-        Ok(document) if document.page_iter().next().is_some() => document,
+        Ok(document) => document,
         Err(Error::Decompress(MemoryLimitExceeded { .. })) => return Err(Budget::SPENT.into()),
-        // pdf-inspector mends more kinds of damage, and has limits of its own.
-        _ => {
-            return match pdf_inspector::classify_pdf_mem(bytes) {
-                Ok(found) => {
-                    Ok((vec![assumed; within_page_limit(found.page_count as usize)?], None))
-                }
-                Err(PdfError::Encrypted) => Err(NEEDS_PASSWORD.into()),
-                Err(error) => Err(damaged(error)),
-            };
-        }
+        Err(_) => return Ok(Vec::new()),
     };
     measure(&document, budget)?;
-    let outline = |page| PageOutline {
-        area: area(&document, page).unwrap_or(LETTER_AREA),
-        is_intact: is_intact(&document, page),
-    };
-    let mut pages: Vec<_> = document.page_iter().take(MAX_PAGES + 1).map(outline).collect();
+    let pages = document.page_iter().take(MAX_PAGES + 1);
+    let mut pages = Vec::from_iter(pages.map(|page| is_intact(&document, page)));
     // A download that was cut short still declares the pages that it lost.
-    let count = within_page_limit(declared_pages(&document).unwrap_or(0).max(pages.len()))?;
-    pages.resize(count, PageOutline { is_intact: false, ..assumed });
-    Ok((pages, Some(document)))
+    pages
+        .resize(within_page_limit(declared_pages(&document).unwrap_or(0).max(pages.len()))?, false);
+    Ok(pages)
 }
 
 /// Fails if drawing page `number` would take more than `budget`, or never end.
@@ -71,7 +42,7 @@ pub(super) fn check_page(bytes: &[u8], number: usize, mut budget: Budget) -> Res
     check_drawing(&document, &content, resources, 0, &mut budget)
 }
 
-fn within_page_limit(count: usize) -> Result<usize, String> {
+pub(super) fn within_page_limit(count: usize) -> Result<usize, String> {
     if count > MAX_PAGES { Err(format!("it has more than {MAX_PAGES} pages")) } else { Ok(count) }
 }
 
@@ -112,19 +83,8 @@ fn is_intact(document: &Document, page: ObjectId) -> bool {
     document.get_page_contents(page).into_iter().all(is_there)
 }
 
-fn area(document: &Document, page: ObjectId) -> Option<f32> {
-    let corners = inherited(document, page, b"MediaBox")?.as_array().ok()?;
-    let corners: Vec<_> = corners.iter().filter_map(|number| number.as_float().ok()).collect();
-    let [left, bottom, right, top] = corners[..] else { return None };
-    Some(((right - left) * (top - bottom)).abs())
-}
-
 /// An entry of a page, or of the nearest node above it that has one.
-pub(super) fn inherited<'a>(
-    document: &'a Document,
-    page: ObjectId,
-    key: &[u8],
-) -> Option<&'a Object> {
+fn inherited<'a>(document: &'a Document, page: ObjectId, key: &[u8]) -> Option<&'a Object> {
     let page = document.get_dictionary(page).ok();
     let lineage = std::iter::successors(page, |node| child(document, node, b"Parent"));
     lineage.take(MAX_NESTING).find_map(|node| node.get_deref(key, document).ok())

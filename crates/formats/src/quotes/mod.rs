@@ -1,11 +1,22 @@
 //! Whether a quote occurs in what a task was shown, and where. Both are normalized to the characters
 //! that carry their meaning, so that one substring search decides, in linear time.
 
+mod margins;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 use taskloom_protocol::Passage;
 use unicode_normalization::UnicodeNormalization;
 
 /// Stands between two texts. No normalized quote has it, so none can run from one into the next.
 const BARRIER: char = '\0';
+
+/// What is in a document's text without being its words: those that are struck out, and the marks
+/// of notes and comments.
+static NOT_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"~~[^~\n]+~~|\[\^\d+\]|\[Comment \d+\]").expect("the pattern is valid")
+});
 
 /// Where a quote was found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +31,8 @@ pub struct QuoteSource {
 ///
 /// A quote may differ from its source in spacing, line breaks, letter case, ligatures, the style of
 /// quotation marks and dashes, hyphens before letters, the length of a blank to fill in, and its
-/// closing punctuation. It may not cut a number short.
+/// closing punctuation. It may pass over a page's margins. It may not cut a number short, nor have
+/// words that are struck out.
 #[derive(Clone, Debug, Default)]
 pub struct QuoteIndex {
     normalized: NormalizedText,
@@ -34,10 +46,17 @@ impl QuoteIndex {
         if passages.is_empty() {
             self.push(QuoteSource::default(), text, false);
         }
+        let source = |it: &Passage| QuoteSource { file: Some(it.file.clone()), page: it.page };
+        let words = |passage: &Passage| text.get(passage.range.clone()).unwrap_or_default();
         for (index, passage) in passages.iter().enumerate() {
-            let source = QuoteSource { file: Some(passage.file.clone()), page: passage.page };
-            let words = text.get(passage.range.clone()).unwrap_or_default();
-            self.push(source, words, passage.continues && index > 0);
+            self.push(source(passage), words(passage), passage.continues && index > 0);
+        }
+        let is_next_page = |a: &Passage, b: &Passage| b.continues && a.page != b.page;
+        for pages in passages.chunk_by(is_next_page).filter(|pages| pages.len() > 1) {
+            let bodies = margins::without_margins(&Vec::from_iter(pages.iter().map(words)));
+            for (index, (page, body)) in pages.iter().zip(bodies).enumerate() {
+                self.push(source(page), body, index > 0);
+            }
         }
     }
 
@@ -88,6 +107,11 @@ struct NormalizedText {
 impl NormalizedText {
     /// Appends `text` and a line break.
     fn push_str(&mut self, text: &str) {
+        // Written out, a raised digit would lengthen the number before it.
+        static EXPONENT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"([0-9])([⁰¹²³⁴-⁹⁻])").expect("the pattern is valid"));
+        let text = NOT_WORDS.replace_all(text, " ");
+        let text = EXPONENT.replace_all(&text, "$1^$2");
         let characters = text.chars().map(plain_punctuation).nfkd().flat_map(char::to_lowercase);
         for character in characters.chain(['\n']).map(plain_punctuation) {
             match character {

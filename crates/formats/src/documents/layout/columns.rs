@@ -1,0 +1,167 @@
+//! Where a table's columns part.
+
+use std::ops::Range;
+
+use super::{
+    Word,
+    row::{self, Row, extent},
+};
+use crate::documents::grid::{BAND_REMARK, GridCell};
+
+const MAX_COLUMNS: usize = 100;
+
+/// The edges between columns, from left to right.
+#[derive(Clone)]
+pub(super) struct Columns(Vec<f32>);
+
+impl Columns {
+    /// The table's upright rules, and then the fewest edges that pass through its rows' gaps. That
+    /// keeps a heading on the left in one column with figures on the right.
+    pub fn of(rows: &[Row]) -> Self {
+        let is_parted = |row: &&Row| !row.gaps.is_empty() && !is_ruled_band(row, rows);
+        let rows = Vec::from_iter(rows.iter().filter(is_parted));
+        let phrases = Intervals::of(rows.iter().flat_map(|row| row.tight_phrases()).map(extent));
+        let mut walls = Vec::from_iter(rows.iter().flat_map(|row| row.walls.iter().copied()));
+        walls.sort_by(f32::total_cmp);
+        let usual = walls.chunk_by(|a, b| b - a < 2.0).filter(|it| it.len() * 2 > rows.len());
+        let mut edges = Vec::from_iter(usual.map(|it| it[it.len() / 2]).take(MAX_COLUMNS));
+        // Inside ruled cells, a gap that few rows have is only spacing.
+        let least_gaps = if edges.len() > 2 { 1 + rows.len() / 2 } else { 1 };
+
+        let mut gaps = Vec::from_iter(rows.iter().flat_map(|row| row.gaps.iter().cloned()));
+        let mut places = Vec::from_iter(gaps.iter().flat_map(|gap| {
+            let inset = ((gap.end - gap.start) / 2.0).min(1.0);
+            [gap.start + inset, gap.end - inset]
+        }));
+        places.sort_by(f32::total_cmp);
+        while edges.len() < MAX_COLUMNS {
+            gaps.retain(|gap| !edges.iter().any(|edge| gap.contains(edge)));
+            let open = Intervals::of(gaps.iter().cloned());
+            let scored = places.iter().map(|&x| (open.count_at(x), phrases.count_at(x), x));
+            let sound = scored.filter(|&(gaps, crossed, _)| gaps >= least_gaps && crossed < gaps);
+            match sound.max_by_key(|&(gaps, crossed, _)| gaps as isize - 2 * crossed as isize) {
+                Some((.., x)) => edges.push(x),
+                None => break,
+            }
+        }
+        edges.sort_by(f32::total_cmp);
+        let mut columns = Self(edges);
+        columns.part_figures(&rows);
+        columns.drop_empty(&rows);
+        columns
+    }
+
+    /// Figures that never overlap are in two columns, even if no row has one in each.
+    fn part_figures(&mut self, rows: &[&Row]) {
+        let mut phrases = Vec::from_iter(rows.iter().flat_map(|row| row.phrases()));
+        phrases.sort_by(|a, b| a[0].left.total_cmp(&b[0].left));
+        let (mut reach, mut has_figure) = (f32::NEG_INFINITY, false);
+        for phrase in phrases {
+            let (extent, is_figure) = (extent(phrase), is_figure(&row::text(phrase)));
+            let column = self.index(extent.start);
+            if self.index(reach) < column {
+                has_figure = false;
+            } else if extent.start > reach + phrase[0].size {
+                if has_figure && is_figure {
+                    self.0.insert(column, reach.midpoint(extent.start));
+                }
+                has_figure = false;
+            }
+            reach = reach.max(extent.end);
+            has_figure |= is_figure;
+        }
+    }
+
+    /// Such as those outside the table's frame.
+    fn drop_empty(&mut self, rows: &[&Row]) {
+        let mut is_used = vec![false; self.0.len() + 1];
+        for phrase in rows.iter().flat_map(|row| row.tight_phrases()) {
+            is_used[self.span(phrase).start] = true;
+        }
+        let used = (0..is_used.len()).filter(|&column| is_used[column]);
+        self.0 = used.skip(1).map(|column| self.0[column - 1]).collect();
+    }
+
+    /// Whether these rows could have been set in these columns.
+    pub fn fit(&self, rows: &[Row]) -> bool {
+        let mut parted =
+            rows.iter().filter(|row| !row.gaps.is_empty() && !is_ruled_band(row, rows));
+        parted.all(|row| {
+            row.tight_phrases().all(|phrase| self.span(phrase).len() == 1)
+                && row.gaps.iter().all(|gap| self.0.iter().any(|edge| gap.contains(edge)))
+        })
+    }
+
+    /// The row as one cell across all columns.
+    pub fn band(&self, row: &Row) -> Vec<GridCell> {
+        let mut cells = vec![GridCell::FromLeft; self.0.len() + 1];
+        cells[0] = GridCell::Text(Vec::from_iter(row.phrases().map(row::text)).join(BAND_REMARK));
+        cells
+    }
+
+    /// One cell for each column.
+    pub fn cells(&self, row: &Row) -> Vec<GridCell> {
+        let mut cells = vec![GridCell::of(""); self.0.len() + 1];
+        let mut placed: Vec<(Range<usize>, usize)> = Vec::new();
+        for phrase in row.tight_phrases() {
+            let span = self.span(phrase);
+            match placed.last_mut() {
+                Some((last, words)) if span.start < last.end => {
+                    last.end = last.end.max(span.end);
+                    *words += phrase.len();
+                }
+                _ => placed.push((span, phrase.len())),
+            }
+        }
+        let mut rest = &row.words[..];
+        for (span, count) in placed {
+            cells[span.clone()].fill(GridCell::FromLeft);
+            cells[span.start] = GridCell::Text(row::text(&rest[..count]));
+            rest = &rest[count..];
+        }
+        cells
+    }
+
+    /// The columns that a phrase is in. It may overhang its own a little.
+    fn span(&self, phrase: &[Word]) -> Range<usize> {
+        let Range { start, end } = extent(phrase);
+        let overhang = (end - start).min(phrase[0].size * 8.0) * 0.3;
+        self.index(start + overhang)..self.index(end - overhang) + 1
+    }
+
+    fn index(&self, x: f32) -> usize {
+        self.0.partition_point(|&edge| edge < x)
+    }
+}
+
+/// Whether `row` is one cell across a table whose other `rows` upright rules divide.
+pub(super) fn is_ruled_band(row: &Row, rows: &[Row]) -> bool {
+    row.walls.len() == 2 && rows.iter().filter(|it| it.walls.len() > 2).count() * 2 > rows.len()
+}
+
+/// Whether a cell holds an amount, a date or a code, and not words.
+pub(super) fn is_figure(text: &str) -> bool {
+    let digits = text.chars().filter(char::is_ascii_digit).count();
+    digits > 0 && text.chars().filter(|it| it.is_alphabetic()).count() <= digits
+}
+
+/// Counts the intervals that hold a point.
+struct Intervals {
+    starts: Vec<f32>,
+    ends: Vec<f32>,
+}
+
+impl Intervals {
+    fn of(intervals: impl Iterator<Item = Range<f32>>) -> Self {
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) =
+            intervals.map(|it| (it.start, it.end)).unzip();
+        starts.sort_by(f32::total_cmp);
+        ends.sort_by(f32::total_cmp);
+        Self { starts, ends }
+    }
+
+    fn count_at(&self, x: f32) -> usize {
+        let begun = self.starts.partition_point(|&start| start <= x);
+        begun.saturating_sub(self.ends.partition_point(|&end| end <= x))
+    }
+}

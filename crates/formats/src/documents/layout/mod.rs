@@ -1,0 +1,118 @@
+//! Makes lines, columns and tables of words that only have positions, as a PDF's and OCR's do.
+//!
+//! Words are set in rows (`row`). Columns of prose are put one after the other (`prose`). Rows that
+//! share their gaps are a table (`table`), whose cells go by where its columns part (`columns`).
+
+mod columns;
+mod prose;
+mod row;
+mod table;
+
+pub(super) use self::row::is_read_from_right;
+use self::{row::Row, table::Table};
+use super::grid::Grid;
+
+/// Positions are in any one unit, from the page's top left corner.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Word {
+    pub text: String,
+    pub left: f32,
+    pub right: f32,
+    pub baseline: f32,
+    /// Of its font. Distances are judged by it.
+    pub size: f32,
+    /// The width of the space character that follows it, if one does.
+    pub space_after: Option<f32>,
+    pub is_struck: bool,
+    pub is_raised: bool,
+}
+
+/// A level or an upright line.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    /// How far down a level one is, or how far right an upright one.
+    pub at: f32,
+    pub from: f32,
+    pub to: f32,
+}
+
+impl Rule {
+    fn passes(&self, position: f32) -> bool {
+        (self.from - 1.0..=self.to + 1.0).contains(&position)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Rules {
+    pub level: Vec<Rule>,
+    pub upright: Vec<Rule>,
+}
+
+impl Rules {
+    /// Whether a level rule at `x` parts two rows.
+    fn part(&self, above: &Row, below: &Row, x: f32) -> bool {
+        let first = self.level.partition_point(|rule| rule.at < above.baseline);
+        let mut between = self.level[first..].iter().take_while(|rule| rule.at < below.middle());
+        between.any(|rule| rule.passes(x))
+    }
+}
+
+/// Lays out a document's pages in turn, and follows its tables from one to the next.
+#[derive(Default)]
+pub(super) struct Layout {
+    tables: Vec<Table>,
+    /// How many of them are on earlier pages than the last two.
+    closed: usize,
+    on_earlier_pages: usize,
+}
+
+impl Layout {
+    /// Ends a page.
+    pub fn turn_page(&mut self) {
+        self.closed = self.on_earlier_pages;
+        self.on_earlier_pages = self.tables.len();
+    }
+
+    /// The text of words that all run in one direction.
+    pub fn text(&mut self, words: Vec<Word>, mut rules: Rules) -> String {
+        rules.level.sort_by(|a, b| a.at.total_cmp(&b.at));
+        rules.upright.sort_by(|a, b| a.at.total_cmp(&b.at));
+        let mut text = String::new();
+        for flow in prose::in_reading_order(row::rows(words, &rules), &rules) {
+            let mut rest = &flow[..];
+            while let Some(first) = rest.first() {
+                let (rows, after) = rest.split_at(table::length(rest, &rules).max(1));
+                text += &match rows {
+                    [_] => first.text() + "\n",
+                    rows => self.table(rows, &rules, text.lines().count()),
+                };
+                rest = after;
+            }
+        }
+        text
+    }
+
+    fn table(&mut self, rows: &[Row], rules: &Rules, lines_above: usize) -> String {
+        let unfinished = &self.tables[self.closed..self.on_earlier_pages];
+        let table = Table::of(rows, rules, unfinished.last(), lines_above);
+        let text = table.grid.to_text();
+        let continued = unfinished.iter().rposition(|earlier| table.continues(earlier));
+        match continued {
+            // It is open for a further page, so it moves to the end.
+            Some(index) => {
+                let mut whole = self.tables.remove(self.closed + index);
+                self.on_earlier_pages -= 1;
+                whole.append(table);
+                self.tables.push(whole);
+            }
+            None => self.tables.push(Table { position: self.tables.len(), ..table }),
+        }
+        text
+    }
+
+    /// The tables in the order in which they start.
+    pub fn into_tables(mut self) -> Vec<Grid> {
+        self.tables.sort_by_key(|table| table.position);
+        self.tables.into_iter().map(|table| table.grid).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! Columns of prose, which are read one after the other, unlike a table's.
+
+use super::{
+    Rules, Word,
+    row::{Row, extent},
+};
+
+/// Fewer lines than this side by side are more likely cells of a table.
+const MIN_LINES: usize = 4;
+/// More than a page holds. It bounds the search for a gutter's end.
+const MAX_LINES: usize = 200;
+/// As shares of the font's size.
+const MIN_LINE_WIDTH: f32 = 8.0;
+const MIN_GUTTER: f32 = 0.6;
+
+/// The rows as runs that are each read from top to bottom.
+pub(super) fn in_reading_order(rows: Vec<Row>, rules: &Rules) -> Vec<Vec<Row>> {
+    let mut flows = vec![Vec::new()];
+    let mut rest = rows.into_iter();
+    loop {
+        if let Some((gutter, count)) = columns_at_start(rest.as_slice(), rules) {
+            let (mut left, mut right) = (Vec::new(), Vec::new());
+            for mut row in rest.by_ref().take(count) {
+                let second = row.words.split_off(words_before(&row, gutter));
+                let (first_walls, second_walls) = row.walls.iter().partition(|&&it| it < gutter);
+                left.extend((!row.words.is_empty()).then(|| Row::new(row.words, first_walls)));
+                right.extend((!second.is_empty()).then(|| Row::new(second, second_walls)));
+            }
+            flows.extend([left, right].into_iter().flat_map(|it| in_reading_order(it, rules)));
+            flows.push(Vec::new());
+        } else if let (Some(row), Some(flow)) = (rest.next(), flows.last_mut()) {
+            flow.push(row);
+        } else {
+            return flows;
+        }
+    }
+}
+
+/// Where a gutter is that starts at the first row, and how many rows it parts.
+fn columns_at_start(rows: &[Row], rules: &Rules) -> Option<(f32, usize)> {
+    // The first lines of a column may be short or indented, and those of two need not be level.
+    let near = &rows[..rows.len().min(4)];
+    let margin = near.iter().map(|row| row.extent().start).reduce(f32::min)?;
+    let starts = near.iter().flat_map(Row::phrases).filter(|it| is_long(it)).map(|it| &it[0]);
+    let mut gutters = Vec::from_iter(
+        starts
+            .filter(|word| word.left - margin > MIN_LINE_WIDTH * word.size)
+            .map(|word| word.left - word.size * MIN_GUTTER),
+    );
+    gutters.sort_by(f32::total_cmp);
+    gutters.dedup_by(|next, gutter| *next - *gutter < 1.0);
+    gutters.into_iter().find_map(|gutter| {
+        let is_clear = |&index: &usize| {
+            let row = &rows[index];
+            let crosses = |phrase| extent(phrase).contains(&gutter);
+            !row.phrases().any(crosses)
+                && (index == 0 || !rules.part(&rows[index - 1], row, gutter))
+        };
+        let count = (0..rows.len().min(MAX_LINES)).take_while(is_clear).count();
+        let sides =
+            || rows[..count].iter().map(|row| row.words.split_at(words_before(row, gutter)));
+        let has_prose = is_prose(sides().map(|it| it.0)) && is_prose(sides().map(|it| it.1));
+        has_prose.then_some((gutter, count))
+    })
+}
+
+fn words_before(row: &Row, x: f32) -> usize {
+    row.words.partition_point(|word| word.left < x)
+}
+
+/// Whether many lines go on with a sentence, which a table's rows do not.
+fn is_prose<'a>(lines: impl Iterator<Item = &'a [Word]>) -> bool {
+    let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
+    let continues = |line: &&&[Word]| {
+        let is_close = |a: &Word, b: &Word| b.left - a.right < 2.0 * a.size;
+        line.chunk_by(is_close).next().is_some_and(is_long)
+            && line[0].text.starts_with(|it: char| it.is_alphabetic() && !it.is_uppercase())
+    };
+    lines.len() >= MIN_LINES && lines.iter().filter(continues).count() * 3 > lines.len()
+}
+
+fn is_long(phrase: &[Word]) -> bool {
+    let extent = extent(phrase);
+    extent.end - extent.start > MIN_LINE_WIDTH * phrase[0].size
+}

@@ -1,0 +1,268 @@
+//! Which rows make a table, which of its lines make one row, and whether it goes on with another.
+
+use super::{
+    Rules,
+    columns::{Columns, is_figure, is_ruled_band},
+    row::{self, Row, extent},
+};
+use crate::documents::grid::{Grid, GridCell};
+
+/// As a share of the font's size.
+const LARGEST_ROW_STEP: f32 = 3.6;
+/// Lines of one cell are closer than this.
+const LARGEST_LINE_STEP: f32 = 1.45;
+/// Of one phrase each, in a row: headings, or the lines of a long cell.
+const MOST_LONE_LINES: usize = 4;
+/// A page's header takes no more.
+const MOST_LINES_ABOVE_A_CONTINUATION: usize = 6;
+
+pub(super) struct Table {
+    pub grid: Grid,
+    /// Among the document's tables.
+    pub position: usize,
+    pub columns: Columns,
+    /// Whether it has no header, and is set in the columns of the table before it.
+    pub is_remainder: bool,
+}
+
+/// How many of the first `rows` are a table. Fewer than two are none.
+pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
+    let Some(mut model) = rows.first().filter(|row| !row.gaps.is_empty()) else { return 0 };
+    let (mut length, mut parted_rows, mut is_interrupted) = (1, 1, false);
+    for (index, row) in rows.iter().enumerate().skip(1) {
+        let above = &rows[index - 1];
+        let step = (row.baseline - above.baseline) / above.size.min(row.size);
+        let is_in_frame = model.walls.len() > 2 && share_a_frame(above, row, rules);
+        if !is_in_frame {
+            if is_at_a_frame(rows, index)
+                || step >= LARGEST_ROW_STEP
+                || index - length > MOST_LONE_LINES
+                || starts_anew(&rows[..index], row, rules)
+            {
+                break;
+            }
+            let is_alike = leaves_gaps(row, model) && leaves_gaps(model, row);
+            // A long label or a remark may run across the columns, if rows of figures then go on.
+            let is_remark = !is_alike && model.gaps.len() > 1 && row.gaps.len() < 2;
+            let has_figures = || {
+                !is_heading(&Vec::from_iter(row.phrases().map(|it| GridCell::Text(row::text(it)))))
+            };
+            if is_remark || is_interrupted && row.gaps.is_empty() {
+                is_interrupted = true;
+                continue;
+            } else if !is_alike || is_interrupted && !has_figures() {
+                break;
+            }
+            is_interrupted = false;
+        }
+        if !row.gaps.is_empty() && (row.walls.len() > 2 || !is_in_frame) {
+            model = row;
+            parted_rows += 1;
+        }
+        let ends_a_cell = length == index
+            && step < LARGEST_LINE_STEP
+            && model.gaps.first().is_some_and(|gap| row.extent().start > gap.start);
+        if is_in_frame || ends_a_cell || !row.gaps.is_empty() {
+            length = index + 1;
+        }
+    }
+    if parted_rows > 1 { length } else { 0 }
+}
+
+/// Whether a grid of upright rules starts or ends above the row at `index`.
+fn is_at_a_frame(rows: &[Row], index: usize) -> bool {
+    let is_ruled = |index: Option<usize>| {
+        index.and_then(|it| rows.get(it)).is_some_and(|it| it.walls.len() > 2)
+    };
+    let [before, above, row, after] =
+        [-2, -1, 0, 1].map(|step| is_ruled(index.checked_add_signed(step)));
+    if row { after && !above } else { above && before }
+}
+
+/// Whether `row` is a header that is set off from the rows above it, which are then a page's title.
+fn starts_anew(above: &[Row], row: &Row, rules: &Rules) -> bool {
+    let [.., last] = above else { return false };
+    let is_set_off = || {
+        row.baseline - last.baseline > 2.2 * row.size
+            || row.phrases().all(|phrase| rules.part(last, row, phrase[0].left + 1.0))
+    };
+    above.len() <= 4
+        && above.iter().all(|it| it.gaps.len() < row.gaps.len())
+        && row.phrases().all(|phrase| !is_figure(&row::text(phrase)))
+        && is_set_off()
+}
+
+fn share_a_frame(above: &Row, below: &Row, rules: &Rules) -> bool {
+    let is_same =
+        |a: Option<&f32>, b: Option<&f32>| a.zip(b).is_some_and(|(a, b)| (a - b).abs() < 2.0);
+    let between = above.baseline.midpoint(below.baseline - below.size);
+    let is_unbroken = |side: f32| {
+        let first = rules.upright.partition_point(|rule| rule.at < side - 2.0);
+        let mut there = rules.upright[first..].iter().take_while(|rule| rule.at < side + 2.0);
+        there.any(|rule| rule.passes(between))
+    };
+    below.walls.len() > 1
+        && is_same(above.walls.first(), below.walls.first())
+        && is_same(above.walls.last(), below.walls.last())
+        && is_unbroken(below.walls[0])
+}
+
+/// Whether `row` covers few of the gaps of `other`, as a heading over two columns does.
+fn leaves_gaps(row: &Row, other: &Row) -> bool {
+    let covers = |phrase| {
+        let phrase = extent(phrase);
+        let is_inside =
+            |gap: &&std::ops::Range<f32>| phrase.start < gap.start && gap.end < phrase.end;
+        other.gaps.iter().filter(is_inside).count()
+    };
+    row.tight_phrases().map(covers).sum::<usize>() * 4 <= other.gaps.len()
+}
+
+impl Table {
+    /// `earlier` is the last table of the page before.
+    pub fn of(rows: &[Row], rules: &Rules, earlier: Option<&Self>, lines_above: usize) -> Self {
+        // A column that is blank all down this page is known only from the one before.
+        let fitting = earlier.filter(|earlier| earlier.columns.fit(rows));
+        if let Some(earlier) = fitting.filter(|_| lines_above <= MOST_LINES_ABOVE_A_CONTINUATION) {
+            let mut table = Self::in_columns(rows, rules, earlier.columns.clone());
+            if !table.continues(earlier) && earlier.could_hold(&table.grid.rows[0]) {
+                table.is_remainder = true;
+                table.grid.header_rows = 0;
+                return table;
+            }
+        }
+        Self::in_columns(rows, rules, Columns::of(rows))
+    }
+
+    fn in_columns(rows: &[Row], rules: &Rules, columns: Columns) -> Self {
+        let cells =
+            |row| if is_ruled_band(row, rows) { columns.band(row) } else { columns.cells(row) };
+        let lines = Vec::from_iter(rows.iter().map(cells));
+        let mut grid = Grid::default();
+        let mut lines_left = &lines[..];
+        for count in lines_per_row(rows, &lines, rules) {
+            let (row, rest) = lines_left.split_at(count);
+            grid.rows.push(joined(row));
+            lines_left = rest;
+        }
+        grid.header_rows = header_rows(&grid.rows);
+        mark_bands(&mut grid);
+        Self { grid, position: 0, columns, is_remainder: false }
+    }
+
+    /// Whether `row` has figures where this table's rows do, which a header would not.
+    fn could_hold(&self, row: &[GridCell]) -> bool {
+        let has_figures = |row: &[GridCell]| row.iter().any(|cell| is_figure(cell.text()));
+        let is_band = row.iter().skip(1).all(|cell| *cell == GridCell::FromLeft);
+        is_band || !is_heading(row) || !self.grid.rows.iter().any(|row| has_figures(row))
+    }
+
+    fn header(&self) -> &[Vec<GridCell>] {
+        &self.grid.rows[..self.grid.header_rows.max(1)]
+    }
+
+    pub fn continues(&self, earlier: &Self) -> bool {
+        let is_as_wide = self.grid.rows[0].len() == earlier.grid.rows[0].len();
+        self.is_remainder && is_as_wide
+            || self.header() == earlier.header() && is_heading(&self.header()[0])
+    }
+
+    pub fn append(&mut self, rest: Self) {
+        let repeated = if rest.is_remainder { 0 } else { rest.header().len() };
+        self.grid.rows.extend(rest.grid.rows.into_iter().skip(repeated));
+        self.columns = rest.columns;
+    }
+}
+
+/// How many printed lines each of the table's rows has.
+fn lines_per_row(rows: &[Row], lines: &[Vec<GridCell>], rules: &Rules) -> Vec<usize> {
+    let is_ruled_off = |index: usize| {
+        let (above, row) = (&rows[index - 1], &rows[index]);
+        let (first, last) = (&row.words[0], &row.words[row.words.len() - 1]);
+        // A rule under figures alone marks a sum, and one under a word stresses it.
+        [above.words[0].left + 1.0, first.left + 1.0, last.right - 1.0]
+            .into_iter()
+            .all(|x| rules.part(above, row, x))
+    };
+    let indices = Vec::from_iter(0..rows.len());
+    let strips = Vec::from_iter(indices.chunk_by(|_, &index| !is_ruled_off(index)));
+    let has_rule_per_row = strips.len() > 2 && strips.len() * 8 > rows.len()
+        || strips.len() > 1 && rows[0].walls.len() > 2;
+    let wraps = |_: &usize, &index: &usize| {
+        let (above, line) = (&lines[index - 1], &lines[index]);
+        let step = (rows[index].baseline - rows[index - 1].baseline) / rows[index].size;
+        let mut filled = line.iter().zip(above).filter(|(cell, _)| !cell.text().is_empty());
+        let goes_on = line[0].text().is_empty()
+            && filled.all(|(cell, above)| {
+                !is_figure(cell.text()) && !above.text().is_empty() && !is_figure(above.text())
+            });
+        let ends_label = is_lone_label(above) && line[0].text().starts_with(char::is_lowercase);
+        step < LARGEST_LINE_STEP && (goes_on || ends_label)
+    };
+    let mut counts = Vec::new();
+    for strip in &strips {
+        let strip_lines = &lines[strip[0]..][..strip.len()];
+        let is_header = strip[0] == 0
+            && strips.len() > 1
+            && strip.len() <= 4
+            && strip_lines.iter().all(|line| is_heading(line) && !has_span(line));
+        if is_header || has_rule_per_row && is_one_row(strip_lines) {
+            counts.push(strip.len());
+        } else {
+            counts.extend(strip.chunk_by(wraps).map(<[_]>::len));
+        }
+    }
+    counts
+}
+
+/// Whether the lines between two rules are one row whose cells wrap.
+fn is_one_row(lines: &[Vec<GridCell>]) -> bool {
+    let figures = |column: usize| lines.iter().filter(|it| is_figure(it[column].text())).count();
+    let is_full = |line: &Vec<GridCell>| line.iter().all(|cell| !cell.text().is_empty());
+    (0..lines[0].len()).all(|column| figures(column) < 2)
+        && !lines.iter().any(|line| has_span(line))
+        && (lines.len() < 3 || !lines.iter().all(is_full))
+}
+
+fn joined(lines: &[Vec<GridCell>]) -> Vec<GridCell> {
+    let cell = |column: usize| {
+        let texts = lines.iter().map(|line| line[column].text()).filter(|text| !text.is_empty());
+        match Vec::from_iter(texts).join(" ") {
+            text if text.is_empty() => lines[0][column].clone(),
+            text => GridCell::Text(text),
+        }
+    };
+    (0..lines[0].len()).map(cell).collect()
+}
+
+/// The first row, and those after it that only complete its names, if figures follow.
+fn header_rows(rows: &[Vec<GridCell>]) -> usize {
+    let headings = rows.iter().take_while(|row| is_heading(row)).count();
+    if headings == 0 || headings == rows.len() {
+        return 0;
+    }
+    let is_incomplete = |row: &&Vec<GridCell>| row[0].text().is_empty() || has_span(row);
+    let upper = rows[..headings - 1].iter().take_while(is_incomplete).count();
+    upper + usize::from(upper == 0 || !is_lone_label(&rows[upper]))
+}
+
+/// Where no frame shows it, a band is a label that stands alone in a table of three columns or more.
+fn mark_bands(grid: &mut Grid) {
+    for row in grid.rows.iter_mut().skip(1).filter(|row| row.len() > 2 && is_lone_label(row)) {
+        row[1..].fill(GridCell::FromLeft);
+    }
+}
+
+fn is_lone_label(row: &[GridCell]) -> bool {
+    row[0].text().contains(char::is_alphabetic) && row[1..].iter().all(|it| it.text().is_empty())
+}
+
+fn has_span(row: &[GridCell]) -> bool {
+    row.contains(&GridCell::FromLeft)
+}
+
+/// Whether it has no figures but years.
+fn is_heading(row: &[GridCell]) -> bool {
+    let is_year = |text: &str| text.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
+    row.iter().all(|cell| !is_figure(cell.text()) || is_year(cell.text()))
+}

@@ -1,0 +1,200 @@
+//! Letters as words, and lines as rules, turned so that the words run from left to right.
+
+use hayro::hayro_interpret::{
+    hayro_cmap::BfString,
+    kurbo::{Affine, Line, Vec2},
+};
+use unicode_normalization::UnicodeNormalization;
+
+use super::marks::Letter;
+use crate::documents::{
+    layout::{Rule, Rules, Word, is_read_from_right},
+    packed::symbols,
+};
+
+// Distances, as shares of the font's size.
+/// A wider gap between two letters, beyond the spacing of their neighbours, is a space.
+const WORD_GAP: f32 = 0.13;
+/// The same, on a page that writes its spaces out.
+const UNWRITTEN_WORD_GAP: f32 = 0.2;
+const WIDEST_LETTER_SPACING: f32 = 0.4;
+/// How many dots in a row only lead the eye.
+const SHORTEST_LEADER: usize = 5;
+
+/// The letters that run in each direction, with the most usual direction first.
+pub(super) fn by_direction(letters: &[Letter]) -> Vec<(i32, Vec<&Letter>)> {
+    let mut groups: Vec<(i32, Vec<_>)> = Vec::new();
+    for letter in letters {
+        let degrees = degrees(letter.direction);
+        match groups.iter_mut().find(|(it, _)| *it == degrees) {
+            Some((_, group)) => group.push(letter),
+            None => groups.push((degrees, vec![letter])),
+        }
+    }
+    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
+    groups
+}
+
+/// A scan's lines are a little askew, and count as level.
+fn degrees(direction: Vec2) -> i32 {
+    if direction.x > 0.99 {
+        return 0;
+    }
+    let degrees = direction.atan2().to_degrees();
+    let square = (degrees / 90.0).round() * 90.0;
+    (if (degrees - square).abs() < 8.0 { square } else { degrees.round() } as i32).rem_euclid(360)
+}
+
+pub(super) fn words_and_rules(
+    letters: &[&Letter],
+    lines: &[Line],
+    degrees: i32,
+) -> (Vec<Word>, Rules) {
+    let turn = Affine::rotate(-f64::from(degrees).to_radians());
+    let rules = rules(lines.iter().map(|line| turn * *line));
+    let mut placed = Vec::with_capacity(letters.len());
+    for letter in letters {
+        let origin = turn * letter.origin;
+        let (left, baseline, size) = (origin.x as f32, origin.y as f32, letter.size as f32);
+        let right = left + letter.width as f32;
+        let next = Placed { letter, left, right, baseline, size, is_struck: false };
+        if !next.overprints(&placed) {
+            placed.push(next);
+        }
+    }
+    mark_struck(&mut placed, &rules.level);
+    let has_spaces = letters.iter().filter(|it| it.is_space()).count() * 16 > letters.len();
+    let word_gap = if has_spaces { UNWRITTEN_WORD_GAP } else { WORD_GAP };
+    let mut words = Vec::new();
+    for run in placed.chunk_by(Placed::is_followed_by) {
+        add_words(run, word_gap + letter_spacing(run), &mut words);
+    }
+    (words, rules)
+}
+
+fn rules(lines: impl Iterator<Item = Line>) -> Rules {
+    let mut rules = Rules::default();
+    for Line { p0, p1 } in lines {
+        let rule = |at: f64, a: f64, b: f64| Rule {
+            at: at as f32,
+            from: a.min(b) as f32,
+            to: a.max(b) as f32,
+        };
+        match ((p0.x - p1.x).abs(), (p0.y - p1.y).abs()) {
+            (2.0.., ..1.0) => rules.level.push(rule(p0.y, p0.x, p1.x)),
+            (..1.0, 4.0..) => rules.upright.push(rule(p0.x, p0.y, p1.y)),
+            _ => {}
+        }
+    }
+    rules
+}
+
+struct Placed<'a> {
+    letter: &'a Letter,
+    left: f32,
+    right: f32,
+    baseline: f32,
+    size: f32,
+    is_struck: bool,
+}
+
+impl Placed<'_> {
+    /// Whether it repeats a letter that was just printed in the same place.
+    fn overprints(&self, earlier: &[Self]) -> bool {
+        let near = (self.right - self.left) * 0.3;
+        let is_level = |other: &&Self| (other.baseline - self.baseline).abs() < self.size * 0.15;
+        let passed = earlier.iter().rev().take(300).take_while(is_level);
+        let mut passed = passed.take_while(|other| other.left > self.left - near);
+        passed.any(|other| other.left < self.left + near && other.letter.text == self.letter.text)
+    }
+
+    fn is_followed_by(&self, next: &Self) -> bool {
+        (next.baseline - self.baseline).abs() < self.size * 0.1
+            && next.left > self.left - self.size * 0.1
+            && next.left - self.right < self.size * 0.7
+    }
+}
+
+/// A rule strikes the letters that it runs through, if it ends about where they do.
+fn mark_struck(letters: &mut [Placed<'_>], rules: &[Rule]) {
+    if rules.is_empty() {
+        return;
+    }
+    let mut by_height = Vec::from_iter(0..letters.len());
+    by_height.sort_by(|&a, &b| letters[a].baseline.total_cmp(&letters[b].baseline));
+    let largest = letters.iter().map(|letter| letter.size).fold(0.0, f32::max);
+    for rule in rules {
+        let first = by_height.partition_point(|&index| letters[index].baseline < rule.at);
+        let count = by_height[first..]
+            .partition_point(|&it| letters[it].baseline < rule.at + largest / 2.0);
+        let is_crossed = |&&index: &&usize| {
+            let Placed { left, right, baseline, size, .. } = letters[index];
+            (0.14..0.5).contains(&((baseline - rule.at) / size))
+                && (rule.from..rule.to).contains(&left.midpoint(right))
+        };
+        let crossed = Vec::from_iter(by_height[first..][..count].iter().filter(is_crossed));
+        let width: f32 = crossed.iter().map(|&&it| letters[it].right - letters[it].left).sum();
+        if width > (rule.to - rule.from) * 0.6 {
+            crossed.into_iter().for_each(|&index| letters[index].is_struck = true);
+        }
+    }
+}
+
+/// Cuts letters that follow each other into words.
+fn add_words(run: &[Placed<'_>], widest_gap: f32, words: &mut Vec<Word>) {
+    let is_dot_or_space =
+        |it: &Placed<'_>| it.letter.is_space() || it.letter.text == BfString::Char('.');
+    let mut word: Option<Word> = None;
+    for stretch in run.chunk_by(|a, b| is_dot_or_space(a) == is_dot_or_space(b)) {
+        let dots = stretch.iter().filter(|it| it.letter.text == BfString::Char('.'));
+        if dots.count() >= SHORTEST_LEADER {
+            continue;
+        }
+        for &Placed { letter, left, right, baseline, size, is_struck } in stretch {
+            if letter.is_space() {
+                words.extend(
+                    word.take().map(|word| Word { space_after: Some(right - left), ..word }),
+                );
+                continue;
+            }
+            let is_apart = |word: &mut Word| {
+                word.is_struck != is_struck || left - word.right > widest_gap * size.max(word.size)
+            };
+            words.extend(word.take_if(is_apart));
+            let word =
+                word.get_or_insert_with(|| Word { left, baseline, is_struck, ..Word::default() });
+            push_text(&letter.text, &mut word.text);
+            word.right = right;
+            word.size = word.size.max(size);
+        }
+    }
+    words.extend(word);
+}
+
+/// The usual gap between the letters of the run's words. Digits do not count, as a row of them
+/// may be a table's cells.
+fn letter_spacing(run: &[Placed<'_>]) -> f32 {
+    let is_letter =
+        |it: &Placed<'_>| matches!(it.letter.text, BfString::Char(c) if c.is_alphabetic());
+    let pairs = run.windows(2).filter(|pair| pair.iter().all(is_letter));
+    let mut gaps = Vec::from_iter(pairs.take(15).map(|it| (it[1].left - it[0].right) / it[0].size));
+    gaps.sort_by(f32::total_cmp);
+    let usual = gaps.get(gaps.len() / 3).filter(|_| gaps.len() > 2);
+    usual.filter(|&&gap| gap < WIDEST_LETTER_SPACING).map_or(0.0, |gap| gap.max(-0.05))
+}
+
+fn push_text(glyph: &BfString, text: &mut String) {
+    match glyph {
+        BfString::Char(plain @ ' '..='~') => text.push(*plain),
+        // A hyphen that is printed is no longer optional.
+        BfString::Char('\u{ad}') => text.push('-'),
+        BfString::Char(ligature @ '\u{fb00}'..='\u{fb06}') => text.extend(ligature.nfkc()),
+        BfString::Char(control) if control.is_control() => text.push(char::REPLACEMENT_CHARACTER),
+        BfString::Char(character) => text.push(symbols::in_unknown_font(*character)),
+        // The whole line is reversed later.
+        BfString::String(cluster) if cluster.starts_with(is_read_from_right) => {
+            text.extend(cluster.chars().rev());
+        }
+        BfString::String(cluster) => text.push_str(cluster.trim()),
+    }
+}

@@ -1,0 +1,140 @@
+//! Rewrites the character properties of a Word 97-2003 file. Each edit keeps its length, so nothing
+//! in the file moves. The layout is that of Microsoft's [MS-DOC].
+
+use std::io::{Cursor, Read, Write};
+
+use cfb::CompoundFile;
+
+use crate::documents::packed::damaged;
+
+const TEXT_STREAM: &str = "WordDocument";
+const PAGE_BYTES: usize = 512;
+
+// Positions in the file's header.
+const FLAGS: usize = 0x0a;
+const STYLE_SHEET: usize = 0xa2;
+const PROPERTY_PAGES: usize = 0xfa;
+/// The lengths of the body, and then of the seven other kinds of text that follow it.
+const TEXT_LENGTHS: usize = 0x4c;
+
+// Character properties.
+const BOLD: usize = 0x0835;
+const ITALIC: usize = 0x0836;
+const STRUCK: usize = 0x0837;
+const OUTLINED: usize = 0x0838;
+const HIDDEN: usize = 0x083c;
+const DELETED: usize = 0x0800;
+const STRUCK_TWICE: usize = 0x2a53;
+const SCRIPT: usize = 0x2a48;
+
+type File = CompoundFile<Cursor<Vec<u8>>>;
+
+pub(super) fn rewrite(bytes: &[u8]) -> Result<Vec<u8>, String> {
+    let mut file = File::open(Cursor::new(bytes.to_vec())).map_err(damaged)?;
+    let mut text = read(&mut file, TEXT_STREAM)?;
+    let is_second = number::<2>(&text, FLAGS).is_some_and(|flags| flags & 0x200 != 0);
+    let table_name = if is_second { "1Table" } else { "0Table" };
+    let mut table = read(&mut file, table_name)?;
+    restyle_runs(&mut text, &table).ok_or_else(|| damaged("its formatting is cut short"))?;
+    restyle_styles(&text, &mut table).ok_or_else(|| damaged("its styles are cut short"))?;
+    write(&mut file, TEXT_STREAM, &text)?;
+    write(&mut file, table_name, &table)?;
+    Ok(file.into_inner().into_inner())
+}
+
+/// A copy whose body runs on through its notes, headers, comments and text boxes, if it has any.
+pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut file = File::open(Cursor::new(bytes.to_vec())).ok()?;
+    let mut text = read(&mut file, TEXT_STREAM).ok()?;
+    let lengths = text.get_mut(TEXT_LENGTHS..TEXT_LENGTHS + 8 * 4)?;
+    let total: usize = lengths.chunks(4).filter_map(|length| number::<4>(length, 0)).sum();
+    if number::<4>(lengths, 0)? == total {
+        return None;
+    }
+    lengths.fill(0);
+    lengths[..4].copy_from_slice(&u32::try_from(total).ok()?.to_le_bytes());
+    write(&mut file, TEXT_STREAM, &text).ok()?;
+    Some(file.into_inner().into_inner())
+}
+
+fn restyle_runs(text: &mut [u8], table: &[u8]) -> Option<()> {
+    let (start, length) =
+        (number::<4>(text, PROPERTY_PAGES)?, number::<4>(text, PROPERTY_PAGES + 4)?);
+    let count = length.saturating_sub(4) / 8;
+    for index in 0..count {
+        let page = number::<4>(table, start + 4 * (count + 1 + index))? & 0x3f_ffff;
+        let page = text.get_mut(page * PAGE_BYTES..)?.get_mut(..PAGE_BYTES)?;
+        let runs = usize::from(page[PAGE_BYTES - 1]);
+        // Runs share their properties, which must be rewritten once.
+        let mut offsets = page.get(4 * (runs + 1)..)?.get(..runs)?.to_vec();
+        offsets.sort_unstable();
+        offsets.dedup();
+        for offset in offsets.into_iter().filter(|&it| it > 0).map(|it| usize::from(it) * 2) {
+            let length = usize::from(page[offset]);
+            restyle(page.get_mut(offset + 1..)?.get_mut(..length)?);
+        }
+    }
+    Some(())
+}
+
+fn restyle_styles(text: &[u8], table: &mut [u8]) -> Option<()> {
+    const OF_PARAGRAPH: usize = 1;
+    const OF_CHARACTERS: usize = 2;
+    let sheet = table.get_mut(number::<4>(text, STYLE_SHEET)?..)?;
+    let (count, fixed_bytes) = (number::<2>(sheet, 2)?, number::<2>(sheet, 4)?);
+    let mut position = 2 + number::<2>(sheet, 0)?;
+    for _ in 0..count {
+        let length = number::<2>(sheet, position)?;
+        let style = sheet.get_mut(position + 2..)?.get_mut(..length)?;
+        position += 2 + length;
+        let Some(name_length) = number::<2>(style, fixed_bytes) else { continue };
+        let mut start = fixed_bytes + 2 * (name_length + 2);
+        match number::<2>(style, 2)? & 0xf {
+            OF_PARAGRAPH => start += 2 + number::<2>(style, start).unwrap_or(0).next_multiple_of(2),
+            OF_CHARACTERS => {}
+            _ => continue,
+        }
+        if let Some(length) = number::<2>(style, start) {
+            restyle(style.get_mut(start + 2..)?.get_mut(..length)?);
+        }
+    }
+    Some(())
+}
+
+fn restyle(mut properties: &mut [u8]) {
+    while let (Some(code), Some(&value)) = (number::<2>(properties, 0), properties.get(2)) {
+        let (new_code, new_value) = match code {
+            BOLD | ITALIC => (OUTLINED, value),
+            HIDDEN => (ITALIC, value),
+            DELETED | STRUCK_TWICE if value & 1 == 1 => (STRUCK, 1),
+            SCRIPT => (BOLD, u8::from(value == 1)),
+            _ => (code, value),
+        };
+        properties[..3].copy_from_slice(&[new_code as u8, (new_code >> 8) as u8, new_value]);
+        let value_bytes = match code >> 13 {
+            0 | 1 => 1,
+            3 => 4,
+            6 => 1 + usize::from(value),
+            7 => 3,
+            _ => 2,
+        };
+        properties = properties.get_mut(2 + value_bytes..).unwrap_or_default();
+    }
+}
+
+/// The little-endian number of `N` bytes at `position`.
+fn number<const N: usize>(bytes: &[u8], position: usize) -> Option<usize> {
+    let bytes = bytes.get(position..)?.get(..N)?;
+    Some(bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte)))
+}
+
+fn read(file: &mut File, name: &str) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    file.open_stream(name).and_then(|mut it| it.read_to_end(&mut bytes)).map_err(damaged)?;
+    Ok(bytes)
+}
+
+fn write(file: &mut File, name: &str, bytes: &[u8]) -> Result<(), String> {
+    let mut stream = file.open_stream(name).map_err(damaged)?;
+    stream.write_all(bytes).and_then(|()| stream.flush()).map_err(damaged)
+}

@@ -1,0 +1,46 @@
+//! Documents of flowing text: DOCX, DOC, ODT, RTF and EPUB, and slides in PPT and ODP.
+//!
+//! anydoc reads them. It resolves numbering, styles and merged cells, but passes over some of what
+//! a page shows, so each format's module first rewrites a copy of the file in terms that it knows.
+//!
+//! Of a run's styles it reports bold, italic and struck. The text has no use for the first two, so
+//! the copy has *bold for raised* and *italic for hidden*, and anydoc applies the style sheets.
+
+mod doc;
+mod docx;
+mod odt;
+mod rtf;
+mod text;
+
+use anydoc::{ConvertError, Format, model};
+
+use self::text::Writer;
+use super::{Budget, Reading, damaged, office};
+
+pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
+    let has_rewritten_styles = !matches!(format, Format::Epub | Format::Ppt);
+    let mut writer = Writer::new(has_rewritten_styles);
+    let copy = match format {
+        Format::Docx => docx::rewrite(bytes, budget)?,
+        Format::Odt | Format::Odp => odt::rewrite(bytes, budget)?,
+        Format::Rtf => rtf::rewrite(bytes),
+        Format::Doc => doc::rewrite(bytes)?,
+        Format::Epub => office::open(bytes, budget).map(|_| bytes.to_vec())?,
+        _ => bytes.to_vec(),
+    };
+    let body = parse(&copy, format)?;
+    writer.document(&body);
+    if format == Format::Doc
+        && let Some(whole) = doc::with_margins_as_body(&copy)
+    {
+        writer.margins(&parse(&whole, format)?, body.blocks.len());
+    }
+    Ok(writer.finish())
+}
+
+pub(super) fn parse(bytes: &[u8], format: Format) -> Result<model::Document, String> {
+    anydoc::to_document(bytes, format).map_err(|error| match error {
+        ConvertError::Encrypted => "it is protected by a password".into(),
+        error => damaged(error),
+    })
+}

@@ -1,0 +1,164 @@
+//! anydoc's model of a document as text: a line for each paragraph, list item or table row.
+
+use std::collections::HashSet;
+
+use anydoc::model::{
+    self, Block, CellSlot, ImageSource, Inline, LinkTarget, List, Style, Table, TableKind,
+};
+
+use crate::documents::{
+    Document, Format, Page,
+    grid::{Grid, GridCell},
+    notation,
+    packed::{Reading, pictures::Pictures, symbols},
+};
+
+#[derive(Default)]
+pub(super) struct Writer {
+    /// Whether bold means raised, and italic hidden.
+    has_rewritten_styles: bool,
+    text: String,
+    pictures: Pictures,
+    tables: Vec<Grid>,
+    /// The ids of the notes, in the order of their marks.
+    notes: Vec<String>,
+}
+
+impl Writer {
+    pub fn new(has_rewritten_styles: bool) -> Self {
+        Self { has_rewritten_styles, ..Self::default() }
+    }
+
+    pub fn document(&mut self, document: &model::Document) {
+        self.text = self.blocks(document, &document.blocks);
+        // A note can refer to a further one.
+        let mut written = 0;
+        while let Some(id) = self.notes.get(written) {
+            written += 1;
+            if let Some(note) = document.notes.iter().find(|note| note.id == *id) {
+                let text = self.blocks(document, &note.blocks);
+                self.text += &format!("[^{written}]: {}\n", text.trim());
+            }
+        }
+    }
+
+    /// Adds what `whole` has after the blocks of the body, but for the notes, which are there.
+    pub fn margins(&mut self, whole: &model::Document, body_blocks: usize) {
+        let margins = self.blocks(whole, whole.blocks.get(body_blocks..).unwrap_or_default());
+        let notes = self.text.lines().filter_map(|line| line.strip_prefix("[^")?.split_once("]: "));
+        let mut seen: HashSet<_> = notes.map(|(_, note)| note.to_owned()).collect();
+        let lines = Vec::from_iter(margins.lines().filter(|it| seen.insert(it.trim().to_owned())));
+        if !lines.is_empty() {
+            self.text += &format!("[Headers, comments and text boxes]\n{}\n", lines.join("\n"));
+        }
+    }
+
+    pub fn finish(self) -> Reading {
+        let pages = [Page::of_sound_text(self.text)].into_iter().chain(self.pictures.into_pages());
+        Reading { document: Document::paged(Format::Word, pages.collect()), tables: self.tables }
+    }
+
+    fn blocks(&mut self, document: &model::Document, blocks: &[Block]) -> String {
+        let mut text = String::new();
+        for block in blocks {
+            let lines = match block {
+                Block::Heading { content, .. } | Block::Paragraph(content) => {
+                    self.inlines(document, content)
+                }
+                Block::List(list) => self.list(document, list),
+                Block::Table(table) => self.table(document, table),
+                Block::BlockQuote(blocks) => self.blocks(document, blocks),
+                Block::CodeBlock { text, .. } => text.clone(),
+                Block::Math(formula) => format!("${formula}$"),
+                Block::Rule => continue,
+            };
+            let lines = lines.lines().map(str::trim_end).filter(|line| !line.is_empty());
+            text.extend(lines.flat_map(|line| [line, "\n"]));
+        }
+        text
+    }
+
+    fn list(&mut self, document: &model::Document, list: &List) -> String {
+        let mut text = String::new();
+        for (index, item) in (0..).zip(&list.items) {
+            let number = list.start.saturating_add(index);
+            let label = item.marker_label.clone().unwrap_or_else(|| list.marker.label(number));
+            let body = self.blocks(document, &item.blocks);
+            text += &format!("{label} {}\n", body.trim_end().replace('\n', "\n  "));
+        }
+        text
+    }
+
+    fn table(&mut self, document: &model::Document, table: &Table) -> String {
+        let is_frame = table.kind == TableKind::Layout || table.grid.iter().all(|it| it.len() < 2);
+        if is_frame {
+            let cells = table.grid.iter().flatten().filter_map(|slot| match slot {
+                CellSlot::Origin(cell) => Some(self.blocks(document, &cell.blocks)),
+                CellSlot::Covered { .. } => None,
+            });
+            return cells.collect();
+        }
+        let position = self.tables.len();
+        let mut grid = Grid { rows: Vec::new(), header_rows: table.header_rows };
+        for row in &table.grid {
+            let cells = row.iter().enumerate().map(|(column, slot)| match slot {
+                CellSlot::Origin(cell) => GridCell::of(&self.blocks(document, &cell.blocks)),
+                CellSlot::Covered { origin_col, .. } if *origin_col < column => GridCell::FromLeft,
+                CellSlot::Covered { .. } => GridCell::FromAbove,
+            });
+            grid.rows.push(cells.collect());
+        }
+        let text = grid.to_text();
+        self.tables.insert(position, grid);
+        text
+    }
+
+    fn inlines(&mut self, document: &model::Document, inlines: &[Inline]) -> String {
+        let is_same_run = |a: &Inline, b: &Inline| matches!((a, b), (Inline::Text { style: a, .. }, Inline::Text { style: b, .. }) if a == b);
+        let mut line = String::new();
+        for run in inlines.chunk_by(is_same_run) {
+            line += &match &run[0] {
+                Inline::Text { style, .. } => {
+                    self.styled(&model::inlines_to_plain_text(run), *style)
+                }
+                Inline::Link { content, target } => match (self.inlines(document, content), target)
+                {
+                    (text, LinkTarget::External(url)) if !url.contains(text.trim()) => {
+                        format!("{text} <{url}>")
+                    }
+                    (text, _) => text,
+                },
+                Inline::Image { alt, source } => {
+                    let asset = match source {
+                        ImageSource::Asset(id) => document.assets.get(id.0),
+                        ImageSource::External(_) | ImageSource::Unavailable => None,
+                    };
+                    self.pictures.add(asset.map_or(&[], |asset| &asset.bytes), alt)
+                }
+                Inline::NoteRef(id) => format!("[^{}]", self.note_number(id)),
+                Inline::LineBreak => "\n".into(),
+                Inline::Math(formula) => format!("${formula}$"),
+                Inline::Checkbox(is_ticked) => notation::tick_box(*is_ticked).into(),
+                Inline::Anchor(_) => continue,
+            };
+        }
+        line
+    }
+
+    fn styled(&self, text: &str, style: Style) -> String {
+        let text = String::from_iter(text.chars().map(symbols::in_unknown_font));
+        match style {
+            Style { italic: true, .. } if self.has_rewritten_styles => String::new(),
+            Style { strike: true, .. } => notation::struck(&text),
+            Style { bold: true, .. } if self.has_rewritten_styles => notation::raised(&text),
+            _ => text,
+        }
+    }
+
+    fn note_number(&mut self, id: &str) -> usize {
+        if !self.notes.iter().any(|it| it == id) {
+            self.notes.push(id.to_owned());
+        }
+        self.notes.iter().position(|it| it == id).unwrap_or_default() + 1
+    }
+}
