@@ -82,7 +82,7 @@ impl Database {
 
     /// The names of the columns that `sql` gives, if it is valid for the tables that were added.
     pub fn column_names(&self, sql: &str) -> Result<Vec<String>> {
-        Ok(self.connection.prepare(sql)?.column_names().into_iter().map(str::to_owned).collect())
+        Ok(self.connection.prepare(sql)?.column_names().map(str::to_owned).collect())
     }
 
     /// Gives the prepared `sql` to `read`, which may be called twice.
