@@ -12,7 +12,7 @@ use taskloom_journal::Tape;
 use taskloom_model::{Model, ModelProfile, ModelProgress};
 use taskloom_protocol::{Digest, Role, ToolSpec, text::estimate_tokens};
 
-use crate::{Brief, Budget, Precedent, Session, Stop, window::ContextWindow};
+use crate::{Brief, Budget, JobCache, Session, Stop, window::ContextWindow};
 
 /// A model, and what has been learned about its window.
 pub struct Backend {
@@ -93,7 +93,7 @@ pub struct Agent<'a> {
     /// The run's budget.
     pub budget: &'a Budget,
     /// What its job may take from earlier runs.
-    pub precedent: &'a Precedent,
+    pub cache: &'a JobCache,
     /// Whether it may spend the part of the budget that is kept back for ending the run.
     pub closing: bool,
     /// Its system prompt and tools.

@@ -8,6 +8,7 @@ mod agent;
 mod allowance;
 mod brief;
 mod budget;
+mod cache;
 mod calls;
 mod condense;
 mod cut_results;
@@ -15,7 +16,6 @@ mod history;
 mod records;
 mod repetition;
 mod request;
-mod reuse;
 mod session;
 mod shrink;
 mod stop;
@@ -25,9 +25,11 @@ mod window;
 pub use agent::{Agent, Backend, Listener, Preamble};
 pub use brief::{Brief, Section};
 pub use budget::{Budget, Limits};
+pub use cache::{
+    EarlierJob, EarlierReplies, EarlierRuns, JobCache, JobName, RECALLED, Recipe, Sources,
+};
 pub use calls::{Caller, History, Origin, RunFolder, ToolAccess, WorkSet};
 pub use records::{CallRecord, ModelRecord, Recheck, steps_in, tools_in};
-pub use reuse::{EarlierJob, EarlierReplies, Precedent, Sources};
 pub use session::Session;
 pub use stop::Stop;
 pub use tally::CallTally;

@@ -74,7 +74,7 @@ impl Session<'_> {
         raised_cap: Option<u64>,
     ) -> Result<ModelRecord, Stop> {
         let slot = self.tape.step();
-        let precedent = self.agent.precedent;
+        let cache = self.agent.cache;
         let key = self.request_key(raised_cap);
         self.caller.iter_mut().for_each(|caller| caller.cause = key.clone());
         // A raised cap is four times what was cut, and is of no use unless it is well above that.
@@ -89,20 +89,20 @@ impl Session<'_> {
             if record.cut_by_budget {
                 least_reply = least_reply.max(2 * record.output_tokens());
             } else if !was_refused || self.tape.is_replaying() || self.tape.is_branch() {
-                precedent.count(&self.tape, &record);
+                cache.count(&self.tape, &record);
                 return Ok(record);
             }
             if self.tape.is_replaying() {
                 return Err(TapeError::Ended(slot.place().to_owned()).into());
             }
         }
-        if let Some(earlier) = precedent.reply(&key).await? {
+        if let Some(earlier) = cache.reply(&key).await? {
             let record = ModelRecord { reused: true, ..earlier };
-            precedent.count(&self.tape, &record);
+            cache.count(&self.tape, &record);
             slot.record(RecordKind::Model, &record, None);
             return Ok(record);
         }
-        precedent.redo(&self.tape, None)?;
+        cache.redo(&self.tape, None)?;
         loop {
             let mut record = self.send(estimate, raised_cap, least_reply).await?;
             record.key = record.can_be_reused().then(|| key.clone());

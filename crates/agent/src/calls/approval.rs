@@ -72,7 +72,7 @@ impl Caller<'_> {
 
     /// Asks about a call whose turn has not come, unless an earlier run's may serve for it.
     pub(super) async fn ask_ahead(&self, request: &Request<'_>) {
-        if self.precedent.call(&self.key_of(request)).is_none()
+        if self.cache.call(&self.key_of(request)).is_none()
             && let Permission::Unknown(mut approval) = self.permission(request, &[])
         {
             approval.preview = request.admitted.preview(self.context(request, &[])).await;

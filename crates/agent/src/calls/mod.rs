@@ -2,11 +2,11 @@
 //! tape. A write's intent is on disk before it starts, so that no crash can make it happen twice.
 
 mod approval;
-mod earlier;
 mod folder;
 mod guard;
 mod perform;
 mod question;
+mod reuse;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,12 +19,12 @@ use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
 use taskloom_protocol::{Digest, Doubt, Effect, EventKind, Image, QuestionId, ToolCall};
 use taskloom_tool::{Admitted, CallContext, ListTable, Output, Reach, Scope, ToolOutput, Toolbox};
 
-use self::earlier::Course;
+use self::reuse::Course;
 pub use self::{
     folder::RunFolder,
     guard::{History, Origin, WorkSet},
 };
-use crate::{CallRecord, Precedent, Stop, records::CallProof};
+use crate::{CallRecord, JobCache, Stop, records::CallProof};
 
 /// Where a run's tools work, and what they may do unasked.
 pub struct ToolAccess {
@@ -43,7 +43,7 @@ pub struct Caller<'a> {
     access: &'a ToolAccess,
     /// The tools. A replay has none, since every result is on its tape.
     pub scope: Option<Arc<Scope>>,
-    precedent: &'a Precedent,
+    cache: &'a JobCache,
     /// A digest of all that led to the next calls. An earlier run's call is the same one only if
     /// that is the same too.
     pub(crate) cause: Digest,
@@ -81,17 +81,13 @@ struct Request<'r> {
 }
 
 impl<'a> Caller<'a> {
-    /// A caller that may use the tools of `scope`, in the job that `precedent` is for.
-    pub fn new(
-        access: &'a ToolAccess,
-        scope: Option<Arc<Scope>>,
-        precedent: &'a Precedent,
-    ) -> Self {
+    /// A caller that may use the tools of `scope`, in the job that `cache` is for.
+    pub fn new(access: &'a ToolAccess, scope: Option<Arc<Scope>>, cache: &'a JobCache) -> Self {
         Self {
             access,
             scope,
-            precedent,
-            cause: precedent.recipe.clone(),
+            cache,
+            cause: cache.recipe.clone(),
             seen: BTreeMap::new(),
             views: Vec::new(),
             result_tokens: None,

@@ -24,12 +24,12 @@ impl Caller<'_> {
         let Request { tape, slot, call, admitted } = *request;
         let recheck = Recheck::of(admitted);
         let is_free = admitted.effect() == Effect::Read
-            || recheck == Recheck::Exempt && self.precedent.call(&proof.key).is_some();
+            || recheck == Recheck::Exempt && self.cache.call(&proof.key).is_some();
         let mut has_begun = slot.count(RecordKind::ToolIntent) > 0;
         loop {
             let permission = self.permission_now(request, &losses).await;
             if !is_free || !matches!(permission, Permission::Granted) {
-                self.precedent.redo(tape, None)?;
+                self.cache.redo(tape, None)?;
             }
             if let Permission::Unknown(approval) = permission {
                 return Err(approval::ask(tape, approval));

@@ -19,7 +19,7 @@ impl Caller<'_> {
             let text = format!("The user answers: {answer}");
             return Ok(CallRecord::unrun(call, ToolOutput::text(text)));
         }
-        self.precedent.redo(tape, Some("it has a new question".into()))?;
+        self.cache.redo(tape, Some("it has a new question".into()))?;
         tape.log().emit(tape.task(), EventKind::QuestionAsked { question: question.into() });
         Err(Stop::Waiting)
     }

@@ -6,7 +6,7 @@ pub(crate) mod specialist;
 
 use std::sync::Arc;
 
-use taskloom_agent::{Agent, Backend, Budget, Preamble, Precedent};
+use taskloom_agent::{Agent, Backend, Budget, JobCache, Preamble};
 use taskloom_protocol::{Role, ToolSpec};
 
 use self::models::Models;
@@ -16,7 +16,7 @@ pub(crate) struct Agents {
     pub models: Arc<Models>,
     pub budget: Arc<Budget>,
     /// What the job that they work for may take from earlier runs.
-    pub precedent: Arc<Precedent>,
+    pub cache: Arc<JobCache>,
     /// What the user adds to the prompts of the roles that work for them.
     instructions: Option<Arc<str>>,
     max_steps: u32,
@@ -34,7 +34,7 @@ impl Agents {
             summarizer: models.backend(Role::Summarizer, None),
             models,
             budget: Arc::new(budget),
-            precedent: Arc::default(),
+            cache: Arc::default(),
             instructions: instructions.map(Arc::from),
             max_steps,
         }
@@ -45,8 +45,8 @@ impl Agents {
     }
 
     /// The same agents, for the job that has this link to earlier runs.
-    pub(crate) fn for_job(&self, precedent: Precedent) -> Self {
-        Self { precedent: Arc::new(precedent), ..self.clone() }
+    pub(crate) fn for_job(&self, cache: JobCache) -> Self {
+        Self { cache: Arc::new(cache), ..self.clone() }
     }
 
     /// A role's built-in prompt, with the user's instructions and these tools.
@@ -87,7 +87,7 @@ impl Agents {
             backend,
             summarizer: &self.summarizer,
             budget: &self.budget,
-            precedent: &self.precedent,
+            cache: &self.cache,
             closing: matches!(role, Role::Aggregator | Role::Summarizer),
             preamble,
             schema: None,

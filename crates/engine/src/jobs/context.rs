@@ -55,7 +55,7 @@ impl<'r> JobContext<'r> {
 
     /// A caller of the tools in `scope`.
     pub(crate) fn caller(self, scope: Option<Arc<Scope>>) -> Caller<'r> {
-        Caller::new(self.access, scope, &self.agents.precedent)
+        Caller::new(self.access, scope, &self.agents.cache)
     }
 
     /// A caller of one group's tools, and what the agent on `tape` is told of them.

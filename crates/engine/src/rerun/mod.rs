@@ -1,17 +1,12 @@
-//! Reruns. The agent loop looks up each request and call; this says where, and why a job differs.
+//! Joins the two halves of a rerun: the cache of earlier replies and calls, and the folder as a
+//! clean run would see it.
 
-mod earlier;
 mod leftovers;
-mod names;
-mod recipe;
 
 use std::{collections::HashMap, path::Path};
 
-pub(crate) use earlier::EarlierRuns;
 pub(crate) use leftovers::reconcile;
-pub(crate) use names::JobName;
-pub(crate) use recipe::Recipe;
-use taskloom_agent::CallRecord;
+use taskloom_agent::{CallRecord, EarlierRuns};
 use taskloom_folder::{Backups, FileLedger, Inheritance};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId};
 use taskloom_protocol::RunId;

@@ -107,7 +107,7 @@ impl Walk<'_> {
         let tape = self.run.blank_tape(TapeId::of_task(&log.state(), id));
         let reusing::Attempt { result, agents } =
             reusing::attempt(self.run, id, tape.clone()).await;
-        let notes = agents.as_ref().map(|it| it.precedent.notes()).unwrap_or_default();
+        let notes = agents.as_ref().map(|it| it.cache.notes()).unwrap_or_default();
         let result = match result {
             Ok(Progress::Finished(outcome)) => Ok(*outcome),
             Ok(expansion) => {
@@ -150,26 +150,24 @@ impl Walk<'_> {
         let agents = reusing::agents_for_answer(self.run, &tape);
         match answer::aggregate(self.run.context().with_agents(&agents), tape).await {
             Ok(_) => forecast(Prospect::Reuse, ""),
-            Err(stop) => forecast(
-                Prospect::Redo,
-                &agents.precedent.redone_because().unwrap_or(stop.to_string()),
-            ),
+            Err(stop) => {
+                forecast(Prospect::Redo, &agents.cache.redone_because().unwrap_or(stop.to_string()))
+            }
         }
     }
 
     fn repeats_a_failure(&self, id: &TaskId, agents: Option<&Agents>) -> bool {
         let is_subtask = self.run.log.state().lineage(id).count() > 1;
-        is_subtask
-            && agents.is_some_and(|it| it.precedent.is_all_reused() && it.precedent.job().is_some())
+        is_subtask && agents.is_some_and(|it| it.cache.is_all_reused() && it.cache.job().is_some())
     }
 
     fn earlier_outcome(&self, id: &TaskId) -> Outcome {
         let runs = self.run.earlier.as_ref();
-        let twin = runs.and_then(|runs| runs.id_of(&runs.name_of(&self.run.log.state(), id)));
-        let twin = twin.and_then(|id| self.earlier.task(id.as_str()));
+        let entry = runs.and_then(|runs| runs.id_of(&runs.name_of(&self.run.log.state(), id)));
+        let entry = entry.and_then(|id| self.earlier.task(id.as_str()));
         let mut outcome =
-            Outcome::completed(twin.and_then(|it| it.output().cloned()).unwrap_or_default());
-        outcome.data = twin.and_then(|it| it.data().cloned());
+            Outcome::completed(entry.and_then(|it| it.output().cloned()).unwrap_or_default());
+        outcome.data = entry.and_then(|it| it.data().cloned());
         outcome
     }
 
@@ -183,7 +181,7 @@ impl Walk<'_> {
 
 /// Shows later tasks the files that this one wrote in the earlier run.
 fn assume_writes(agents: &Agents, tape: &Tape) {
-    for call in agents.precedent.job().iter().flat_map(|job| job.calls_with_effects()) {
+    for call in agents.cache.job().iter().flat_map(|job| job.calls_with_effects()) {
         call.clone().into_reused().announce_writes(tape, "");
     }
 }

@@ -1,6 +1,7 @@
 //! Each job, linked to what earlier runs did for it.
 
-use taskloom_agent::{Precedent, Sources, Stop};
+use serde_json::json;
+use taskloom_agent::{EarlierRuns, JobCache, JobName, Recipe, Sources, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{EventKind, Outcome, Role, TaskId, TaskSpec, Usage};
 
@@ -17,7 +18,6 @@ use crate::{
             resources::TaskResources,
         },
     },
-    rerun::{EarlierRuns, JobName, Recipe},
 };
 
 /// The run's agents, for the job that has this recipe and looks in these `sources`.
@@ -44,7 +44,7 @@ fn agents_for(
         let recalled = sources.recalled.filter(|_| !run.settings.has_other_memory);
         Sources { is_forecast: run.is_forecast, recalled, ..sources }
     });
-    run.agents.for_job(Precedent::new(recipe.digest(), sources))
+    run.agents.for_job(JobCache::new(recipe.digest(), sources))
 }
 
 pub(crate) async fn plan(
@@ -60,7 +60,7 @@ pub(crate) async fn plan(
         agents_for(run, |earlier| earlier.sources(&JobName::Plan, &recipe), &recipe, &tape);
     let context = run.context().with_agents(&agents);
     let tasks = plan::plan(context, Person::ThroughLog, tape.clone(), proposals).await?;
-    note_savings(&tape, agents.precedent.saved());
+    note_savings(&tape, agents.cache.saved());
     Ok(tasks)
 }
 
@@ -86,7 +86,7 @@ pub(crate) async fn attempt(run: &Run, id: &TaskId, tape: Tape) -> Attempt {
         if assignment.stage == Stage::Planning {
             let context = run.context().with_agents(agents);
             let progress = Box::pin(plan_inside(context, &assignment, &tape)).await?;
-            note_savings(&tape, agents.precedent.saved());
+            note_savings(&tape, agents.cache.saved());
             return Ok(progress);
         }
         Ok(Progress::Finished(work(run, agents, &assignment, resources, tape).await?.into()))
@@ -100,7 +100,7 @@ fn agents_for_task(
     resources: &TaskResources,
     tape: &Tape,
 ) -> Agents {
-    let recipe = Recipe::of_task(assignment, resources);
+    let recipe = recipe_of(assignment, resources);
     let sources = |earlier: &EarlierRuns| {
         let mut sources =
             earlier.sources(&earlier.name_of(&run.log.state(), &assignment.id), &recipe);
@@ -110,6 +110,20 @@ fn agents_for_task(
         sources
     };
     agents_for(run, sources, &recipe, tape)
+}
+
+fn recipe_of(
+    assignment: &Assignment,
+    TaskResources { backend, preamble, .. }: &TaskResources,
+) -> Recipe {
+    let Assignment { spec, goal, instruction, schema, check, inputs, attach, .. } = assignment;
+    let demands = json!([schema, check, spec.require_tool, spec.max_steps]);
+    let recipe =
+        Recipe::of_role(backend, preamble, goal, inputs).for_task(&(instruction, attach), demands);
+    match &assignment.stage {
+        Stage::Call(call) => recipe.for_call(call, preamble),
+        _ => recipe,
+    }
 }
 
 async fn work(
@@ -124,14 +138,14 @@ async fn work(
     let state = run.log.state();
     // It may have been found to differ before a stop.
     let task = state.task(assignment.id.as_str()).filter(|task| task.redone_because.is_none());
-    match task.filter(|_| agents.precedent.is_all_reused()) {
+    match task.filter(|_| agents.cache.is_all_reused()) {
         Some(task) => {
-            outcome.saved = Some(agents.precedent.saved());
+            outcome.saved = Some(agents.cache.saved());
             outcome.reused_calls.clone_from(&task.tool_calls);
         }
         None => {
             drop(state);
-            note_savings(&tape, agents.precedent.saved());
+            note_savings(&tape, agents.cache.saved());
         }
     }
     Ok(outcome)
@@ -148,10 +162,10 @@ pub(super) fn agents_for_answer(run: &Run, tape: &Tape) -> Agents {
 pub(crate) async fn aggregate(run: &Run, tape: Tape) -> Result<Answer, Stop> {
     let agents = agents_for_answer(run, &tape);
     let text = answer::aggregate(run.context().with_agents(&agents), tape.clone()).await?;
-    if agents.precedent.is_all_reused() {
-        return Ok(Answer { text, saved: Some(agents.precedent.saved()) });
+    if agents.cache.is_all_reused() {
+        return Ok(Answer { text, saved: Some(agents.cache.saved()) });
     }
-    note_savings(&tape, agents.precedent.saved());
+    note_savings(&tape, agents.cache.saved());
     Ok(Answer::new(text))
 }
 

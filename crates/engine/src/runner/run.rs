@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use taskloom_agent::{Budget, RunFolder, ToolAccess};
+use taskloom_agent::{Budget, EarlierRuns, RunFolder, ToolAccess};
 use taskloom_coordinator::Limits;
 use taskloom_folder::Backups;
 use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
@@ -18,7 +18,7 @@ use crate::{
         context::{JobContext, Preambles},
         lists::Lists,
     },
-    rerun::{EarlierRuns, Reuse},
+    rerun::Reuse,
     settings::{Origin, Settings},
 };
 

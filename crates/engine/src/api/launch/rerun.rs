@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use taskloom_agent::EarlierRuns;
 use taskloom_folder::{FileChange, Inheritance, Overlay};
 use taskloom_journal::TapeId;
 use taskloom_protocol::{Plan, RunId, RunState, RunStatus, TaskSpec, TaskStatus};
@@ -10,7 +11,7 @@ use super::new_run::{NewRun, bind, new_run_id};
 use crate::{
     Engine, Error, ErrorKind, Rerun,
     jobs::plan,
-    rerun::{EarlierRuns, Reuse, inheritance_of},
+    rerun::{Reuse, inheritance_of},
     settings::{Origin, Settings, outdated_plan::OutdatedPlan},
 };
 

@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
-use taskloom_agent::{Backend, Brief, Section, Stop};
+use taskloom_agent::{Backend, Brief, RECALLED, Section, Stop};
 use taskloom_journal::{Journal, RecordKind, Tape};
 use taskloom_memory::{Finished, MemoryError, Provenance, RunMemory, Summarizer};
 use taskloom_protocol::{
@@ -28,9 +28,6 @@ const RESULT_BYTES: usize = 8000;
 /// How many tables, and how many files, an episode names.
 const MAX_PLACES: usize = 5;
 
-/// Its name on a tape.
-pub(crate) const RECALLED: &str = "recall";
-
 /// What the memory held about `query` as the run began, and what the task's ancestors noted.
 pub(crate) async fn recall(
     context: JobContext<'_>,
@@ -40,7 +37,7 @@ pub(crate) async fn recall(
 ) -> Result<Vec<Section>, Stop> {
     let memory = context.memory_to_search(tape);
     let tokens = RECALL_TOKENS.min(backend.profile().context_window / 16);
-    let recalled = async |memory: &RunMemory| match context.agents.precedent.recalled() {
+    let recalled = async |memory: &RunMemory| match context.agents.cache.recalled() {
         Some(earlier) => {
             let mut sections = earlier.to_vec();
             for section in &mut sections {

@@ -4,21 +4,18 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use taskloom_agent::{Backend, Preamble, Section};
+use serde_json::{Value, json};
 use taskloom_journal::{RecordKind, Tape};
-use taskloom_protocol::Digest;
+use taskloom_protocol::{Digest, ToolCall};
 
-use crate::jobs::task::{
-    assignment::{Assignment, Stage},
-    resources::TaskResources,
-};
+use crate::{Backend, Preamble, Section};
 
 /// Its name on a tape.
 const PLACE: &str = "recipe";
 
+/// What decides a job's result before it runs.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Recipe {
+pub struct Recipe {
     instruction: Digest,
     model: String,
     /// The model's fingerprint, which may be empty.
@@ -32,15 +29,19 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
-    pub(crate) fn of_task(assignment: &Assignment, resources: &TaskResources) -> Self {
-        let Assignment { spec, schema, check, inputs, attach, .. } = assignment;
-        let TaskResources { backend, preamble, .. } = resources;
-        let recipe = Self {
-            instruction: Digest::of_serialized(&(&assignment.instruction, attach)),
-            demands: Digest::of_json(json!([schema, check, spec.require_tool, spec.max_steps])),
-            ..Self::of_role(backend, preamble, &assignment.goal, inputs)
-        };
-        let Stage::Call(call) = &assignment.stage else { return recipe };
+    /// The recipe of a task that is given this `instruction`, and whose output must meet `demands`.
+    #[must_use]
+    pub fn for_task(self, instruction: &impl Serialize, demands: Value) -> Self {
+        Self {
+            instruction: Digest::of_serialized(instruction),
+            demands: Digest::of_json(demands),
+            ..self
+        }
+    }
+
+    /// The recipe of a task that is this one call, of a tool of `preamble`.
+    #[must_use]
+    pub fn for_call(self, call: &ToolCall, preamble: &Preamble) -> Self {
         // No model sees a call task, so the model, its prompt and the goal do not count.
         let tool = preamble.tools().iter().find(|tool| tool.name == call.name);
         Self {
@@ -49,17 +50,12 @@ impl Recipe {
             settings: String::new(),
             preamble: Digest::of_json(json!(tool)),
             goal: Digest::of(""),
-            ..recipe
+            ..self
         }
     }
 
     /// The recipe of an agent that works on `goal` as a whole.
-    pub(crate) fn of_role(
-        backend: &Backend,
-        preamble: &Preamble,
-        goal: &str,
-        inputs: &[Section],
-    ) -> Self {
+    pub fn of_role(backend: &Backend, preamble: &Preamble, goal: &str, inputs: &[Section]) -> Self {
         let input = |input: &Section| (input.source.clone(), Digest::of(&input.text));
         Self {
             instruction: Digest::of(""),
@@ -72,12 +68,13 @@ impl Recipe {
         }
     }
 
-    pub(crate) fn digest(&self) -> Digest {
+    /// Equal for equal recipes.
+    pub fn digest(&self) -> Digest {
         Digest::of_serialized(self)
     }
 
     /// Records it, unless the job did so before a stop.
-    pub(crate) fn put_on(&self, tape: &Tape) {
+    pub fn put_on(&self, tape: &Tape) {
         let slot = tape.aside(PLACE);
         if slot.count(RecordKind::Recipe) == 0 {
             slot.record(RecordKind::Recipe, self, None);

@@ -6,21 +6,31 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use taskloom_protocol::{Digest, RunState, TaskId};
 
+/// What a job is called in every run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum JobName {
+pub enum JobName {
+    /// The making of the plan.
     Plan,
+    /// The merging of the outputs.
     Answer,
+    /// One of the plan's own tasks.
     Task(TaskId),
-    /// An item goes by its input and not its position. `repeat` counts the equal ones before it.
+    /// An item goes by its input and not its position.
     Item {
+        /// Its fan-out.
         of: Arc<JobName>,
+        /// Its input.
         input: Digest,
+        /// How many equal ones come before it.
         repeat: usize,
     },
-    /// A task of a sub-plan. `attempt` counts those of its name that were replaced before it.
+    /// A task of a sub-plan.
     Subtask {
+        /// Its parent.
         of: Arc<JobName>,
+        /// Its id within the sub-plan.
         name: TaskId,
+        /// How many of that name were replaced before it.
         attempt: usize,
     },
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use taskloom_journal::{JournalError, Tape};
 use taskloom_protocol::{Digest, EventKind, Usage};
 
-use super::earlier::{EarlierCall, EarlierJob, EarlierReplies};
+use super::entries::{EarlierCall, EarlierJob, EarlierReplies};
 use crate::{ModelRecord, Section, Stop};
 
 /// Where a job of a rerun looks for earlier work.
@@ -25,7 +25,7 @@ pub struct Sources {
 }
 
 /// One job's link to earlier runs.
-pub struct Precedent {
+pub struct JobCache {
     /// A digest of all that decides the job's result before it runs.
     pub(crate) recipe: Digest,
     /// None if the run reuses nothing.
@@ -40,13 +40,13 @@ struct Tally {
     notes: Vec<String>,
 }
 
-impl Default for Precedent {
+impl Default for JobCache {
     fn default() -> Self {
         Self::new(Digest::of(""), None)
     }
 }
 
-impl Precedent {
+impl JobCache {
     /// The link of the job that has this `recipe`.
     pub fn new(recipe: Digest, sources: Option<Sources>) -> Self {
         Self { recipe, sources, tally: Mutex::default() }

@@ -18,7 +18,7 @@ use super::{
     Caller, Request, ToolAccess,
     approval::{Permission, ask, show},
 };
-use crate::{CallRecord, Recheck, Stop, records::CallProof, reuse::result_digest};
+use crate::{CallRecord, Recheck, Stop, cache::result_digest, records::CallProof};
 
 pub(super) enum Course {
     Done(Box<CallRecord>),
@@ -41,7 +41,7 @@ impl Caller<'_> {
         let stopped_for: Option<Vec<Loss>> =
             if is_read { None } else { request.stops().observed()? };
         let has_begun = slot.count(RecordKind::ToolIntent) > 0 || stopped_for.is_some();
-        let earlier = self.precedent.call(&proof.key).and_then(|call| call.record.as_deref());
+        let earlier = self.cache.call(&proof.key).and_then(|call| call.record.as_deref());
         if admitted.reach() == Reach::Files && !is_read {
             let earlier = earlier.filter(|_| !has_begun);
             // A question is to name all that a yes would cost.
@@ -60,7 +60,7 @@ impl Caller<'_> {
             Recheck::Exempt
                 if admitted.effect() == Effect::Idempotent
                     && !admitted.asks()
-                    && !self.precedent.is_forecast() =>
+                    && !self.cache.is_forecast() =>
             {
                 return Ok(RUN);
             }
@@ -71,13 +71,13 @@ impl Caller<'_> {
                     return self.run_again(request, "the folder that it ran in changed");
                 }
             }
-            _ => self.precedent.warn_unchecked(tape, &call.name),
+            _ => self.cache.warn_unchecked(tape, &call.name),
         }
         self.put_back_files(request, proof, earlier, is_bound_to_folder).await
     }
 
     fn run_again(&self, request: &Request<'_>, because: &str) -> Result<Course, Stop> {
-        self.precedent.redo(request.tape, Some(because.to_owned())).map(|()| RUN)
+        self.cache.redo(request.tape, Some(because.to_owned())).map(|()| RUN)
     }
 
     /// Works out a file tool's write without making it.
@@ -104,18 +104,18 @@ impl Caller<'_> {
                 changes.iter().find(|change| !ledger.can_skip(&tape.log().state(), change));
             match missing {
                 _ if !is_same => {
-                    self.precedent.note_change(tape, what_changed(call, &earlier.output, &output))
+                    self.cache.note_change(tape, what_changed(call, &earlier.output, &output))
                 }
-                Some(change) if self.precedent.is_forecast() => {
-                    self.precedent.note(format!("{} is put back", change.path));
+                Some(change) if self.cache.is_forecast() => {
+                    self.cache.note(format!("{} is put back", change.path));
                 }
                 Some(change) => {
-                    self.precedent
+                    self.cache
                         .note_change(tape, format!("{} had to be written again", change.path));
                 }
                 None => {}
             }
-            if is_same && (missing.is_none() || self.precedent.is_forecast()) {
+            if is_same && (missing.is_none() || self.cache.is_forecast()) {
                 let proof = CallProof { restored: Some(Vec::new()), ..proof.clone() };
                 let record = CallRecord::unrun(call, output);
                 return Ok(Course::Done(
@@ -160,8 +160,8 @@ impl Caller<'_> {
                 Err(error) if can_run_again => return self.run_again(request, &error.to_string()),
                 Err(error) => tape.log().warn(error),
                 Ok(plan) if plan.is_empty() => {}
-                Ok(_) if self.precedent.is_forecast() => {
-                    self.precedent.note(format!("{} is put back", first.path));
+                Ok(_) if self.cache.is_forecast() => {
+                    self.cache.note(format!("{} is put back", first.path));
                 }
                 Ok(plan) => match self.permission(request, plan.losses()) {
                     Permission::Granted => {
@@ -171,8 +171,7 @@ impl Caller<'_> {
                         restored = made.changes;
                     }
                     Permission::Denied(output) => {
-                        self.precedent
-                            .note_change(tape, format!("{} was not put back", first.path));
+                        self.cache.note_change(tape, format!("{} was not put back", first.path));
                         return Ok(Course::Done(CallRecord::unrun(call, *output).into()));
                     }
                     Permission::Unknown(mut approval) => {
@@ -209,8 +208,8 @@ impl Caller<'_> {
         output: ToolOutput,
     ) -> ToolOutput {
         let Request { tape, call, admitted, .. } = *request;
-        let Some(earlier) = self.precedent.call(key) else {
-            self.precedent.note_new_call(tape);
+        let Some(earlier) = self.cache.call(key) else {
+            self.cache.note_new_call(tape);
             return output;
         };
         if earlier.result == result_digest(&output) {
@@ -227,7 +226,7 @@ impl Caller<'_> {
             }
         }
         let before = ToolOutput { trace: earlier.trace(), ..ToolOutput::text(String::new()) };
-        self.precedent.note_change(tape, what_changed(call, &before, &output));
+        self.cache.note_change(tape, what_changed(call, &before, &output));
         output
     }
 }

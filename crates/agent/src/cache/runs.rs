@@ -2,46 +2,79 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fmt,
     sync::Arc,
 };
 
-use taskloom_agent::{CallRecord, EarlierJob, EarlierReplies, Section, Sources};
 use taskloom_folder::{Content, FileChange};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId, old_records};
 use taskloom_protocol::{Digest, RunId, RunState, RunStatus, TaskId, TaskStatus};
 
-use super::{JobName, Recipe, names::JobNames};
-use crate::jobs::memory::RECALLED;
+use super::{
+    entries::{EarlierJob, EarlierReplies},
+    job::Sources,
+    names::{JobName, JobNames},
+    recipe::Recipe,
+};
+use crate::{CallRecord, Section};
 
-pub(crate) struct EarlierRuns {
+/// Where on its tape a job keeps what the memory gave it.
+pub const RECALLED: &str = "recall";
+
+/// All that a run may take from earlier ones.
+pub struct EarlierRuns {
     journal: Journal,
-    jobs: HashMap<JobName, Twin>,
+    jobs: HashMap<JobName, CacheEntry>,
     replies: Arc<EarlierReplies>,
     /// What the memory gave each recipe, which may be nothing.
     recalled: HashMap<Digest, Vec<Section>>,
     answers: HashSet<Digest>,
     /// Whatever the runs wrote, by its version.
-    pub(super) contents: HashMap<String, Content>,
+    pub contents: HashMap<String, Content>,
     /// Of the present run.
     names: JobNames,
 }
 
 /// A job of the present run as the earlier ones knew it.
 #[derive(Default)]
-struct Twin {
+struct CacheEntry {
     work: Arc<EarlierJob>,
     /// The task's id in the newest run that has it.
     id: Option<TaskId>,
     recipe: Option<Recipe>,
     /// Why the newest run's attempt does not serve, whatever has changed.
-    defect: Option<&'static str>,
+    defect: Option<Defect>,
     /// Whether a newer run has made its calls. An older run's may since have been overtaken.
     has_calls: bool,
 }
 
+/// Why a job's earlier attempt does not serve, whatever has changed.
+#[derive(Clone, Copy, PartialEq)]
+enum Defect {
+    Failed,
+    LeftOut,
+    Skipped,
+    Unfinished,
+    Unrecorded,
+}
+
+impl fmt::Display for Defect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Failed => "it failed",
+            Self::LeftOut => "it was not in the sample",
+            Self::Skipped => "it was skipped",
+            Self::Unfinished => "it did not finish",
+            Self::Unrecorded => {
+                "the earlier run is from a version that kept too little to check it"
+            }
+        })
+    }
+}
+
 impl EarlierRuns {
     /// None of the runs in `journal` yet.
-    pub(crate) fn new(journal: &Journal) -> Self {
+    pub fn new(journal: &Journal) -> Self {
         Self {
             journal: journal.clone(),
             jobs: HashMap::new(),
@@ -54,7 +87,7 @@ impl EarlierRuns {
     }
 
     /// Adds a run that is older than all so far, and gives what it changed on disk.
-    pub(crate) async fn add(&mut self, state: &RunState) -> Result<Vec<FileChange>, JournalError> {
+    pub async fn add(&mut self, state: &RunState) -> Result<Vec<FileChange>, JournalError> {
         self.answers.extend(state.answer.as_ref().map(Digest::of));
         let journal = self.journal.clone();
         let names = self.name_jobs(state);
@@ -67,25 +100,24 @@ impl EarlierRuns {
                 let call = CallRecord::read(&record)?;
                 changes.extend_from_slice(call.changes_made());
                 self.add_contents(&call);
-                if let Some(twin) =
+                if let Some(entry) =
                     name.and_then(|name| self.jobs.get_mut(name)).filter(|it| !it.has_calls)
                 {
                     callers.extend(name);
-                    twin.work_mut().add_call(call);
+                    entry.work_mut().add_call(call);
                 }
                 return Ok(());
             }
-            let Some(twin) = name.and_then(|name| self.jobs.get_mut(name)) else { return Ok(()) };
+            let Some(entry) = name.and_then(|name| self.jobs.get_mut(name)) else { return Ok(()) };
             match record.kind {
                 RecordKind::Model => {
                     let reply = record.decode()?;
                     Arc::make_mut(&mut self.replies).add(&reply, &state.run_id, record.tape);
-                    twin.work_mut().add_reply(reply);
+                    entry.work_mut().add_reply(reply);
                 }
                 RecordKind::Recipe if old_records::is_partial_recipe(&record) => {
-                    let defect =
-                        "the earlier run is from a version that kept too little to check it";
-                    twin.defect = twin.defect.or(twin.recipe.is_none().then_some(defect));
+                    let defect = entry.recipe.is_none().then_some(Defect::Unrecorded);
+                    entry.defect = entry.defect.take().or(defect);
                 }
                 RecordKind::Recipe => {
                     let recipe: Recipe = record.decode()?;
@@ -93,7 +125,7 @@ impl EarlierRuns {
                     if self.recalled.insert(digest.clone(), Vec::new()).is_none() {
                         recipes.insert(record.tape, digest);
                     }
-                    twin.recipe.get_or_insert(recipe);
+                    entry.recipe.get_or_insert(recipe);
                 }
                 _ if record.place.ends_with(RECALLED) => {
                     let sections = record.decode()?;
@@ -106,23 +138,21 @@ impl EarlierRuns {
         let kinds = [RecordKind::Model, RecordKind::Tool, RecordKind::Recipe, RecordKind::Recall];
         journal.each_record(&state.run_id, &kinds, take).await?;
         for name in callers {
-            self.jobs.entry(name.clone()).and_modify(|twin| twin.has_calls = true);
+            self.jobs.entry(name.clone()).and_modify(|entry| entry.has_calls = true);
         }
         Ok(changes)
     }
 
     /// As [`Self::add`], for a run that may have been pruned.
-    pub(crate) async fn add_if_stored(
-        &mut self,
-        run: &RunId,
-    ) -> Result<Vec<FileChange>, JournalError> {
+    pub async fn add_if_stored(&mut self, run: &RunId) -> Result<Vec<FileChange>, JournalError> {
         match async { self.add(&self.journal.state_without_outputs(run).await?).await }.await {
             Err(JournalError::NoSuchRun(_)) => Ok(Vec::new()),
             added => added,
         }
     }
 
-    pub(super) fn add_contents(&mut self, call: &CallRecord) {
+    /// Notes what a call wrote.
+    pub fn add_contents(&mut self, call: &CallRecord) {
         let written = call.output.trace.changes.iter().filter_map(|change| change.after.as_ref());
         for content in written {
             self.contents.entry(content.version()).or_insert_with(|| content.clone());
@@ -152,20 +182,20 @@ impl EarlierRuns {
             let defect = match task.status {
                 TaskStatus::Completed => None,
                 TaskStatus::Failed if was_mended => None,
-                TaskStatus::Failed => Some("it failed"),
-                _ if task.is_left_out() => Some("it was not in the sample"),
-                TaskStatus::Skipped => Some("it was skipped"),
-                _ => Some("it did not finish"),
+                TaskStatus::Failed => Some(Defect::Failed),
+                _ if task.is_left_out() => Some(Defect::LeftOut),
+                TaskStatus::Skipped => Some(Defect::Skipped),
+                _ => Some(Defect::Unfinished),
             };
             let name = names.of(state, &id);
-            let twin = self.jobs.entry(name.clone());
-            let twin = twin.or_insert_with(|| Twin { defect, ..Twin::default() });
-            twin.id.get_or_insert_with(|| id.clone());
+            let entry = self.jobs.entry(name.clone());
+            let entry = entry.or_insert_with(|| CacheEntry { defect, ..CacheEntry::default() });
+            entry.id.get_or_insert_with(|| id.clone());
             // A run that never got to a task says less of it than one that did.
-            if twin.recipe.is_none() && defect.is_none() && twin.defect != Some("it failed") {
-                twin.defect = None;
+            if entry.recipe.is_none() && defect.is_none() && entry.defect != Some(Defect::Failed) {
+                entry.defect = None;
             }
-            if defect != Some("it failed") {
+            if defect != Some(Defect::Failed) {
                 usable.insert(TapeId::of_task(state, &id), name);
             }
             let mended = task.subplan.as_ref().filter(|_| task.status == TaskStatus::Completed);
@@ -180,27 +210,27 @@ impl EarlierRuns {
     }
 
     /// The name of one of the present run's tasks.
-    pub(crate) fn name_of(&self, state: &RunState, id: &TaskId) -> JobName {
+    pub fn name_of(&self, state: &RunState, id: &TaskId) -> JobName {
         self.names.of(state, id)
     }
 
     /// The id that the job's task had in the newest run that has it.
-    pub(crate) fn id_of(&self, name: &JobName) -> Option<&TaskId> {
+    pub fn id_of(&self, name: &JobName) -> Option<&TaskId> {
         self.jobs.get(name)?.id.as_ref()
     }
 
     /// Where the job of this name and recipe is to look.
-    pub(crate) fn sources(&self, name: &JobName, recipe: &Recipe) -> Sources {
-        let twin = self.jobs.get(name);
-        let change = match (twin, name) {
-            (Some(Twin { defect: Some(defect), .. }), _) => Some((*defect).to_owned()),
-            (Some(Twin { recipe: Some(earlier), .. }), _) => recipe.change_since(earlier),
+    pub fn sources(&self, name: &JobName, recipe: &Recipe) -> Sources {
+        let entry = self.jobs.get(name);
+        let change = match (entry, name) {
+            (Some(CacheEntry { defect: Some(defect), .. }), _) => Some(defect.to_string()),
+            (Some(CacheEntry { recipe: Some(earlier), .. }), _) => recipe.change_since(earlier),
             (_, JobName::Answer) => Some("there was no answer".to_owned()),
             (_, JobName::Item { .. }) => Some("this item is new".to_owned()),
             _ => Some("it is new".to_owned()),
         };
         Sources {
-            job: twin.map(|twin| twin.work.clone()),
+            job: entry.map(|entry| entry.work.clone()),
             replies: Some(self.replies.clone()),
             recalled: self.recalled.get(&recipe.digest()).cloned(),
             change,
@@ -209,12 +239,12 @@ impl EarlierRuns {
     }
 
     /// Whether one of the runs gave this answer.
-    pub(crate) fn gave(&self, answer: &str) -> bool {
+    pub fn gave(&self, answer: &str) -> bool {
         self.answers.contains(&Digest::of(answer))
     }
 }
 
-impl Twin {
+impl CacheEntry {
     fn work_mut(&mut self) -> &mut EarlierJob {
         Arc::get_mut(&mut self.work).expect("no job is given its sources until all are added")
     }
