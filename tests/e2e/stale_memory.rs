@@ -137,3 +137,36 @@ async fn forget_names_the_runs_that_hold_the_text_and_prune_leaves_no_trace_of_t
         assert!(!String::from_utf8_lossy(&bytes).contains("Xyzzyplugh"), "{file:?}");
     }
 }
+
+#[tokio::test]
+async fn a_rerun_tells_no_model_what_has_been_forgotten_or_denied_since() {
+    for is_denied in [false, true] {
+        let model = model(Reply::tool_call("read_file", json!({"path": "quote.txt"}))).await;
+        let project = Project::new(&model);
+        project.write("a/quote.txt", "total 9,504");
+        compare(&project).await;
+        let tasks = json!([
+            {"id": "asked", "instruction": "Search", "tools": ["memory"]},
+            {"id": "unasked", "instruction": "Who is the cheapest supplier?"},
+        ]);
+        run(&project, "Order", tasks, "a").await;
+        let times_told = || model.requests().iter().filter(|it| it.contains(FACT)).count();
+        assert!(model.matching(executor("Search")).pop().unwrap().contains(FACT));
+        assert!(model.matching(executor("Who is")).pop().unwrap().contains(FACT));
+        let (before, requests) = (times_told(), model.requests().len());
+
+        if is_denied {
+            project.configure("[files]\ndeny = ['quote.txt']");
+        } else {
+            let found = project.taskloom(&["memory", "search", "9,504", "--json"]).await.json();
+            project
+                .taskloom(&["memory", "forget", found[0]["id"].as_str().unwrap()])
+                .await
+                .exits(0);
+        }
+        project.taskloom(&["rerun", "last"]).await.exits(0);
+
+        assert!(model.requests().len() > requests);
+        assert_eq!(times_told(), before);
+    }
+}

@@ -70,7 +70,7 @@ impl Run {
             request = request.input(name, value);
         }
         if let Some(earlier) = self.after {
-            request = request.after(engine.runs().resolve(&earlier).await?);
+            request = request.after(engine.runs().resolve_here(&earlier).await?);
         }
         let start = async {
             let started = engine.start(request.reuse(self.reuse).options(options.clone())).await;

@@ -12,7 +12,7 @@ use similar::TextDiff;
 pub use crate::files::recover;
 use crate::{
     Backups, Content, FileChange, FolderError,
-    files::{Applied, Applier, Disk, WRITE_LOCK},
+    files::{Applied, Applier, Disk, WRITE_LOCK, is_generated},
 };
 
 /// The preview of a write that would leave its file as it is.
@@ -112,6 +112,7 @@ pub fn undo(
         note(&reversal.path, Some(MAY_BE_A_PERSONS), None);
     }
     let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
+    move_generated_folders(&disk, &reversals);
     for (reversal, outcome) in reversals.iter().zip(outcomes) {
         let gone = reversal.before.as_ref().filter(|_| is_risky(reversal));
         match outcome {
@@ -120,6 +121,32 @@ pub fn undo(
         }
     }
     Ok(undone.into_values().filter(|file| !file.path.ends_with('/')).collect())
+}
+
+/// Takes a repository or the like along with the folder that it lies in, since no change records it.
+fn move_generated_folders(disk: &Disk, reversals: &[FileChange]) {
+    let emptied = reversals.iter().filter(|it| it.is_folder() && it.after.is_none());
+    let emptied: HashSet<_> = emptied.map(|change| Path::new(&change.path)).collect();
+    let above = |(from, to): (&'_ FileChange, &'_ FileChange)| {
+        let [from, to] = [from, to].map(|it| Path::new(&it.path).ancestors().skip(1));
+        Vec::from_iter(
+            from.zip(to)
+                .filter(|(from, _)| emptied.contains(from))
+                .map(|(from, to)| (disk.root.join(from), disk.root.join(to))),
+        )
+    };
+    // Inner folders first.
+    for (from, to) in moves(reversals).flat_map(above).collect::<BTreeMap<_, _>>().into_iter().rev()
+    {
+        for entry in from.read_dir().into_iter().flatten().flatten() {
+            let target = to.join(entry.file_name());
+            if is_generated(&entry.path()) && !target.exists() {
+                // What cannot be moved stays whole where it is.
+                _ = std::fs::rename(entry.path(), target);
+            }
+        }
+        _ = std::fs::remove_dir(from);
+    }
 }
 
 /// The files that went from one path to another, each as its deletion and its creation.
@@ -144,6 +171,9 @@ fn show(FileChange { path, before, after, .. }: &FileChange) -> String {
     };
     if same_bytes(before, after) {
         return mode;
+    }
+    if let Some(target) = after.and_then(Content::link_target) {
+        return format!("Linked {path} to {target}\n");
     }
     let [old, new] = [before, after].map(|content| content.map_or(Some(""), Content::text));
     let (Some(old), Some(new)) = (old, new) else { return describe(path, before, after) + &mode };

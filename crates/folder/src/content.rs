@@ -35,6 +35,8 @@ enum Kept {
     Text(String),
     Binary(Vec<u8>),
     Nothing,
+    /// The target of a symbolic link.
+    Link(String),
 }
 
 impl Content {
@@ -65,6 +67,24 @@ impl Content {
         }
     }
 
+    /// The content of a symbolic link.
+    pub(crate) fn link_to(target: String) -> Self {
+        let (digest, size) = (Digest::of(format!("\0link {target}")), target.len() as u64);
+        Self {
+            body: Arc::new(Body { digest, size, kept: Kept::Link(target) }),
+            executable: false,
+            location: None,
+        }
+    }
+
+    /// Where it leads, if it is a symbolic link.
+    pub(crate) fn link_target(&self) -> Option<&str> {
+        match &self.body.kept {
+            Kept::Link(target) => Some(target),
+            _ => None,
+        }
+    }
+
     /// What stands for a folder that exists or does not.
     pub(crate) fn of_folder(exists: bool) -> Option<Self> {
         exists.then(|| Self::new(""))
@@ -88,6 +108,9 @@ impl Content {
     /// The same content with only its digest and size.
     #[must_use]
     pub fn without_bytes(&self) -> Self {
+        if self.link_target().is_some() {
+            return self.clone();
+        }
         Self::not_kept(self.digest().clone(), self.size()).executable(self.executable)
     }
 
@@ -115,7 +138,7 @@ impl Content {
     /// The bytes, if they were kept.
     pub fn bytes(&self) -> Option<&[u8]> {
         match &self.body.kept {
-            Kept::Text(text) => Some(text.as_bytes()),
+            Kept::Text(text) | Kept::Link(text) => Some(text.as_bytes()),
             Kept::Binary(bytes) => Some(bytes),
             Kept::Nothing => None,
         }
@@ -153,6 +176,7 @@ impl fmt::Debug for Content {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.body.kept {
             Kept::Text(text) => write!(f, "{text:?}")?,
+            Kept::Link(target) => write!(f, "a link to {target:?}")?,
             Kept::Binary(_) => write!(f, "{} bytes, {}", self.size(), self.digest())?,
             Kept::Nothing => write!(f, "{} bytes not kept, {}", self.size(), self.digest())?,
         }
@@ -167,6 +191,7 @@ enum Stored<'a> {
     PlainText(Cow<'a, str>),
     Text { text: Cow<'a, str>, executable: bool },
     Binary { base64: String, executable: bool },
+    Link { link: Cow<'a, str> },
     NotKept { digest: Digest, size: u64, executable: bool },
 }
 
@@ -175,6 +200,7 @@ impl Serialize for Content {
         let executable = self.executable;
         let stored = match &self.body.kept {
             Kept::Text(text) if executable => Stored::Text { text: text.into(), executable },
+            Kept::Link(target) => Stored::Link { link: target.into() },
             Kept::Text(text) => Stored::PlainText(text.into()),
             Kept::Binary(it) => Stored::Binary { base64: BASE64_STANDARD.encode(it), executable },
             Kept::Nothing => {
@@ -188,6 +214,7 @@ impl Serialize for Content {
 impl<'de> Deserialize<'de> for Content {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(match Stored::deserialize(deserializer)? {
+            Stored::Link { link } => Self::link_to(link.into_owned()),
             Stored::PlainText(text) => Self::new(text.into_owned()),
             Stored::Text { text, executable } => {
                 Self::new(text.into_owned()).executable(executable)

@@ -26,6 +26,9 @@ pub struct Trace {
     /// Why `changes` may lack something that the call did, if it may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untracked: Option<String>,
+    /// What a person should be told of it.
+    #[serde(skip)]
+    pub notes: Vec<String>,
     /// What it would have cost a person. A call that is not a rehearsal was stopped for that.
     #[serde(skip)]
     pub losses: Vec<Loss>,

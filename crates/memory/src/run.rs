@@ -112,33 +112,33 @@ impl RunMemory {
         Ok(dated_lines(&Vec::from_iter(sound.take(MAX_RECALLED)), token_budget))
     }
 
-    /// What an earlier run recalled for `query`, without the lines that have gone stale since, or
-    /// that belong to another folder.
-    pub async fn without_stale(&self, query: &str, lines: &str) -> Result<String, MemoryError> {
-        let mut bearing = self.bearing_on(query, true).await?;
-        bearing.retain(|(_, standing)| *standing != Standing::Sound);
-        let mut unsound = Vec::from_iter(bearing.iter().map(|(entry, _)| dated_line(entry)));
-        unsound.extend(self.lines_of_other_folders(query).await?);
-        let is_sound = |line: &&str| {
-            !unsound.iter().any(|it| {
-                it == line || line.strip_suffix('…').is_some_and(|start| it.starts_with(start))
-            })
-        };
-        Ok(Vec::from_iter(lines.lines().filter(is_sound)).join("\n"))
+    /// Those of the `lines` that an earlier run was told which this run could be told too. What has
+    /// been forgotten, has gone stale, is denied or belongs to another folder is left out.
+    pub async fn still_sound(&self, lines: &str) -> Result<String, MemoryError> {
+        let mut sound = Vec::new();
+        for line in lines.lines() {
+            if self.standing_of(line).await? == Some(Standing::Sound) {
+                sound.push(line);
+            }
+        }
+        Ok(sound.join("\n"))
     }
 
-    /// What a run could be told for `query` before entries had folders, and cannot be told here.
-    async fn lines_of_other_folders(&self, query: &str) -> Result<HashSet<String>, MemoryError> {
-        let Some(folder) = &self.memory.folder else { return Ok(HashSet::new()) };
-        let all = self.memory.of_all_folders();
-        let rows = all
-            .best_rows(Query::recall(query), self.snapshot, Vec::new(), CANDIDATES, |_| true)
-            .await?;
-        let (here, elsewhere): (Vec<_>, Vec<_>) =
-            rows.iter().map(|row| &row.entry).partition(|it| it.is_known_in(folder));
-        let [here, elsewhere] =
-            [here, elsewhere].map(|all| HashSet::<_>::from_iter(all.into_iter().map(dated_line)));
-        Ok(&elsewhere - &here)
+    /// The standing of the entry that `line` tells, which may have been cut, if it is still there.
+    pub(crate) async fn standing_of(&self, line: &str) -> Result<Option<Standing>, MemoryError> {
+        let is_after_date = |at: &usize| line[..*at].ends_with(|last: char| last.is_ascii_digit());
+        let start = line.match_indices("] ").map(|(at, _)| at).find(is_after_date);
+        let text = start.map_or(line, |at| &line[at + 2..]);
+        let tells = |entry: &Entry| {
+            let whole = one_line(entry);
+            whole == text || text.strip_suffix('…').is_some_and(|start| whole.starts_with(start))
+        };
+        let now = snapshot(&self.memory).await?;
+        let query = Query::search(text);
+        let rows = self.memory.best_rows(query, now, Vec::new(), CANDIDATES, |_| true).await?;
+        let entries = rows.into_iter().map(|row| row.entry).filter(tells).collect();
+        let standings = self.judge.judge(entries).await?.into_iter().map(|(_, standing)| standing);
+        Ok(standings.min_by_key(|standing| *standing != Standing::Sound))
     }
 
     /// The snapshot's best entries for `text`. Unless it is `strict`, one shared word will do.
@@ -231,5 +231,9 @@ pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> 
 
 /// Always one line, so that an entry cannot pose as several.
 pub(crate) fn dated_line(entry: &Entry) -> String {
-    format!("[{}] {}", entry.date(), entry.text.split_whitespace().collect::<Vec<_>>().join(" "))
+    format!("[{}] {}", entry.date(), one_line(entry))
+}
+
+fn one_line(entry: &Entry) -> String {
+    Vec::from_iter(entry.text.split_whitespace()).join(" ")
 }

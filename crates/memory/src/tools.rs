@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use taskloom_protocol::{Effect, ToolSpec};
 use taskloom_tool::{Tool, ToolContext, ToolError};
 
-use crate::{RunMemory, run::dated_lines};
+use crate::{RunMemory, origin::Standing, run::dated_lines};
 
 const RECALL_ENTRIES: usize = 10;
 const RECALL_TOKENS: u64 = 1500;
@@ -41,6 +41,16 @@ impl Tool for Recall {
             reply.push_str("\n(Searched by words only, so try other words too.)");
         }
         Ok(reply)
+    }
+
+    async fn may_be_told_again(&self, result: &str) -> bool {
+        for line in result.lines().filter(|line| line.starts_with('[')) {
+            let standing = self.0.standing_of(line).await.ok().flatten();
+            if standing.is_none_or(|standing| standing == Standing::Denied) {
+                return false;
+            }
+        }
+        true
     }
 }
 

@@ -141,6 +141,11 @@ impl Admitted {
         self.grant.member.volatile
     }
 
+    /// Whether a rerun may give a model the `result` that this call had in an earlier run.
+    pub async fn may_be_told_again(&self, result: &str) -> bool {
+        self.grant.member.tool.may_be_told_again(result).await
+    }
+
     /// How far its reading and writing can go.
     pub fn reach(&self) -> Reach {
         self.grant.member.reach

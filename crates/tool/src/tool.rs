@@ -34,6 +34,12 @@ pub trait Tool: Send + Sync {
     async fn preview(&self, _arguments: &Value, _context: &ToolContext) -> Option<String> {
         None
     }
+
+    /// Whether a rerun that does not repeat a call may give a model its earlier `result`.
+    #[doc(hidden)]
+    async fn may_be_told_again(&self, _result: &str) -> bool {
+        true
+    }
 }
 
 #[async_trait]
@@ -52,5 +58,9 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
 
     async fn preview(&self, arguments: &Value, context: &ToolContext) -> Option<String> {
         T::preview(self, arguments, context).await
+    }
+
+    async fn may_be_told_again(&self, result: &str) -> bool {
+        T::may_be_told_again(self, result).await
     }
 }

@@ -195,3 +195,109 @@ async fn past_the_budget_of_copies_a_command_asks_first() {
     approve_and_resume(&project, 0).await;
     assert_eq!(project.read("b").unwrap(), "\n");
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn undo_sees_through_links_and_takes_a_repository_along() {
+    for steps in [
+        "mv d/x y && ln -s ../y d/x",
+        "mv d z && ln -s z d",
+        "ln -sf ../elsewhere d/x",
+        "cp -al d/x s && echo new > s",
+        "exec 3< d/x && echo new > /dev/fd/3",
+        "mv d z",
+    ] {
+        let project = Project::at("unused");
+        project.write("d/x", "only copy").write("d/node_modules/m", "a package");
+        project.run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
+
+        project.taskloom(&["undo", "last"]).await.exits(0);
+
+        assert_eq!(
+            ["d/x", "d/node_modules/m"].map(|it| project.read(it).unwrap_or_default()),
+            ["only copy", "a package"],
+            "{steps}"
+        );
+        assert_eq!(fs::read_dir(project.workdir()).unwrap().count(), 1, "{steps}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_rerun_can_rename_folders_and_make_links_again() {
+    let project = Project::at("unused");
+    let steps = "mkdir -p t/deep && cat d/* > t/deep/all && mv t out && mv d z && ln -s out latest";
+    project.write("d/a", "a").run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
+
+    rerun(project.write("d/b", "b"), &[], 0).await;
+
+    assert_eq!(
+        ["latest/deep/all", "z/a", "z/b"].map(|it| project.read(it).unwrap()),
+        ["ab", "a", "b"]
+    );
+    assert!(!project.workdir().join("d").exists());
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_filed_document_stays_when_the_next_one_comes_under_its_name() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", "mkdir -p done && mv inbox/scan done/$(cat inbox/scan)")]);
+    project.write("inbox/scan", "january").run_plan(tasks, ALLOW).await.exits(0);
+
+    for month in ["february", "march"] {
+        rerun(project.write("inbox/scan", month), &[], 0).await;
+    }
+
+    assert_eq!(fs::read_dir(project.workdir().join("done")).unwrap().count(), 3);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_save_into_a_file_that_the_command_holds_open_is_not_undone() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", &format!("(echo ours; {PAUSE}) >> log"))]);
+    let run = paused(&project, project.write("log", "old\n").spawn_plan(tasks, ALLOW)).await;
+    project.write("log", "mine\n").write("go", "");
+    run.finish().await.exits(0);
+
+    project.taskloom(&["undo", "last"]).await.exits(1);
+
+    assert_eq!(project.read("log").unwrap(), "mine\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn commands_that_share_a_log_are_not_taken_for_a_person() {
+    let model = script().start().await;
+    let project = Project::new(&model);
+    let steps = "echo start >> log; sleep 0.1; cat input >> log";
+    let tasks = Vec::from_iter(["a", "b", "c", "d"].map(|id| command(id, steps)));
+    project.write("input", "one\n").run_plan(tasks.into(), ALLOW).await.exits(0);
+
+    rerun(project.write("input", "two\n"), &[], 0).await;
+    assert_eq!(project.read("log").unwrap().lines().count(), 8);
+    project.taskloom(&["undo", "last"]).await.exits(0);
+    assert_eq!(project.read("log").unwrap().matches("one").count(), 4);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn no_rerun_rename_or_save_shows_a_command_what_is_off_limits() {
+    let project = Project::at("unused");
+    project.write("pay.txt", "SALARY").write("private/plan.csv", "TAKEOVER").write(".env", "KEY");
+    let steps = "cat *.txt; sed -i s/A/a/ *.txt; true";
+    project.run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
+    project.configure("[files]\ndeny = ['pay.txt', 'private/plan.csv']");
+
+    let again = rerun(project.write("new.txt", "news"), &[], 0).await;
+    let steps = format!("mv private moved; {PAUSE}; grep -rs '[A-Z]' .; true");
+    let run = paused(&project, project.spawn_plan(json!([command("a", &steps)]), ALLOW)).await;
+    fs::write(project.outside("saved"), "KEY").unwrap();
+    fs::rename(project.outside("saved"), project.workdir().join(".env")).unwrap();
+    project.write("go", "");
+
+    let told = again["answer"].to_string() + &run.finish().await.json()["answer"].to_string();
+    assert!(["LARY", "TAKEOVER", "KEY"].iter().all(|secret| !told.contains(secret)), "{told}");
+    assert!(project.read("private/plan.csv").is_some());
+}

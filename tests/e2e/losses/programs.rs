@@ -90,3 +90,14 @@ async fn the_files_that_an_earlier_version_had_set_aside_when_it_was_killed_come
     let read = ["a.md", "b.md", "b.md.recovered"].map(|it| project.read(it).unwrap());
     assert_eq!(read, ["edit 0", "newer", "edit 1"]);
 }
+
+#[tokio::test]
+async fn edits_that_a_program_overwrote_are_put_beside_its_file() {
+    let (project, tasks) = with_program("echo fresh > out.csv", "");
+    project.run_plan(tasks.clone(), ALLOW).await.exits(0);
+
+    let report = project.write("out.csv", "corrected").run_plan(tasks, ALLOW).await.exits(0).json();
+
+    assert_has(report["warnings"][0].clone(), "out.csv.edited-1");
+    assert_eq!(project.read("out.csv.edited-1").unwrap(), "corrected");
+}

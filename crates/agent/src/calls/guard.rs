@@ -10,6 +10,9 @@ use tokio::runtime::Handle;
 
 use super::RunFolder;
 
+/// A person who changes such a file has only built it again.
+const COMPILED: [&str; 6] = ["o", "a", "so", "d", "class", "pyc"];
+
 /// What the other runs in a folder wrote there.
 #[async_trait]
 pub trait History: Send + Sync {
@@ -90,6 +93,9 @@ impl RunFolder {
 impl Guard for TaskGuard {
     fn loss_of(&self, path: &str, content: &Content) -> Option<Loss> {
         let RunFolder { ledger, history, .. } = &*self.folder;
+        if path.rsplit_once('.').is_some_and(|(_, extension)| COMPILED.contains(&extension)) {
+            return None;
+        }
         let is_log_whole = self.folder.has_one_writer();
         let is_own = ledger.has_written(&self.log.state(), path, content);
         if let Some(is_own) = is_own {

@@ -58,6 +58,7 @@ impl Caller<'_> {
                     tape.log()
                         .warn(format!("the record of changed files may be incomplete: {reason}"));
                 }
+                output.trace.notes.drain(..).for_each(|note| tape.log().warn(note));
                 output.trace.changes.splice(..0, earlier_changes);
                 return Ok(CallRecord {
                     recheck,

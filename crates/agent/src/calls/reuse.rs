@@ -52,6 +52,10 @@ impl Caller<'_> {
             return Ok(Course::Run { losses: stopped_for.unwrap_or_default() });
         }
         let Some(earlier) = earlier else { return Ok(RUN) };
+        if !admitted.may_be_told_again(&earlier.output.text).await {
+            let because = format!("what {} gave is now forgotten or denied", call.name);
+            return self.run_again(request, &because);
+        }
         let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
         match Recheck::of(admitted) {
             Recheck::Repeat => return Ok(RUN),

@@ -51,7 +51,10 @@ impl Backups {
         };
         let list = Pending::open(&folder.join(LIST))?;
         for &(name, seen) in files {
-            if spares.has(name, seen) || !self.reserve(seen.size(), budget) {
+            if seen.link_target().is_some()
+                || spares.has(name, seen)
+                || !self.reserve(seen.size(), budget)
+            {
                 continue;
             }
             // One that has gone, or that we may not read, is nothing that the call can replace.

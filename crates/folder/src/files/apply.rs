@@ -56,7 +56,7 @@ impl Applier<'_> {
     /// Makes those of the changes that can be made, which are sorted by path, and says what became
     /// of each. Needs [`WRITE_LOCK`](super::WRITE_LOCK).
     pub fn apply(self, changes: &[FileChange]) -> Vec<Applied> {
-        let progress = changes.iter().map(|change| self.check(change)).collect();
+        let progress = changes.iter().map(|change| self.check(change, changes)).collect();
         let mut batch = Batch {
             applier: self,
             changes,
@@ -81,9 +81,17 @@ impl Applier<'_> {
         batch.progress.into_iter().map(outcome).collect()
     }
 
-    fn check(self, change: &FileChange) -> Progress {
+    fn check(self, change: &FileChange, all: &[FileChange]) -> Progress {
         let refused = |reason: &str| Progress::Ended(Applied::Refused(reason.to_owned()));
-        if !self.disk.is_direct(&change.path) {
+        let is_removed = |link: &str| {
+            let at = all.binary_search_by(|other| other.path.as_str().cmp(link));
+            at.is_ok_and(|at| {
+                all[at].after.is_none() && matches!(self.check(&all[at], &[]), Progress::Open(_))
+            })
+        };
+        if change.after.is_some()
+            && self.disk.link_above(&change.path).is_some_and(|link| !is_removed(link))
+        {
             return refused("its path now leads somewhere else");
         }
         match self.disk.look(&change.path) {
@@ -99,8 +107,10 @@ impl Applier<'_> {
     }
 
     fn has_room_for(self, change: &FileChange) -> bool {
-        let dir = &self.disk.dir;
-        !dir.is_dir(&change.path) && !folders_above(&change.path).any(|above| dir.is_file(above))
+        let is_folder =
+            |name: &str| self.disk.dir.symlink_metadata(name).ok().map(|it| it.is_dir());
+        folders_above(&change.path).all(|above| is_folder(above) != Some(false))
+            && is_folder(&change.path) != Some(true)
     }
 
     /// A file that really holds `content`: the one that it was seen in, or a backup.
@@ -157,6 +167,9 @@ impl Batch<'_> {
         giver: Option<usize>,
     ) -> Result<Source<'c>, String> {
         let in_folder = |name: &str| self.applier.disk.root.join(name);
+        if let Some(target) = wanted.link_target() {
+            return Ok(Source::Symlink(target));
+        }
         if let Some(giver) = giver {
             return Ok(Source::Link(in_folder(&self.changes[giver].path)));
         }
@@ -194,6 +207,7 @@ impl Batch<'_> {
         let Applier { disk, backups, .. } = self.applier;
         let is_in_journal = change.is_certain && going.bytes().is_some();
         match backups {
+            _ if going.link_target().is_some() => Ok(()),
             _ if is_in_journal && !self.takers.contains_key(going.digest()) => Ok(()),
             Some(backups) => {
                 let file = (disk, Path::new(&change.path));

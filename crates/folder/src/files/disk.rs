@@ -43,6 +43,8 @@ pub(crate) struct Found {
 pub(crate) enum Source<'a> {
     Bytes(&'a [u8]),
     Copy(PathBuf),
+    /// The target of a symbolic link.
+    Symlink(&'a str),
     /// A file that is about to lose its other name, or that nobody will write.
     Link(PathBuf),
 }
@@ -61,9 +63,10 @@ impl Disk {
         self.name_of(&resolve(&self.root.join(path))?)
     }
 
-    /// Whether `name` is inside the folder and leads through no link.
-    pub fn is_direct(&self, name: &str) -> bool {
-        self.locate(name).is_some_and(|found| found == name.trim_end_matches('/'))
+    /// The link that `name` lies beyond, if there is one.
+    pub fn link_above<'a>(&self, name: &'a str) -> Option<&'a str> {
+        folders_above(name)
+            .find(|above| self.dir.symlink_metadata(above).is_ok_and(|it| it.is_symlink()))
     }
 
     /// A path under the root as a name: relative, with `/`, and empty for the root itself.
@@ -100,10 +103,13 @@ impl Disk {
     /// that is given. Needs [`WRITE_LOCK`].
     pub fn replace(&self, old: &Found, source: Source, executable: Option<bool>) -> io::Result<()> {
         let name = &old.name;
+        if self.link_above(name).is_some() {
+            return Err(io::Error::other("its path now leads somewhere else"));
+        }
         if name.ends_with('/') {
             return self.dir.create_dir_all(name);
         }
-        let existing = self.dir.metadata(name).ok();
+        let existing = self.dir.symlink_metadata(name).ok();
         let permissions = existing.as_ref().filter(|it| it.is_file()).map(|it| it.permissions());
         let is_new_text = matches!(source, Source::Bytes(_));
         if is_new_text && permissions.as_ref().is_some_and(|it| it.readonly()) {
@@ -115,8 +121,10 @@ impl Disk {
         let draft = self.draft_beside(name)?;
         let finish = || {
             let file = self.fill(&draft, source, permissions)?;
-            executable.map_or(Ok(()), |executable| set_executable(&file, executable))?;
-            file.sync_all()?;
+            if let Some(file) = &file {
+                executable.map_or(Ok(()), |executable| set_executable(file, executable))?;
+                file.sync_all()?;
+            }
             self.check_unchanged(old)?;
             self.dir.rename(&draft, &self.dir, name)
         };
@@ -137,18 +145,25 @@ impl Disk {
 
     fn find(&self, name: &str, most_kept: u64) -> io::Result<Found> {
         let stamp = self.stamp(name);
-        let content = match name.ends_with('/') {
-            true => Content::of_folder(self.dir.is_dir(name)),
-            false => match self.open_file(name) {
+        let content = if self.link_above(name).is_some() {
+            None
+        } else if name.ends_with('/') {
+            Content::of_folder(self.dir.is_dir(name))
+        } else if let Ok(target) = self.dir.read_link_contents(name) {
+            Some(Content::link_to(target.to_string_lossy().into_owned()))
+        } else {
+            match self.open_file(name) {
                 Err(error) if is_absence(&error) || error.kind() == ErrorKind::IsADirectory => None,
                 file => Some(content_of(file?, most_kept)?),
-            },
+            }
         };
         Ok(Found { name: name.to_owned(), content, stamp })
     }
 
     fn stamp(&self, name: &str) -> Option<(u64, u64, Option<SystemTime>)> {
-        let metadata = self.dir.metadata(name).ok().filter(|it| !it.is_dir())?;
+        let metadata =
+            self.dir.symlink_metadata(name).ok().filter(|_| self.link_above(name).is_none());
+        let metadata = metadata.filter(|it| !it.is_dir())?;
         Some((metadata.ino(), metadata.len(), metadata.modified().ok().map(|it| it.into_std())))
     }
 
@@ -167,11 +182,14 @@ impl Disk {
         draft: &Path,
         source: Source,
         permissions: Option<cap_std::fs::Permissions>,
-    ) -> io::Result<File> {
+    ) -> io::Result<Option<File>> {
+        if let Source::Symlink(target) = source {
+            return self.dir.symlink_contents(target, draft).map(|()| None);
+        }
         if let Source::Link(other) = &source
             && fs::hard_link(other, self.root.join(draft)).is_ok()
         {
-            return self.open_file(draft);
+            return self.open_file(draft).map(Some);
         }
         let file = self.dir.open_with(draft, OpenOptions::new().write(true).create_new(true))?;
         permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
@@ -180,6 +198,7 @@ impl Disk {
         _ = file.try_lock();
         match source {
             Source::Bytes(bytes) => file.write_all(bytes)?,
+            Source::Symlink(_) => {}
             Source::Copy(other) | Source::Link(other) => {
                 let mut other = File::open(other)?;
                 let metadata = other.metadata()?;
@@ -188,7 +207,7 @@ impl Disk {
                 file.set_modified(metadata.modified()?)?;
             }
         }
-        Ok(file)
+        Ok(Some(file))
     }
 
     /// The empty folder that a new file `name` would go in or under, if there is one.

@@ -178,8 +178,8 @@ impl View<'_> {
     }
 
     fn kind_over(&self, name: &str, on_disk: Option<Kind>) -> Option<Kind> {
-        if self.is_covered_by_file(name) {
-            return Some(Kind::File);
+        if let Some(Cover::Content(content)) = self.cover(name) {
+            return Some(if content.link_target().is_some() { Kind::Link } else { Kind::File });
         }
         if self.covered_under(name).any(|below| self.is_covered_by_file(below)) {
             return Some(Kind::Folder);
@@ -243,8 +243,12 @@ impl View<'_> {
                 Component::ParentDir => return None,
                 _ => at.push(part),
             }
-            let is_covered = || self.disk.name_of(&at).is_some_and(|it| self.cover(&it).is_some());
-            if let Some(target) = at.read_link().ok().filter(|_| !is_covered()) {
+            let target = match self.disk.name_of(&at).and_then(|name| self.cover(&name)) {
+                Some(Cover::Content(content)) => content.link_target().map(PathBuf::from),
+                Some(Cover::Absent) => None,
+                None => at.read_link().ok(),
+            };
+            if let Some(target) = target {
                 *links += 1;
                 if *links > MAX_LINKS {
                     return None;

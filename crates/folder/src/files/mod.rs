@@ -38,6 +38,7 @@ use taskloom_protocol::{
 pub(crate) use self::{
     apply::{Applied, Applier},
     disk::{Disk, content_of},
+    snapshot::is_generated,
 };
 pub use self::{
     command::{CommandView, Operation, Verdict},

@@ -1,7 +1,7 @@
 //! What all the calls in one working folder share, whichever run of this process makes them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use taskloom_protocol::Digest;
 
 use super::{Files, Workspace, snapshot::Snapshot};
-use crate::FileChange;
+use crate::{Content, FileChange};
 
 static FOLDERS: Mutex<BTreeMap<PathBuf, Weak<SharedFolder>>> = Mutex::new(BTreeMap::new());
 
@@ -20,6 +20,17 @@ pub(super) struct SharedFolder {
     snapshot: Mutex<Arc<Snapshot>>,
     pub claims: Mutex<Claims>,
     pub revealed: Mutex<Revealed>,
+    /// The paths that running commands have touched.
+    pub in_use: Mutex<HashMap<String, InUse>>,
+}
+
+/// A path that commands are at work on.
+pub(super) struct InUse {
+    pub commands: usize,
+    /// Whether several have been at once. Each then records what happened since the last one ended.
+    pub is_shared: bool,
+    /// What it held as of the latest record.
+    pub recorded: Option<Content>,
 }
 
 /// The changes that have a record of their own, which no comparison may take for its call's.

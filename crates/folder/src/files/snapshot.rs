@@ -12,7 +12,7 @@ use std::{
 use jiff::Timestamp;
 use taskloom_protocol::Digest;
 
-use super::disk::{DRAFT_PREFIX, Disk, content_of, folder_path, folders_above, join};
+use super::disk::{DRAFT_PREFIX, Disk, folder_path, folders_above, join};
 use crate::{Content, FileChange, Overlay};
 
 /// A folder with more entries is not compared. Generated folders have as many again between them.
@@ -53,7 +53,7 @@ struct FileState {
     stamp: Option<Stamp>,
 }
 
-/// Something whose changes are noticed but not recorded: a link, say, or a generated folder.
+/// Something whose changes are noticed but not recorded: a pipe, say, or a generated folder.
 #[derive(PartialEq)]
 enum Opaque {
     Digest(Digest),
@@ -190,7 +190,7 @@ impl ReadBudget {
         let by_stamp = || Content::not_kept(stamp.digest(), stamp.size);
         let Some(left) = self.0.checked_sub(stamp.size) else { return by_stamp() };
         self.0 = left;
-        disk.open_file(name).and_then(|file| content_of(file, 0)).unwrap_or_else(|_| by_stamp())
+        disk.look(name).ok().and_then(|found| found.content).unwrap_or_else(by_stamp)
     }
 }
 
@@ -242,7 +242,7 @@ impl<'a> Scan<'a> {
         let own_name = entry.file_name();
         let name = join(folder, &own_name.to_string_lossy());
         let has_plain_name = own_name.to_str().is_some();
-        let opaque = if metadata.is_file() && has_plain_name {
+        let opaque = if (metadata.is_file() || metadata.is_symlink()) && has_plain_name {
             self.files.push((name, Stamp::of(&metadata)));
             return None;
         } else if metadata.is_dir() && has_plain_name && !is_generated(&entry.path()) {
@@ -250,11 +250,9 @@ impl<'a> Scan<'a> {
             return Some(name);
         } else if metadata.is_dir() {
             self.summarize(entry.path())
-        } else if metadata.is_file() {
-            Opaque::Digest(Stamp::of(&metadata).digest())
         } else {
-            let target = entry.path().read_link().unwrap_or_default();
-            Opaque::Digest(Digest::of(target.as_os_str().as_encoded_bytes()))
+            let stamp = metadata.is_file().then(|| Stamp::of(&metadata).digest());
+            Opaque::Digest(stamp.unwrap_or_else(|| Digest::of("")))
         };
         self.snapshot.opaque.insert(name, opaque);
         None
@@ -297,7 +295,11 @@ impl<'a> Scan<'a> {
 }
 
 /// Whether a program owns this folder: a repository, installed packages, or a marked cache.
-pub(super) fn is_generated(folder: &Path) -> bool {
-    [".git", "node_modules"].iter().any(|name| folder.ends_with(name))
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+pub(crate) fn is_generated(folder: &Path) -> bool {
+    let is_named = |names: &[&str]| names.iter().any(|name| folder.ends_with(name));
+    // A Python environment may share its folder with a person's own files.
+    is_named(&[".git", "node_modules"])
+        || is_named(&["bin", "include", "lib", "share"])
+            && folder.with_file_name("pyvenv.cfg").exists()
+        || folder.join("CACHEDIR.TAG").exists()
 }

@@ -2,7 +2,7 @@
 //! of them, and what they left there.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     path::Path,
 };
 
@@ -55,6 +55,14 @@ impl Inheritance {
             self.0.insert(path, file);
         }
 
+        // What is off limits now stays as it is, and so does an input that was moved there.
+        let denied = self.0.extract_if(.., |path, _| workspace.files.is_off_limits(path));
+        let denied: HashSet<_> =
+            denied.filter_map(|(_, it)| Some(it.left?.digest().clone())).collect();
+        self.0.retain(|_, file| {
+            !file.input.as_ref().is_some_and(|it| it.size() > 0 && denied.contains(it.digest()))
+        });
+
         let mut files = BTreeMap::new();
         for (path, mut file) in self.0 {
             file.found = workspace.content(&path)?;
@@ -65,6 +73,11 @@ impl Inheritance {
             if !file.holds_what_was_left() {
                 if file.found.is_none() || file.found == file.input {
                     continue;
+                }
+                // A new file has the name of an input that the run moved or used up, as in an inbox.
+                // That input has no place to go back to, so all that came of it must stay.
+                if file.left.is_none() && file.input.is_some() {
+                    return Ok(Self::default());
                 }
                 // An edit to a file that was there before any run is a change to the inputs.
                 if file.input.is_some() {

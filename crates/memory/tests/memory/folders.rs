@@ -119,7 +119,7 @@ async fn older_summaries_follow_their_sources_and_what_no_run_accounts_for_stays
         begin_in(&memory, "r", "/c").await.recall("a pruned run", 100).await.unwrap().unwrap();
     let earlier = format!("{told}\n{}", told.replace("Of a pruned run", "Sum of b and shared"));
     let rerun = begin_in(&memory, "r", "/c").await;
-    assert_eq!(rerun.without_stale("sum shared, pruned run", &earlier).await.unwrap(), told);
+    assert_eq!(rerun.still_sound(&earlier).await.unwrap(), told);
 }
 
 pub async fn assert_is_format_3(memory: &Memory) {

@@ -41,7 +41,7 @@ pub(crate) async fn recall(
         Some(earlier) => {
             let mut sections = earlier.to_vec();
             for section in &mut sections {
-                section.text = memory.without_stale(query, &section.text).await?;
+                section.text = memory.still_sound(&section.text).await?;
             }
             sections.retain(|section| !section.text.is_empty());
             Ok(sections)

@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use taskloom_folder::Operation;
 
 const ENDS: WatchFlags = WatchFlags::CLOSE_WRITE.union(WatchFlags::DELETE).union(WatchFlags::MOVE);
@@ -24,6 +24,8 @@ pub(super) struct Activity {
     folders: HashMap<i32, PathBuf>,
     /// How many operations on each file have begun and not ended.
     unfinished: HashMap<PathBuf, u32>,
+    /// The files that were closed after writing more often than they were opened.
+    overwritten: Vec<PathBuf>,
 }
 
 impl Activity {
@@ -36,7 +38,7 @@ impl Activity {
         let (path, source) = match operation {
             Operation::Write { path, .. } | Operation::Remove(path) => (path, None),
             Operation::Rename(from, to) => (to, Some(from)),
-            Operation::Create(path) => {
+            Operation::Create(path) | Operation::Link(_, path) => {
                 self.unfinished.remove(path);
                 return;
             }
@@ -60,6 +62,12 @@ impl Activity {
         self.unfinished.extract_if(|_, count| *count == 0).map(|(path, _)| path).collect()
     }
 
+    /// The files that somebody else has written to since this was last asked.
+    pub fn written_by_others(&mut self) -> Vec<PathBuf> {
+        self.take_in_events();
+        std::mem::take(&mut self.overwritten)
+    }
+
     fn watch_folder_of(&mut self, path: &Path) {
         if self.inotify.is_none() {
             self.inotify = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
@@ -80,7 +88,11 @@ impl Activity {
                 continue;
             };
             let path = folder.join(OsStr::from_bytes(name.to_bytes()));
-            self.unfinished.entry(path).and_modify(|count| *count = count.saturating_sub(1));
+            match self.unfinished.get_mut(&path) {
+                Some(count @ 1..) => *count -= 1,
+                _ if event.events().contains(ReadFlags::CLOSE_WRITE) => self.overwritten.push(path),
+                _ => {}
+            }
         }
     }
 }

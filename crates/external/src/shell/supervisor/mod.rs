@@ -65,6 +65,7 @@ impl Supervision {
             let mut supervisor = Supervisor { view, activity };
             if let Ok(listener) = listener.recv() {
                 supervisor.serve(&listener, &stopped);
+                supervisor.note_other_writers();
             }
             _ = give_trace.send(supervisor.view.end());
         })?;
@@ -114,11 +115,16 @@ impl Supervisor {
             }
             let began = Instant::now();
             if began >= next_note {
+                self.note_other_writers();
                 self.activity.finished().iter().for_each(|path| self.view.note_finished(path));
                 // Noting reads the files, which is to take a small part of the command's time.
                 next_note = Instant::now() + NOTE_EVERY.max(began.elapsed() * 10);
             }
         }
+    }
+
+    fn note_other_writers(&mut self) {
+        self.activity.written_by_others().iter().for_each(|path| self.view.note_other_writer(path));
     }
 
     fn answer(&mut self, notification: &Notification) -> Reply {

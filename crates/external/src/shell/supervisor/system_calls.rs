@@ -21,13 +21,14 @@ use super::{listing::Listing, seccomp::Notification};
 pub(super) const REFUSED: &[c_long] = &[libc::SYS_openat2, libc::SYS_io_uring_setup];
 const FCHMODAT2: c_long = 452;
 
-/// What a call does. Its paths come first among its arguments, but for those of a link's source.
+/// What a call does. Its paths come first among its arguments.
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
     Open,
     Truncate,
-    /// Makes something whose path starts at this argument.
-    Create(usize),
+    Link,
+    /// Its path comes after the target.
+    Symlink,
     MakeFolder,
     SetMode,
     Remove,
@@ -47,8 +48,8 @@ enum Naming {
 const CALLS: &[(c_long, Action, Naming)] = &[
     (libc::SYS_openat, Action::Open, Naming::At),
     (libc::SYS_truncate, Action::Truncate, Naming::Plain),
-    (libc::SYS_linkat, Action::Create(2), Naming::At),
-    (libc::SYS_symlinkat, Action::Create(1), Naming::At),
+    (libc::SYS_linkat, Action::Link, Naming::At),
+    (libc::SYS_symlinkat, Action::Symlink, Naming::At),
     (libc::SYS_mkdirat, Action::MakeFolder, Naming::At),
     (libc::SYS_fchmodat, Action::SetMode, Naming::At),
     (FCHMODAT2, Action::SetMode, Naming::At),
@@ -67,8 +68,8 @@ const CALLS: &[(c_long, Action, Naming)] = &[
 const OLDER_CALLS: &[(c_long, Action, Naming)] = &[
     (libc::SYS_open, Action::Open, Naming::Plain),
     (libc::SYS_creat, Action::Truncate, Naming::Plain),
-    (libc::SYS_link, Action::Create(1), Naming::Plain),
-    (libc::SYS_symlink, Action::Create(1), Naming::Plain),
+    (libc::SYS_link, Action::Link, Naming::Plain),
+    (libc::SYS_symlink, Action::Symlink, Naming::Plain),
     (libc::SYS_mkdir, Action::MakeFolder, Naming::Plain),
     (libc::SYS_chmod, Action::SetMode, Naming::Plain),
     (libc::SYS_unlink, Action::Remove, Naming::Plain),
@@ -150,7 +151,11 @@ impl Caller<'_> {
                 }
             }
             Action::Truncate => self.path(0, Links::Followed)?.map(write(true, true)),
-            Action::Create(at) => self.path(at, Links::Kept)?.map(Operation::Create),
+            Action::Symlink => self.path(1, Links::Kept)?.map(Operation::Create),
+            Action::Link => match (self.path(0, Links::Kept)?, self.path(next, Links::Kept)?) {
+                (Some(from), Some(to)) => Some(Operation::Link(from, to)),
+                (_, to) => to.map(Operation::Create),
+            },
             Action::MakeFolder => self.path(0, Links::Kept)?.map(Operation::MakeFolder),
             Action::SetMode => self.path(0, Links::Followed)?.map(Operation::SetMode),
             Action::Remove => self.path(0, Links::Kept)?.map(Operation::Remove),
@@ -195,6 +200,18 @@ impl Caller<'_> {
 
     /// Follows the links of an absolute path as the caller's mounts have them, as far as it exists.
     fn resolve(&self, path: &Path, links: Links) -> PathBuf {
+        // These lead through `/proc/self`, which would be ours.
+        let stream = ["/dev/stdin", "/dev/stdout", "/dev/stderr"]
+            .iter()
+            .position(|it| path == Path::new(it));
+        let descriptor =
+            ["/dev/fd", "/proc/self/fd"].iter().find_map(|it| path.strip_prefix(it).ok());
+        if let Some(name) =
+            descriptor.map(Path::to_owned).or(stream.map(|it| it.to_string().into()))
+        {
+            let target = fs::read_link(self.process.join("fd").join(name)).ok();
+            return target.filter(|_| links == Links::Followed).unwrap_or_default();
+        }
         let keeps_last = links == Links::Kept && path.file_name().is_some();
         for start in path.ancestors().skip(keeps_last.into()) {
             let seen = self.process.join("root").join(start.strip_prefix("/").unwrap_or(start));

@@ -37,8 +37,10 @@ pub enum Operation {
         /// Whether what it holds is dropped.
         truncates: bool,
     },
-    /// Makes a link or a special file.
+    /// Makes a symbolic link.
     Create(PathBuf),
+    /// Gives a file a second name.
+    Link(PathBuf, PathBuf),
     /// Makes a folder.
     MakeFolder(PathBuf),
     /// Sets permissions.
@@ -69,6 +71,8 @@ pub struct CommandView {
     /// By inode, the touched files that hold what they did before and have no copy yet, each with
     /// the name that it had.
     originals: HashMap<u64, (String, Content)>,
+    /// By inode, the files that it has given a second name, and those with several that it has touched.
+    linked: HashMap<u64, (String, Option<Content>)>,
     read: HashSet<String>,
 }
 
@@ -83,6 +87,7 @@ impl CommandView {
             pending,
             touched: BTreeMap::new(),
             originals: HashMap::new(),
+            linked: HashMap::new(),
             read: HashSet::new(),
         })
     }
@@ -112,17 +117,25 @@ impl CommandView {
             Operation::Look(path) => self.look(path)?,
             Operation::Read(path) => {
                 self.look(path)?;
+                self.keep_out_of_keys(path)?;
                 self.read.extend(self.workspace.folder.disk.name_of(path));
             }
             Operation::Write { path, creates, truncates } => {
                 if !creates {
                     self.look(path)?;
                 }
+                self.keep_out_of_keys(path)?;
+                self.touch_other_name(path)?;
                 if let Some(name) = self.change(path, Some(Fate::Overwritten))? {
                     self.lose(&name, Fate::Overwritten, *truncates)?;
                 }
             }
             Operation::Create(path) => drop(self.change(path, None)?),
+            Operation::Link(from, to) => {
+                self.look(from)?;
+                self.note_second_name(from)?;
+                self.change(to, None)?;
+            }
             Operation::MakeFolder(path) => return self.make_folder(path),
             Operation::SetMode(path) => {
                 self.look(path)?;
@@ -143,11 +156,31 @@ impl CommandView {
     fn change(&mut self, path: &Path, fate: Option<Fate>) -> Result<Option<String>, Errno> {
         let Some(name) = self.recorded_name(path, fate)? else { return Ok(None) };
         let is_folder = self.workspace.folder.kind(&name) == Some(Kind::Folder);
-        if is_folder {
+        if is_folder || path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             self.settle_folder(&name)?;
         }
         self.touch(if is_folder { folder_path(&name) } else { name.clone() })?;
         Ok(Some(name))
+    }
+
+    /// The mounts hide the key files, but for one that a person has saved since the command began.
+    fn keep_out_of_keys(&self, path: &Path) -> Result<(), Errno> {
+        if self.is_key(path) { Err(Errno::ACCESS) } else { Ok(()) }
+    }
+
+    /// Whether `path` is a file that is off limits, and not of the command's own making.
+    fn is_key(&self, path: &Path) -> bool {
+        let name = self.workspace.folder.disk.name_of(path);
+        let is_own = || {
+            name.is_some_and(|name| self.touched.contains_key(&name))
+                || self.generated_folder_of(path).is_some()
+        };
+        self.is_off_limits(path) && path.is_file() && !is_own()
+    }
+
+    fn is_off_limits(&self, path: &Path) -> bool {
+        path.strip_prefix(self.root())
+            .is_ok_and(|name| self.workspace.files.off_limits.covers(self.root(), name))
     }
 
     fn make_folder(&mut self, path: &Path) -> Result<Verdict, Errno> {
@@ -177,6 +210,10 @@ impl CommandView {
         let fate = (!stays_recorded).then_some(Fate::Overwritten);
         let mut moves = vec![(from.to_owned(), to.to_owned())];
         while let Some((from, to)) = moves.pop() {
+            // Under another name, nothing would hide it.
+            if self.is_key(&from) && !self.is_off_limits(&to) {
+                return Err(Errno::ACCESS);
+            }
             let source = self.change(&from, fate)?;
             if let (Some(name), Some(fate)) = (&source, fate) {
                 self.lose(name, fate, true)?;

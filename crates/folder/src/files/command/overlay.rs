@@ -2,7 +2,12 @@
 //! hidden until the command writes to its path, and an input that the earlier run changed or moved
 //! is on disk again only while some command runs that has looked for it.
 
-use std::{collections::HashSet, ffi::OsString, mem, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ffi::OsString,
+    mem,
+    path::Path,
+};
 
 use rustix::io::Errno;
 
@@ -104,9 +109,26 @@ impl CommandView {
 
     /// Settles all that is overlaid in a folder which is about to be moved or removed.
     pub(super) fn settle_folder(&mut self, name: &str) -> Result<(), Errno> {
-        let overlaid = names_under(self.workspace.folder.overlay.files(), name);
-        let files = overlaid.filter(|path| !path.ends_with('/'));
-        Vec::from_iter(files.map(str::to_owned)).into_iter().try_for_each(|path| self.touch(path))
+        let view = &self.workspace.folder;
+        let overlaid = Vec::from_iter(names_under(view.overlay.files(), name).map(str::to_owned));
+        let folders = overlaid.iter().flat_map(|path| folders_above(path));
+        let folders: BTreeSet<_> = folders.filter(|folder| folder.len() >= name.len()).collect();
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            folders.into_iter().partition(|it| view.kind(it).is_none());
+        for folder in shown {
+            self.reveal(folder);
+            self.touch(folder_path(folder))?;
+        }
+        overlaid
+            .iter()
+            .filter(|path| !path.ends_with('/'))
+            .try_for_each(|path| self.touch(path.clone()))?;
+        for folder in hidden.into_iter().rev() {
+            self.touch(folder_path(folder))?;
+            // One that holds what is not ours stays, and the command meets it.
+            _ = self.workspace.folder.disk.dir.remove_dir(folder);
+        }
+        Ok(())
     }
 
     /// Shows a folder of earlier outputs, which the command takes itself to have made.

@@ -1,8 +1,15 @@
 //! What a supervised command changed, with a copy of each file that it replaced or removed.
 
-use std::{fs::File, io, mem, os::unix::fs::MetadataExt, path::Path};
+use std::{
+    fs::{File, Metadata},
+    io, mem,
+    os::unix::fs::MetadataExt,
+    path::Path,
+    sync::Arc,
+};
 
 use rustix::io::Errno;
+use taskloom_protocol::Digest;
 
 use super::CommandView;
 use crate::{
@@ -13,7 +20,7 @@ use crate::{
         WRITE_LOCK,
         apply::Applied,
         disk::{content_of, folder_path, parent_of},
-        shared::Claim,
+        shared::{Claim, InUse},
         snapshot::is_generated,
     },
 };
@@ -25,6 +32,8 @@ pub(super) struct Touched {
     left: Option<Option<Content>>,
     /// Whether it counts as written even if it ends as it began, as an overlaid path does.
     is_rewritten: bool,
+    /// Whether somebody else wrote to it while the command had it open.
+    is_mixed: bool,
 }
 
 impl CommandView {
@@ -42,17 +51,28 @@ impl CommandView {
         _ = self.log(&Entry::Change(change));
     }
 
+    /// Notes that the file at `path` was closed more often than the command had opened it.
+    pub fn note_other_writer(&mut self, path: &Path) {
+        let disk = &self.workspace.folder.disk;
+        let Some(name) = disk.name_of(path) else { return };
+        if let Some((touched, now)) = self.touched.get_mut(&name).zip(disk.look(&name).ok()) {
+            // A save that came after the command's last one shows by itself.
+            touched.is_mixed |= touched.left.as_ref().is_none_or(|left| *left == now.content);
+        }
+    }
+
     /// What the command did. If it was stopped from causing a loss, all of it is taken back.
     pub fn end(mut self) -> Trace {
         let mut trace = mem::take(&mut self.workspace.trace);
-        for (path, Touched { before, left, is_rewritten }) in mem::take(&mut self.touched) {
-            let real_path = self.root().join(&path);
-            let gap = self.gap_at(&real_path).filter(|_| before.is_none());
-            let now = self.workspace.folder.disk.look(&path).ok().filter(|_| gap.is_none());
-            trace.untracked = trace.untracked.or(gap);
-            let Some(now) = now.map(|found| found.content) else { continue };
-            let after = left.filter(|left| !changes::same_bytes(left.as_ref(), now.as_ref()));
-            let change = FileChange::new(path, before, after.unwrap_or(now));
+        for (path, touched) in mem::take(&mut self.touched) {
+            let is_rewritten = touched.is_rewritten;
+            let Some(change) = self.change_of(path, touched) else { continue };
+            if let Some(gap) =
+                self.gap_at(&self.root().join(&change.path)).filter(|_| change.before.is_none())
+            {
+                trace.untracked.get_or_insert(gap);
+                continue;
+            }
             self.workspace.shared.note(&change);
             if change.before != change.after || is_rewritten {
                 trace.changes.push(change);
@@ -64,6 +84,28 @@ impl CommandView {
         }
         self.workspace.add_bytes(&mut trace.changes);
         trace
+    }
+
+    /// The command's part in what has happened to `path`, which it now lets go of.
+    fn change_of(
+        &self,
+        path: String,
+        Touched { before, left, is_mixed, .. }: Touched,
+    ) -> Option<FileChange> {
+        let mut in_use = self.workspace.shared.in_use.lock();
+        let now = self.workspace.folder.disk.look(&path).ok().map(|found| found.content);
+        if let Some(mut usage) = in_use.remove(&path).filter(|usage| usage.is_shared) {
+            let before = mem::replace(&mut usage.recorded, now.clone()?);
+            usage.commands -= 1;
+            in_use.extend((usage.commands > 0).then(|| (path.clone(), usage)));
+            return Some(FileChange::new(path, before, now?));
+        }
+        let now = now?;
+        // What the command alone would have left is unknown, and the file counts as edited since.
+        let unknown = || Some(Content::not_kept(Digest::of("unknown"), 0));
+        let left = if is_mixed && now.is_some() { Some(unknown()) } else { left };
+        let after = left.filter(|left| !changes::same_bytes(left.as_ref(), now.as_ref()));
+        Some(FileChange::new(path, before, after.unwrap_or(now)))
     }
 
     /// The name under which changes to `path` are recorded, if they are. What meets a `fate` without
@@ -102,35 +144,83 @@ impl CommandView {
         if let Some(touched) = self.touched.get_mut(&path) {
             let Some(left) = touched.left.take() else { return Ok(()) };
             let before = touched.before.clone();
+            let in_use = &self.workspace.shared.in_use;
+            let is_shared = in_use.lock().get(&path).is_some_and(|usage| usage.is_shared);
             match disk.look(&path).map_err(|_| Errno::ACCESS)?.content {
-                Some(saved) if !changes::same_bytes(Some(&saved), left.as_ref()) => {
+                Some(saved) if !is_shared && !changes::same_bytes(Some(&saved), left.as_ref()) => {
                     // Somebody has saved it since, and from here on it is theirs.
                     self.touched.remove(&path);
+                    in_use.lock().remove(&path);
                     self.workspace.trace.changes.push(FileChange::new(&path, before, left));
                 }
                 _ => return self.log(&Entry::Touch { path, before }),
             }
         }
         let is_rewritten = self.workspace.folder.overlay.files().contains_key(&path);
+        let shared = Arc::clone(&self.workspace.shared);
+        // Held throughout, so that one command alone clears away an earlier output.
+        let mut in_use = shared.in_use.lock();
+        if let Some(usage) = in_use.get_mut(&path) {
+            usage.commands += 1;
+            usage.is_shared = true;
+            self.workspace.folder.overlay.remove(&path);
+            let before = usage.recorded.clone();
+            self.touched
+                .insert(path, Touched { before, left: None, is_rewritten, is_mixed: false });
+            return Ok(());
+        }
         let real = self.settle(&path)?;
         let disk = &self.workspace.folder.disk;
-        let now = disk.look(&path).map_err(|_| Errno::ACCESS)?.content;
+        let mut now = disk.look(&path).map_err(|_| Errno::ACCESS)?.content;
         let filled = disk.empty_folder_above(path.trim_end_matches('/')).map(folder_path);
-        if let (Some(content), Some(inode)) = (&now, self.inode_of(&path)) {
-            self.originals.entry(inode).or_insert_with(|| (path.clone(), content.clone()));
+        if let Some(file) = self.file_at(&path) {
+            if file.nlink() > 1 {
+                // It may have been written under another of its names already.
+                let (_, first) = self.linked.entry(file.ino()).or_insert((path.clone(), None));
+                now = first.clone().or(now);
+                first.clone_from(&now);
+            }
+            if let Some(content) = &now {
+                self.originals.entry(file.ino()).or_insert_with(|| (path.clone(), content.clone()));
+            }
         }
         let before = real.unwrap_or(now);
+        in_use.insert(
+            path.clone(),
+            InUse { commands: 1, is_shared: false, recorded: before.clone() },
+        );
+        drop(in_use);
         let begun = FileChange::new(&path, before.clone(), None);
         self.workspace.shared.claims.lock().add(&begun, Claim::Open);
         self.log(&Entry::Touch { path: path.clone(), before: before.clone() })?;
-        self.touched.insert(path, Touched { before, left: None, is_rewritten });
+        self.touched.insert(path, Touched { before, left: None, is_rewritten, is_mixed: false });
         filled.into_iter().for_each(|folder| self.note_made(folder));
         Ok(())
     }
 
+    pub(super) fn note_second_name(&mut self, path: &Path) -> Result<(), Errno> {
+        let name = self.recorded_name(path, None)?;
+        if let Some((file, name)) = name.and_then(|name| Some((self.file_at(&name)?, name))) {
+            self.linked.entry(file.ino()).or_insert((name, None));
+        }
+        Ok(())
+    }
+
+    /// A write to `path` also changes the file that the command linked it to.
+    pub(super) fn touch_other_name(&mut self, path: &Path) -> Result<(), Errno> {
+        let inode = path.metadata().ok().filter(|it| it.nlink() > 1).map(|it| it.ino());
+        let other = inode.and_then(|inode| Some(self.linked.get(&inode)?.0.clone()));
+        other.map_or(Ok(()), |other| self.touch(other))
+    }
+
     /// Records a folder that is there already, so that it is not taken away with its files.
     pub(super) fn note_made(&mut self, folder: String) {
-        let made = Touched { before: Content::of_folder(true), left: None, is_rewritten: true };
+        let made = Touched {
+            before: Content::of_folder(true),
+            left: None,
+            is_rewritten: true,
+            is_mixed: false,
+        };
         self.touched.entry(folder).or_insert(made);
     }
 
@@ -147,7 +237,7 @@ impl CommandView {
     /// Keeps the touched file `name` before it meets its `fate`, unless the command made it. Fails
     /// if it `is_dropped` unread and that would be a loss.
     pub(super) fn lose(&mut self, name: &str, fate: Fate, is_dropped: bool) -> Result<(), Errno> {
-        let Some(inode) = self.inode_of(name) else { return Ok(()) };
+        let Some(inode) = self.file_at(name).map(|file| file.ino()) else { return Ok(()) };
         let Some((origin, content)) = self.originals.get(&inode).cloned() else { return Ok(()) };
         let is_settled =
             self.touched.get(&origin).is_some_and(|it| it.before != Some(content.clone()));
@@ -210,19 +300,17 @@ impl CommandView {
 
     /// Why a change to `path` is not recorded, if it is not.
     fn gap_at(&self, path: &Path) -> Option<String> {
-        let name =
-            |path: &Path| path.strip_prefix(self.root()).unwrap_or(path).display().to_string();
-        let mut folders = path.ancestors().take_while(|folder| *folder != self.root());
-        if let Some(generated) = folders.find(|folder| is_generated(folder)) {
-            return Some(format!("`{}` changed, and is a program's own folder", name(generated)));
-        }
-        let target = path.read_link().ok()?;
-        Some(format!("`{}` changed, and is a link to {}", name(path), target.display()))
+        let folder = self.generated_folder_of(path)?.strip_prefix(self.root()).ok()?;
+        Some(format!("`{}` changed, and is a program's own folder", folder.display()))
     }
 
-    fn inode_of(&self, name: &str) -> Option<u64> {
-        let metadata = self.root().join(name).symlink_metadata().ok()?;
-        metadata.is_file().then(|| metadata.ino())
+    pub(super) fn generated_folder_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let mut folders = path.ancestors().take_while(|folder| *folder != self.root());
+        folders.find(|folder| !folder.is_symlink() && is_generated(folder))
+    }
+
+    fn file_at(&self, name: &str) -> Option<Metadata> {
+        self.root().join(name).symlink_metadata().ok().filter(Metadata::is_file)
     }
 
     fn log(&self, entry: &Entry) -> Result<(), Errno> {
