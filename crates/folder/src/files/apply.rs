@@ -220,10 +220,10 @@ impl Batch<'_> {
 }
 
 /// The changes that alter a file's bytes, by what is on one `side` of them.
-fn by_content<'a>(
-    changes: &'a [FileChange],
+fn by_content(
+    changes: &[FileChange],
     side: fn(&FileChange) -> &Option<Content>,
-) -> HashMap<&'a Digest, Vec<usize>> {
+) -> HashMap<&Digest, Vec<usize>> {
     let mut found = HashMap::<_, Vec<_>>::new();
     for (index, change) in changes.iter().enumerate() {
         let alters_bytes = !changes::same_bytes(change.before.as_ref(), change.after.as_ref());

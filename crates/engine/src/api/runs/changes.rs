@@ -73,9 +73,7 @@ impl Runs {
         let backups = Backups::of(&self.traces.home, run);
         let undo = move || changes::undo(&workdir, &changes, &backups, extent);
         let undone = tokio::task::spawn_blocking(undo).await;
-        Ok(undone
-            .map_err(|error| Error::new(ErrorKind::Storage, error))?
-            .map_err(Error::invalid)?)
+        undone.map_err(|error| Error::new(ErrorKind::Storage, error))?.map_err(Error::invalid)
     }
 
     /// The run's own writes, without those of the tasks that it reused.
