@@ -50,7 +50,7 @@ impl TableFormat {
 
     /// Whether a file of one table, in place of one that holds `existing`, would drop other sheets.
     #[doc(hidden)]
-    pub fn would_drop_sheets(self, existing: &[u8]) -> bool {
+    pub fn would_drop_sheets(existing: &[u8]) -> bool {
         #[cfg(feature = "documents")]
         if let Ok(sheets) = crate::table::workbook::sheets(existing, u64::from(u32::MAX)) {
             return sheets.iter().filter(|sheet| !sheet.is_empty()).count() > 1;

@@ -218,11 +218,7 @@ fn check_replaceable(
     if !workspace.files.surroundings.secrets_in(&String::from_utf8_lossy(before)).is_empty() {
         return Err("it holds one of the user's keys".into());
     }
-    #[cfg(feature = "documents")]
-    if let Ok(sheets) =
-        taskloom_formats::table::workbook::sheets(before, workspace.max_file_bytes())
-        && sheets.iter().filter(|sheet| !sheet.is_empty()).count() > 1
-    {
+    if TableFormat::would_drop_sheets(before) {
         return Err("its several sheets would be replaced by one. Choose another path".into());
     }
     Ok(())
