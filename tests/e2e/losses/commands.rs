@@ -76,6 +76,24 @@ async fn a_rerun_finds_the_inputs_that_a_later_task_moved_and_no_earlier_output(
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
+async fn a_rerun_moves_a_folder_of_folders_again() {
+    for (steps, moved) in [
+        ("mv draft final", "final/a/thesis"),
+        ("mkdir old && mv draft old/", "old/draft/a/thesis"),
+        ("mv draft final && ln -s final draft", "final/a/thesis"),
+    ] {
+        let project = Project::at("unused");
+        project.write("draft/a/thesis", "mine").write("draft/notes", "more");
+        project.run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
+
+        rerun(project.write("new", "1"), &[], 0).await;
+
+        assert_eq!(project.read(moved).as_deref(), Some("mine"), "{steps}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
 async fn what_a_person_saves_during_a_command_is_theirs() {
     let project = Project::at("unused");
     project.write("input", "one").write("thesis", "draft 1").write("old", "x");

@@ -86,7 +86,18 @@ impl Inheritance {
             }
             files.insert(path, file);
         }
-        Ok(Self(files))
+        let inheritance = Self(files);
+        Ok(if inheritance.has_input_beyond_link() { Self::default() } else { inheritance })
+    }
+
+    /// Whether a link stands where an input's folder was, so that the input has no place to go back to.
+    fn has_input_beyond_link(&self) -> bool {
+        let is_link = |folder: &Path| {
+            let found = folder.to_str().and_then(|folder| self.0.get(folder)?.found.as_ref());
+            found.is_some_and(|found| found.link_target().is_some())
+        };
+        let mut inputs = self.0.iter().filter(|(_, file)| file.input.is_some());
+        inputs.any(|(path, _)| Path::new(path).ancestors().skip(1).any(is_link))
     }
 
     /// The folder as a clean run would find it.

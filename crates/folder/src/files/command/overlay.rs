@@ -55,6 +55,7 @@ impl CommandView {
     /// is not known to be an earlier output.
     pub(super) fn reveal(&mut self, name: &str) {
         let view = &self.workspace.folder;
+        let Some(kind) = view.kind(name) else { return };
         let mut changes = Vec::new();
         if let Some(shown @ Some(_)) = view.overlay.files().get(name) {
             let mut revealed = self.workspace.shared.revealed.lock();
@@ -71,8 +72,7 @@ impl CommandView {
             revealed.changes.insert(name.into(), FileChange::new(name, real, shown.clone()));
             changes.push(FileChange::new(name, now, shown.clone()));
         }
-        let is_folder = view.kind(name) == Some(Kind::Folder);
-        let folders = folders_above(name).chain(is_folder.then_some(name));
+        let folders = folders_above(name).chain((kind == Kind::Folder).then_some(name));
         for folder in folders.filter(|it| !it.is_empty() && !view.disk.dir.exists(it)) {
             let change = FileChange::of_folder(&folder_path(folder), false, true);
             let revealed = &mut self.workspace.shared.revealed.lock().changes;
