@@ -94,6 +94,23 @@ async fn a_rerun_moves_a_folder_of_folders_again() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
+async fn a_save_between_two_of_a_commands_writes_is_asked_about_and_outlasts_undo() {
+    // The save may come before or after we have noted what the first write left.
+    for first_write in ["echo one > notes", "echo one >> notes", "echo one > notes; sleep 0.2"] {
+        let project = Project::at("unused");
+        let tasks = json!([command("a", &format!("{first_write}; {PAUSE}; echo two > notes"))]);
+        let run = paused(&project, project.spawn_plan(tasks, ALLOW)).await;
+        project.write("notes", "mine").write("go", "");
+        run.finish().await.exits(4);
+
+        project.taskloom(&["undo", "last"]).await;
+
+        assert_eq!(project.read("notes").as_deref(), Some("mine"), "{first_write}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
 async fn what_a_person_saves_during_a_command_is_theirs() {
     let project = Project::at("unused");
     project.write("input", "one").write("thesis", "draft 1").write("old", "x");

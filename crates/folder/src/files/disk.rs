@@ -125,6 +125,8 @@ impl Disk {
                 executable.map_or(Ok(()), |executable| set_executable(file, executable))?;
                 file.sync_all()?;
             }
+            // Closed under its final name, it would look like a person's save to a command's supervisor.
+            drop(file);
             self.check_unchanged(old)?;
             self.dir.rename(&draft, &self.dir, name)
         };

@@ -128,6 +128,8 @@ impl Supervisor {
     }
 
     fn answer(&mut self, notification: &Notification) -> Reply {
+        // A save must be known before the command is let at the same file again.
+        self.note_other_writers();
         match system_calls::decode(notification, self.view.root()) {
             Ok(None) => Reply::Proceed,
             Ok(Some(Request::List(listing))) => {

@@ -36,6 +36,11 @@ pub(super) struct Touched {
     is_mixed: bool,
 }
 
+/// Stands for what the command alone would have left, so that the file counts as edited since.
+fn unknown_content() -> Option<Content> {
+    Some(Content::not_kept(Digest::of("unknown"), 0))
+}
+
 impl CommandView {
     /// Notes that the command has finished with the file at `path`, unless it comes back to it.
     pub fn note_finished(&mut self, path: &Path) {
@@ -43,7 +48,10 @@ impl CommandView {
         let Some(name) = disk.name_of(path) else { return };
         // Reading a large file after each of many writes would hold the command up.
         let is_large = path.metadata().is_ok_and(|it| it.size() > Content::MAX_BYTES);
-        let Some(touched) = self.touched.get_mut(&name).filter(|_| !is_large) else { return };
+        let Some(touched) = self.touched.get_mut(&name).filter(|it| !is_large && !it.is_mixed)
+        else {
+            return;
+        };
         let Ok(found) = disk.look(&name) else { return };
         touched.left = Some(found.content.clone());
         let change = FileChange::new(name, touched.before.clone(), found.content);
@@ -55,9 +63,13 @@ impl CommandView {
     pub fn note_other_writer(&mut self, path: &Path) {
         let disk = &self.workspace.folder.disk;
         let Some(name) = disk.name_of(path) else { return };
-        if let Some((touched, now)) = self.touched.get_mut(&name).zip(disk.look(&name).ok()) {
-            // A save that came after the command's last one shows by itself.
-            touched.is_mixed |= touched.left.as_ref().is_none_or(|left| *left == now.content);
+        let Some(touched) = self.touched.get_mut(&name) else { return };
+        let Ok(now) = disk.look(&name) else { return };
+        // A save that came after the command's last one shows by itself.
+        if touched.left.as_ref().is_none_or(|left| *left == now.content) {
+            touched.is_mixed = true;
+            let change = FileChange::new(name, touched.before.clone(), unknown_content());
+            _ = self.log(&Entry::Change(change));
         }
     }
 
@@ -101,9 +113,7 @@ impl CommandView {
             return Some(FileChange::new(path, before, now?));
         }
         let now = now?;
-        // What the command alone would have left is unknown, and the file counts as edited since.
-        let unknown = || Some(Content::not_kept(Digest::of("unknown"), 0));
-        let left = if is_mixed && now.is_some() { Some(unknown()) } else { left };
+        let left = if is_mixed && now.is_some() { Some(unknown_content()) } else { left };
         let after = left.filter(|left| !changes::same_bytes(left.as_ref(), now.as_ref()));
         Some(FileChange::new(path, before, after.unwrap_or(now)))
     }
@@ -142,7 +152,9 @@ impl CommandView {
     pub(super) fn touch(&mut self, path: String) -> Result<(), Errno> {
         let disk = &self.workspace.folder.disk;
         if let Some(touched) = self.touched.get_mut(&path) {
-            let Some(left) = touched.left.take() else { return Ok(()) };
+            let noted = touched.left.take();
+            let left = if touched.is_mixed { Some(unknown_content()) } else { noted };
+            let Some(left) = left else { return Ok(()) };
             let before = touched.before.clone();
             let in_use = &self.workspace.shared.in_use;
             let is_shared = in_use.lock().get(&path).is_some_and(|usage| usage.is_shared);
