@@ -17,8 +17,8 @@ pub use config::{FilesConfig, Surroundings};
 pub use content::Content;
 pub use error::FolderError;
 pub use files::{
-    CommandView, Comparison, Coverage, FileView, Files, Folder, FolderListing, MAX_FILES,
-    MembersOf, Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
+    CommandView, Comparison, Coverage, DRAFT_PREFIX, FileView, Files, Folder, FolderListing,
+    MAX_FILES, MembersOf, Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
 };
 pub use loss::{Guard, Loss, Safeguard};
 pub use overlay::Overlay;

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::{MetadataExt, PermissionsExt},
+    time::{Duration, Instant},
 };
 
 use serde_json::json;
@@ -95,8 +96,8 @@ async fn a_rerun_moves_a_folder_of_folders_again() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_save_between_two_of_a_commands_writes_is_asked_about_and_outlasts_undo() {
-    // The save may come before or after we have noted what the first write left.
-    for first_write in ["echo one > notes", "echo one >> notes", "echo one > notes; sleep 0.2"] {
+    // The save may come before or after we note what the first write left, or while the file is open.
+    for first_write in ["echo one > notes", "echo one > notes; sleep 0.2", "exec 3> notes"] {
         let project = Project::at("unused");
         let tasks = json!([command("a", &format!("{first_write}; {PAUSE}; echo two > notes"))]);
         let run = paused(&project, project.spawn_plan(tasks, ALLOW)).await;
@@ -107,6 +108,28 @@ async fn a_save_between_two_of_a_commands_writes_is_asked_about_and_outlasts_und
 
         assert_eq!(project.read("notes").as_deref(), Some("mine"), "{first_write}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_editors_save_by_rename_just_after_a_commands_write_outlasts_undo() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", &format!("echo one > notes; {PAUSE}"))]);
+    let run = project.write("notes.tmp", "mine").spawn_plan(tasks, ALLOW);
+    let [draft, notes, paused] =
+        ["notes.tmp", "notes", "paused"].map(|it| project.workdir().join(it));
+    let deadline = Instant::now() + Duration::from_secs(60);
+    // Any slower, and the command's write would have been noted already.
+    while !paused.exists() && Instant::now() < deadline {
+        tokio::task::yield_now().await;
+    }
+    fs::rename(draft, notes).unwrap();
+    project.write("go", "");
+    run.finish().await.exits(0);
+
+    project.taskloom(&["undo", "last"]).await.exits(1);
+
+    assert_eq!(project.read("notes").as_deref(), Some("mine"));
 }
 
 #[tokio::test]

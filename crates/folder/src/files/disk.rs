@@ -22,7 +22,8 @@ use crate::{Content, FolderError};
 /// Held from reading a file to replacing it, so that concurrent edits build on each other.
 pub static WRITE_LOCK: Mutex<()> = Mutex::new(());
 
-pub(super) const DRAFT_PREFIX: &str = ".taskloom-draft-";
+/// Starts the name of a file that we are writing, until it is renamed into place.
+pub const DRAFT_PREFIX: &str = ".taskloom-draft-";
 
 pub(crate) struct Disk {
     pub root: PathBuf,

@@ -43,7 +43,7 @@ pub(crate) use self::{
 pub use self::{
     command::{CommandView, Operation, Verdict},
     comparison::Comparison,
-    disk::WRITE_LOCK,
+    disk::{DRAFT_PREFIX, WRITE_LOCK},
     folder::Folder,
     listing::{FolderListing, MembersOf},
     old_stash::recover,

@@ -4,15 +4,19 @@
 //! the command's until the command is over.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::OsStr,
+    fs::{self, DirEntry},
     mem::MaybeUninit,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    os::{
+        fd::OwnedFd,
+        unix::{ffi::OsStrExt, fs::MetadataExt},
+    },
     path::{Path, PathBuf},
 };
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use taskloom_folder::Operation;
+use taskloom_folder::{DRAFT_PREFIX, Operation};
 
 const ENDS: WatchFlags = WatchFlags::CLOSE_WRITE.union(WatchFlags::DELETE).union(WatchFlags::MOVE);
 
@@ -24,8 +28,12 @@ pub(super) struct Activity {
     folders: HashMap<i32, PathBuf>,
     /// How many operations on each file have begun and not ended.
     unfinished: HashMap<PathBuf, u32>,
-    /// The files that were closed after writing more often than they were opened.
+    /// The files whose every opening has been matched by a close, which may not have been the command's.
+    closed: HashSet<PathBuf>,
+    /// The files that were closed after writing, or replaced, more often than the command did so.
     overwritten: Vec<PathBuf>,
+    /// Pairs the two events of the latest rename that put one of taskloom's own drafts in place.
+    draft_cookie: Option<u32>,
 }
 
 impl Activity {
@@ -51,8 +59,25 @@ impl Activity {
         for (path, count) in source.map(|from| (from, 1)).into_iter().chain([(path, carried + 1)]) {
             if path.starts_with(root) {
                 self.watch_folder_of(path);
+                self.closed.remove(path);
                 *self.unfinished.entry(path.clone()).or_default() += count;
             }
+        }
+    }
+
+    /// Checks the file that `operation` would drop. If the command still has it open although we saw
+    /// it closed, that close was somebody else's save. `thread` is any of the command's.
+    pub fn check_close(&mut self, operation: &Operation, thread: u32) {
+        let (Operation::Write { path, truncates: true, .. }
+        | Operation::Remove(path)
+        | Operation::Rename(_, path)) = operation
+        else {
+            return;
+        };
+        self.take_in_events();
+        if self.closed.remove(path) && is_open_for_writing(path, thread) {
+            *self.unfinished.entry(path.clone()).or_default() += 1;
+            self.overwritten.push(path.clone());
         }
     }
 
@@ -88,11 +113,38 @@ impl Activity {
                 continue;
             };
             let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+            if name.to_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+                self.draft_cookie = Some(event.cookie());
+            }
+            let is_replaced = event.events().contains(ReadFlags::MOVED_TO)
+                && self.draft_cookie != Some(event.cookie());
+            let is_closed = event.events().contains(ReadFlags::CLOSE_WRITE);
             match self.unfinished.get_mut(&path) {
-                Some(count @ 1..) => *count -= 1,
-                _ if event.events().contains(ReadFlags::CLOSE_WRITE) => self.overwritten.push(path),
+                Some(count @ 1..) => {
+                    *count -= 1;
+                    if *count == 0 && is_closed {
+                        self.closed.insert(path);
+                    }
+                }
+                _ if is_closed || is_replaced => self.overwritten.push(path),
                 _ => {}
             }
         }
     }
+}
+
+/// Whether any process in the sandbox of `thread` has the file at `path` open for writing.
+fn is_open_for_writing(path: &Path, thread: u32) -> bool {
+    let Ok(file) = path.metadata() else { return false };
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_writer = |descriptor: DirEntry| {
+        // The link's own permissions are the mode that the file was opened in.
+        descriptor.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
+            && fs::metadata(descriptor.path())
+                .is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+    };
+    entries(format!("/proc/{thread}/root/proc").into())
+        .filter(|entry| entry.file_name().as_bytes().iter().all(u8::is_ascii_digit))
+        .flat_map(|process| entries(process.path().join("fd")))
+        .any(is_writer)
 }

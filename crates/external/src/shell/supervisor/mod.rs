@@ -128,9 +128,13 @@ impl Supervisor {
     }
 
     fn answer(&mut self, notification: &Notification) -> Reply {
+        let request = system_calls::decode(notification, self.view.root());
         // A save must be known before the command is let at the same file again.
+        if let Ok(Some(Request::Operation(operation))) = &request {
+            self.activity.check_close(operation, notification.thread);
+        }
         self.note_other_writers();
-        match system_calls::decode(notification, self.view.root()) {
+        match request {
             Ok(None) => Reply::Proceed,
             Ok(Some(Request::List(listing))) => {
                 let hidden = self.view.hidden_in(&listing.folder);

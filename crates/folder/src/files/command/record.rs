@@ -59,7 +59,7 @@ impl CommandView {
         _ = self.log(&Entry::Change(change));
     }
 
-    /// Notes that the file at `path` was closed more often than the command had opened it.
+    /// Notes that the file at `path` was saved more often than the command saved it.
     pub fn note_other_writer(&mut self, path: &Path) {
         let disk = &self.workspace.folder.disk;
         let Some(name) = disk.name_of(path) else { return };
