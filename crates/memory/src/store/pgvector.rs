@@ -29,7 +29,8 @@ impl Namespace<'_> {
     }
 
     /// The statement that gives the vectors nearest to the bits in its parameter, if there is an index.
-    /// It gives none if all that it finds are equally near: among many duplicates, the index loses its way.
+    /// It gives none if over three quarters of what it finds tie for last place: among many duplicates,
+    /// the index loses its way, and may find one near vector and miss another.
     pub(super) fn nearest_by_index(
         &self,
         dimensions: usize,
@@ -45,7 +46,9 @@ impl Namespace<'_> {
                  SELECT bytes, signs::bit({dimensions}) OPERATOR({schema}.<~>)
                      (SELECT convert_from(?, 'UTF8')::bit({dimensions})) AS distance
                  FROM vectors WHERE ns = {} ORDER BY distance LIMIT {count})
-             SELECT bytes FROM nearest WHERE (SELECT min(distance) < max(distance) FROM nearest)",
+             SELECT bytes FROM nearest
+             WHERE (SELECT 4 * count(*) FROM nearest WHERE distance < (SELECT max(distance) FROM nearest))
+                 >= (SELECT count(*) FROM nearest)",
             self.ns
         )))
     }
