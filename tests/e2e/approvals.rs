@@ -51,7 +51,7 @@ async fn a_denial_goes_back_to_the_model_with_its_reason() {
     project.run_plan(writer_and_bystander(), &[]).await.exits(4);
 
     project.taskloom(&["deny", "last", "--reason", "not today"]).await.exits(0);
-    project.taskloom(&["resume", "last"]).await.exits(0);
+    project.taskloom(&["resume", "last"]).await.exits(3);
 
     assert_has(model.matching(executor("write"))[1].last_message(), "not today");
     assert_eq!(project.read("note.txt"), None);
@@ -106,7 +106,7 @@ async fn two_tasks_edit_one_file_and_a_stale_whole_write_is_refused() {
         .write("f", "one\r\ntwo\r\n")
         .run_plan(json!(tasks), &["--allow", "write"])
         .await
-        .exits(0);
+        .exits(3);
 
     assert_eq!(project.read("f").unwrap(), "ONE\r\nTWO\r\n");
     assert_has(model.matching(executor("stale"))[2].last_message(), "changed");

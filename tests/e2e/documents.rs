@@ -36,7 +36,7 @@ async fn the_first_part_of_a_file_is_not_written_back_over_it() {
     let project = Project::new(&model);
     project.write("a.txt", "1\n2\n3\n");
     let tasks = json!([{"id": "a", "instruction": "fix", "tools": ["read", "write"]}]);
-    project.run_plan(tasks, &["--allow", "write"]).await.exits(0);
+    project.run_plan(tasks, &["--allow", "write"]).await.exits(3);
     assert_eq!(project.read("a.txt").unwrap(), "1\n2\n3\n");
     assert_has(model.matching(executor("fix"))[2].last_message(), "Use edit_file");
 }
@@ -95,11 +95,9 @@ async fn a_scan_that_reaches_the_model_in_no_way_is_a_doubt() {
     let model = script().otherwise(Reply::text("done")).start().await;
     let project = Project::new(&model);
     project.configure("images = false\n[files]\nocr = false\n").write("lease.pdf", LEASE);
-    project
-        .run_plan(json!([{"id": "a", "instruction": "read", "attach": ["lease.pdf"]}]), &[])
-        .await;
-    let export = project.taskloom(&["export", "last"]).await.exits(0);
-    assert_has(&*export.stdout, "so it did not see all of `lease.pdf, page 4`");
+    let tasks = json!([{"id": "a", "instruction": "read", "attach": ["lease.pdf"]}]);
+    let report = project.run_plan(tasks, &[]).await.exits(3).json();
+    assert_has(report["doubts"][0]["message"].clone(), "`lease.pdf, page 4`");
 }
 
 #[tokio::test]

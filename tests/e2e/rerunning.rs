@@ -40,7 +40,7 @@ async fn rerun(project: &Project, model: &MockModel, flags: &[&str]) -> (Value, 
 async fn of_ten_files_only_the_edited_one_is_redone() {
     let model = Script::new()
         .on_fn(executor("read"), first_word)
-        .on_fn(executor("use"), |request| Reply::text(format!("{} bytes", request.bytes())))
+        .on_fn(executor("use"), |request| Reply::text(format!("`size {}`", request.bytes())))
         .otherwise(Reply::text("merged"))
         .start()
         .await;
@@ -113,9 +113,9 @@ async fn an_edited_plan_or_another_model_redoes_what_it_touches() {
 }
 
 #[tokio::test]
-async fn the_runs_own_writes_and_the_clock_make_nothing_stale() {
+async fn the_runs_own_writes_make_nothing_stale() {
     let look = Reply::tool_call("list_files", json!({}))
-        .and_call("current_time", json!({}))
+        .and_call("calculator", json!({"expression": "1 + 1"}))
         .and_call("read_file", json!({"path": "f"}));
     let change = Reply::tool_call("edit_file", json!({"path": "f", "old": "1", "new": "11"}))
         .and_call("write_file", json!({"path": "new", "content": "x"}));
@@ -127,8 +127,8 @@ async fn the_runs_own_writes_and_the_clock_make_nothing_stale() {
         .await;
     let project = Project::new(&model);
     let tasks = json!([
-        {"id": "look", "instruction": "look", "tools": ["read", "time"]},
-        {"id": "change", "instruction": "change", "tools": ["read", "time", "write"], "depends_on": ["look"]},
+        {"id": "look", "instruction": "look", "tools": ["read", "math"]},
+        {"id": "change", "instruction": "change", "tools": ["read", "math", "write"], "depends_on": ["look"]},
     ]);
     project.write("f", "1").run_plan(tasks, &["--allow", "write"]).await.exits(0);
 
@@ -289,7 +289,10 @@ async fn a_plan_that_names_files_is_patched_when_they_come_and_go() {
 
     let (report, askers) = rerun(project.write("c.txt", ""), &model, &["--no-replan"]).await;
     assert_eq!(askers, [""; 0]);
-    assert_has(report["warnings"][0].clone(), "was kept, though the folder has gained c.txt");
+    assert_has(
+        report["doubts"][0]["message"].clone(),
+        "was kept, though the folder has gained c.txt",
+    );
 }
 
 #[tokio::test]

@@ -256,9 +256,9 @@ async fn fifty_items_ask_once_and_a_rerun_remembers_the_answer(runner: Runner) {
     assert_has(task(&report, "each.49")["output"].clone(), "EUR");
 
     host.taskloom(&["replay", "last"]).await.exits(0);
-    let rerun =
-        host.taskloom(&["rerun", "last", "--force", "each", "--json"]).await.exits(0).json();
+    let rerun = host.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
     assert_has(task(&rerun, "each.0")["output"].clone(), "EUR");
+    host.taskloom(&["rerun", "last", "--force", "each"]).await.exits(4);
 }
 
 async fn the_planner_waits_for_its_answer(runner: Runner) {

@@ -87,16 +87,16 @@ async fn a_table_is_outlined_and_must_be_queried_and_a_rerun_sees_it_change() {
 }
 
 #[tokio::test]
-async fn a_figure_that_no_tool_gave_goes_back_once_and_is_then_a_warning() {
+async fn a_figure_that_no_tool_gave_goes_back_once_and_is_then_a_doubt() {
     let guess = json!({"answer": "About 480"});
     let rows = query("SELECT * FROM data");
     let (project, model) = analyst(false, &[rows.clone(), guess.clone(), rows, guess]).await;
 
-    let report = project.run_goal("Total the sales", &[]).await.exits(0).json();
+    let report = project.run_goal("Total the sales", &[]).await.exits(3).json();
 
-    assert_has(report["warnings"][0].clone(), "no file or tool gave the figure 480");
+    assert_has(report["doubts"][0]["message"].clone(), "No file or tool gave the figure 480");
     assert_eq!(forms(&model, ["\"answer\""]), [[false], [true], [false], [true]]);
-    project.taskloom(&["replay", "last"]).await.exits(0);
+    assert_has(project.taskloom(&["replay", "last"]).await.stderr, "The replay matches");
 }
 
 #[tokio::test]
@@ -126,15 +126,15 @@ async fn a_missing_file_is_said_to_be_missing_and_no_other_stands_in_for_it() {
 }
 
 #[tokio::test]
-async fn a_file_that_was_to_be_written_is_asked_for_once_and_is_then_a_warning() {
+async fn a_file_that_was_to_be_written_is_asked_for_once_and_is_then_a_doubt() {
     let claim = json!({"answer": "I have written it."});
     let replies = [query("SELECT 1"), claim.clone(), claim];
     let (project, model) = analyst(true, &replies).await;
 
-    let report = project.run_goal("Put the total in sum.txt", &[]).await.exits(0).json();
+    let report = project.run_goal("Put the total in sum.txt", &[]).await.exits(3).json();
 
-    assert_has(model.requests()[3].json().to_string(), "sum.txt does not exist yet");
-    assert_has(report["warnings"][0].clone(), "it names sum.txt, but wrote no file");
+    assert_has(model.requests()[3].json().to_string(), "You have not written sum.txt");
+    assert_has(report["doubts"][0]["message"].clone(), "It names sum.txt, but wrote no file");
 }
 
 #[tokio::test]

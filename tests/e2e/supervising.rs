@@ -141,7 +141,7 @@ async fn an_answer_makes_a_run_go_on_whether_it_has_paused_or_is_about_to() {
     let denied = server.submit(writer()).await;
     server.until(&denied, "paused").await;
     decide(&server, &denied, json!({"decision": "deny", "reason": "not today"})).await;
-    server.until(&denied, "completed").await;
+    server.until(&denied, "partial").await;
     assert_eq!(model.matching(role("executor").contains("not today")).len(), 1);
     assert_eq!(project.read("note.txt"), None);
 
@@ -168,6 +168,6 @@ async fn an_answer_from_the_command_reaches_the_service_even_across_a_restart() 
     project.taskloom(&["deny", &runs[1]]).await.exits(0);
 
     let server = Server::start(&project, &[]).await;
-    server.until(&runs[1], "completed").await;
+    server.until(&runs[1], "partial").await;
     assert_eq!(server.report(&runs[2]).await["status"], "paused");
 }

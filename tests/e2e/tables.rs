@@ -250,12 +250,13 @@ async fn a_small_model_gets_the_same_plan_from_a_short_form() {
 
     project.write("dated.txt", "Signed on the 14th day of May 2003.");
 
-    let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
+    let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(3).json();
 
-    assert_has(report["warnings"][0].clone(), "rows.6: law_quote is left empty");
+    assert_has(report["error"].clone(), "for dated.txt: law_quote is left empty");
     assert_eq!(task(&report, "rows.6")["output"]["law"], Value::Null);
     assert_eq!(task(&report, "rows.6")["usage"]["model_calls"], 2);
-    project.configure("").taskloom(&["replay", "last"]).await.exits(0);
+    let replay = project.configure("").taskloom(&["replay", "last"]).await;
+    assert_has(replay.stderr, "The replay matches");
     assert!(model.requests()[0].json()["response_format"].to_string().contains("xlsx|csv"));
     assert_has(model.requests()[0].system(), "\"*.txt\"");
     let saved = fs::read_to_string(project.workdir().join("t.csv")).unwrap();

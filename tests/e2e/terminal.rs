@@ -107,7 +107,7 @@ async fn each_call_is_shown_as_a_diff_and_a_refusal_tells_the_model_why() {
     terminal.shows("b.txt").await;
     terminal.answer(ALLOW, "n").await;
     terminal.answer("no reason):", "one file is enough").await;
-    terminal.exits(0).await;
+    terminal.exits(3).await;
     assert_eq!((project.read("a.txt").is_some(), project.read("b.txt")), (true, None));
     assert_has(model.requests().pop().unwrap().last_message(), "one file is enough");
 }
@@ -157,7 +157,7 @@ async fn a_question_answered_elsewhere_is_withdrawn_with_what_was_typed_for_it()
     project.taskloom(&["approve", "last"]).await.exits(0);
     assert_has(terminal.shows("b.txt").await, "withdrawn");
     terminal.answer(ALLOW, "no, not that one").await;
-    terminal.exits(0).await;
+    terminal.exits(3).await;
     assert_eq!((project.read("a.txt").is_some(), project.read("b.txt")), (true, None));
 }
 

@@ -12,7 +12,7 @@ use taskloom_journal::Tape;
 use taskloom_model::{Model, ModelProfile, ModelProgress};
 use taskloom_protocol::{Digest, Role, ToolSpec, text::estimate_tokens};
 
-use crate::{Brief, Budget, JobCache, Session, Stop, window::ContextWindow};
+use crate::{Brief, Budget, JobCache, Session, Stop, Trail, window::ContextWindow};
 
 /// A model, and what has been learned about its window.
 pub struct Backend {
@@ -94,6 +94,8 @@ pub struct Agent<'a> {
     pub budget: &'a Budget,
     /// What its job may take from earlier runs.
     pub cache: &'a JobCache,
+    /// What its job's result rests on.
+    pub trail: &'a Trail,
     /// Whether it may spend the part of the budget that is kept back for ending the run.
     pub closing: bool,
     /// Its system prompt and tools.

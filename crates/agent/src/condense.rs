@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use futures::{StreamExt, TryStreamExt, stream};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Digest, EventKind,
+    Digest, Doubt, DoubtKind,
     text::{estimate_tokens, prefix_within},
 };
 
@@ -70,15 +70,13 @@ async fn merge(merger: Agent<'_>, tape: Tape, brief: Brief, tokens: u64) -> Resu
         }
         original.extend([&part.source, ": ", &part.text, "\n"]);
     }
-    let text = match Stop::tolerate(merger.ask(tape.clone(), brief).await)? {
-        Some(merged) => merged,
-        None => {
-            let message =
-                "some inputs could not be condensed, and were cut to fit the window".into();
-            tape.log().emit(tape.task(), EventKind::Warning { message });
-            original
-        }
-    };
+    let merged = Stop::tolerate(merger.clone().ask(tape.clone(), brief).await)?;
+    let is_unmerged = merged.is_none();
+    let text = merged.unwrap_or(original);
+    if is_unmerged || estimate_tokens(&text) > tokens {
+        let message = "Some inputs could not be condensed enough, and were cut to fit the window.";
+        merger.trail.doubt(Doubt::new(DoubtKind::Incomplete, message));
+    }
     Ok(Section::new(format!("{parts} inputs, condensed"), clip(&text, tokens)))
 }
 

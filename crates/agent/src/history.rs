@@ -7,6 +7,7 @@ use taskloom_protocol::{Image, Message, ToolResult, Turn, text::estimate_tokens}
 use taskloom_tool::ToolOutput;
 
 use crate::{
+    Trail,
     allowance::Allowance,
     cut_results::{CutResults, READ_RESULT},
 };
@@ -82,11 +83,15 @@ impl History {
         call_id: String,
         output: ToolOutput,
         allowance: Allowance,
+        trail: &Trail,
     ) {
         self.results += 1;
         let mut result =
             ToolResult::new(call_id, self.cut.show(self.results, output.text, allowance));
-        result.images = allowance.admit_images(output.images, &mut result.text);
+        result.images = allowance.admit_images(output.images.clone(), &mut result.text);
+        for image in &output.images {
+            trail.note_image(image, result.images.iter().any(|it| it.name == image.name));
+        }
         self.push(Message::Tool(result), Some(self.results));
         self.drop_images_past_request_limits();
     }

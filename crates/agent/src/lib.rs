@@ -20,6 +20,7 @@ mod session;
 mod shrink;
 mod stop;
 mod tally;
+mod trail;
 mod window;
 
 pub use agent::{Agent, Backend, Listener, Preamble};
@@ -33,3 +34,4 @@ pub use records::{CallRecord, ModelRecord, Recheck, steps_in, tools_in};
 pub use session::Session;
 pub use stop::Stop;
 pub use tally::CallTally;
+pub use trail::{MadeCall, Trail};

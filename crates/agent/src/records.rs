@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_folder::{Content, FileChange};
 use taskloom_journal::{JournalError, Record, RecordKind, Tape, TapeError, old_records};
 use taskloom_model::{ModelError, ModelReply};
-use taskloom_protocol::{Digest, Effect, EventKind, FileWrite, Step, ToolCall, ToolSpec};
+use taskloom_protocol::{Digest, Doubt, Effect, EventKind, FileWrite, Step, ToolCall, ToolSpec};
 use taskloom_tool::{Admitted, ToolOutput};
 
 use crate::{Brief, Preamble, Section, window::ContextWindow};
@@ -44,6 +44,9 @@ pub struct ModelRecord {
     /// Whether the budget and not the model's own limit cut the reply, which is then asked for again.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) cut_by_budget: bool,
+    /// What of the request the model was not given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) doubts: Vec<Doubt>,
 }
 
 /// A tool call and what it came to.
@@ -135,7 +138,7 @@ pub enum Recheck {
     /// It is a read that needs nobody's leave.
     #[serde(rename = "safe")]
     Repeat,
-    /// It never ran, or it reads the clock or memory, which always change.
+    /// It never ran, or it reads memory, which always changes.
     #[serde(rename = "pointless")]
     Exempt,
     /// It is a read that needs approval.

@@ -26,7 +26,9 @@ impl Session<'_> {
         Box::pin(self.fit()).await?;
         loop {
             let estimate = self.estimate();
-            let error = match self.request(estimate, raised_cap).await?.result {
+            let record = self.request(estimate, raised_cap).await?;
+            record.doubts.into_iter().for_each(|doubt| self.agent.trail.doubt(doubt));
+            let error = match record.result {
                 Ok(reply) => {
                     if let Some(usage) = reply.usage.filter(|usage| !usage.estimated) {
                         self.window.measure(estimate, usage.input_tokens);
@@ -137,7 +139,9 @@ impl Session<'_> {
     ) -> Result<ModelRecord, Stop> {
         let agent = &self.agent;
         let price = agent.backend.profile.price;
+        let doubts = Mutex::new(Vec::new());
         let record_of = |result| ModelRecord {
+            doubts: std::mem::take(&mut doubts.lock()),
             sent_bytes: self.history.bytes(),
             result,
             key: None,
@@ -168,6 +172,7 @@ impl Session<'_> {
                     .log()
                     .emit(self.tape.task(), EventKind::ModelReplied { role: agent.role, usage });
             }
+            ModelProgress::Doubt(doubt) => doubts.lock().push(doubt.clone()),
             other => self.report(other),
         };
         let mut request = ModelRequest::new(&agent.preamble.system, self.history.messages());
@@ -225,7 +230,7 @@ impl ModelRecord {
     /// Whether the model that was asked would give the same result again.
     fn can_be_reused(&self) -> bool {
         match &self.result {
-            Ok(reply) => reply.fallback.is_none() && !self.cut_by_budget,
+            Ok(reply) => reply.fallback.is_none() && !self.cut_by_budget && self.doubts.is_empty(),
             Err(error) => matches!(error.kind, ModelErrorKind::Overflow { .. }),
         }
     }

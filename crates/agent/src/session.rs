@@ -4,11 +4,11 @@ use std::{borrow::Cow, sync::Arc};
 
 use taskloom_journal::{RecordKind, Tape};
 use taskloom_model::{Finish, ModelReply, NextMove};
-use taskloom_protocol::{Digest, Doubt, Message, ToolCall, ToolSpec, Turn};
+use taskloom_protocol::{Digest, ToolCall, ToolSpec, Turn};
 use taskloom_tool::{Output, ToolOutput};
 
 use crate::{
-    Agent, Brief, CallTally, Caller, Preamble, Section, Stop,
+    Agent, Brief, CallTally, Caller, Preamble, Section, Stop, Trail,
     allowance::Allowance,
     cut_results::READ_RESULT,
     history::History,
@@ -186,6 +186,11 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Drops what the model said beside its calls, as it is to say all of it anew.
+    pub fn forget_findings(&mut self) {
+        self.tally.said_while_saving.clear();
+    }
+
     /// Tells the model what was wrong with its last reply.
     pub fn send_back(&mut self, note: &str) -> Result<(), Stop> {
         let slot = self.tape.aside("note");
@@ -214,17 +219,17 @@ impl<'a> Session<'a> {
         self.only_tool = tools.find(|tool| Some(tool.name.as_str()) == name).cloned();
     }
 
-    /// What the model has had to go by: its prompts, its calls and their results.
-    pub fn material(&self) -> impl Iterator<Item = &str> {
+    /// What the model was told before its first call.
+    pub fn prompts(&self) -> impl Iterator<Item = &str> {
         let Brief { context, sections, instruction, .. } = &self.brief;
         let prompts = [&self.agent.preamble.system, context, instruction];
         let sections = sections.iter().chain(&self.past).map(|section| &section.text);
-        let calls = self.history.messages().iter().flat_map(|message| match message {
-            Message::Assistant(turn) => turn.calls.iter().map(|call| &call.arguments).collect(),
-            Message::Tool(result) => vec![&result.text],
-            _ => Vec::new(),
-        });
-        prompts.into_iter().chain(sections).chain(calls).map(String::as_str)
+        prompts.into_iter().chain(sections).map(String::as_str)
+    }
+
+    /// What its job's result rests on.
+    pub fn trail(&self) -> &'a Trail {
+        self.agent.trail
     }
 
     /// Whether its brief or one of its calls had an image.
@@ -235,6 +240,11 @@ impl<'a> Session<'a> {
     /// Whether the model can call a tool.
     pub fn has_tools(&self) -> bool {
         self.caller.is_some()
+    }
+
+    /// The tools that it has.
+    pub fn tools(&self) -> &[ToolSpec] {
+        self.agent.preamble.tools()
     }
 
     /// Whether the model has called a tool.
@@ -251,11 +261,6 @@ impl<'a> Session<'a> {
     pub fn take_shown(&mut self) -> Vec<Output> {
         let shown = self.caller.as_mut().and_then(|caller| caller.shown.as_mut());
         shown.map(std::mem::take).unwrap_or_default()
-    }
-
-    /// The doubts that came with what its caller was shown, if it has a caller.
-    pub fn doubts(&self) -> Option<&[Doubt]> {
-        Some(&self.caller.as_ref()?.doubts)
     }
 
     /// The session's tape, for work that belongs beside its present step.
@@ -312,7 +317,7 @@ impl<'a> Session<'a> {
         for (call, result) in calls.into_iter().zip(results) {
             let allowance =
                 if call.name == READ_RESULT { allowance.with_footer() } else { allowance };
-            self.history.push_result(call.id, result, allowance);
+            self.history.push_result(call.id, result, allowance, self.agent.trail);
         }
         self.next = match looping {
             Looping::Suspected => NextMove::Answer,

@@ -20,7 +20,7 @@ pub enum Stop {
     /// The next request does not fit the run's budget.
     #[error("{0}")]
     Budget(String),
-    /// The model's server will answer nobody until a person acts.
+    /// Nothing can go on until a person acts, as when the server refuses all or the disk is full.
     #[error("{0}")]
     Endpoint(String),
     /// The tape cannot be followed or written.

@@ -15,8 +15,10 @@ pub struct CallTally {
     pub tools_used: BTreeSet<String>,
     /// Whether one gave an image.
     pub saw_images: bool,
-    /// What the model said beside its last calls, if those only saved or sent something.
+    /// What the model has said beside its calls since the last that brought it something new.
     pub said_while_saving: Vec<String>,
+    /// The files that it has changed.
+    written: BTreeSet<String>,
 }
 
 impl CallTally {
@@ -25,10 +27,18 @@ impl CallTally {
         self.calls += calls.len();
         self.tools_used.extend(calls.iter().filter(|it| it.output.ok).map(|it| it.tool.clone()));
         self.saw_images |= calls.iter().any(|call| !call.output.images.is_empty());
+        let changes = calls.iter().flat_map(|call| &call.output.trace.changes);
+        self.written.extend(changes.map(|change| change.path.clone()));
         let saves = |call: &CallRecord| {
             tools.iter().any(|tool| tool.name == call.tool && tool.effect != Effect::Read)
         };
-        if !calls.iter().all(saves) {
+        let looks_over_its_work = |call: &CallRecord| {
+            let seen = &call.output.trace.seen;
+            let reads_back = !seen.is_empty() && seen.keys().all(|it| self.written.contains(it));
+            !self.said_while_saving.is_empty()
+                && (reads_back || ["list_files", "recall"].contains(&&*call.tool))
+        };
+        if !calls.iter().all(|call| saves(call) || looks_over_its_work(call)) {
             self.said_while_saving.clear();
         } else if !said.trim().is_empty() {
             self.said_while_saving.push(said.trim().to_owned());

@@ -52,7 +52,9 @@ impl Rows {
         }
         let failed = rows.iter().filter(|row| !row["_error"].is_null()).count();
         if failed > 0 {
-            output::note(format_args!("{failed} of the items have no output; `_error` says why."));
+            output::note(format_args!(
+                "{failed} of the items have no output, or are in doubt; `_error` says why."
+            ));
         }
         Ok(Exit::Success)
     }

@@ -51,9 +51,10 @@ impl Tools {
         };
         let arguments = input::text_or_stdin(arguments)?;
         interruptible(async {
-            let CallResult { ok, text, .. } = engine.call_tool(&name, &arguments, options).await?;
+            let CallResult { ok, text, doubts, .. } =
+                engine.call_tool(&name, &arguments, options).await?;
             if global.json {
-                output::json(&json!({"ok": ok, "result": text}))?;
+                output::json(&json!({"ok": ok, "result": text, "doubts": doubts}))?;
             } else {
                 output::line(&text)?;
             }

@@ -21,6 +21,7 @@ pub struct Coordinator {
     planner: PlannerState,
     replans: usize,
     starts_early: bool,
+    checks_deliverables: bool,
     /// The tasks that were added before the plan was whole, each after those that it depends on.
     early: Vec<Node>,
     /// The jobs that are next to start. The scheduler counts the tasks among them as running.
@@ -65,6 +66,7 @@ impl Coordinator {
             planner: if snapshot.is_planned { PlannerState::Done } else { PlannerState::Working },
             replans: snapshot.replans,
             starts_early: snapshot.limits.starts_early,
+            checks_deliverables: snapshot.limits.checks_deliverables,
             early: Vec::new(),
             queue: VecDeque::new(),
             under_way: 0,
@@ -134,6 +136,7 @@ impl Coordinator {
             (Job::Plan, JobEnd::Drafted { nodes, unchanged }) => self.accept(nodes, &unchanged)?,
             (Job::Plan, _) => self.planner = PlannerState::WaitingForReview,
             (Job::Replan { failed, .. }, JobEnd::Drafted { nodes, .. }) => self.mend(failed, nodes),
+            (Job::Replan { failed: None, .. }, _) => self.conclude(None),
             (Job::Replan { failed, .. }, _) => self.mend(failed, Vec::new()),
             (Job::Task(id), JobEnd::Waiting) => self.scheduler.suspend(&id),
             (Job::Task(id), JobEnd::Expanded(items)) => self.expand(&id, items),
@@ -159,8 +162,12 @@ impl Coordinator {
 
     /// Starts no more jobs, and concludes the run when those under way have ended.
     pub fn handle_limit(&mut self, limit: String) {
+        self.conclude(Some(limit));
+    }
+
+    fn conclude(&mut self, limit: Option<String>) {
         if matches!(self.course, Course::Working | Course::Stalled | Course::Draining) {
-            self.course = Course::Concluding { limit: Some(limit) };
+            self.course = Course::Concluding { limit };
         }
     }
 
@@ -191,10 +198,16 @@ impl Coordinator {
                 Action::Skip { task, because } => skips.push((task, because)),
                 Action::Start(task) => self.queue.push_back(Job::Task(task)),
                 Action::Replan(failed) => {
-                    self.queue.push_front(Job::Replan { failed, round: self.replans });
+                    self.queue
+                        .push_front(Job::Replan { failed: Some(failed), round: self.replans });
                 }
                 Action::Finish if matches!(self.course, Course::Working | Course::Stalled) => {
-                    self.course = Course::Concluding { limit: None };
+                    match self.checks_deliverables && self.scheduler.begin_replan() {
+                        true => {
+                            self.queue.push_front(Job::Replan { failed: None, round: self.replans })
+                        }
+                        false => self.conclude(None),
+                    }
                 }
                 Action::Pause | Action::Finish => {}
             }
@@ -274,7 +287,7 @@ impl Coordinator {
     }
 
     /// Applies the planner's answer to a failure. A patch that no longer fits changes nothing.
-    fn mend(&mut self, failed: TaskId, mut nodes: Vec<Node>) {
+    fn mend(&mut self, failed: Option<TaskId>, mut nodes: Vec<Node>) {
         let is_open = |id: &str| !self.scheduler.contains(id) || self.scheduler.is_replaceable(id);
         nodes.retain(|node| is_open(node.id.as_str()));
         let ids: Vec<_> = nodes.iter().map(|node| node.id.clone()).collect();
@@ -284,6 +297,9 @@ impl Coordinator {
         };
         if let Some(budget) = &mut self.budget {
             applied.iter().for_each(|task| budget.close_account(task));
+        }
+        if failed.is_none() && applied.is_empty() {
+            self.conclude(None);
         }
         self.changes.push_back(Change::Replanned { failed, round: self.replans, applied, revived });
         self.replans += 1;

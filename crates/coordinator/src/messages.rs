@@ -37,8 +37,9 @@ pub enum Job {
     Plan,
     /// Mend the plan.
     Replan {
-        /// The task whose failure is to be answered.
-        failed: TaskId,
+        /// The task whose failure is to be answered. With none, all tasks have ended, and the job
+        /// is [`Completed`](JobEnd::Completed) unless a deliverable is missing.
+        failed: Option<TaskId>,
         /// How many replans came before.
         round: usize,
     },
@@ -128,8 +129,8 @@ pub enum Change {
     },
     /// Some of the drafted patch is applied.
     Replanned {
-        /// The task whose failure it answers.
-        failed: TaskId,
+        /// The task whose failure it answers, if any.
+        failed: Option<TaskId>,
         /// How many replans came before.
         round: usize,
         /// The patch's tasks, less those that started while the planner was thinking.

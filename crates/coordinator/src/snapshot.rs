@@ -14,6 +14,9 @@ pub struct Limits {
     pub max_replans: u32,
     /// Whether tasks may start before the plan is whole.
     pub starts_early: bool,
+    /// Whether a replan looks for missing deliverables once all tasks have ended.
+    #[serde(default)]
+    pub checks_deliverables: bool,
 }
 
 /// A run at a moment when no job is under way.

@@ -36,6 +36,7 @@ impl Simulation {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let limits = Limits {
+            checks_deliverables: random.bool(),
             concurrency: random.usize(1..5),
             max_replans: random.u32(..3),
             starts_early: false,
@@ -115,7 +116,12 @@ impl Simulation {
             Job::Replan { failed, round } => {
                 assert_eq!(*round, self.state.replans.len());
                 assert!(*round < self.limits.max_replans as usize);
-                assert_eq!(self.state.task(failed.as_str()).unwrap().status, TaskStatus::Failed);
+                match failed {
+                    Some(id) => {
+                        assert_eq!(self.state.task(id.as_str()).unwrap().status, TaskStatus::Failed)
+                    }
+                    None => assert!(self.state.planned().all(|task| task.status.is_finished())),
+                }
                 if self.running_tasks() > 0 {
                     self.seen.insert("a replan beside running tasks");
                 }
@@ -159,7 +165,7 @@ impl Simulation {
                 if !revived.is_empty() {
                     self.seen.insert("a revived task");
                 }
-                self.emit(Some(&failed), EventKind::Replanned { tasks, revived });
+                self.emit(failed.as_ref(), EventKind::Replanned { tasks, revived });
             }
             Change::Skipped(skips) => {
                 for (task, because) in skips {
@@ -223,7 +229,13 @@ impl Simulation {
                 let tasks = (0..self.random.usize(1..9)).map(|n| self.random_task(n)).collect();
                 self.drafted(tasks)
             }
-            Job::Replan { failed, .. } => {
+            Job::Replan { failed: None, .. } if luck < 6 => JobEnd::Completed,
+            Job::Replan { failed: None, round } => {
+                self.seen.insert("a missing deliverable");
+                let save = TaskSpec::new(format!("save{round}"), "Save it.");
+                self.drafted(Vec::from_iter((luck < 9).then_some(save)))
+            }
+            Job::Replan { failed: Some(failed), .. } => {
                 let again = self.state.task(failed.as_str()).map(|it| TaskSpec::clone(&it.spec));
                 self.drafted(Vec::from_iter(again.filter(|_| luck < 8)))
             }
@@ -319,11 +331,12 @@ fn every_run_ends_in_order_within_its_limits_and_never_waits_needlessly() {
         simulation.run();
         seen.extend(simulation.seen);
     }
-    assert_eq!(seen.len(), 5, "the seeds met only {seen:?}");
+    assert_eq!(seen.len(), 6, "the seeds met only {seen:?}");
 }
 
 fn unplanned(starts_early: bool, budget_used: Option<f64>) -> Coordinator {
-    let limits = Limits { concurrency: 4, max_replans: 0, starts_early };
+    let limits =
+        Limits { concurrency: 4, max_replans: 0, starts_early, checks_deliverables: false };
     let snapshot = Snapshot::of(&RunState::new("run".into()), limits);
     Coordinator::new(Snapshot { budget_used, ..snapshot }).unwrap()
 }

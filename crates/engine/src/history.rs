@@ -38,6 +38,8 @@ struct FileHistory {
     written: HashMap<Digest, Arc<WorkSet>>,
     /// What it held before the oldest of those writes.
     original: Option<Digest>,
+    /// Whether one of those writes made it.
+    was_created: bool,
 }
 
 impl FolderHistory {
@@ -46,26 +48,27 @@ impl FolderHistory {
         Self { journal, home, workdir, run, known: Mutex::default() }
     }
 
-    async fn search(&self, path: &str, content: &Digest) -> Result<Origin, JournalError> {
+    /// Reads runs until the file's history `is_enough`, and gives what `conclude` makes of it.
+    async fn search<T>(
+        &self,
+        path: &str,
+        is_enough: impl Fn(&FileHistory) -> bool,
+        conclude: impl FnOnce(Option<&FileHistory>) -> T,
+    ) -> Result<T, JournalError> {
         let known = &mut *self.known.lock().await;
         if known.unread.is_none() {
             let runs = self.journal.runs(u32::MAX).await?.into_iter().rev().map(|run| run.run_id);
             known.unread = Some(runs.filter(|run| *run != self.run).collect());
         }
-        loop {
-            let file = known.files.get(path);
-            if let Some(work) = file.and_then(|file| file.written.get(content)) {
-                return Ok(Origin::Run(Arc::clone(work)));
-            }
-            let Some(run) = known.unread.as_mut().and_then(Vec::pop) else {
-                let is_edit = file.is_some_and(|file| file.original.as_ref() != Some(content));
-                return Ok(if is_edit { Origin::Edit } else { Origin::Input });
-            };
+        while !known.files.get(path).is_some_and(&is_enough)
+            && let Some(run) = known.unread.as_mut().and_then(Vec::pop)
+        {
             match self.read(&run, &mut known.files).await {
                 Ok(()) | Err(JournalError::NoSuchRun(_)) => {}
                 Err(error) => return Err(error),
             }
         }
+        Ok(conclude(known.files.get(path)))
     }
 
     /// Takes in a run that is older than all so far.
@@ -95,6 +98,7 @@ impl FolderHistory {
             let Some((name, after)) = name_here(&path).zip(after) else { continue };
             let file = files.entry(name).or_default();
             file.written.entry(after.digest().clone()).or_insert_with(|| Arc::clone(&work));
+            file.was_created |= before.is_none();
             file.original = before.map(|content| content.digest().clone());
         }
         Ok(())
@@ -104,8 +108,20 @@ impl FolderHistory {
 #[async_trait]
 impl History for FolderHistory {
     async fn origin_of(&self, path: &str, content: &Digest) -> Origin {
+        let origin = |file: Option<&FileHistory>| match file.map(|it| (it.written.get(content), it))
+        {
+            Some((Some(work), _)) => Origin::Run(Arc::clone(work)),
+            Some((None, file)) if file.original.as_ref() != Some(content) => Origin::Edit,
+            _ => Origin::Input,
+        };
+        let found = self.search(path, |file| file.written.contains_key(content), origin).await;
         // If the journal cannot tell, a person must.
-        self.search(path, content).await.unwrap_or(Origin::Edit)
+        found.unwrap_or(Origin::Edit)
+    }
+
+    async fn has_created(&self, path: &str) -> bool {
+        let was_created = |file: &FileHistory| file.was_created;
+        self.search(path, was_created, |file| file.is_some_and(was_created)).await.unwrap_or(false)
     }
 }
 

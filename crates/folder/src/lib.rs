@@ -18,7 +18,8 @@ pub use content::Content;
 pub use error::FolderError;
 pub use files::{
     CommandView, Comparison, Coverage, DRAFT_PREFIX, FileView, Files, Folder, FolderListing,
-    MAX_FILES, MembersOf, Operation, Restoration, Verdict, WRITE_LOCK, Workspace, WorkspaceOptions,
+    MAX_FILES, Matches, MembersOf, Operation, Restoration, Verdict, WILDCARDS, WRITE_LOCK,
+    Workspace, WorkspaceOptions,
 };
 pub use loss::{Guard, Loss, Safeguard};
 pub use overlay::Overlay;

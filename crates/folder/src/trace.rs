@@ -1,9 +1,9 @@
 //! The record of what a call did to the working folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use taskloom_protocol::Digest;
+use taskloom_protocol::{Digest, Doubt};
 
 use crate::{Content, FileView, Loss};
 
@@ -32,6 +32,15 @@ pub struct Trace {
     /// What it would have cost a person. A call that is not a rehearsal was stopped for that.
     #[serde(skip)]
     pub losses: Vec<Loss>,
+    /// The globs of which it took every match, each from the top of the folder.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub globs: BTreeSet<String>,
+    /// The doubts that the folder gave rise to. The gate adds them to the result's.
+    #[serde(skip)]
+    pub doubts: Vec<Doubt>,
+    /// Whether a write failed for want of space, which a person can mend.
+    #[serde(skip)]
+    pub is_out_of_space: bool,
 }
 
 /// What a call did to one file, with enough to show it and to take it back.

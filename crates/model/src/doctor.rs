@@ -208,7 +208,7 @@ impl Doctor {
         let messages = [Message::User(PROMPT.to_owned()), Message::Images(vec![image])];
         let is_refused = AtomicBool::new(false);
         let progress = |progress: ModelProgress<'_>| {
-            if matches!(progress, ModelProgress::Warning(text) if text.contains("not shown")) {
+            if matches!(progress, ModelProgress::Doubt(_)) {
                 is_refused.store(true, Ordering::Relaxed);
             }
         };

@@ -20,6 +20,13 @@ pub(crate) fn count_images(messages: &[Message]) -> usize {
     messages.iter().map(|message| images_of(message).len()).sum()
 }
 
+/// Whether showing only the latest `shown` images loses one that the model has not seen before, and
+/// has no words of.
+pub(crate) fn loses_an_image(messages: &[Message], shown: usize) -> bool {
+    let unanswered = messages.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_)));
+    unanswered.flat_map(|it| images_of(it).iter().rev()).skip(shown).any(|image| !image.has_text)
+}
+
 /// The text before an image, by which the model tells it from the others.
 pub(crate) fn caption(image: &Image) -> String {
     format!("Image `{}`:", image.name)

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use taskloom_protocol::{Message, Price, ToolSpec, Turn, Usage};
+use taskloom_protocol::{Doubt, Message, Price, ToolSpec, Turn, Usage};
 
 use crate::ModelError;
 
@@ -139,6 +139,8 @@ pub enum ModelProgress<'a> {
     },
     /// Something that the user should know.
     Warning(&'a str),
+    /// The model was not given all of the request.
+    Doubt(&'a Doubt),
     /// An attempt failed, and the server still counted this for it.
     Spent(Usage),
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use taskloom_protocol::Turn;
+use taskloom_protocol::{Doubt, DoubtKind, Turn};
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
@@ -13,7 +13,7 @@ use crate::{
     endpoint::{Endpoint, Learned},
     failed_attempt::FailedAttempt,
     http::{Timers, read_into},
-    images::count_images,
+    images::{count_images, loses_an_image},
     interpret::{interpret, truncation_warning},
     quirks::{Adjustment, affordable_cap, cap_that_fits},
     retry::{Policy, Retries},
@@ -126,7 +126,12 @@ impl Remote {
                             self.settings.profile.name,
                             image_refusal.map(|reason| format!(" {reason}")).unwrap_or_default(),
                         );
-                        (request.progress)(ModelProgress::Warning(&warning));
+                        let doubt = Doubt::new(DoubtKind::Unread, warning);
+                        let is_loss = loses_an_image(request.messages, outgoing.image_count());
+                        (request.progress)(match is_loss {
+                            true => ModelProgress::Doubt(&doubt),
+                            false => ModelProgress::Warning(&doubt.message),
+                        });
                     }
                     return Ok(answer);
                 }
@@ -201,7 +206,7 @@ impl Remote {
             (Some(usage), Err(_)) => progress(ModelProgress::Spent(usage)),
             (Some(usage), Ok(_)) => {
                 if let Some(warning) = truncation_warning(outgoing, &usage) {
-                    progress(ModelProgress::Warning(&warning));
+                    progress(ModelProgress::Doubt(&Doubt::new(DoubtKind::Incomplete, warning)));
                 }
             }
             (None, _) => {}

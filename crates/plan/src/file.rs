@@ -23,6 +23,8 @@ struct PlanFile {
     goal: String,
     #[serde(default)]
     inputs: BTreeMap<String, Input>,
+    #[serde(default)]
+    deliverables: Vec<String>,
     tasks: Vec<TaskSpec>,
     #[serde(rename = "$schema")]
     _schema: Option<IgnoredAny>,
@@ -95,6 +97,7 @@ fn parse(text: &str, format: Format) -> Result<Plan, PlanError> {
     let mut plan = Plan::new(file.goal, file.tasks);
     plan.version = file.version;
     plan.inputs = file.inputs;
+    plan.deliverables = file.deliverables;
     if format == Format::Toml {
         free_values(&mut plan).for_each(dates_to_text);
     }

@@ -20,10 +20,10 @@ pub use bindings::{Bindings, bind, json_in};
 pub use error::PlanError;
 pub use file::{from_text, load, to_text};
 pub use reference::head_of;
-pub use reply::{TaskStream, ignored_keys, parse_reply, refusal_in};
+pub use reply::{TaskStream, deliverables_in, ignored_keys, parse_reply, refusal_in};
 pub use scheduler::{Action, Node, Scheduler};
 pub use schema::{json_schema, reply_schema};
-pub use validate::{Catalog, validate, warnings};
+pub use validate::{Catalog, doubts, validate, warnings};
 
 /// The largest plan file, in bytes.
 pub const MAX_BYTES: usize = 64 << 20;

@@ -20,7 +20,11 @@ pub fn reply_schema(groups: &[String], agents: &[String]) -> Value {
         task["properties"]["agent"] = json!({"type": "string", "enum": agents});
     }
     let tasks = json!({"type": "array", "items": task});
-    object(json!({"tasks": tasks, "cannot": {"type": "string"}}), &["tasks"])
+    let deliverables = json!({"type": "array", "items": {"type": "string"}});
+    object(
+        json!({"tasks": tasks, "deliverables": deliverables, "cannot": {"type": "string"}}),
+        &["tasks"],
+    )
 }
 
 fn list_of(names: &[String]) -> Value {

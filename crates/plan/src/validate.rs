@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use taskloom_protocol::{Check, Plan, TaskId, TaskSpec, Work};
+use taskloom_protocol::{Check, Doubt, DoubtKind, Plan, TaskId, TaskSpec, Work};
 
 use crate::{
     MAX_NESTING, MAX_TASKS, PlanError,
@@ -50,6 +50,16 @@ pub fn validate(plan: &Plan, catalog: Option<&Catalog>) -> Result<(), PlanError>
 /// What is probably a mistake in a valid plan: each `${...}` that names a task or an item, and yet
 /// stays text.
 pub fn warnings(plan: &Plan) -> Vec<String> {
+    unbound_references(plan).into_iter().map(|(warning, _)| warning).collect()
+}
+
+/// Those of the [`warnings`] that no shell's variable explains, and by which a task lacks its input.
+pub fn doubts(plan: &Plan) -> Vec<Doubt> {
+    let grave = unbound_references(plan).into_iter().filter(|(_, is_grave)| *is_grave);
+    grave.map(|(warning, _)| Doubt::new(DoubtKind::Ambiguous, warning)).collect()
+}
+
+fn unbound_references(plan: &Plan) -> Vec<(String, bool)> {
     let ids: HashSet<_> = plan.tasks.iter().map(|task| task.id.as_str()).collect();
     let mut warnings = Vec::new();
     for task in &plan.tasks {
@@ -64,7 +74,10 @@ pub fn warnings(plan: &Plan) -> Vec<String> {
                 }
                 _ => continue,
             };
-            warnings.push(format!("task `{}`: `${{{head}}}` stays text, since {cause}", task.id));
+            let warning = format!("task `{}`: `${{{head}}}` stays text, since {cause}", task.id);
+            let has_shell = matches!(task.check, Some(Check::Command(_)))
+                || task.call.as_ref().is_some_and(|call| call.tool == "run_command");
+            warnings.push((warning, head != ITEM && !has_shell));
         }
     }
     warnings

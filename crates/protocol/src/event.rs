@@ -1,6 +1,9 @@
 //! What happens in a run. A run's report is a fold over its stored events.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -8,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Approval, ApprovalId, Decision, Doubt, Evidence, FileWrite, Plan, Question, QuestionId, Review,
-    RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
+    Approval, ApprovalId, Decision, Digest, Doubt, Evidence, FileWrite, Plan, Question, QuestionId,
+    Review, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
 };
 
 /// One thing that happened in a run.
@@ -216,6 +219,22 @@ pub enum EventKind {
         /// What it cost in the earlier run, if a rerun reused it.
         saved: Option<Usage>,
     },
+    /// The plan says which files must exist when the run ends.
+    DeliverablesNamed {
+        /// Their paths, which may hold references to the plan's inputs.
+        paths: Vec<String>,
+    },
+    /// The plan as a whole is in doubt.
+    PlanDoubted {
+        /// Why.
+        doubt: Doubt,
+    },
+    /// The answer is in doubt, until the run is resumed and gives another. The event may name the
+    /// task that is the cause.
+    AnswerDoubted {
+        /// Why.
+        doubt: Doubt,
+    },
     /// The run ended, or stopped until it is resumed.
     RunFinished {
         /// How.
@@ -249,7 +268,17 @@ pub struct Outcome {
     /// Where the output's quotes were found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
-    /// The doubts that came with the results of its tool calls.
+    /// The files that it read, as it last saw them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
+    #[schemars(skip)]
+    pub read: BTreeMap<String, Digest>,
+    /// The globs of which it took every match, each from the top of the working folder.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[doc(hidden)]
+    #[schemars(skip)]
+    pub globs: BTreeSet<String>,
+    /// Why its output may be wrong or incomplete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
     /// Whether it had a specialist's tools, though its plan names none.
@@ -284,6 +313,8 @@ impl Outcome {
             data: None,
             evidence: Vec::new(),
             doubts: Vec::new(),
+            read: BTreeMap::new(),
+            globs: BTreeSet::new(),
             had_default_tools: false,
         }
     }

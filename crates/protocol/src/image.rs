@@ -72,9 +72,7 @@ impl Image {
 
     /// The doubt about a result for which it could not be shown.
     pub fn unseen_doubt(&self) -> Doubt {
-        let message =
-            format!("The model takes no images, so it did not see all of `{}`.", self.name);
-        Doubt::new(DoubtKind::Unread, message)
+        Doubt::new(DoubtKind::Unread, format!("The model could not be shown `{}`.", self.name))
     }
 
     /// What a model that takes no images is told in its place.

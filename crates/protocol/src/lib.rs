@@ -25,7 +25,7 @@ mod work;
 pub use approval::{Approval, Decision, Review};
 pub use comparison::{Comparison, Difference, TaskDifference};
 pub use digest::Digest;
-pub use doubt::{Doubt, DoubtKind};
+pub use doubt::{Doubt, DoubtKind, RunDoubt};
 pub use event::{Event, EventKind, Outcome, Role};
 pub use files::{FileWrite, WrittenFile};
 pub use id::{ApprovalId, QuestionId, RunId, TaskId};

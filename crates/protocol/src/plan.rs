@@ -22,6 +22,9 @@ pub struct Plan {
     /// Values that are given when the plan is run, and used as `${inputs.NAME}`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<String, Input>,
+    /// The paths that must exist when the run ends. They may hold `${inputs.NAME}`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deliverables: Vec<String>,
     /// The tasks, in any order.
     pub tasks: Vec<TaskSpec>,
 }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Approval, Image, Question, Role, RunId, TaskId, ToolCall, Usage, WrittenFile};
+use crate::{
+    Approval, Image, Question, Role, RunDoubt, RunId, TaskId, ToolCall, Usage, WrittenFile,
+};
 
 /// The state of a run and of each of its tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +52,8 @@ pub struct Report {
     pub questions: Vec<Question>,
     /// What each specialist's model calls used. It is part of the executor's usage.
     pub usage_by_agent: BTreeMap<String, Usage>,
+    /// Why the result may be wrong or incomplete. A run that has one is not completed.
+    pub doubts: Vec<RunDoubt>,
     /// The calls that a person refused.
     pub denials: Vec<Denial>,
     /// The times at which it was stopped, each as a start and an end like [`Self::started_ms`].
@@ -129,6 +133,9 @@ pub struct Denial {
     pub tool: String,
     /// What the person said, which may be nothing.
     pub reason: String,
+    /// Whether it was only the repeat of a call that a crash had cut short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
 }
 
 impl fmt::Display for Denial {

@@ -26,7 +26,7 @@ pub use taskloom_folder::changes::Undone;
 pub use taskloom_model::Model;
 pub use taskloom_protocol::{
     Approval, ApprovalId, Decision, Denial, Doubt, DoubtKind, Effect, Event, EventKind, Evidence,
-    FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review, Role, RunId,
+    FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review, Role, RunDoubt, RunId,
     RunStatus, RunSummary, Step, TaskId, TaskReport, TaskStatus, ToolCall, ToolSpec, Usage,
     WrittenFile,
 };

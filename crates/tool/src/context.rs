@@ -1,7 +1,7 @@
 //! What a tool knows of the call that it serves.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -30,6 +30,8 @@ pub struct CallContext {
     pub is_rehearsal: bool,
     /// What keeps the call from destroying anything, if it is part of a run.
     pub safeguard: Option<Safeguard>,
+    /// The files that an earlier run made and this one is yet to make again.
+    pub earlier_outputs: Arc<BTreeSet<String>>,
     /// The most tokens of text that the caller's model can take in one result, if there is a model.
     pub result_tokens: Option<u64>,
     /// The parts of files that this task has been shown so far.
@@ -38,6 +40,8 @@ pub struct CallContext {
     pub tables: BTreeMap<String, ListTable>,
     /// Whether the caller has a use for [`Output::data`](crate::Output::data).
     pub wants_data: bool,
+    /// Whether the text goes into another call as it is, and so must hold no remarks.
+    pub is_piped: bool,
 }
 
 impl From<&CallContext> for WorkspaceOptions {
@@ -47,6 +51,7 @@ impl From<&CallContext> for WorkspaceOptions {
             overlay: call.overlay.clone(),
             is_rehearsal: call.is_rehearsal,
             safeguard: call.safeguard.clone(),
+            earlier_outputs: Arc::clone(&call.earlier_outputs),
         }
     }
 }

@@ -146,6 +146,11 @@ impl Admitted {
         self.grant.member.tool.may_be_told_again(result).await
     }
 
+    /// Whether it may use the working folder in ways that we do not see.
+    pub fn uses_disk(&self) -> bool {
+        self.grant.member.uses_disk
+    }
+
     /// How far its reading and writing can go.
     pub fn reach(&self) -> Reach {
         self.grant.member.reach
@@ -219,9 +224,15 @@ impl Admitted {
             Ok(Err(panic)) => cut_short(format!("crashed: {}", panic_message(&*panic))),
             Err(_) => cut_short(format!("timed out after {time_limit:?}")),
         };
-        let Notes { trace, images, data } = context.notes.into_inner();
+        let Notes { mut trace, images, data } = context.notes.into_inner();
         output.images.extend(images);
         output.data = output.data.or(data).filter(|_| output.ok && context.call.wants_data);
+        for doubt in trace.doubts.drain(..) {
+            if !context.call.is_piped {
+                output.text += &format!("\n[{}]", doubt.message);
+            }
+            output.doubts.push(doubt);
+        }
         screen(ToolOutput { trace, ..output }, &grant.surroundings)
     }
 }

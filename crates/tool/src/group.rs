@@ -95,7 +95,7 @@ impl Group {
         self
     }
 
-    /// Sets whether results move by themselves, like the clock's. A rerun does not repeat such
+    /// Sets whether results move by themselves, like those of `recall`. A rerun does not repeat such
     /// reads to find out whether a task is stale. Default: no.
     #[must_use]
     pub fn volatile(mut self, volatile: bool) -> Self {

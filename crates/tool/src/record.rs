@@ -66,6 +66,10 @@ impl ToolOutput {
             ([], [file]) => vec![Passage::new(*file, None, 0..self.text.len())],
             (passages, _) => passages.to_vec(),
         };
-        self.ok.then(|| Output { passages, ..self.text.clone().into() })
+        self.ok.then(|| Output {
+            passages,
+            images: self.images.clone(),
+            ..self.text.clone().into()
+        })
     }
 }

@@ -15,7 +15,8 @@ pub(crate) fn screen(mut output: ToolOutput, surroundings: &Surroundings) -> Too
     redact_text(&mut output, surroundings);
     let names = output.images.iter_mut().map(|image| &mut image.name);
     let files = output.passages.iter_mut().map(|passage| &mut passage.file);
-    let messages = output.doubts.iter_mut().map(|doubt| &mut doubt.message);
+    let messages =
+        output.doubts.iter_mut().flat_map(|it| it.files.iter_mut().chain([&mut it.message]));
     for text in names.chain(files).chain(messages) {
         *text = surroundings.redact(take(text));
     }

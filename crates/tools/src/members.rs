@@ -49,34 +49,11 @@ pub(crate) fn read(workspace: &mut Workspace, path: &str) -> Result<(String, Vec
     }
 }
 
-/// The names of the members of the file `name`. One that cannot be opened has none, and says why
-/// when it is read.
-pub(crate) fn names_in(workspace: &Workspace, name: &str) -> Vec<String> {
-    let members = has_members(name).then(|| open(workspace, name).ok()).flatten();
+/// The names of the members of the file `name`, if it has any.
+pub(crate) fn names_in(workspace: &Workspace, name: &str) -> Result<Vec<String>, String> {
+    let members = has_members(name).then(|| open(workspace, name)).transpose()?;
     let names = members.iter().flat_map(Members::paths).map(|path| format!("{name}/{path}"));
-    names.filter(|name| !workspace.files.is_off_limits(name)).collect()
-}
-
-/// The names that `walk` gives from `path`, each with its members after it. `path` may lead into
-/// an archive or a mail.
-pub(crate) fn under<'w, I: Iterator<Item = String> + 'w>(
-    workspace: &'w Workspace,
-    path: Option<&str>,
-    walk: impl FnOnce(&str) -> I,
-) -> Result<(String, impl Iterator<Item = String> + 'w), ToolError> {
-    let inside = path.and_then(|path| split(workspace, path));
-    let outer = workspace.start_of_walk(inside.map(|(outer, _)| outer).or(path))?;
-    let start = match inside {
-        Some((_, inner)) => format!("{outer}/{inner}").trim_end_matches('/').to_owned(),
-        None => outer.clone(),
-    };
-    let with_members = |name: String| {
-        let members = names_in(workspace, &name);
-        [name].into_iter().chain(members)
-    };
-    let prefix = start.clone();
-    let is_under = move |name: &String| std::path::Path::new(name).starts_with(&prefix);
-    Ok((start, walk(&outer).flat_map(with_members).filter(is_under)))
+    Ok(names.filter(|name| !workspace.files.is_off_limits(name)).collect())
 }
 
 /// Reads many files without noting them as seen, and opens an archive once for all its members.

@@ -22,6 +22,8 @@ pub struct Sources {
     pub change: Option<String>,
     /// Whether the job stops, as if to wait, before anything that costs or changes something.
     pub is_forecast: bool,
+    /// Whether the job takes nothing from earlier runs, not even what people told them.
+    pub is_forced: bool,
 }
 
 /// One job's link to earlier runs.
@@ -80,6 +82,10 @@ impl JobCache {
     /// See [`Sources::recalled`].
     pub fn recalled(&self) -> Option<&[Section]> {
         self.sources.as_ref()?.recalled.as_deref()
+    }
+
+    pub(crate) fn is_forced(&self) -> bool {
+        self.sources.as_ref().is_some_and(|sources| sources.is_forced)
     }
 
     pub(crate) fn is_forecast(&self) -> bool {

@@ -234,7 +234,7 @@ impl EarlierRuns {
             replies: Some(self.replies.clone()),
             recalled: self.recalled.get(&recipe.digest()).cloned(),
             change,
-            is_forecast: false,
+            ..Sources::default()
         }
     }
 

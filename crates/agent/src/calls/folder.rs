@@ -26,7 +26,8 @@ pub struct RunFolder {
     pub ledger: FileLedger,
     /// What this run has replaced or removed there.
     pub backups: Arc<Backups>,
-    pub(super) history: Box<dyn History>,
+    /// What other runs have written there.
+    pub history: Box<dyn History>,
     /// Whether tasks that do not depend on each other have no fixed order.
     is_concurrent: bool,
     /// Held for reading by each call that may have written something that is not in the log yet.

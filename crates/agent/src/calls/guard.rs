@@ -18,6 +18,9 @@ const COMPILED: [&str; 6] = ["o", "a", "so", "d", "class", "pyc"];
 pub trait History: Send + Sync {
     /// Where the file at `path` got this content.
     async fn origin_of(&self, path: &str, content: &Digest) -> Origin;
+
+    /// Whether a run made the file at `path`.
+    async fn has_created(&self, path: &str) -> bool;
 }
 
 /// Where a file got its content.
@@ -49,8 +52,9 @@ impl WorkSet {
         let upstream = state.upstream_of(task).into_iter();
         let trees =
             upstream.filter_map(|id| Some(state.tree_of(id.clone(), state.task(id.as_str())?)));
-        let is_lacking = |task: &TaskState| {
-            task.status != TaskStatus::Completed && !task.replanned && task.items.is_none()
+        let is_lacking = |task: &TaskState| match &task.items {
+            Some(items) => items.is_empty(),
+            None => task.status != TaskStatus::Completed && !task.replanned,
         };
         Self(
             trees

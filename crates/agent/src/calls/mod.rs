@@ -16,7 +16,7 @@ use std::{
 use futures::future::join_all;
 use taskloom_folder::{FileView, Loss};
 use taskloom_journal::{RecordKind, Slot, Tape, TapeError};
-use taskloom_protocol::{Digest, Doubt, Effect, EventKind, Image, QuestionId, ToolCall};
+use taskloom_protocol::{Digest, Effect, EventKind, QuestionId, ToolCall};
 use taskloom_tool::{Admitted, CallContext, ListTable, Output, Reach, Scope, ToolOutput, Toolbox};
 
 use self::reuse::Course;
@@ -24,7 +24,7 @@ pub use self::{
     folder::RunFolder,
     guard::{History, Origin, WorkSet},
 };
-use crate::{CallRecord, JobCache, Stop, records::CallProof};
+use crate::{CallRecord, JobCache, Recheck, Stop, Trail, records::CallProof};
 
 /// Where a run's tools work, and what they may do unasked.
 pub struct ToolAccess {
@@ -44,6 +44,7 @@ pub struct Caller<'a> {
     /// The tools. A replay has none, since every result is on its tape.
     pub scope: Option<Arc<Scope>>,
     cache: &'a JobCache,
+    trail: &'a Trail,
     /// A digest of all that led to the next calls. An earlier run's call is the same one only if
     /// that is the same too.
     pub(crate) cause: Digest,
@@ -55,14 +56,14 @@ pub struct Caller<'a> {
     pub tables: BTreeMap<String, ListTable>,
     /// Whether results are to come with their data.
     pub wants_data: bool,
+    /// Whether their text goes into another call as it is.
+    pub is_piped: bool,
     /// Whether the calls only test the folder, so that making one again does no harm.
     pub is_check: bool,
     /// All that the calls have shown, if somebody wants to look quotes up.
     pub shown: Option<Vec<Output>>,
-    /// The doubts that came with the results, each once.
-    pub doubts: Vec<Doubt>,
-    /// Whether its model takes images. If not, each that has no text is a doubt.
-    pub takes_images: bool,
+    /// The files that an earlier run made and this one is yet to make again.
+    pub earlier_outputs: Arc<BTreeSet<String>>,
 }
 
 /// Where one call of a turn stands.
@@ -82,21 +83,27 @@ struct Request<'r> {
 
 impl<'a> Caller<'a> {
     /// A caller that may use the tools of `scope`, in the job that `cache` is for.
-    pub fn new(access: &'a ToolAccess, scope: Option<Arc<Scope>>, cache: &'a JobCache) -> Self {
+    pub fn new(
+        access: &'a ToolAccess,
+        scope: Option<Arc<Scope>>,
+        cache: &'a JobCache,
+        trail: &'a Trail,
+    ) -> Self {
         Self {
             access,
             scope,
             cache,
+            trail,
             cause: cache.recipe.clone(),
             seen: BTreeMap::new(),
             views: Vec::new(),
             result_tokens: None,
             tables: BTreeMap::new(),
             wants_data: false,
+            is_piped: false,
             is_check: false,
             shown: None,
-            doubts: Vec::new(),
-            takes_images: true,
+            earlier_outputs: Arc::default(),
         }
     }
 
@@ -138,6 +145,9 @@ impl<'a> Caller<'a> {
                 }
                 let record = record?;
                 self.take_note_of(&record);
+                if !self.is_check {
+                    self.trail.add(&record);
+                }
                 records.push(record);
             }
         }
@@ -149,13 +159,6 @@ impl<'a> Caller<'a> {
         self.seen.extend(record.output.trace.seen.clone());
         self.views.extend(record.output.trace.views.clone());
         self.shown.iter_mut().for_each(|shown| shown.extend(record.output.quotable()));
-        let unseen = record.output.images.iter().filter(|it| !self.takes_images && !it.has_text);
-        let unseen = Vec::from_iter(unseen.map(Image::unseen_doubt));
-        for doubt in record.output.doubts.iter().chain(&unseen) {
-            if !self.doubts.contains(doubt) {
-                self.doubts.push(doubt.clone());
-            }
-        }
     }
 
     fn admit(&self, slot: &Slot, call: &ToolCall) -> Result<Stage, Stop> {
@@ -196,7 +199,8 @@ impl<'a> Caller<'a> {
         }
         let ToolAccess { toolbox, folder, .. } = self.access;
         let is_write = admitted.effect() != Effect::Read;
-        let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
+        let is_bound_to_folder =
+            admitted.reach() == Reach::Sandbox || self.is_check || may_go_stale(&admitted);
         let folder_digest = match is_bound_to_folder {
             true => Box::pin(folder.digest_for(toolbox, tape)).await,
             false => None,
@@ -239,9 +243,11 @@ impl<'a> Caller<'a> {
             overlay: folder.overlay(tape.log()),
             safeguard: is_write.then(|| folder.safeguard(tape, request.identity(), agreed)),
             is_rehearsal: false,
+            earlier_outputs: Arc::clone(&self.earlier_outputs),
             result_tokens: self.result_tokens,
             views: self.views.clone(),
             wants_data: self.wants_data,
+            is_piped: self.is_piped,
             tables: self.tables.clone(),
         }
     }
@@ -253,6 +259,12 @@ impl Request<'_> {
         let Self { tape, slot, .. } = self;
         Digest::of(format!("{} {} {}", tape.log().run_id(), tape.id(), slot.place())).to_string()
     }
+}
+
+/// Whether a rerun must not repeat the call, though its result may rest on the folder.
+fn may_go_stale(call: &Admitted) -> bool {
+    let is_repeated = matches!(Recheck::of(call), Recheck::Repeat | Recheck::Exempt);
+    call.reach() == Reach::Outside && !is_repeated && call.uses_disk()
 }
 
 fn store(tape: &Tape, slot: &Slot, record: CallRecord) -> CallRecord {

@@ -50,6 +50,13 @@ impl Caller<'_> {
                 }
             }
             let mut output = self.run(request, &losses).await;
+            if output.trace.is_out_of_space {
+                request.stops().record(RecordKind::Input, &losses, None);
+                return Err(Stop::Endpoint(format!(
+                    "{} Free some space, and resume the run.",
+                    output.text
+                )));
+            }
             if output.trace.losses.is_empty() {
                 if admitted.effect() == Effect::Read {
                     output = Box::pin(self.compare_read(request, &proof.key, output)).await;

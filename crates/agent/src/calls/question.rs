@@ -15,7 +15,8 @@ impl Caller<'_> {
     ) -> Result<CallRecord, Stop> {
         let Request { tape, call, .. } = *request;
         let given = tape.log().state().questions.answers().get(&question.id).cloned();
-        if let Some(answer) = given.or_else(|| self.access.answers.get(&question.id).cloned()) {
+        let earlier = self.access.answers.get(&question.id).filter(|_| !self.cache.is_forced());
+        if let Some(answer) = given.or_else(|| earlier.cloned()) {
             let text = format!("The user answers: {answer}");
             return Ok(CallRecord::unrun(call, ToolOutput::text(text)));
         }

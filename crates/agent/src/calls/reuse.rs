@@ -5,14 +5,14 @@
 //! | A read that needs no approval | made again, and compared |
 //! | A file tool's write | worked out again, and not made if the disk has had it |
 //! | A sandboxed command, or a check | reused while the folder is as it was |
-//! | Any other | reused, with a warning that it was not checked |
+//! | Any other | reused, with a warning that it was not checked, and a doubt if the folder changed |
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use taskloom_folder::{FileChange, Loss, Overlay, Restoration, Workspace, changes};
 use taskloom_journal::RecordKind;
-use taskloom_protocol::{Digest, Effect, text::excerpt};
-use taskloom_tool::{CallContext, Reach, ToolOutput};
+use taskloom_protocol::{Digest, Doubt, DoubtKind, Effect, text::excerpt};
+use taskloom_tool::{CallContext, Reach, ToolError, ToolOutput};
 
 use super::{
     Caller, Request, ToolAccess,
@@ -57,6 +57,7 @@ impl Caller<'_> {
             return self.run_again(request, &because);
         }
         let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
+        let folder_then = earlier.proof.as_ref().and_then(|proof| proof.folder.as_ref());
         match Recheck::of(admitted) {
             Recheck::Repeat => return Ok(RUN),
             Recheck::NeedsApproval if !self.must_ask(request) => return Ok(RUN),
@@ -69,7 +70,6 @@ impl Caller<'_> {
                 return Ok(RUN);
             }
             _ if is_bound_to_folder => {
-                let folder_then = earlier.proof.as_ref().and_then(|proof| proof.folder.as_ref());
                 let is_same = folder_then.is_some() && folder_then == proof.folder.as_ref();
                 if !is_same || self.access.folder.ledger.has_new_content(&tape.log().state()) {
                     return self.run_again(request, "the folder that it ran in changed");
@@ -77,7 +77,18 @@ impl Caller<'_> {
             }
             _ => self.cache.warn_unchecked(tape, &call.name),
         }
-        self.put_back_files(request, proof, earlier, is_bound_to_folder).await
+        let mut earlier = Cow::Borrowed(earlier);
+        if !is_bound_to_folder && folder_then.is_some() && folder_then != proof.folder.as_ref() {
+            let message = format!(
+                "The folder has changed since {} ran, and a rerun does not repeat it. Force the \
+                 task to run it again.",
+                call.name
+            );
+            let doubts = &mut earlier.to_mut().output.doubts;
+            doubts.retain(|doubt| doubt.kind != DoubtKind::Stale);
+            doubts.push(Doubt::new(DoubtKind::Stale, message));
+        }
+        self.put_back_files(request, proof, &earlier, is_bound_to_folder).await
     }
 
     fn run_again(&self, request: &Request<'_>, because: &str) -> Result<Course, Stop> {
@@ -162,7 +173,7 @@ impl Caller<'_> {
             match files.with_workspace(&context, move |it| Restoration::plan(it, &recorded)).await.0
             {
                 Err(error) if can_run_again => return self.run_again(request, &error.to_string()),
-                Err(error) => tape.log().warn(error),
+                Err(error) => self.not_put_back(&error),
                 Ok(plan) if plan.is_empty() => {}
                 Ok(_) if self.cache.is_forecast() => {
                     self.cache.note(format!("{} is put back", first.path));
@@ -171,7 +182,7 @@ impl Caller<'_> {
                     Permission::Granted => {
                         let (result, made) =
                             files.with_workspace(&context, |it| plan.apply(it)).await;
-                        result.unwrap_or_else(|error| tape.log().warn(error));
+                        result.unwrap_or_else(|error| self.not_put_back(&error));
                         restored = made.changes;
                     }
                     Permission::Denied(output) => {
@@ -188,6 +199,11 @@ impl Caller<'_> {
         }
         let proof = CallProof { restored: Some(restored), ..proof.clone() };
         Ok(Course::Done(CallRecord { proof: Some(proof), ..earlier.clone() }.into()))
+    }
+
+    fn not_put_back(&self, cause: &ToolError) {
+        let message = format!("What an earlier run's call wrote could not be put back: {cause}");
+        self.trail.doubt(Doubt::new(DoubtKind::Undone, message));
     }
 
     /// What `recorded` came to for each path, as a change from what the disk holds now.

@@ -6,7 +6,7 @@ pub(crate) mod specialist;
 
 use std::sync::Arc;
 
-use taskloom_agent::{Agent, Backend, Budget, JobCache, Preamble};
+use taskloom_agent::{Agent, Backend, Budget, JobCache, Preamble, Trail};
 use taskloom_protocol::{Role, ToolSpec};
 
 use self::models::Models;
@@ -17,6 +17,8 @@ pub(crate) struct Agents {
     pub budget: Arc<Budget>,
     /// What the job that they work for may take from earlier runs.
     pub cache: Arc<JobCache>,
+    /// What that job's result rests on.
+    pub trail: Arc<Trail>,
     /// What the user adds to the prompts of the roles that work for them.
     instructions: Option<Arc<str>>,
     max_steps: u32,
@@ -35,6 +37,7 @@ impl Agents {
             models,
             budget: Arc::new(budget),
             cache: Arc::default(),
+            trail: Arc::default(),
             instructions: instructions.map(Arc::from),
             max_steps,
         }
@@ -46,7 +49,7 @@ impl Agents {
 
     /// The same agents, for the job that has this link to earlier runs.
     pub(crate) fn for_job(&self, cache: JobCache) -> Self {
-        Self { cache: Arc::new(cache), ..self.clone() }
+        Self { cache: Arc::new(cache), trail: Arc::default(), ..self.clone() }
     }
 
     /// A role's built-in prompt, with the user's instructions and these tools.
@@ -88,6 +91,7 @@ impl Agents {
             summarizer: &self.summarizer,
             budget: &self.budget,
             cache: &self.cache,
+            trail: &self.trail,
             closing: matches!(role, Role::Aggregator | Role::Summarizer),
             preamble,
             schema: None,

@@ -6,6 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use taskloom_journal::{Log, TapeId};
 use taskloom_plan::Catalog;
+use taskloom_protocol::Doubt;
 use taskloom_protocol::{Plan, Role, RunId, RunState};
 use taskloom_tool::{CallContext, GroupInfo, ToolOutput};
 use tokio::time::timeout;
@@ -23,6 +24,8 @@ pub struct CallResult {
     pub ok: bool,
     /// What a model would read: the result, or the error with advice.
     pub text: String,
+    /// Why the result may be wrong or incomplete.
+    pub doubts: Vec<Doubt>,
 }
 
 #[doc(hidden)]
@@ -82,7 +85,7 @@ impl Engine {
                 toolbox.shutdown().await;
                 let text =
                     ToolOutput::error(format!("no tool `{name}` was found, and {failure}")).text;
-                return Ok(CallResult { ok: false, text });
+                return Ok(CallResult { ok: false, text, doubts: Vec::new() });
             }
             // With every tool in scope, the refusal lists them.
             None => toolbox
@@ -92,17 +95,17 @@ impl Engine {
                 .map(|group| group.name)
                 .collect(),
         };
-        let ToolOutput { text, ok, .. } = match toolbox.scope(&groups).await?.admit(name, arguments)
-        {
-            Ok(admitted) => {
-                timeout(limit, admitted.run(run.context_outside_tasks())).await.unwrap_or_else(
-                    |_| ToolOutput::error(format!("the time limit of {limit:?} was reached")),
-                )
-            }
-            Err(refusal) => *refusal,
-        };
+        let ToolOutput { text, ok, doubts, .. } =
+            match toolbox.scope(&groups).await?.admit(name, arguments) {
+                Ok(admitted) => {
+                    timeout(limit, admitted.run(run.context_outside_tasks())).await.unwrap_or_else(
+                        |_| ToolOutput::error(format!("the time limit of {limit:?} was reached")),
+                    )
+                }
+                Err(refusal) => *refusal,
+            };
         toolbox.shutdown().await;
-        Ok(CallResult { ok, text })
+        Ok(CallResult { ok, text, doubts })
     }
 
     /// The rows of a table file as `query_table` reads them, each as an object.

@@ -97,12 +97,13 @@ impl Replay<'_> {
                 let planned = plan::plan(self.run.context(), Person::ThroughLog, tape, None).await;
                 same("the planner", tasks, &planned.map_err(|stop| diverged("the planner", stop))?)
             }
-            (EventKind::Replanned { tasks, .. }, Some(failed)) => {
+            (EventKind::Replanned { tasks, .. }, failed) => {
                 let number = self.run.log.state().replans.len() + 1;
                 let Some(tape) = self.tape(TapeId::Replan(number)) else { return Ok(()) };
-                let mut patch = replan(self.run.context(), tape, failed)
+                let mut patch = replan(self.run.context(), tape, failed.as_ref())
                     .await
-                    .map_err(|stop| diverged("the replan", stop))?;
+                    .map_err(|stop| diverged("the replan", stop))?
+                    .unwrap_or_default();
                 // The tasks that started while the planner was thinking were not replaced.
                 patch.retain(|task| tasks.iter().any(|applied| applied.id == task.id));
                 same("the replan", tasks, &patch)

@@ -102,5 +102,5 @@ pub(crate) struct Objection {
     /// What the model is told.
     pub reminder: String,
     /// What the user is told, if the answer stays as it is.
-    pub warning: Option<String>,
+    pub doubt: Option<taskloom_protocol::Doubt>,
 }

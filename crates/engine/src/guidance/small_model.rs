@@ -74,7 +74,7 @@ impl Guide for SmallModel {
         language::changes_script(instruction, prose).then(|| Objection {
             reminder: format!("{OTHER_LANGUAGE} {}", prefix_within(instruction, SAMPLE_TOKENS)),
             // Another language needs no pointing out.
-            warning: None,
+            doubt: None,
         })
     }
 

@@ -11,7 +11,7 @@ use taskloom_model::Guidance;
 use taskloom_protocol::{Digest, Role, ToolSpec};
 use taskloom_tool::Scope;
 
-use super::lists::Lists;
+use super::{deliverables::EarlierOutputs, lists::Lists};
 use crate::{
     agents::{Agents, models::AgentId},
     guidance::{self, Guide},
@@ -35,6 +35,7 @@ pub(crate) struct JobContext<'r> {
     pub memory: Option<&'r RunMemory>,
     pub lists: &'r Lists,
     pub preambles: &'r Preambles,
+    pub earlier_outputs: &'r EarlierOutputs,
     /// How often each sub-plan may be mended.
     pub inner_replans: u32,
 }
@@ -55,7 +56,7 @@ impl<'r> JobContext<'r> {
 
     /// A caller of the tools in `scope`.
     pub(crate) fn caller(self, scope: Option<Arc<Scope>>) -> Caller<'r> {
-        Caller::new(self.access, scope, &self.agents.cache)
+        Caller::new(self.access, scope, &self.agents.cache, &self.agents.trail)
     }
 
     /// A caller of one group's tools, and what the agent on `tape` is told of them.

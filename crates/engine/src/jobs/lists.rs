@@ -23,7 +23,11 @@ pub(crate) fn rows_of(state: &RunState, task: &TaskState) -> Option<Vec<Value>> 
             let output =
                 item.data().or(item.output()).filter(|_| item.status == TaskStatus::Completed);
             let error = || item.error().unwrap_or("it has not been done").to_owned();
-            item_row(input.clone(), output.cloned().ok_or_else(error))
+            let mut row = item_row(input.clone(), output.cloned().ok_or_else(error));
+            if let Some(doubt) = item.doubts().first().filter(|_| output.is_some()) {
+                row["_error"] = format!("In doubt: {}", doubt.message).into();
+            }
+            row
         };
         return Some(state.items_of(task).zip(inputs.iter()).map(row).collect());
     }

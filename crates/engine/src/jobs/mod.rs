@@ -4,6 +4,7 @@
 pub(crate) mod answer;
 pub(crate) mod check;
 pub(crate) mod context;
+pub(crate) mod deliverables;
 pub(crate) mod lists;
 pub(crate) mod memory;
 pub(crate) mod plan;

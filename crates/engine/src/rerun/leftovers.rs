@@ -65,7 +65,6 @@ pub(crate) async fn reconcile(
         &dropped,
         "put back as they were before the earlier run, since this run no longer writes them",
     );
-    result.unwrap_or_else(|error| log.warn(error));
     if !made.changes.is_empty() {
         let output = ToolOutput { trace: made, ..ToolOutput::text("Done.".into()) };
         let record = CallRecord::unrun(&ToolCall::new("", "reconcile", "{}"), output);
@@ -75,5 +74,5 @@ pub(crate) async fn reconcile(
         log.commit().await?;
     }
     folder.backups.close(&name);
-    Ok(())
+    result.map_err(Stop::failed)
 }

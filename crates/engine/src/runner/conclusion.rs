@@ -2,9 +2,11 @@
 
 use taskloom_agent::Stop;
 use taskloom_journal::{Log, TapeId};
-use taskloom_protocol::{EventKind, Role, RunState, RunStatus, TaskStatus, text::plain};
+use taskloom_protocol::{
+    Doubt, DoubtKind, EventKind, Role, RunState, RunStatus, TaskStatus, text::plain,
+};
 
-use super::{deadlines::Deadline, reusing, run::Run, steps::as_agent};
+use super::{audit, deadlines::Deadline, reusing, run::Run, steps::as_agent};
 use crate::{
     jobs::{
         answer::{self, Answer},
@@ -64,7 +66,9 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
     if run.earlier.is_some()
         && let Err(stop) = Box::pin(reconcile(run)).await
     {
-        run.log.warn(format!("the folder may still hold what an earlier run wrote: {stop}"));
+        let message = format!("The folder may still hold what an earlier run wrote: {stop}");
+        let doubt = Doubt::new(DoubtKind::Stale, message);
+        run.log.emit(None, EventKind::AnswerDoubted { doubt });
     }
     let mut gaps = answer::gaps(&run.log.state());
     let has_output = run.log.state().tasks().any(|(_, task)| task.output().is_some());
@@ -93,6 +97,21 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
     if !gaps.is_empty() {
         text = format!("{text}\n\nThis answer is incomplete:\n- {}", gaps.join("\n- "));
     }
+    for (task, doubt) in Box::pin(audit::doubts(run)).await {
+        run.log.emit(task.as_ref(), EventKind::AnswerDoubted { doubt });
+    }
+    // A worker's state has an event only once that is stored.
+    if run.settings.delegated.is_some()
+        && let Err(error) = run.log.commit().await
+    {
+        return Ending::failed(error);
+    }
+    let doubts = answer::doubts(&run.log.state());
+    // A typed answer must stay JSON, and the report has the doubts.
+    if !doubts.is_empty() && run.settings.answer_schema.is_none() {
+        text = format!("{text}\n\nThis answer is in doubt:\n- {}", doubts.join("\n- "));
+    }
+    gaps.extend(doubts);
     let is_repeat = run.earlier.as_ref().is_some_and(|earlier| earlier.gave(&text))
         && (saved.is_some() || is_sole_task(&run.log.state()));
     let is_sample = run.log.state().sample.is_some() && !gaps.is_empty();

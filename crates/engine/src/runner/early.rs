@@ -90,6 +90,8 @@ fn is_harmless(run: &Run, task: &TaskSpec) -> bool {
             let brought = agent.and_then(|name| catalog.agents.get(name)?.as_ref());
             !task.tools.is_empty() || brought.into_iter().flatten().all(is_read_only)
         }
+        // A query's text is another if a later task turns out to save it.
+        Work::Call(call) if call.tool == "query_table" => false,
         Work::Call(call) => toolbox.groups().iter().any(|group| {
             is_read_only(&group.name) && group.tools.iter().any(|tool| tool.name == call.tool)
         }),

@@ -52,7 +52,8 @@ pub(crate) async fn forecast(run: &Run, earlier: &RunState) -> Result<Vec<Foreca
     if !run.log.state().plan_accepted {
         return Ok(vec![Forecast::new("@planner", Prospect::Redo, "the earlier run has no plan")]);
     }
-    let limits = Limits { concurrency: 1, max_replans: 0, starts_early: false };
+    let limits =
+        Limits { concurrency: 1, max_replans: 0, starts_early: false, checks_deliverables: false };
     let mut coordinator = Coordinator::new(Snapshot::of(&run.log.state(), limits))?;
     let mut walk = Walk { run, earlier, unknown: HashSet::new() };
     let outdated = run.settings.outdated_plan.iter().map(|it| (Prospect::Redo, it.change()));

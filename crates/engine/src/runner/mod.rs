@@ -1,6 +1,7 @@
 //! Carries out what a run's `Coordinator` decides. All that is here serves both the runner in this
 //! process and workers, but for `local`, `early` and `forecast`.
 
+mod audit;
 pub(crate) mod conclusion;
 pub(crate) mod deadlines;
 mod driver;

@@ -38,7 +38,9 @@ fn agents_for(
     };
     let sources = run.earlier.as_ref().map(|earlier| {
         let sources = match tape.task().is_some_and(is_forced) {
-            true => Sources { change: Some("forced".into()), ..Sources::default() },
+            true => {
+                Sources { change: Some("forced".into()), is_forced: true, ..Sources::default() }
+            }
             false => sources(earlier),
         };
         let recalled = sources.recalled.filter(|_| !run.settings.has_other_memory);
@@ -61,6 +63,7 @@ pub(crate) async fn plan(
     let context = run.context().with_agents(&agents);
     let tasks = plan::plan(context, Person::ThroughLog, tape.clone(), proposals).await?;
     note_savings(&tape, agents.cache.saved());
+    note_planners_doubts(&tape, &agents);
     Ok(tasks)
 }
 
@@ -87,6 +90,7 @@ pub(crate) async fn attempt(run: &Run, id: &TaskId, tape: Tape) -> Attempt {
             let context = run.context().with_agents(agents);
             let progress = Box::pin(plan_inside(context, &assignment, &tape)).await?;
             note_savings(&tape, agents.cache.saved());
+            note_planners_doubts(&tape, agents);
             return Ok(progress);
         }
         Ok(Progress::Finished(work(run, agents, &assignment, resources, tape).await?.into()))
@@ -162,11 +166,20 @@ pub(super) fn agents_for_answer(run: &Run, tape: &Tape) -> Agents {
 pub(crate) async fn aggregate(run: &Run, tape: Tape) -> Result<Answer, Stop> {
     let agents = agents_for_answer(run, &tape);
     let text = answer::aggregate(run.context().with_agents(&agents), tape.clone()).await?;
+    for doubt in agents.trail.doubts() {
+        tape.log().emit(None, EventKind::AnswerDoubted { doubt });
+    }
     if agents.cache.is_all_reused() {
         return Ok(Answer { text, saved: Some(agents.cache.saved()) });
     }
     note_savings(&tape, agents.cache.saved());
     Ok(Answer::new(text))
+}
+
+fn note_planners_doubts(tape: &Tape, agents: &Agents) {
+    for doubt in agents.trail.doubts() {
+        tape.log().emit(None, EventKind::PlanDoubted { doubt });
+    }
 }
 
 fn note_savings(tape: &Tape, saved: Usage) {

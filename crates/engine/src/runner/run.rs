@@ -16,6 +16,7 @@ use crate::{
     history::FolderHistory,
     jobs::{
         context::{JobContext, Preambles},
+        deliverables::EarlierOutputs,
         lists::Lists,
     },
     rerun::Reuse,
@@ -40,6 +41,7 @@ pub(crate) struct Run {
     inner_replans: u32,
     lists: Arc<Lists>,
     preambles: Arc<Preambles>,
+    earlier_outputs: Arc<EarlierOutputs>,
 }
 
 /// What an engine gives a run.
@@ -101,6 +103,7 @@ impl Run {
                 concurrency,
                 max_replans: if replans { limits.max_replans } else { 0 },
                 starts_early: options.early_start != Some(false) && !needs_whole_plan,
+                checks_deliverables: replans,
             },
             inner_replans: if options.replan == Some(false) { 0 } else { limits.max_replans },
             settings: Arc::new(settings),
@@ -110,6 +113,7 @@ impl Run {
             is_forecast: false,
             lists: Arc::default(),
             preambles: Arc::default(),
+            earlier_outputs: Arc::default(),
         }
     }
 
@@ -125,6 +129,7 @@ impl Run {
             memory: self.memory.as_ref(),
             lists: &self.lists,
             preambles: &self.preambles,
+            earlier_outputs: &self.earlier_outputs,
             inner_replans: self.inner_replans,
         }
     }

@@ -22,6 +22,8 @@ pub(crate) enum JobOutput {
     /// A plan or a patch, which the runner keeps until it is recorded.
     Tasks(Vec<TaskSpec>),
     Progress(Progress),
+    /// No deliverable is missing that a patch could supply.
+    NothingToMend,
 }
 
 pub(crate) fn tape_of(state: &RunState, job: &Job) -> TapeId {
@@ -55,8 +57,9 @@ pub(crate) async fn work(
             as_agent(Role::Planner, None, planning).await.map(JobOutput::Tasks)
         }
         Job::Replan { failed, .. } => {
-            let replanning = Box::pin(async { replan(run.context(), tape, failed).await });
-            as_agent(Role::Planner, None, replanning).await.map(JobOutput::Tasks)
+            let replanning = Box::pin(async { replan(run.context(), tape, failed.as_ref()).await });
+            let patch = as_agent(Role::Planner, None, replanning).await?;
+            Ok(patch.map_or(JobOutput::NothingToMend, JobOutput::Tasks))
         }
         Job::Task(id) => {
             let attempt = reusing::attempt(run, id, tape).map(|attempt| attempt.result);
@@ -89,6 +92,7 @@ pub(crate) fn end(
             log.emit(job.task(), progress.into());
             end
         }
+        Ok(JobOutput::NothingToMend) => JobEnd::Completed,
         Err(Stop::Waiting) => JobEnd::Waiting,
         Err(Stop::Budget(limit)) => JobEnd::LimitReached(limit),
         Err(stop) => return Err(stop),
@@ -117,7 +121,7 @@ pub(crate) fn record(log: &Log, change: Change, mut draft: Vec<TaskSpec>) {
         Change::Replanned { round, .. } if log.state().replans.len() > round => {}
         Change::Replanned { failed, applied, revived, .. } => {
             draft.retain(|task| applied.contains(&task.id));
-            log.emit(Some(&failed), EventKind::Replanned { tasks: draft, revived });
+            log.emit(failed.as_ref(), EventKind::Replanned { tasks: draft, revived });
         }
         Change::Skipped(skips) => {
             for (task, because) in skips {

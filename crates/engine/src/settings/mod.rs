@@ -4,7 +4,10 @@ mod confine;
 pub(crate) mod options;
 pub(crate) mod outdated_plan;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,6 +33,9 @@ pub(crate) struct Settings {
     pub origin: Origin,
     /// A written plan's inputs, each with its value as the default.
     pub inputs: BTreeMap<String, Input>,
+    /// The inputs whose values were given, and so outlast an edit of their defaults. None if the
+    /// run did not record that.
+    pub given_inputs: Option<BTreeSet<String>>,
     /// A written plan's goal before its inputs were filled in.
     pub goal_template: String,
     pub answer_schema: Option<Value>,

@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use taskloom_protocol::{TaskSpec, text::excerpt};
+use taskloom_protocol::{Doubt, DoubtKind, Plan, TaskSpec, text::excerpt};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OutdatedPlan {
     pub tasks: Vec<TaskSpec>,
+    #[serde(default)]
+    pub deliverables: Vec<String>,
     pub gained: Vec<String>,
     pub lost: Vec<String>,
 }
@@ -25,7 +27,8 @@ pub(crate) fn names_any(tasks: &[TaskSpec], files: &[String]) -> bool {
 
 impl OutdatedPlan {
     /// None if the plan, which was made for the files `then`, is as good for those of `now`.
-    pub(crate) fn of(tasks: &[TaskSpec], then: &[String], now: &[String]) -> Option<Self> {
+    pub(crate) fn of(plan: &Plan, then: &[String], now: &[String]) -> Option<Self> {
+        let tasks = &plan.tasks;
         let [old, new] = [then, now].map(BTreeSet::from_iter);
         let is_named = |file: &&&String| names_any(tasks, std::slice::from_ref(file));
         let gained =
@@ -34,6 +37,7 @@ impl OutdatedPlan {
         let has_changed = !gained.is_empty() || !lost.is_empty();
         (has_changed && names_any(tasks, then)).then(|| Self {
             tasks: tasks.to_vec(),
+            deliverables: plan.deliverables.clone(),
             gained,
             lost,
         })
@@ -48,8 +52,11 @@ impl OutdatedPlan {
         format!("the folder has {}", Vec::from_iter(lists).join(", and "))
     }
 
-    pub(crate) fn warning(&self) -> String {
-        format!("the plan names files one by one and was kept, though {}", self.change())
+    /// The doubt of a run that keeps the plan as it is.
+    pub(crate) fn doubt(&self) -> Doubt {
+        let change = self.change();
+        let message = format!("The plan names files one by one and was kept, though {change}.");
+        Doubt::new(DoubtKind::Stale, message)
     }
 
     /// The plan with `patch` applied, and without the other tasks that name a lost file.

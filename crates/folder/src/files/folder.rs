@@ -10,7 +10,7 @@ use std::{
 
 use rustix::io::Errno;
 
-use super::disk::{Disk, folders_above, is_a_folder, join, parent_of};
+use super::disk::{Disk, folders_above, is_a_folder, is_absence, join, parent_of};
 use crate::{Content, Overlay};
 
 /// As many links as Linux follows in one path.
@@ -30,6 +30,16 @@ pub(super) enum Kind {
     Folder,
     Link,
     Special,
+}
+
+/// What one folder holds.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// By whole name, in order.
+    pub entries: Vec<(String, Kind)>,
+    /// Those whose names are not UTF-8, spelled as nearly as can be.
+    pub misnamed: Vec<(String, Kind)>,
+    pub is_unreadable: bool,
 }
 
 impl From<cap_std::fs::FileType> for Kind {
@@ -113,7 +123,14 @@ impl Folder {
 
     /// What `folder` holds, by whole name and in order.
     pub(super) fn entries(&self, folder: &str) -> Vec<(String, Kind)> {
-        self.view().entries(folder).collect()
+        self.listing(folder).entries
+    }
+
+    pub(super) fn listing(&self, folder: &str) -> Listing {
+        let mut listing = Listing::default();
+        listing.entries = self.view().entries(folder, &mut listing).collect();
+        listing.misnamed.sort_by(|a, b| a.0.cmp(&b.0));
+        listing
     }
 
     fn view(&self) -> View<'_> {
@@ -151,7 +168,7 @@ struct View<'a> {
     overlay: &'a Overlay,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
     fn cover(&self, name: &str) -> Option<Cover<'_>> {
         let overlaid = self.overlay.files.get(name)?;
         Some(overlaid.as_ref().map_or(Cover::Absent, Cover::Content))
@@ -185,19 +202,30 @@ impl View<'_> {
             return Some(Kind::Folder);
         }
         let is_hidden = if on_disk? == Kind::Folder {
-            self.covered_under(name).next().is_some() && self.entries(name).next().is_none()
+            self.covered_under(name).next().is_some()
+                && self.entries(name, &mut Listing::default()).next().is_none()
         } else {
             self.cover(name).is_some()
         };
         on_disk.filter(|_| !is_hidden && !self.is_below_covering_file(name))
     }
 
-    fn entries(&self, folder: &str) -> impl Iterator<Item = (String, Kind)> {
+    /// What cannot be given goes to `rest`.
+    fn entries(
+        &self,
+        folder: &str,
+        rest: &mut Listing,
+    ) -> impl Iterator<Item = (String, Kind)> + use<'_, 'a> {
         let mut on_disk = BTreeMap::new();
         let listed = self.disk.dir.read_dir(Path::new(".").join(folder));
+        rest.is_unreadable = listed.as_ref().is_err_and(|error| !is_absence(error));
         for entry in listed.into_iter().flatten().flatten() {
-            if let Some(name) = entry.file_name().to_str() {
-                on_disk.insert(join(folder, name), entry.file_type().ok().map(Kind::from));
+            let (name, kind) = (entry.file_name(), entry.file_type().ok().map(Kind::from));
+            match name.to_str() {
+                Some(name) => drop(on_disk.insert(join(folder, name), kind)),
+                None => {
+                    rest.misnamed.extend(kind.map(|it| (join(folder, &name.to_string_lossy()), it)))
+                }
             }
         }
         for below in self.covered_under(folder).filter(|it| it.strip_suffix('/') != Some(folder)) {

@@ -3,15 +3,12 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt, path::Path};
 
-use super::{MAX_FILES, Workspace};
+use super::{MAX_FILES, MembersOf, Workspace};
 
 /// Past this many folders, the deepest are counted with the folder above them.
 const MAX_FOLDERS: usize = 100;
 const MAX_TYPES_IN_FOLDER: usize = 5;
 const FEW_NAMES: usize = 5;
-
-/// Gives the names of the files inside a file, if that is an archive or a mail.
-pub type MembersOf = fn(&Workspace, &str) -> Vec<String>;
 
 /// What the working folder holds. It displays as a model should read it.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +35,8 @@ struct FolderSummary {
 impl FolderListing {
     /// Lists `workspace` with at most `max_names` names.
     pub fn of(workspace: &Workspace, max_names: usize, members_of: MembersOf) -> Self {
-        let with_members = |name: String| members_of(workspace, &name).into_iter().chain([name]);
+        let with_members =
+            |name: String| members_of(workspace, &name).into_iter().flatten().chain([name]);
         let files = workspace.walk("", None).flat_map(with_members);
         let mut files: Vec<_> = files.take(MAX_FILES).collect();
         if files.len() == MAX_FILES {

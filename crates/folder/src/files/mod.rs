@@ -7,6 +7,7 @@ mod comparison;
 mod disk;
 mod drafts;
 mod folder;
+mod glob;
 mod listing;
 mod missing;
 mod off_limits;
@@ -19,7 +20,7 @@ mod view;
 mod walk;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     io,
     ops::Range,
     path::{Path, PathBuf},
@@ -45,7 +46,8 @@ pub use self::{
     comparison::Comparison,
     disk::{DRAFT_PREFIX, WRITE_LOCK},
     folder::Folder,
-    listing::{FolderListing, MembersOf},
+    glob::{Matches, MembersOf, WILDCARDS},
+    listing::FolderListing,
     old_stash::recover,
     restore::Restoration,
     view::{Coverage, FileView},
@@ -149,6 +151,8 @@ pub struct WorkspaceOptions {
     pub is_rehearsal: bool,
     /// What keeps the call from destroying anything. A call that is part of no run has none.
     pub safeguard: Option<Safeguard>,
+    /// See [`Workspace::earlier_outputs`].
+    pub earlier_outputs: Arc<BTreeSet<String>>,
 }
 
 /// One call's access to the working folder.
@@ -163,6 +167,7 @@ pub struct Workspace {
     pub abandoned: Arc<AtomicBool>,
     is_rehearsal: bool,
     safeguard: Option<Safeguard>,
+    earlier_outputs: Arc<BTreeSet<String>>,
     protected: Vec<PathBuf>,
     shared: Arc<SharedFolder>,
 }
@@ -173,12 +178,27 @@ impl Workspace {
         call: WorkspaceOptions,
         abandoned: Arc<AtomicBool>,
     ) -> Result<Self, FolderError> {
-        let WorkspaceOptions { workdir, overlay, is_rehearsal, safeguard } = call;
+        let WorkspaceOptions { workdir, overlay, is_rehearsal, safeguard, earlier_outputs } = call;
         let folder = Folder::new(Disk::open(&workdir)?, overlay);
         let protected = files.protected_in(&folder.disk);
         let shared = files.shared_folder(&workdir);
         let trace = Trace::default();
-        Ok(Self { files, folder, trace, abandoned, is_rehearsal, safeguard, protected, shared })
+        Ok(Self {
+            files,
+            folder,
+            trace,
+            abandoned,
+            is_rehearsal,
+            safeguard,
+            earlier_outputs,
+            protected,
+            shared,
+        })
+    }
+
+    /// The files that an earlier run made and this one is yet to make again. They are no inputs.
+    pub fn earlier_outputs(&self) -> &BTreeSet<String> {
+        &self.earlier_outputs
     }
 
     /// Fails once nobody waits for the result.

@@ -44,7 +44,12 @@ impl Workspace {
                     self.announce(&change)?;
                     disk.replace(&found, Source::Bytes(bytes), None)
                 };
-                write().map_err(|error| cannot_write(name, &error))?;
+                if let Err(error) = write() {
+                    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+                    let kinds = [StorageFull, QuotaExceeded, FileTooLarge];
+                    self.trace.is_out_of_space = kinds.contains(&error.kind());
+                    return Err(cannot_write(name, &error).into());
+                }
             }
         }
         self.trace.changes.push(change);

@@ -1,9 +1,9 @@
-//! Finds the files that an agent may see, in an order that never varies.
+//! The one rule for what the folder's files are. Listings, searches and globs all go by it, in an
+//! order that never varies. It leaves out clutter, hidden files and what a build made.
 
-use std::{iter, path::Path, vec};
+use std::{collections::HashSet, iter, path::Path, vec};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use taskloom_protocol::ToolError;
 
 use super::{
     Workspace,
@@ -12,75 +12,129 @@ use super::{
 };
 use crate::Content;
 
+/// What systems, editors and installers leave beside a person's files.
+const CLUTTER: &str = "__MACOSX $RECYCLE.BIN lost+found Thumbs.db desktop.ini node_modules \
+                       __pycache__ .git .DS_Store .ipynb_checkpoints";
+/// How the names of lock files, resource forks and wastebaskets begin.
+const CLUTTER_PREFIXES: [&str; 5] = ["~$", ".~lock.", "._", ".Trash", DRAFT_PREFIX];
+/// The folders and extensions that are a build's output if Git ignores them. Anything else that it
+/// ignores is often the data itself.
+const BUILD_FOLDERS: &str =
+    "build dist target bin obj vendor coverage htmlcov venv env _site _build deps Pods";
+const BUILD_EXTENSIONS: &str = "o a so dll exe class jar pyc map d egg-info";
+
+/// What a walk comes to.
+pub(super) enum Entry {
+    File(String),
+    /// A second name of a file that the walk comes to by itself.
+    Alias {
+        name: String,
+        target: String,
+    },
+    BrokenLink(String),
+    /// A file, or a folder that may hold some, and why it cannot be taken.
+    OutOfReach {
+        name: String,
+        is_folder: bool,
+        reason: &'static str,
+    },
+}
+
 impl Workspace {
-    /// The names of the readable files under `start`, at most `depth` folders down. `.gitignore`
-    /// files count from the working folder down, but `start` is entered even if one names it.
+    /// The names of the files under `start`, at most `depth` folders down.
     pub fn walk(&self, start: &str, depth: Option<usize>) -> impl Iterator<Item = String> {
-        self.walk_with(start, depth, true)
+        self.entries_under(start, depth, false).filter_map(|entry| match entry {
+            Entry::File(name) => Some(name),
+            Entry::Alias { .. } | Entry::OutOfReach { .. } | Entry::BrokenLink(_) => None,
+        })
     }
 
-    /// As [`walk`](Self::walk), with the files that Git ignores too.
-    pub fn walk_all(&self, start: &str, depth: Option<usize>) -> impl Iterator<Item = String> {
-        self.walk_with(start, depth, false)
-    }
-
-    fn walk_with(
+    /// `start` itself is entered whatever it is called.
+    pub(super) fn entries_under(
         &self,
         start: &str,
         depth: Option<usize>,
-        heeds_gitignore: bool,
-    ) -> impl Iterator<Item = String> {
-        let mut walk =
-            Walk { workspace: self, rules: Vec::new(), open: Vec::new(), depth, heeds_gitignore };
-        let mut lone_file = None;
+        with_hidden: bool,
+    ) -> impl Iterator<Item = Entry> {
+        let mut walk = Walk {
+            workspace: self,
+            start: start.to_owned(),
+            rules: Vec::new(),
+            open: Vec::new(),
+            found: Vec::new(),
+            linked: HashSet::new(),
+            depth,
+            with_hidden,
+            is_repository: self.folder.exists(".git"),
+        };
         match self.folder.kind(start) {
-            Some(Kind::Folder) => walk.begin_at(start),
-            Some(kind) if self.is_visible(start, kind) => lone_file = Some(start.to_owned()),
+            Some(Kind::Folder) => walk.begin(),
+            Some(Kind::File) if !self.is_off_limits(start) => {
+                walk.found.push(Entry::File(start.into()))
+            }
             _ => {}
         }
-        lone_file.into_iter().chain(iter::from_fn(move || walk.next_file()))
+        iter::from_fn(move || walk.next_entry())
     }
+}
 
-    /// The name of an existing file or folder to walk from.
-    pub fn start_of_walk(&self, path: Option<&str>) -> Result<String, ToolError> {
-        let path = path.unwrap_or(".");
-        let name = self.readable(path)?;
-        if self.folder.exists(&name) { Ok(name) } else { Err(self.missing(path))? }
-    }
-
-    fn is_visible(&self, name: &str, kind: Kind) -> bool {
-        match kind {
-            Kind::File => !self.is_off_limits(name),
-            Kind::Link => self.readable(name).is_ok_and(|target| self.folder.is_file(&target)),
-            Kind::Folder | Kind::Special => false,
-        }
-    }
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry == word)
 }
 
 struct Walk<'a> {
     workspace: &'a Workspace,
+    start: String,
     /// The `.gitignore` of each folder from the working folder down to the current one.
     rules: Vec<Gitignore>,
     /// The entries that are left in each folder from the start down to the current one.
     open: Vec<vec::IntoIter<(String, Kind)>>,
+    /// What is to be given before the walk goes on.
+    found: Vec<Entry>,
+    /// The folders that links have led to.
+    linked: HashSet<String>,
     depth: Option<usize>,
-    heeds_gitignore: bool,
+    with_hidden: bool,
+    /// In a repository, a hidden file that Git does not ignore is part of the project.
+    is_repository: bool,
 }
 
 impl Walk<'_> {
-    fn begin_at(&mut self, start: &str) {
+    fn begin(&mut self) {
+        let start = self.start.clone();
         if !start.is_empty() {
-            let above: Vec<_> = folders_above(start).chain([""]).collect();
+            let above: Vec<_> = folders_above(&start).chain([""]).collect();
             self.rules = above.into_iter().rev().map(|folder| self.rules_in(folder)).collect();
         }
-        self.enter(start);
+        self.enter(&start, &start);
     }
 
-    fn enter(&mut self, folder: &str) {
-        if self.depth.is_none_or(|depth| self.open.len() < depth) {
-            self.rules.push(self.rules_in(folder));
-            self.open.push(self.workspace.folder.entries(folder).into_iter());
+    /// Goes into `folder`, whose entries are given under `name`.
+    fn enter(&mut self, name: &str, folder: &str) {
+        if self.depth.is_some_and(|depth| self.open.len() >= depth) {
+            return;
         }
+        let mut listing = self.workspace.folder.listing(folder);
+        if name != folder {
+            listing.entries.retain(|(entry, _)| self.workspace.readable(entry).is_ok());
+            for (entry, _) in listing.entries.iter_mut().chain(&mut listing.misnamed) {
+                *entry = join(name, own_name(entry));
+            }
+        }
+        if listing.is_unreadable {
+            self.note(name.to_owned(), true, "it cannot be opened");
+        }
+        for (entry, kind) in listing.misnamed.into_iter().rev() {
+            if !self.is_skipped(&entry, kind) {
+                self.note(entry, kind == Kind::Folder, "its name is not UTF-8. Rename it");
+            }
+        }
+        self.rules.push(self.rules_in(name));
+        self.open.push(listing.entries.into_iter());
+    }
+
+    fn note(&mut self, name: String, is_folder: bool, reason: &'static str) {
+        self.found.push(Entry::OutOfReach { name, is_folder, reason });
     }
 
     fn rules_in(&self, folder: &str) -> Gitignore {
@@ -88,30 +142,89 @@ impl Walk<'_> {
         file.ok().flatten().map_or_else(Gitignore::empty, |bytes| ignore_rules(folder, &bytes))
     }
 
-    fn next_file(&mut self) -> Option<String> {
+    fn next_entry(&mut self) -> Option<Entry> {
         loop {
             self.workspace.go_on().ok()?;
+            if let Some(entry) = self.found.pop() {
+                return Some(entry);
+            }
             match self.open.last_mut()?.next() {
                 None => {
                     self.open.pop();
                     self.rules.pop();
                 }
                 Some((name, kind)) if self.is_skipped(&name, kind) => {}
-                Some((name, Kind::Folder)) => self.enter(&name),
-                Some((name, kind)) if self.workspace.is_visible(&name, kind) => return Some(name),
-                Some(_) => {}
+                Some((name, Kind::Folder)) if self.linked.is_empty() => self.enter(&name, &name),
+                Some((name, Kind::Folder)) => {
+                    self.enter(&name, &self.workspace.folder.locate(&name).unwrap_or(name.clone()));
+                }
+                Some((name, Kind::File)) => return Some(Entry::File(name)),
+                Some((name, Kind::Link)) => self.follow(name),
+                Some((_, Kind::Special)) => {}
             }
         }
     }
 
-    fn is_skipped(&self, name: &str, kind: Kind) -> bool {
-        let own_name = name.rsplit('/').next().unwrap_or(name);
-        let is_folder = kind == Kind::Folder;
-        own_name == ".git"
-            || own_name.starts_with(DRAFT_PREFIX)
-            || is_folder && self.workspace.protectors(name).next().is_some()
-            || self.heeds_gitignore && is_ignored(&self.rules, name, is_folder)
+    /// A link counts as what it leads to, unless the walk comes to that anyway.
+    fn follow(&mut self, link: String) {
+        let folder = &self.workspace.folder;
+        let Some(target) = folder.locate(&link) else {
+            let reason = "it is a link that leads out of the working folder";
+            return match folder.root.join(&link).canonicalize() {
+                Ok(end) if !end.starts_with(&folder.root) => self.note(link, end.is_dir(), reason),
+                _ => self.found.push(Entry::BrokenLink(link)),
+            };
+        };
+        if Path::new(&self.start).starts_with(&target) || self.workspace.readable(&link).is_err() {
+            return;
+        }
+        match (folder.kind(&target), self.comes_to(&target)) {
+            (Some(Kind::File), false) => self.found.push(Entry::File(link)),
+            (Some(Kind::File), true) => self.found.push(Entry::Alias { name: link, target }),
+            (Some(Kind::Folder), false) if self.linked.insert(target.clone()) => {
+                self.enter(&link, &target);
+            }
+            _ => {}
+        }
     }
+
+    /// Whether the walk comes to `name` without a link.
+    fn comes_to(&self, name: &str) -> bool {
+        let Ok(inside) = Path::new(name).strip_prefix(&self.start) else { return false };
+        let steps = inside.iter().count();
+        let kind = self.workspace.folder.kind(name).unwrap_or(Kind::File);
+        self.depth.is_none_or(|depth| steps <= depth)
+            && !self.is_skipped(name, kind)
+            && !folders_above(name).take(steps - 1).any(|it| self.is_skipped(it, Kind::Folder))
+    }
+
+    fn is_skipped(&self, name: &str, kind: Kind) -> bool {
+        let own_name = own_name(name);
+        let is_folder = kind == Kind::Folder;
+        let is_ignored = || is_ignored(&self.rules, name, is_folder);
+        let extension = own_name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let is_clutter = is_among(CLUTTER, own_name)
+            || CLUTTER_PREFIXES.iter().any(|prefix| own_name.starts_with(prefix));
+        let is_hidden = own_name.starts_with('.') && !self.with_hidden;
+        let may_be_built =
+            is_among(BUILD_EXTENSIONS, extension) || is_folder && is_among(BUILD_FOLDERS, own_name);
+        let has = |mark| self.workspace.folder.exists(&join(name, mark));
+        is_clutter
+            || is_hidden && (!self.is_repository || is_ignored())
+            || may_be_built && is_ignored()
+            || match is_folder {
+                true => {
+                    self.workspace.protectors(name).next().is_some()
+                        || has("CACHEDIR.TAG")
+                        || has("pyvenv.cfg")
+                }
+                false => self.workspace.is_off_limits(name),
+            }
+    }
+}
+
+pub(super) fn own_name(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
 }
 
 /// The rules of the `.gitignore` in `folder`, which holds `bytes`.

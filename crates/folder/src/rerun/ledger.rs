@@ -114,6 +114,12 @@ impl FileLedger {
         view.written.contains_key(path).then(|| view.versions.contains(content.digest().as_str()))
     }
 
+    /// Whether the run has written this file, or reused a write of it.
+    pub fn has_made(&self, state: &RunState, path: &str) -> bool {
+        let view = self.view(state);
+        view.written.contains_key(path) || view.reused.contains(path)
+    }
+
     /// Whether the run has reused a write of this file.
     pub fn has_reused(&self, state: &RunState, path: &str) -> bool {
         self.view(state).reused.contains(path)

@@ -71,12 +71,12 @@ impl QuoteIndex {
             return None;
         }
         let starts = self.normalized.text.match_indices(wanted).map(|(start, _)| start);
-        let keeps_numbers_whole = |&start: &usize| {
-            [start, start + wanted.len()]
-                .iter()
-                .all(|&edge| !self.normalized.is_inside_number(edge))
+        let keeps_the_meaning = |&start: &usize| {
+            [start, start + wanted.len()].iter().all(|&edge| {
+                !self.normalized.is_inside_number(edge) && !self.normalized.is_inside_word(edge)
+            }) && !self.normalized.follows_negation(start)
         };
-        let mut sources = starts.filter(keeps_numbers_whole).map(|start| self.source_at(start));
+        let mut sources = starts.filter(keeps_the_meaning).map(|start| self.source_at(start));
         let first = sources.next()?;
         [first].into_iter().chain(sources).find(|source| source.file.is_some()).or(Some(first))
     }
@@ -100,8 +100,10 @@ impl QuoteIndex {
 #[derive(Clone, Debug, Default)]
 struct NormalizedText {
     text: String,
-    /// The positions at which spacing stood after a digit or a separator, in order.
+    /// The positions at which spacing stood, in order.
     gaps: Vec<usize>,
+    /// Those at which a hyphen stood before a letter.
+    hyphens: Vec<usize>,
 }
 
 impl NormalizedText {
@@ -122,6 +124,8 @@ impl NormalizedText {
                     // It may only have broken a word at the end of a line. Before a digit it counts.
                     if character.is_alphabetic() && self.text.ends_with('-') {
                         self.text.pop();
+                        self.gaps.pop_if(|gap| *gap > self.text.len());
+                        self.hyphens.push(self.text.len());
                     }
                     self.text.push(character);
                 }
@@ -130,10 +134,36 @@ impl NormalizedText {
     }
 
     fn note_gap(&mut self) {
-        let may_be_in_number = self.text.ends_with(|last| matches!(last, '0'..='9' | '.' | ','));
-        if may_be_in_number && self.gaps.last() != Some(&self.text.len()) {
+        if self.gaps.last() != Some(&self.text.len()) {
             self.gaps.push(self.text.len());
         }
+    }
+
+    /// Whether `position` is between two letters of a word. Scripts without letter case mostly have no
+    /// spaces either.
+    fn is_inside_word(&self, position: usize) -> bool {
+        let (before, after) = self.text.split_at(position);
+        [before.chars().next_back(), after.chars().next()]
+            .iter()
+            .all(|it| it.is_some_and(char::is_lowercase))
+            && [&self.gaps, &self.hyphens].iter().all(|it| it.binary_search(&position).is_err())
+    }
+
+    /// Whether a minus sign, or a prefix such as `non-`, is joined to what starts at `position`.
+    fn follows_negation(&self, position: usize) -> bool {
+        let is_joined = |position: usize| self.gaps.binary_search(&position).is_err();
+        let (before, after) = self.text.split_at(position);
+        let is_prefix = |prefix: &&str| {
+            before.ends_with(prefix) && !self.is_inside_word(position - prefix.len())
+        };
+        // Between two words or numbers, it is a hyphen.
+        let is_sign =
+            |rest: &str| !(rest.ends_with(char::is_alphanumeric) && is_joined(rest.len()));
+        let is_number =
+            after.trim_start_matches(['$', '€', '£']).starts_with(|it: char| it.is_ascii_digit());
+        is_joined(position)
+            && (["non", "un", "not", "no"].iter().any(is_prefix)
+                || is_number && before.strip_suffix('-').is_some_and(is_sign))
     }
 
     /// Whether `position` is between two characters of a number such as `1,200.50`.

@@ -152,12 +152,12 @@ async fn a_server_that_refuses_every_adjustment_runs_out_of_them() {
 }
 
 #[tokio::test]
-async fn a_prompt_that_the_server_cut_short_is_warned_of() {
+async fn a_prompt_that_the_server_cut_short_is_a_doubt() {
     let messages = [Message::User("word ".repeat(5000))];
-    for (tokens_read, warnings) in [(2050, 1), (5010, 0)] {
+    for (tokens_read, doubts) in [(2050, 1), (5010, 0)] {
         let server = Server::start(says_after_reading("ok", tokens_read)).await;
         let (_, heard) = listen(&server.model(""), request(&messages, &[])).await;
-        assert_eq!(heard.warnings.len(), warnings);
-        assert!(heard.warnings.iter().all(|warning| warning.contains("OLLAMA_CONTEXT_LENGTH")));
+        assert_eq!(heard.doubts.len(), doubts);
+        assert!(heard.doubts.iter().all(|doubt| doubt.contains("OLLAMA_CONTEXT_LENGTH")));
     }
 }

@@ -112,7 +112,7 @@ async fn a_refusal_gives_a_notice_and_is_remembered_only_if_it_is_about_all_imag
         for _ in 0..2 {
             let (reply, heard) = listen(&model, request(&two_scans(), &tools())).await;
             assert_eq!(reply.unwrap().turn.text, "ok");
-            assert!(heard.warnings.concat().contains("not shown some images"), "{message}");
+            assert!(heard.doubts.concat().contains("not shown some images"), "{message}");
             assert!(server.last_body().await.to_string().contains("You cannot see `a.png`"));
         }
         assert_eq!(server.requests().await.len(), if is_remembered { 3 } else { 4 }, "{message}");

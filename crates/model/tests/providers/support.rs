@@ -117,6 +117,7 @@ pub struct Heard {
     pub restarts: usize,
     pub delays: Vec<std::time::Duration>,
     pub warnings: Vec<String>,
+    pub doubts: Vec<String>,
 }
 
 pub async fn listen(
@@ -131,6 +132,7 @@ pub async fn listen(
             ModelProgress::Restart => (heard.pieces, heard.restarts) = (vec![], heard.restarts + 1),
             ModelProgress::Delay { delay, .. } => heard.delays.push(delay),
             ModelProgress::Warning(warning) => heard.warnings.push(warning.into()),
+            ModelProgress::Doubt(doubt) => heard.doubts.push(doubt.message.clone()),
             _ => {}
         }
     };

@@ -20,6 +20,22 @@ pub fn parse_reply(text: &str) -> Result<Vec<TaskSpec>, PlanError> {
     stream.finish().map(|()| tasks)
 }
 
+/// The files that a planner says must exist when the run ends.
+pub fn deliverables_in(text: &str) -> Vec<String> {
+    let lists = embedded_json(text).filter_map(|json| json["deliverables"].as_array().cloned());
+    let paths = lists.flatten().filter_map(|path| Some(path.as_str()?.trim().to_owned()));
+    // Some planners describe the answer there.
+    paths
+        .filter(|path| {
+            path.ends_with('/') || std::path::Path::new(path).extension().is_some_and(is_extension)
+        })
+        .collect()
+}
+
+fn is_extension(text: &std::ffi::OsStr) -> bool {
+    !text.is_empty() && text.as_encoded_bytes().iter().all(u8::is_ascii_alphanumeric)
+}
+
 /// The keys of a reply's tasks that a planner may not set, or that do not exist.
 pub fn ignored_keys(text: &str) -> BTreeSet<String> {
     let mut stream = TaskStream::default();

@@ -177,6 +177,16 @@ impl Scheduler {
         }
     }
 
+    /// Begins a replan, if one is left to give. [`poll`](Self::poll) does this after a failure.
+    pub fn begin_replan(&mut self) -> bool {
+        if !self.closed || self.replanning || self.replans_left == 0 {
+            return false;
+        }
+        self.replanning = true;
+        self.replans_left -= 1;
+        true
+    }
+
     /// Ends the replan in progress, whether or not it gave a patch.
     pub fn replan_ended(&mut self) {
         self.replanning = false;
@@ -199,13 +209,8 @@ impl Scheduler {
     }
 
     fn replan(&mut self) -> Option<Action> {
-        if !self.closed || self.replanning || self.replans_left == 0 {
-            return None;
-        }
-        let task = self.table.next_to_replan()?;
+        let task = self.table.next_to_replan().filter(|_| self.begin_replan())?;
         self.table.mark_replanned(task);
-        self.replanning = true;
-        self.replans_left -= 1;
         Some(Action::Replan(self.id(task)))
     }
 

@@ -16,8 +16,8 @@ pub use self::{
     open_approvals::OpenApprovals, questions::Questions, task::TaskState, tree::Subplan,
 };
 use crate::{
-    Approval, ApprovalId, Decision, Denial, Digest, Event, EventKind, FileWrite, Plan, Review,
-    Role, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
+    Approval, ApprovalId, Decision, Denial, Digest, Doubt, Event, EventKind, FileWrite, Plan,
+    Review, Role, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
 };
 
 /// Everything that a run's events say about it.
@@ -37,8 +37,9 @@ pub struct RunState {
     pub tools_used: BTreeSet<String>,
     /// Whether the plan is whole.
     pub plan_accepted: bool,
-    /// The failed tasks that the planner was asked about, in order, with the tasks it gave.
-    pub replans: Vec<(TaskId, Vec<TaskId>)>,
+    /// The failed tasks that the planner was asked about, in order, with the tasks it gave. There is
+    /// no failed one where it was asked about missing deliverables.
+    pub replans: Vec<(Option<TaskId>, Vec<TaskId>)>,
     /// How many outcomes there have been, those of replaced tasks too.
     pub outcomes: usize,
     /// How often it has ended or paused.
@@ -71,6 +72,12 @@ pub struct RunState {
     pub writing_calls: HashSet<(Option<TaskId>, String)>,
     /// How many items of each fan-out are done, if not all.
     pub sample: Option<usize>,
+    /// The paths that must exist when the run ends, as the plan has them.
+    pub deliverables: Vec<String>,
+    /// The tasks whose text goes into another task's call as it is.
+    pub piped: HashSet<TaskId>,
+    plan_doubts: Vec<Doubt>,
+    answer_doubts: Vec<(Option<TaskId>, Doubt)>,
     rerun_of: Option<RunId>,
     usage_by_agent: BTreeMap<String, Usage>,
     pauses: Vec<(i64, i64)>,
@@ -118,6 +125,10 @@ impl RunState {
             writes: Vec::new(),
             writing_calls: HashSet::new(),
             sample: None,
+            deliverables: Vec::new(),
+            piped: HashSet::new(),
+            plan_doubts: Vec::new(),
+            answer_doubts: Vec::new(),
             rerun_of: None,
             usage_by_agent: BTreeMap::new(),
             pauses: Vec::new(),
@@ -132,6 +143,11 @@ impl RunState {
             latest_ms: 0,
             finished_ms: None,
         }
+    }
+
+    /// When it began.
+    pub fn started_ms(&self) -> i64 {
+        self.started_ms
     }
 
     /// When the latest event that counts towards [`Self::active_ms`] happened.
@@ -165,7 +181,8 @@ impl RunState {
         if let Some(parent) = task.parent.as_ref().and_then(|id| self.tasks.get(id)) {
             return task.replanned || self.is_made_up_for(parent);
         }
-        let replan = self.replans.iter().rfind(|(failed, _)| *failed == task.spec.id);
+        let replan =
+            self.replans.iter().rfind(|(failed, _)| failed.as_ref() == Some(&task.spec.id));
         let succeeded = |id: &TaskId| {
             let task = self.tasks.get(id);
             task.is_some_and(|task| {
@@ -220,6 +237,7 @@ impl RunState {
             EventKind::RunResumed => {
                 self.stop(RunStatus::Running);
                 self.answer = None;
+                self.answer_doubts.clear();
                 self.error = None;
                 self.finished_ms = None;
             }
@@ -245,8 +263,9 @@ impl RunState {
                 self.plan_accepted = true;
             }
             EventKind::Replanned { tasks, revived } => {
+                self.replans
+                    .push((event.task.clone(), tasks.iter().map(|t| t.id.clone()).collect()));
                 if let Some(id) = &event.task {
-                    self.replans.push((id.clone(), tasks.iter().map(|t| t.id.clone()).collect()));
                     self.tasks.entry(id.clone()).and_modify(|failed| failed.replanned = true);
                 }
                 tasks.iter().for_each(|spec| self.put(spec));
@@ -281,6 +300,16 @@ impl RunState {
             EventKind::CancelRequested => self.cancel_requested = true,
             EventKind::Warning { message } if !self.warnings.contains(message) => {
                 self.warnings.push(message.clone());
+            }
+            EventKind::DeliverablesNamed { paths } => self.deliverables.clone_from(paths),
+            EventKind::PlanDoubted { doubt } if !self.plan_doubts.contains(doubt) => {
+                self.plan_doubts.push(doubt.clone());
+            }
+            EventKind::AnswerDoubted { doubt } => {
+                let doubt = (event.task.clone(), doubt.clone());
+                if !self.answer_doubts.contains(&doubt) {
+                    self.answer_doubts.push(doubt);
+                }
             }
             EventKind::Answered { answer, saved } => {
                 self.answer = Some(answer.clone());
@@ -334,7 +363,15 @@ impl RunState {
         } else {
             self.order.push(spec.id.clone());
         }
+        self.note_pipes(spec);
         self.tasks.insert(spec.id.clone(), TaskState::new(Arc::new(spec.clone()), None));
+    }
+
+    fn note_pipes(&mut self, spec: &TaskSpec) {
+        let Some(call) = spec.call.as_ref().filter(|_| !spec.depends_on.is_empty()) else { return };
+        let arguments = String::from_iter(call.arguments.values().map(ToString::to_string));
+        let is_piped = |id: &&TaskId| arguments.contains(&format!("${{{}}}", id.name()));
+        self.piped.extend(spec.depends_on.iter().filter(is_piped).cloned());
     }
 
     /// The first answer to a question stands.
@@ -352,6 +389,7 @@ impl RunState {
                     task: approval.task.clone(),
                     tool: approval.tool,
                     reason: reason.clone(),
+                    is_repeat: approval.outcome_unknown,
                 };
                 self.tasks.entry(approval.task).and_modify(|task| task.denials.push(denial));
             }

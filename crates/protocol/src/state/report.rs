@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{RunState, TaskState};
-use crate::{Report, TaskId, TaskReport, Usage, files};
+use crate::{Doubt, Report, RunDoubt, TaskId, TaskReport, Usage, files};
 
 impl RunState {
     /// The state as people and scripts read it.
@@ -31,11 +31,31 @@ impl RunState {
             questions: self.questions.open().cloned().collect(),
             usage_by_agent: self.usage_by_agent.clone(),
             denials: self.tasks().flat_map(|(_, task)| task.denials.clone()).collect(),
+            doubts: self.doubts(),
             pauses: self.pauses.clone(),
         }
     }
 
-    /// The same, without a second copy of the outputs.
+    /// The doubts of the plan, of the tasks that the answer rests on, and of the answer.
+    pub fn doubts(&self) -> Vec<RunDoubt> {
+        let of = |task: Option<&TaskState>, doubt: &Doubt| RunDoubt {
+            task: task.map(|task| task.spec.id.clone()),
+            item: task.and_then(|task| self.item_of(task)).cloned(),
+            kind: doubt.kind,
+            message: doubt.message.clone(),
+        };
+        let tasks = self.tasks().map(|(_, task)| task);
+        let tasks = tasks.filter(|task| !task.doubts().is_empty() && !self.is_made_up_for(task));
+        let of_tasks =
+            tasks.flat_map(|task| task.doubts().iter().map(move |it| of(Some(task), it)));
+        let of_plan = self.plan_doubts.iter().map(|doubt| of(None, doubt));
+        let of_answer = self.answer_doubts.iter();
+        let of_answer =
+            of_answer.map(|(id, doubt)| of(id.as_ref().and_then(|id| self.tasks.get(id)), doubt));
+        of_plan.chain(of_tasks).chain(of_answer).collect()
+    }
+
+    /// The same as the report, without a second copy of the outputs.
     pub fn into_report(mut self) -> Report {
         let take = |(id, task): (&TaskId, &mut TaskState)| {
             Some((id.clone(), task.outcome.as_mut()?.output.take()?))

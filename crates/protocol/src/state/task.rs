@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Subplan;
-use crate::{Denial, Outcome, TaskId, TaskReport, TaskSpec, TaskStatus, Usage, Work};
+use crate::{Denial, Doubt, Outcome, TaskId, TaskReport, TaskSpec, TaskStatus, Usage, Work};
 
 /// Everything that a run's events say about one task.
 #[derive(Clone, Debug)]
@@ -72,6 +72,11 @@ impl TaskState {
     /// The whole result of the tool that it called, if that has one beside its text.
     pub fn data(&self) -> Option<&Value> {
         self.outcome.as_ref()?.data.as_ref()
+    }
+
+    /// Why its output may be wrong or incomplete.
+    pub fn doubts(&self) -> &[Doubt] {
+        self.outcome.as_ref().map_or(&[], |outcome| &outcome.doubts)
     }
 
     /// Whether it is an item that a sample left out. No other item is ever skipped.

@@ -145,6 +145,7 @@ impl RunState {
                 subplan.tasks.push(spec.id.clone());
             }
             let task = TaskState::new(Arc::new(spec.clone()), Some(id.clone()));
+            self.note_pipes(spec);
             self.tasks.insert(spec.id.clone(), task);
         }
         self.tasks.entry(id.clone()).and_modify(|task| task.subplan = Some(subplan));

@@ -54,7 +54,7 @@ function activityOf({ status, tasks, questions }, delay) {
 
 /** @param {Analysis} run @param {string[]} unverified */
 function noticesOf(run, unverified) {
-  const { error, status, denials, warnings } = run.report;
+  const { error, status, denials, doubts, warnings } = run.report;
   const caution = { class: "notice", "data-status": "waiting" };
   const denied = denials.slice(0, MAX_NOTICES).map(({ task, tool, reason }) =>
     h("p", { class: "notice", "data-status": "failed" }, h("b", {}, "Denied: "), h("code", {}, tool), " in ", taskLinks([task], run), reason && ` ${reason}`),
@@ -63,6 +63,9 @@ function noticesOf(run, unverified) {
   return [
     error && h("p", { class: "notice", "data-status": status }, error),
     ...denied,
+    ...doubts.slice(0, MAX_NOTICES).filter(({ message }) => !error?.includes(message)).map(({ task, message }) =>
+      h("p", caution, h("b", {}, "In doubt: "), task && [taskLinks([task], run), ": "], message),
+    ),
     denials.length > MAX_NOTICES && h("p", caution, `${count(denials.length - MAX_NOTICES)} more calls were denied.`),
     ...warnings.filter((warning) => !isDenial(warning)).map((warning) => h("p", caution, h("b", {}, "Warning: "), warning)),
     unverified.length > 0 && h("p", caution, h("b", {}, "Unverified: "), "no tool call backs ", taskLinks(unverified, run)),
@@ -118,7 +121,7 @@ export function headingView({ controls, snapshotMs }) {
     if (hadFocus && !commands.contains(document.activeElement)) goal.focus();
 
     const unverified = report.tasks.filter((task) => task.unverified).map((task) => task.id);
-    fill(notices, [report.error, report.warnings, report.denials, unverified], () => noticesOf(analysis, unverified));
+    fill(notices, [report.error, report.doubts, report.warnings, report.denials, unverified], () => noticesOf(analysis, unverified));
   }
   return { bar, element, goal, update };
 }

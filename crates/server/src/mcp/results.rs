@@ -55,6 +55,7 @@ pub(super) fn short(report: &Report) -> CallToolResult {
         "note": note,
         "tasks_done": done,
         "tasks_total": report.tasks.len(),
+        "doubts": Vec::from_iter(report.doubts.iter().take(MOST_NAMED)),
         "warnings": Vec::from_iter(report.warnings.iter().take(MOST_NAMED)),
     }));
     result

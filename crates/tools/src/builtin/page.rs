@@ -1,6 +1,7 @@
 //! One page of a long result: it keeps what fits, counts the rest, and says how to go on.
 
 use taskloom_formats::result_size::Allowance;
+use taskloom_protocol::{Doubt, DoubtKind};
 
 /// However large the window, a list is rarely wanted whole.
 const MAX_TOKENS: u64 = 8_000;
@@ -13,6 +14,7 @@ pub(super) struct ResultPage {
     limit: usize,
     shown: usize,
     total: usize,
+    is_for_code: bool,
 }
 
 impl ResultPage {
@@ -26,6 +28,7 @@ impl ResultPage {
             limit,
             shown: 0,
             total: 0,
+            is_for_code: false,
         }
     }
 
@@ -33,6 +36,21 @@ impl ResultPage {
     pub fn within(self, result_tokens: Option<u64>) -> Self {
         let allowance = Allowance::new(result_tokens.map(|tokens| tokens.min(MAX_TOKENS)));
         Self { allowance, ..self }
+    }
+
+    /// Makes it as long as a result can be, if `is_for_code`, which never asks for a second page.
+    pub fn unpaged_if(self, is_for_code: bool) -> Self {
+        let allowance = if is_for_code { Allowance::new(Some(u64::MAX)) } else { self.allowance };
+        Self { allowance, is_for_code, ..self }
+    }
+
+    /// The doubt of an [unpaged](Self::unpaged_if) result that is cut short all the same.
+    pub fn doubt(&self, items: &str) -> Option<Doubt> {
+        let Self { first, shown, total, .. } = self;
+        (self.is_for_code && first - 1 + shown < *total).then(|| {
+            let message = format!("The result's text has only {shown} of its {total} {items}.");
+            Doubt::new(DoubtKind::Incomplete, message)
+        })
     }
 
     /// Counts a line, which is made only if it may be shown. Gives where it starts, if it is.

@@ -3,18 +3,17 @@
 
 use std::sync::Arc;
 
-use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskloom_folder::{Files, Workspace};
+use taskloom_folder::{Files, Matches, Workspace};
 use taskloom_formats::documents::{
     DocumentReader, Excerpt, Format, Selection, Source, encoding_named,
 };
+use taskloom_protocol::{Doubt, DoubtKind};
 use taskloom_tool::{Group, Output, ToolError};
 
 use super::{
-    page::ResultPage,
-    reader::{Reader, Reading, all_files, remark},
+    reader::{Reader, Reading, remark},
     search::search_files,
 };
 use crate::members;
@@ -24,7 +23,7 @@ pub(super) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Grou
     Group::new("read", description)
         .tool(Reader {
             files: Arc::clone(files),
-documents: Arc::clone(documents),
+            documents: Arc::clone(documents),
             name: "read_file",
             description: "Read a text, PDF, Office, mail or HTML file, or see a photo or scan. offset and \
                           limit count lines; pages is like 60 or 69-70. image shows PDF pages as \
@@ -33,14 +32,14 @@ documents: Arc::clone(documents),
         })
         .tool(Reader {
             files: Arc::clone(files),
-documents: Arc::clone(documents),
+            documents: Arc::clone(documents),
             name: "list_files",
-            description: "Find out which files exist, subfolders included. Example glob: *.pdf",
+            description: "Find out which files exist, subfolders included. Example glob: *.pdf, or .* for hidden files",
             read: list_files,
         })
         .tool(Reader {
             files: Arc::clone(files),
-documents: Arc::clone(documents),
+            documents: Arc::clone(documents),
             name: "search_files",
             description: "Find the lines that match a regex, in any letter case, in all files or \
                           under path. Gives path:line: text, so . reads many short files at once. \
@@ -84,9 +83,13 @@ fn read_file(
     let cannot_read = |reason| format!("cannot read `{name}`: {reason}.");
     let reader = &reading.documents;
     let document = reader.read(source).map_err(cannot_read)?;
-    let Excerpt { text, images, passages, doubts, lines, reaches_end } =
+    let Excerpt { text, images, passages, mut doubts, lines, reaches_end } =
         reader.excerpt(source, &document, &selection).map_err(cannot_read)?;
 
+    if reading.wants_data && !reaches_end && arguments.limit.is_none() {
+        let message = format!("`{name}` is too long for one result, which has only its start.");
+        doubts.push(Doubt::new(DoubtKind::Incomplete, message));
+    }
     if document.format == Format::Text && !members::is_member(workspace, &name) {
         workspace.note_shown(lines, reaches_end);
     }
@@ -112,16 +115,17 @@ fn list_files(
     reading: &Reading,
     arguments: ListFiles,
 ) -> Result<Output, ToolError> {
-    let (_, mut names) = all_files(workspace, arguments.path.as_deref())?;
     let glob = arguments.glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
-    let glob = GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./")))
-        .case_insensitive(true)
-        .literal_separator(true)
-        .build()?
-        .compile_matcher();
-    let mut page = ResultPage::new(arguments.offset, None).within(reading.result_tokens);
-    names.retain(|name| glob.is_match(name));
+    let Matches { glob, files: mut names, .. } =
+        workspace.files_matching(arguments.path.as_deref(), glob, members::names_in)?;
+    // An agent is to see what there is. A list that goes on as data is a job's input.
+    if reading.wants_data {
+        names.retain(|name| !workspace.earlier_outputs().contains(name));
+        workspace.trace.globs.insert(glob);
+    }
+    let mut page = reading.page(arguments.offset, None);
     names.iter().for_each(|name| _ = page.push(|| name));
+    let doubts = Vec::from_iter(page.doubt("files"));
     let text = if names.is_empty() { "No files match.".into() } else { page.finish("Files") };
-    Ok(Output { data: reading.wants_data.then(|| names.into()), ..text.into() })
+    Ok(Output { data: reading.wants_data.then(|| names.into()), doubts, ..text.into() })
 }

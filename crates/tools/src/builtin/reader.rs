@@ -9,18 +9,25 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use taskloom_folder::{Files, MAX_FILES, Workspace};
+use taskloom_folder::{Files, Workspace};
 use taskloom_formats::documents::DocumentReader;
 use taskloom_protocol::{Effect, Passage, ToolSpec};
 use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 
-use crate::members;
+use super::page::ResultPage;
 
 /// What a tool that reads needs, besides the folder.
 pub(super) struct Reading {
     pub documents: Arc<DocumentReader>,
     pub result_tokens: Option<u64>,
     pub wants_data: bool,
+}
+
+impl Reading {
+    /// An empty page, of the size that the caller can take.
+    pub fn page(&self, offset: Option<usize>, limit: Option<usize>) -> ResultPage {
+        ResultPage::new(offset, limit).within(self.result_tokens).unpaged_if(self.wants_data)
+    }
 }
 
 /// A tool that reads the working folder with a blocking function.
@@ -66,19 +73,4 @@ pub(crate) fn time_for_ocr(workspace: &Workspace) -> impl Fn() -> bool + Sync {
 /// A result about `path` that has none of its words, so that nothing in it passes for a quote.
 pub(super) fn remark(path: &str, text: String) -> Output {
     Output { passages: vec![Passage::new(path, None, 0..0)], ..text.into() }
-}
-
-/// The name of `path`, and those of the files under it.
-pub(super) fn all_files(
-    workspace: &Workspace,
-    path: Option<&str>,
-) -> Result<(String, Vec<String>), ToolError> {
-    let (start, names) = members::under(workspace, path, |start| {
-        Vec::from_iter(workspace.walk(start, None).take(MAX_FILES + 1)).into_iter()
-    })?;
-    let names: Vec<_> = names.take(MAX_FILES + 1).collect();
-    if names.len() > MAX_FILES {
-        return Err(format!("there are over {MAX_FILES} files. Give a subfolder as `path`.").into());
-    }
-    Ok((start, names))
 }

@@ -2,6 +2,7 @@
 //! page that could not be searched is named.
 
 use std::{
+    collections::HashSet,
     num::NonZero,
     ops::Range,
     sync::{
@@ -14,18 +15,15 @@ use std::{
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskloom_folder::Workspace;
+use taskloom_folder::{Matches, Workspace};
 use taskloom_formats::documents::{
     Document, DocumentReader, Format, LONGEST_LINE, Source, page_list, pieces,
 };
 use taskloom_protocol::{Doubt, DoubtKind, Passage, text::excerpt};
 use taskloom_tool::{Output, ToolError};
 
-use super::{
-    page::ResultPage,
-    reader::{Reading, all_files, remark, time_for_ocr},
-};
-use crate::members::BulkReader;
+use super::reader::{Reading, remark, time_for_ocr};
+use crate::members::{self, BulkReader};
 
 /// How many files' hits are held at once.
 const BATCH_FILES: usize = 128;
@@ -52,7 +50,10 @@ pub(super) fn search_files(
     reading: &Reading,
     arguments: SearchFiles,
 ) -> Result<Output, ToolError> {
-    let (start, files) = all_files(workspace, arguments.path.as_deref())?;
+    let Matches { root, mut files, .. } =
+        workspace.files_matching(arguments.path.as_deref(), "*", members::names_in)?;
+    let left_out = HashSet::<_>::from_iter(workspace.trace.doubts.iter().flat_map(|it| &it.files));
+    files.retain(|file| !left_out.contains(file));
     let pattern = RegexBuilder::new(&arguments.pattern).case_insensitive(true).build();
     let search = Search {
         workspace,
@@ -64,27 +65,28 @@ pub(super) fn search_files(
         in_markup: arguments.markup == Some(true),
         hits_kept: arguments.offset.unwrap_or(1).saturating_add(MAX_HITS_SHOWN),
     };
-    let mut page =
-        ResultPage::new(arguments.offset, Some(MAX_HITS_SHOWN)).within(reading.result_tokens);
+    let mut page = reading.page(arguments.offset, Some(MAX_HITS_SHOWN));
     let mut gaps = Vec::new();
     let mut passages = Vec::new();
     for batch in files.chunks(BATCH_FILES) {
         let findings = map_in_parallel(batch, |name| search.file(name));
         workspace.go_on()?;
-        for Findings { hits, count, gap } in findings {
+        for (Findings { hits, count, gap }, file) in findings.into_iter().zip(batch) {
             for hit in (0..count).map(|index| hits.get(index)) {
                 let start = page.push(|| hit.map_or("", |hit| &hit.text));
                 if let Some((hit, start)) = hit.zip(start) {
                     passages.extend(hit.passages.iter().map(|it| it.clone().shifted(start)));
                 }
             }
-            gaps.extend(gap);
+            gaps.extend(gap.map(|(gap, words)| (gap, words, file.clone())));
         }
     }
     // Naming these would have a rerun redo the task whenever an unrelated image is added.
-    if gaps.iter().filter(|(gap, _)| *gap == Gap::NotText).count() < files.len() {
-        gaps.retain(|(gap, _)| *gap != Gap::NotText);
+    if gaps.iter().filter(|(gap, ..)| *gap == Gap::NotText).count() < files.len() {
+        gaps.retain(|(gap, ..)| *gap != Gap::NotText);
     }
+    let (notes, mut doubts) = report(gaps);
+    doubts.extend(page.doubt("matches"));
     let hits = match page.total() {
         0 => "No matches.".into(),
         total if total > MOST_HITS_UNCOUNTED && page.is_whole() => {
@@ -92,9 +94,8 @@ pub(super) fn search_files(
         }
         _ => page.finish("Matches"),
     };
-    let (notes, doubts) = report(gaps);
     let output = match passages.is_empty() {
-        true => remark(&start, hits + &notes),
+        true => remark(&root, hits + &notes),
         false => Output { passages, ..(hits + &notes).into() },
     };
     Ok(Output { doubts, ..output })
@@ -285,8 +286,8 @@ fn around(line: &str, position: usize) -> String {
 }
 
 /// For each kind of gap, a line for the model, and a doubt if the files' words may be missed.
-fn report(mut gaps: Vec<(Gap, String)>) -> (String, Vec<Doubt>) {
-    gaps.sort_by_key(|(gap, _)| *gap);
+fn report(mut gaps: Vec<(Gap, String, String)>) -> (String, Vec<Doubt>) {
+    gaps.sort_by_key(|(gap, ..)| *gap);
     let (mut notes, mut doubts) = (String::new(), Vec::new());
     for alike in gaps.chunk_by(|one, next| one.0 == next.0) {
         let (reason, advice) = match alike[0].0 {
@@ -299,7 +300,7 @@ fn report(mut gaps: Vec<(Gap, String)>) -> (String, Vec<Doubt>) {
             Gap::Markup => ("Not searched in their HTML, which has matches", " Use markup=true."),
         };
         let mut names = String::new();
-        for (index, (_, name)) in alike.iter().enumerate() {
+        for (index, (_, name, _)) in alike.iter().enumerate() {
             if names.len() > NOTE_BYTES {
                 names += &format!(" and {} more", alike.len() - index);
                 break;
@@ -308,7 +309,8 @@ fn report(mut gaps: Vec<(Gap, String)>) -> (String, Vec<Doubt>) {
         }
         notes += &format!("\n[{reason}: {names}.{advice}]");
         if alike[0].0 != Gap::Markup {
-            doubts.push(Doubt::new(DoubtKind::Unread, format!("{reason}: {names}.")));
+            let files = alike.iter().map(|(.., file)| file.clone()).collect();
+            doubts.push(Doubt::new(DoubtKind::Unread, format!("{reason}: {names}.")).about(files));
         }
     }
     (notes, doubts)

@@ -15,7 +15,7 @@ struct Arguments {
 pub(super) fn group() -> Group {
     let description = "Get today's date and the time, locally or in a timezone such as Asia/Tokyo.";
     let clock = tool("current_time", description, Effect::Read, current_time);
-    Group::new("time", "The current date and time").tool(clock).volatile(true)
+    Group::new("time", "The current date and time").tool(clock)
 }
 
 async fn current_time(Arguments { timezone }: Arguments) -> Result<String, ToolError> {

@@ -43,7 +43,12 @@ async fn a_link_counts_as_the_file_that_it_leads_to() {
     assert_untouchable(&desk, "up/other.txt", "outside").await;
     assert_untouchable(&desk, "broken", "broken link").await;
     assert_untouchable(&desk, "plain", "off limits").await;
-    assert_eq!(desk.text("list_files", json!({})).await, "alias\nreal.txt");
+    assert_eq!(
+        desk.text("list_files", json!({})).await,
+        "real.txt\n[`up` is left out, since it is a link that leads out of the working folder.]"
+    );
+    let named = desk.text("list_files", json!({"glob": "./{alias,broken}"})).await;
+    assert_eq!(named, "alias\n[`broken` is left out, since it is a broken link.]");
     desk.text("write_file", json!({"path": "alias", "content": "new"})).await;
     assert!(desk.path("alias").is_symlink() && desk.get("real.txt") == "new");
 }

@@ -94,12 +94,15 @@ fn any_run_of_words_is_found_however_it_is_spaced() {
     for _ in 0..1_000 {
         let mut words: Vec<_> = (0..12).filter_map(|_| rng.choice(vocabulary)).collect();
         words[6] = "x1200x";
-        let quoted = &words[rng.usize(..=6)..rng.usize(7..=12)];
-        let [quote, text] = [quoted, &words].map(|words| {
+        let (start, end) = (rng.usize(..=6), rng.usize(7..=12));
+        let mut spaced = |words: &[&str]| {
             let spaced =
                 words.iter().map(|word| [word, rng.choice(["", " ", "\n", " \t"]).unwrap()]);
             spaced.flatten().collect::<String>()
-        });
+        };
+        let quote = spaced(&words[start..end]);
+        // A quote may not start or end inside a word.
+        let text = [&words[..start], &words[start..end], &words[end..]].map(spaced).join(" ; ");
         assert!(occurs(&quote, &text), "{quote:?} in {text:?}");
         assert!(!occurs(&quote.replace("1200", "1300"), &text));
     }

@@ -55,15 +55,15 @@ async fn what_is_not_text_is_named() {
 
 fn project() -> Desk {
     let desk = Desk::new();
-    desk.put(".gitignore", "*.log\nbuild/\n");
-    for name in "z.MD src/b.md src/a.rs src/x.log build/out .git/HEAD .env home/db".split(' ') {
+    desk.put(".gitignore", "*.o\n*.MD\nbuild/\n");
+    for name in "z.MD src/b.md src/a.rs src/x.o build/out .git/HEAD .env home/db".split(' ') {
         desk.put(name, format!("first\nTotal of {name}\n"));
     }
     desk
 }
 
 #[tokio::test]
-async fn listing_is_sorted_and_leaves_out_what_is_ignored_or_off_limits() {
+async fn listing_is_sorted_and_leaves_out_build_output_and_what_is_off_limits() {
     let desk = project();
     for (arguments, expected) in [
         (json!({}), ".gitignore\nsrc/a.rs\nsrc/b.md\nz.MD"),
@@ -76,7 +76,7 @@ async fn listing_is_sorted_and_leaves_out_what_is_ignored_or_off_limits() {
     }
     assert_eq!(
         desk.toolbox.list_folder(&Default::default(), 4).await.to_string(),
-        ".gitignore\nsrc/a.rs\nsrc/b.md\nz.MD\n(4 of 4 files, 81 bytes together)"
+        ".gitignore\nsrc/a.rs\nsrc/b.md\nz.MD\n(4 of 4 files, 84 bytes together)"
     );
 }
 
@@ -166,7 +166,9 @@ async fn a_listing_gives_every_path_as_data_to_a_caller_that_wants_it() {
         desk.call_in(context, "list_files", json!({"glob": "*.txt"}))
     };
     let output = list(true).await;
-    assert!(output.text.contains("of 301. For more"), "{}", output.text);
+    assert_eq!(output.text, names.join("\n"));
     assert_eq!(output.data, Some(json!(names)));
-    assert_eq!(list(false).await.data, None);
+    let for_model = list(false).await;
+    assert!(for_model.text.contains("of 301. For more"), "{}", for_model.text);
+    assert_eq!(for_model.data, None);
 }

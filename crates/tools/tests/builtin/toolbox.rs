@@ -20,7 +20,7 @@ async fn tools_keep_their_rules_in_a_configured_group() {
     let toolbox = Desk::with(json!({"groups": {"mine": mine}}), vec![]).toolbox;
     let scope = toolbox.scope(&["mine".into(), "write".into()]).await.unwrap();
     let clock = scope.admit("current_time", "").unwrap();
-    assert_eq!((clock.group(), clock.asks(), clock.is_volatile()), ("mine", false, true));
+    assert_eq!((clock.group(), clock.asks()), ("mine", false));
     let write = scope.admit("write_file", r#"{"path": "a", "content": ""}"#).unwrap();
     assert_eq!((write.group(), write.asks(), write.effect()), ("write", true, Effect::Write));
     assert!(toolbox.is_read_only("read") && !toolbox.is_read_only("mine"));

@@ -122,7 +122,9 @@ impl Engine {
             timeout(options.timeout.unwrap_or(Duration::MAX), planning).await.map_err(|_| {
                 Error::new(ErrorKind::Model, "the planner did not answer within the time limit")
             })?;
-        Ok(Plan::new(goal, tasks.map_err(|stop| Error::new(ErrorKind::Model, stop))?))
+        let mut plan = Plan::new(goal, tasks.map_err(|stop| Error::new(ErrorKind::Model, stop))?);
+        plan.deliverables.clone_from(&run.log.state().deliverables);
+        Ok(plan)
     }
 
     /// Makes the run and its first events, and validates its plan.
@@ -131,7 +133,7 @@ impl Engine {
         draft: NewRun,
         open: impl FnOnce(RunState) -> Log,
     ) -> Result<(Run, Vec<Event>), Error> {
-        let NewRun { run_id, settings, goal, plan, reuse, mut warnings } = draft;
+        let NewRun { run_id, settings, goal, plan, reuse, mut warnings, mut doubts } = draft;
         if settings.options.review == Some(true) && self.approver.is_none() {
             return Err(Error::invalid(
                 "a review needs someone to ask. Without a terminal, use `taskloom plan GOAL -o FILE` \
@@ -158,9 +160,13 @@ impl Engine {
             })?;
             if run.settings.origin != Origin::Agent {
                 warnings.extend(taskloom_plan::warnings(&plan));
+                doubts.extend(taskloom_plan::doubts(&plan));
             }
+            let paths = Some(plan.deliverables).filter(|paths| !paths.is_empty());
+            events.extend(paths.map(|paths| EventKind::DeliverablesNamed { paths }));
             events.push(EventKind::PlanAccepted { tasks: plan.tasks, dropped: Vec::new() });
         }
+        events.extend(doubts.into_iter().map(|doubt| EventKind::PlanDoubted { doubt }));
         events.extend(warnings.into_iter().map(|message| EventKind::Warning { message }));
         let events: Vec<_> = events.into_iter().map(|kind| Event::new(None, kind)).collect();
         events.iter().for_each(|event| run.log.view().apply(event.clone()));

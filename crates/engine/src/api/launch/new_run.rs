@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use taskloom_agent::Section;
-use taskloom_protocol::{Plan, Role, RunId, RunState, text::plain};
+use taskloom_protocol::{Doubt, Plan, Role, RunId, RunState, text::plain};
 use taskloom_tool::Schema;
 
 use super::chat;
@@ -27,6 +27,8 @@ pub(crate) struct NewRun {
     pub plan: Option<Plan>,
     pub reuse: Option<Reuse>,
     pub warnings: Vec<String>,
+    /// Those of its plan.
+    pub doubts: Vec<Doubt>,
 }
 
 impl Engine {
@@ -66,7 +68,15 @@ impl Engine {
             self.follow(earlier, agent_id, &mut settings).await?;
         }
         let run_id = run_id.unwrap_or_else(new_run_id);
-        let mut draft = NewRun { run_id, settings, goal, plan, reuse: None, warnings: Vec::new() };
+        let mut draft = NewRun {
+            run_id,
+            settings,
+            goal,
+            plan,
+            reuse: None,
+            warnings: Vec::new(),
+            doubts: Vec::new(),
+        };
         if request.reuses {
             self.gather_from_all(&mut draft).await?;
         }
@@ -145,6 +155,10 @@ pub(crate) fn bind(
 ) -> Result<Plan, Error> {
     settings.goal_template.clone_from(&plan.goal);
     taskloom_plan::bind(&mut plan, values)?;
+    if settings.inputs.is_empty() {
+        settings.given_inputs = Some(Default::default());
+    }
+    settings.given_inputs.iter_mut().for_each(|given| given.extend(values.keys().cloned()));
     settings.inputs.clone_from(&plan.inputs);
     Ok(plan)
 }

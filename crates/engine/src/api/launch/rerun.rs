@@ -54,6 +54,10 @@ impl Engine {
         if plan.is_some() {
             settings.options.review = None;
         }
+        // What people said of May need not hold for June.
+        if settings.input_values() != earlier.input_values() {
+            settings.answers.clear();
+        }
         let is_known = |id: &&String| {
             state.task(id).is_some()
                 || plan.iter().flat_map(|plan| &plan.tasks).any(|task| task.id.as_str() == *id)
@@ -66,13 +70,13 @@ impl Engine {
 
         let reuse = self.gather_for_rerun(&mut settings, (&state, earlier)).await?;
         let goal = plan.as_ref().map_or(&state.goal, |plan| &plan.goal).clone();
-        let mut warnings = Vec::new();
+        let mut doubts = Vec::new();
         if let (Some(kept), Some(files)) = (&plan, &settings.planned_files) {
             let toolbox = self.scratch(settings.options.clone())?.toolbox;
             let now = plan::all_files(&toolbox, &reuse.inheritance.overlay()).await;
-            match OutdatedPlan::of(&kept.tasks, files, &now) {
+            match OutdatedPlan::of(kept, files, &now) {
                 Some(outdated) if settings.options.replan == Some(false) => {
-                    warnings.push(outdated.warning())
+                    doubts.push(outdated.doubt())
                 }
                 Some(outdated) => {
                     settings.outdated_plan = Some(outdated);
@@ -81,8 +85,15 @@ impl Engine {
                 None => {}
             }
         }
-        let mut draft =
-            NewRun { run_id: new_run_id(), settings, goal, plan, reuse: Some(reuse), warnings };
+        let mut draft = NewRun {
+            run_id: new_run_id(),
+            settings,
+            goal,
+            plan,
+            reuse: Some(reuse),
+            warnings: Vec::new(),
+            doubts,
+        };
         self.read_agents_md(&mut draft).await?;
         Ok(draft)
     }
@@ -116,7 +127,9 @@ impl Engine {
             let changes = earlier.add(state).await?;
             if inheritance.is_none() {
                 inheritance = Some(self.inherit(&state.run_id, changes, settings).await?);
-                settings.answers.extend(state.questions.answers().clone());
+                if its_settings.input_values() == settings.input_values() {
+                    settings.answers.extend(state.questions.answers().clone());
+                }
                 // A run lets go of another job's outputs only when it ends.
                 settings.is_another_job = its_settings.inputs != settings.inputs
                     || its_settings.is_another_job && stopped_early(state);
@@ -161,8 +174,10 @@ impl Engine {
                 && draft.plan.as_ref().is_none_or(has_same_tasks)
             {
                 inheritance = Some(self.inherit(&run.run_id, changes, &draft.settings).await?);
-                draft.settings.answers = other.answers;
-                draft.settings.answers.extend(state.questions.answers().clone());
+                if other.input_values() == draft.settings.input_values() {
+                    draft.settings.answers = other.answers;
+                    draft.settings.answers.extend(state.questions.answers().clone());
+                }
             }
             draft.settings.sources.push(run.run_id);
         }
@@ -204,8 +219,11 @@ fn adopt(mut edited: Plan, settings: &mut Settings, earlier: &RunState) -> Plan 
     settings.origin = Origin::Written;
     settings.planned_files = None;
     for (name, input) in &mut edited.inputs {
-        let given = settings.inputs.get(name).and_then(|input| input.default.clone());
-        input.default = given.or(input.default.take());
+        let was_given = settings.given_inputs.as_ref().is_none_or(|given| given.contains(name));
+        if was_given || input.default.is_none() {
+            let earlier = settings.inputs.get(name).and_then(|input| input.default.clone());
+            input.default = earlier.or(input.default.take());
+        }
     }
     if edited.goal.is_empty() {
         edited.goal.clone_from(&earlier.goal);
@@ -222,5 +240,6 @@ fn plan_of(state: &RunState, settings: &Settings) -> Option<Plan> {
     let goal = if settings.inputs.is_empty() { &state.goal } else { &settings.goal_template };
     let mut plan = Plan::new(goal, tasks.map(|task| TaskSpec::clone(&task.spec)).collect());
     plan.inputs.clone_from(&settings.inputs);
+    plan.deliverables.clone_from(&state.deliverables);
     state.plan_accepted.then_some(plan)
 }

@@ -13,16 +13,17 @@ use taskloom_protocol::{
     EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage, Work,
     text::{excerpt, plain},
 };
-use taskloom_tool::{ListTable, Toolbox};
+use taskloom_tool::{ListTable, Schema, Toolbox};
 
 use super::{
     answer_listener, brief_for,
     check::{
         self, MAX_SEND_BACKS,
-        figures::{self, Scrutiny},
+        grounds::{self, Claim},
     },
     context::JobContext,
     lists::{Lists, rows_of},
+    task::assignment::doubt_lines,
 };
 use crate::agents::Agents;
 
@@ -73,37 +74,36 @@ pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<Str
         ..agents.agent(Role::Aggregator, &backend, preamble(agents, tools))
     };
     let mut session = Session::open(agent, tape, brief, caller)?;
-    let Some(schema) = check::compile(schema)? else { return prose(&mut session).await };
+    let schema = check::compile(schema)?;
+    let text = well_formed(&mut session, schema.as_ref()).await?;
+    let question = log.state().goal.clone();
+    let unfounded_figure = |reply: &str, session: &Session<'_>| {
+        let is_typed = schema.is_some();
+        let claim =
+            Claim { reply, question: &question, task: None, is_typed, is_distrusted: false };
+        claim.unfounded_figure(session)
+    };
+    let Some(figure) = unfounded_figure(&text, &session) else { return Ok(text) };
+    session.send_back(&grounds::reminder(&figure))?;
+    let text = well_formed(&mut session, schema.as_ref()).await?;
+    if let Some(figure) = unfounded_figure(&text, &session) {
+        session.trail().doubt(grounds::doubt(&figure));
+    }
+    Ok(text)
+}
+
+/// The session's next answer, which meets `schema` if there is one.
+async fn well_formed(session: &mut Session<'_>, schema: Option<&Schema>) -> Result<String, Stop> {
+    let Some(schema) = schema else { return session.answer().await };
     let mut send_backs = 0;
     loop {
-        match check::typed(&schema, &session.answer().await?) {
+        match check::typed(schema, &session.answer().await?) {
             Ok(json) => return Ok(json.to_string()),
             Err(defect) if send_backs < MAX_SEND_BACKS => session.send_back(&defect)?,
             Err(defect) => return Err(check::rejected(&defect)),
         }
         send_backs += 1;
     }
-}
-
-/// The aggregator's answer. It goes back once over a figure that has no source.
-async fn prose(session: &mut Session<'_>) -> Result<String, Stop> {
-    let text = session.answer().await?;
-    let Some(figure) = unfounded_figure(&text, session) else { return Ok(text) };
-    session.send_back(&figures::reminder(figure))?;
-    let text = session.answer().await?;
-    if let Some(figure) = unfounded_figure(&text, session) {
-        session.tape().log().warn(format!("the answer: {}", figures::warning(figure)));
-    }
-    Ok(text)
-}
-
-/// Only the answer of a run that computed something is checked.
-fn unfounded_figure<'a>(answer: &'a str, session: &Session<'_>) -> Option<&'a str> {
-    let state = session.tape().log().state();
-    let of_tasks = state.tasks().flat_map(|(_, task)| task.tool_calls.keys());
-    let has_computed = of_tasks.chain(&session.tally().tools_used).any(|it| figures::computes(it));
-    drop(state);
-    has_computed.then(|| figures::first_unfounded(answer, session.material(), Scrutiny::Usual))?
 }
 
 /// What the aggregator reads, and the tables that it is shown only the outlines of.
@@ -202,6 +202,7 @@ fn section_of(state: &RunState, id: &TaskId, task: &TaskState) -> Section {
         None => asked(task),
     };
     text += &denials_in(state, id, task);
+    text += &doubt_lines(task);
     text.extend(task.error().map(|error| format!("Error: {error}\n")));
     text.extend(task.output().map(plain));
     Section::new(source, text.trim_end())
@@ -234,10 +235,18 @@ pub(crate) fn gaps(state: &RunState) -> Vec<String> {
         Some(error) => format!("task {id} {}: {}", task.status, excerpt(error, 300)),
         None => format!("task {id} was not done"),
     });
-    let mut gaps: Vec<_> = samples.chain(missing).collect();
-    if gaps.len() > NAMED_GAPS {
-        let more = gaps.split_off(NAMED_GAPS).len();
-        gaps.push(format!("and {more} more tasks"));
+    first_of(samples.chain(missing).collect())
+}
+
+/// A line for each doubt.
+pub(crate) fn doubts(state: &RunState) -> Vec<String> {
+    first_of(state.doubts().iter().map(ToString::to_string).collect())
+}
+
+fn first_of(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > NAMED_GAPS {
+        let more = lines.split_off(NAMED_GAPS).len();
+        lines.push(format!("and {more} more"));
     }
-    gaps
+    lines
 }

@@ -8,39 +8,49 @@ use std::{ops::RangeInclusive, sync::LazyLock};
 
 use regex::Regex;
 
-/// The tools that work figures out. An answer that rests on one reports on data, where another may
-/// be a draft, code or general knowledge.
-const COMPUTING_TOOLS: [&str; 2] = ["calculator", "query_table"];
-/// Percent, cents, thousands, millions and billions, and the ten thousands of East Asia.
-const UNITS: [f64; 10] = [1.0, 1e2, 1e-2, 1e3, 1e-3, 1e6, 1e-6, 1e-9, 1e-4, 1e-8];
+use super::sources;
+
 const YEARS: RangeInclusive<f64> = 1900.0..=2100.0;
 /// How many figures on each side of one it may be worked out from.
 const NEIGHBOURS: usize = 8;
 
 /// Digits with marks between them. A space is such a mark only before a group of three.
-static NUMERAL: LazyLock<Regex> =
+pub(super) static NUMERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[0-9]+(?:[.,'’][0-9]+|[ \u{a0}\u{202f}][0-9]{3}(?-u:\b))*"));
 /// In a table's row or a list, a comma or a space stands between two numbers.
-static PLAIN_NUMERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));
-static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```.*?```|`[^`\n]*`"));
+pub(super) static PLAIN_NUMERAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));
+/// Code, addresses, and the numerals that name a thing and measure none.
+static NO_FIGURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?isx) ```.*?``` | `[^`\n]*[a-z][^`\n]*` | https?://\S+
+        | (?-u:\b)(iso|iec|rfc|http|utf|sha|aes|ifrs|asc|form|port|lines?|pages?|pp?\.|rows?|section
+            |article|clause|version|python|error|status)[\ -]?[0-9]+([.–-][0-9]+)*",
+    )
+});
+/// Days, minutes, seconds, bytes and feet.
+const CONSTANTS: [f64; 10] = [168., 180., 360., 365., 366., 1024., 1440., 3600., 5280., 86400.];
 
-fn pattern(text: &str) -> Regex {
+pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
 /// Which figures need a source.
 #[derive(Clone, Copy)]
-pub(crate) enum Scrutiny {
+pub(super) enum Scrutiny {
     /// Not the whole numbers up to 100, which a capable model counts or knows.
     Usual,
     /// Not those up to 9, which mostly count the items of a sentence.
     Strict,
+    Every,
+    /// Those of a calculation, but for rates and constants.
+    Operands,
 }
 
 /// One meaning of a numeral. `1,200` has two.
 #[derive(Clone, Copy)]
-struct Reading {
-    value: f64,
+pub(super) struct Reading {
+    pub value: f64,
     /// What its last significant digit stands for.
     precision: f64,
 }
@@ -52,42 +62,56 @@ struct Figure<'a> {
     has_source: bool,
 }
 
-pub(crate) fn computes(tool: &str) -> bool {
-    COMPUTING_TOOLS.contains(&tool)
+/// Whether `result` has figures, and each of them stands in the `call` that gave it.
+pub(super) fn only_repeats(result: &str, call: &str) -> bool {
+    let numerals = |text| PLAIN_NUMERAL.find_iter(text).map(|it| it.as_str());
+    let (given, asked) = (Vec::from_iter(numerals(result)), Vec::from_iter(numerals(call)));
+    asked.len() == 1
+        && given.contains(&asked[0])
+        && given.iter().all(|it| *it == asked[0] || it.len() == 1)
 }
 
-/// What a model is told of a figure that has no source.
-pub(crate) fn reminder(figure: &str) -> String {
-    format!(
-        "Nothing that you were given has the figure {figure}. Correct it, get it with a tool, or \
-         leave it out. Then give your whole answer again."
-    )
+/// Whether a figure of `answer` restates one of those in `results`.
+pub(super) fn restates_any(answer: &str, results: &[&str]) -> bool {
+    let known = sorted(sources::written_values(results));
+    let units = sources::units(results.iter().copied().chain([answer]));
+    let mut readings = numerals(answer).filter(|it| !is_year(it)).flat_map(readings);
+    readings.any(|reading| reading.restates_one_of(&known, &units))
 }
 
-/// What the user is told, if the figure stays.
-pub(crate) fn warning(figure: &str) -> String {
-    format!("no file or tool gave the figure {figure}, so check it")
+/// Whether `answer` has so few figures that none of them numbers the items of a list.
+pub(super) fn has_few(answer: &str) -> bool {
+    numerals(answer).filter(|it| !is_year(it)).count() == 1
 }
 
 /// The first figure of `answer`, outside code, that does not follow from `sources`.
-pub(crate) fn first_unfounded<'a, 's>(
+pub(super) fn first_unfounded<'a>(
     answer: &'a str,
-    sources: impl Iterator<Item = &'s str>,
+    sources: &[&str],
     scrutiny: Scrutiny,
 ) -> Option<&'a str> {
-    let numerals = sources.flat_map(|it| NUMERAL.find_iter(it).chain(PLAIN_NUMERAL.find_iter(it)));
-    let mut known =
-        Vec::from_iter(numerals.flat_map(|it| readings(it.as_str())).map(|it| it.value));
-    known.sort_by(f64::total_cmp);
+    numerals(answer).find(|it| !needs_no_source(it, scrutiny))?;
+    let units = sources::units(sources.iter().copied().chain([answer]));
+    let mut known = sorted(sources::written_values(sources));
+    first_unknown(answer, &known, &units, scrutiny)?;
+    known.extend(sources::implied_values(sources));
+    first_unknown(answer, &sorted(known), &units, scrutiny)
+}
+
+fn first_unknown<'a>(
+    answer: &'a str,
+    known: &[f64],
+    units: &[f64],
+    scrutiny: Scrutiny,
+) -> Option<&'a str> {
     let has_source = |text: &str| {
         let readings = readings(text);
         needs_no_source(text, scrutiny)
             || readings.is_empty()
-            || readings.iter().any(|reading| reading.restates_one_of(&known))
+            || readings.iter().any(|reading| reading.restates_one_of(known, units))
     };
-    let numerals = CODE.split(answer).flat_map(|prose| NUMERAL.find_iter(prose));
-    let mut figures = Vec::from_iter(numerals.map(|it| it.as_str()).map(|text| {
-        let is_several = text.split(' ').all(|part| !part.starts_with("00") && has_source(part));
+    let mut figures = Vec::from_iter(numerals(answer).map(|text| {
+        let is_several = text.split(' ').all(|part| !part.starts_with('0') && has_source(part));
         Figure { text, readings: readings(text), has_source: is_several || has_source(text) }
     }));
     // Twice, since an answer may lead with what it works out last.
@@ -97,17 +121,33 @@ pub(crate) fn first_unfounded<'a, 's>(
     figures.iter().find(|figure| !figure.has_source).map(|figure| figure.text)
 }
 
-/// Whether a numeral is a small count or a year.
+fn numerals(answer: &str) -> impl Iterator<Item = &str> {
+    NO_FIGURE.split(answer).flat_map(|prose| NUMERAL.find_iter(prose)).map(|it| it.as_str())
+}
+
+fn sorted(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+fn is_year(numeral: &str) -> bool {
+    numeral.parse::<u32>().is_ok_and(|whole| YEARS.contains(&whole.into()))
+}
+
 fn needs_no_source(text: &str, scrutiny: Scrutiny) -> bool {
-    let most = match scrutiny {
-        Scrutiny::Usual => 100,
-        Scrutiny::Strict => 9,
-    };
-    text.parse::<u32>().is_ok_and(|whole| whole <= most || YEARS.contains(&whole.into()))
+    let is_whole_up_to = |most| text.parse::<u32>().is_ok_and(|whole| whole <= most);
+    let is_factor = |it: f64| it <= 100.0 || it.log10().fract() == 0.0 || CONSTANTS.contains(&it);
+    is_year(text)
+        || match scrutiny {
+            Scrutiny::Usual => is_whole_up_to(100),
+            Scrutiny::Strict => is_whole_up_to(9),
+            Scrutiny::Every => false,
+            Scrutiny::Operands => text.parse().is_ok_and(is_factor),
+        }
 }
 
 /// A date or a version, such as `1.2.2024`, has none.
-fn readings(numeral: &str) -> Vec<Reading> {
+pub(super) fn readings(numeral: &str) -> Vec<Reading> {
     let is_mark = |c: char| !c.is_ascii_digit();
     let digits = |grouped: &str| {
         // India has groups of two, before a last one of three.
@@ -123,7 +163,9 @@ fn readings(numeral: &str) -> Vec<Reading> {
         let zeros = digits.len() - digits.trim_end_matches('0').len();
         Reading::new(&digits, i32::try_from(zeros).ok()?)
     });
-    let decimal = numeral.rfind(['.', ',']).and_then(|at| {
+    // Nobody writes 21 as 21,000.
+    let is_round = whole.is_some() && numeral.ends_with(",000");
+    let decimal = numeral.rfind(['.', ',']).filter(|_| !is_round).and_then(|at| {
         let (before, mark, decimals) = (&numeral[..at], &numeral[at..=at], &numeral[at + 1..]);
         let before = digits(before).filter(|_| !before.contains(mark))?;
         Reading::new(&format!("{before}.{decimals}"), -i32::try_from(decimals.len()).ok()?)
@@ -142,9 +184,9 @@ impl Reading {
     }
 
     /// `known` is sorted.
-    fn restates_one_of(self, known: &[f64]) -> bool {
+    fn restates_one_of(self, known: &[f64], units: &[f64]) -> bool {
         let (least, most) = self.range().into_inner();
-        UNITS.iter().any(|unit| {
+        units.iter().any(|unit| {
             let nearest = known.get(known.partition_point(|it| it * unit < least));
             nearest.is_some_and(|it| it * unit <= most)
         })
@@ -182,11 +224,16 @@ fn follows_from_neighbours(figures: &[Figure<'_>], at: usize) -> bool {
 mod tests {
     use super::{Scrutiny, first_unfounded};
 
-    const SOURCES: [&str; 4] =
-        ["sum\n10418.0809", "desk,125,357", "It costs 1,200.5.", "share,total\n0.2346,3456789"];
+    const SOURCES: [&str; 5] = [
+        "sum\n10418.0809",
+        "desk,125,357",
+        "It costs 1,200.5, or two hundred and fifty a month. There are 21.",
+        "share,total\n0.2346,3456789",
+        "Total: 611\nTotal: 7,033\nTotal: 918",
+    ];
 
     fn unfounded(answer: &str) -> Option<&str> {
-        first_unfounded(answer, SOURCES.into_iter(), Scrutiny::Usual)
+        first_unfounded(answer, &SOURCES, Scrutiny::Usual)
     }
 
     #[test]
@@ -199,6 +246,8 @@ mod tests {
             "All 12 months of 2024, up to 31.12.2024",
             "357 is 232 more than 125, or 185.6% more, and together they make 482",
             "The total is 1,682.50: 125, 357 and 1,200.50",
+            "See RFC 2616, line 214 and https://example.com/4711",
+            "It is 250 a month, and the totals come to 8,562",
             "Run `head -n 5000`, or\n```\nsleep 86400\n```",
         ] {
             assert_eq!(unfounded(answer), None, "{answer}");
@@ -223,7 +272,7 @@ mod tests {
     fn only_strict_scrutiny_doubts_a_count() {
         let answer = "There are 47.";
         assert_eq!(unfounded(answer), None);
-        assert_eq!(first_unfounded(answer, SOURCES.into_iter(), Scrutiny::Strict), Some("47"));
+        assert_eq!(first_unfounded(answer, &SOURCES, Scrutiny::Strict), Some("47"));
     }
 
     #[test]
@@ -232,13 +281,13 @@ mod tests {
         for _ in 0..2000 {
             let value = random.f64() * 10_f64.powi(random.i32(0..10));
             let (source, answer) = (value.to_string(), format!("{value:.*}", random.usize(..4)));
-            let found = first_unfounded(&answer, [&*source].into_iter(), Scrutiny::Strict);
+            let found = first_unfounded(&answer, &[&source], Scrutiny::Strict);
             assert_eq!(found, None, "{source}");
 
             let odd =
                 (0..12).filter_map(|_| random.choice(['0', '7', '.', ',', '’', ' ', '\u{a0}']));
             let odd = String::from_iter(odd);
-            assert_eq!(first_unfounded(&odd, [&*odd].into_iter(), Scrutiny::Strict), None, "{odd}");
+            assert_eq!(first_unfounded(&odd, &[&odd], Scrutiny::Strict), None, "{odd}");
         }
     }
 }

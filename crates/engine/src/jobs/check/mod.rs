@@ -1,14 +1,16 @@
 //! Whether a reply will do as a task's output: its schema, and then its check.
 
 pub(crate) mod evidence;
-pub(crate) mod figures;
+mod figures;
+pub(crate) mod grounds;
+mod sources;
 
 use serde_json::{Value, json};
 use taskloom_agent::{Brief, Recheck, Section, Session, Stop};
 use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Check, Outcome, Role, TaskId, ToolCall,
+    Check, Doubt, DoubtKind, Outcome, Role, TaskId, ToolCall,
     text::{embedded_json, excerpt, plain},
 };
 use taskloom_tool::Schema;
@@ -34,10 +36,19 @@ pub(crate) enum Verdict {
 /// What a task may quote from.
 pub(crate) struct Shown<'a> {
     pub text: &'a QuoteIndex,
-    /// Whether a quote that is not there may have been read off an image, and so passes.
-    pub may_quote_images: bool,
+    pub pictures: Pictures,
     /// Whether an invented quote becomes null, where it would otherwise fail the whole reply.
     pub strikes_invented: bool,
+}
+
+/// How much of the material a quote that is in no text may have been read off.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pictures {
+    None,
+    /// Such a quote is in doubt.
+    Some,
+    /// Such a quote cannot be checked.
+    All,
 }
 
 /// What a task asks of its output.
@@ -73,19 +84,22 @@ impl<'a> Checker<'a> {
             None => reply.into(),
         };
         let mut evidence = Vec::new();
+        let mut doubt = None;
         if let (Some(schema), Some(shown)) = (self.demands.schema, shown) {
             let quotes = Quotes::check(schema, &output, shown.text);
             match quotes.defect() {
-                Some(defect) if !shown.may_quote_images => {
+                Some(defect) if shown.pictures == Pictures::None => {
                     let struck = quotes.struck_from(&output).filter(|_| shown.strikes_invented);
                     let Some((struck, fields)) = struck else {
                         return Ok(Verdict::Rejected(defect));
                     };
                     output = struck;
-                    tape.log().warn(format!(
-                        "task {}: {fields} is left empty, since the model gave no true quote",
-                        tape.task().unwrap_or(self.demands.task)
+                    doubt = Some(format!(
+                        "{fields} is left empty, since the model gave no true quote."
                     ));
+                }
+                Some(_) if shown.pictures == Pictures::Some => {
+                    doubt = Some("Some quotes are in no text that the model was shown.".to_owned());
                 }
                 Some(_) => tape.log().warn(format!(
                     "task {}: some quotes are in no text that it was shown. They may come from \
@@ -107,6 +121,7 @@ impl<'a> Checker<'a> {
         };
         let mut outcome = Outcome::completed(output);
         outcome.evidence = evidence;
+        outcome.doubts.extend(doubt.map(|message| Doubt::new(DoubtKind::Unfounded, message)));
         Ok(defect.map_or(Verdict::Accepted(outcome.into()), Verdict::Rejected))
     }
 

@@ -137,6 +137,11 @@ fn result_of(state: &RunState, task: &TaskState) -> Option<String> {
     if let Some(error) = task.error() {
         return Some(format!("{}: {error}", task.status));
     }
+    if let Some(doubt) =
+        state.tree_of(task.spec.id.clone(), task).find_map(|it| it.1.doubts().first())
+    {
+        return Some(format!("Its result is in doubt, and is no fact: {}", doubt.message));
+    }
     let output = plain(task.output()?);
     let output = excerpt(&output, RESULT_BYTES);
     let failed = state.items_of(task).filter(|(_, item)| item.error().is_some()).count();

@@ -54,7 +54,14 @@ pub(crate) async fn plan(
     let outdated = context.settings.outdated_plan.as_ref();
     let tasks = match outdated {
         Some(outdated) => replan::update(context, outdated, tape.clone()).await?,
-        None => make(context, person, tape.clone(), proposals).await?,
+        None => {
+            let Plan { tasks, deliverables: paths, .. } =
+                make(context, person, tape.clone(), proposals).await?;
+            if paths != tape.log().state().deliverables {
+                tape.log().emit(None, EventKind::DeliverablesNamed { paths });
+            }
+            tasks
+        }
     };
     let files = async {
         let ToolAccess { toolbox, folder, .. } = context.access;
@@ -70,7 +77,7 @@ async fn make(
     person: Person<'_>,
     tape: Tape,
     proposals: Option<Proposals>,
-) -> Result<Vec<TaskSpec>, Stop> {
+) -> Result<Plan, Stop> {
     let log = tape.log();
     let goal = log.state().goal.clone();
     // After a review it has been announced, and mostly has nothing left to do.
@@ -91,25 +98,28 @@ async fn make(
         Person::AtOnce(_) => None,
     };
     let mut session = Session::open(agent, tape, brief, caller)?;
-    let vet = |mut tasks: Vec<TaskSpec>| {
+    let vet = |mut tasks: Vec<TaskSpec>, reply: &str| {
         planner.guide.correct_plan(&mut tasks, &goal, catalog);
-        planner.vet(Plan::new(&goal, tasks)).inspect_err(|_| listener(ModelProgress::Restart))
+        let mut plan = Plan::new(&goal, tasks);
+        plan.deliverables = taskloom_plan::deliverables_in(reply);
+        planner.vet(plan).inspect_err(|_| listener(ModelProgress::Restart))
     };
     loop {
         let plan = planner.until_valid(&mut session, "a whole new plan", vet).await?;
         if context.settings.options.review != Some(true) {
-            return Ok(plan.tasks);
+            return Ok(plan);
         }
         match review(person, &plan, session.tape()).await? {
             Review::Replace(edited) => {
-                let plan = Plan::new(&goal, edited.tasks);
+                let mut plan = Plan::new(&goal, edited.tasks);
+                plan.deliverables = edited.deliverables;
                 validate(&plan, catalog).map_err(Stop::failed)?;
-                return Ok(plan.tasks);
+                return Ok(plan);
             }
             Review::Revise(wish) => session.send_back(&format!(
                 "The user asks for a change: {wish}\nReply with a whole new plan."
             ))?,
-            Review::Accept => return Ok(plan.tasks),
+            Review::Accept => return Ok(plan),
             _ => return Err(Stop::failed("the plan was rejected in review")),
         }
     }

@@ -105,12 +105,12 @@ impl<'r> Planner<'r> {
         }
     }
 
-    /// Asks until `vet` takes the reply's tasks, a bounded number of times.
+    /// Asks until `vet` takes the reply's tasks and the reply, a bounded number of times.
     pub(super) async fn until_valid<T>(
         &self,
         session: &mut Session<'_>,
         wanted: &str,
-        vet: impl Fn(Vec<TaskSpec>) -> Result<T, Error>,
+        vet: impl Fn(Vec<TaskSpec>, &str) -> Result<T, Error>,
     ) -> Result<T, Stop> {
         let mut repairs = 0;
         loop {
@@ -119,7 +119,9 @@ impl<'r> Planner<'r> {
                 return Err(Stop::failed(format!("the goal cannot be met: {reason}")));
             }
             let tasks = self.guide.read_plan(&reply);
-            match tasks.and_then(|tasks| vet(tasks.into_iter().map(without_model).collect())) {
+            match tasks
+                .and_then(|tasks| vet(tasks.into_iter().map(without_model).collect(), &reply))
+            {
                 Ok(valid) => {
                     for key in taskloom_plan::ignored_keys(&reply) {
                         let key = excerpt(&key, 40);

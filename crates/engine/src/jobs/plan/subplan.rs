@@ -59,7 +59,7 @@ pub(crate) async fn plan_inside(
     let caller = planner.let_ask(&mut agent, &tape).await?;
     let brief = subplan.brief(parent, sections);
     let mut session = Session::open(agent, tape.clone(), brief, caller)?;
-    let vet = |tasks| vet_inside(&planner, tasks, &subplan);
+    let vet = |tasks, _: &str| vet_inside(&planner, tasks, &subplan);
     let tasks = match subplan.failed {
         None => planner.until_valid(&mut session, "a whole new plan", vet).await?,
         Some(_) => {

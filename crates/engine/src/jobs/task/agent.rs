@@ -6,13 +6,15 @@ use taskloom_agent::{Agent, Backend, Brief, CallTally, Caller, Session, Stop};
 use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
 use taskloom_model::Guidance;
-use taskloom_protocol::{Outcome, Role};
+use taskloom_protocol::{DoubtKind, Outcome, Role};
+use taskloom_tool::Output;
 use taskloom_tools::Attachment;
 
 use super::{
     assignment::{Assignment, Stage, is_sole_task},
     attachments::Attachments,
     objections::{Objections, Objector},
+    open_doubts::open_doubts,
     resources::TaskResources,
 };
 use crate::{
@@ -20,7 +22,7 @@ use crate::{
     guidance::{self, GuidedTask, Steering},
     jobs::{
         answer_listener, brief_for,
-        check::{self, Checker, MAX_SEND_BACKS, Shown, Verdict, evidence},
+        check::{self, Checker, MAX_SEND_BACKS, Pictures, Shown, Verdict, evidence},
         context::JobContext,
         memory,
     },
@@ -30,8 +32,6 @@ const NO_TOOL: &str = "You answered without calling a tool. This task must be do
                        tools: call them, and then answer.";
 const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
                      of the whole task from them.";
-/// A reply of up to this many bytes may only say that something was saved.
-const LONGEST_RECEIPT: usize = 120;
 /// Fewer bytes than this beside a call only announce it.
 const SHORTEST_FINDINGS: usize = 40;
 
@@ -67,13 +67,13 @@ pub(super) async fn run(
         }
     };
     let has_images = attached.records.iter().any(|it| !it.output.images.is_empty());
-    let is_all_images = has_images && attached.files.iter().all(Attachment::is_all_images);
-    let mut quotable =
-        schema.iter().any(evidence::asks_for_quotes).then(|| index_of(assignment, &attached));
-    caller.takes_images = backend.profile().images;
+    let mut is_all_images = attached.files.iter().all(Attachment::is_all_images);
+    let mut quotable = schema
+        .iter()
+        .any(evidence::asks_for_quotes)
+        .then(|| index_of(context, assignment, &attached));
     attached.records.iter().for_each(|record| caller.take_note_of(record));
     caller.shown = quotable.is_some().then(Vec::new);
-    let of_attachments = caller.doubts.clone();
     drop(attached);
 
     // A person reads a chat's replies, and can steer and doubt them.
@@ -97,34 +97,49 @@ pub(super) async fn run(
         if !is_chat && let Some(reason) = check::admitted_failure(&reply) {
             return Err(Stop::failed(reason));
         }
+        let reply = match schema.is_none() && !is_chat {
+            true => with_findings(reply, session.tally()),
+            false => reply,
+        };
         let objections =
             if is_chat { Objections::default() } else { objector.objections_to(&reply, &session) };
         if objector.raise(&objections, &mut session)? {
             continue;
         }
         let has_images = (has_images || session.tally().saw_images) && backend.profile().images;
-        // One picture in a long document must not excuse every quote at once.
-        let may_quote_images = has_images && (is_all_images || send_backs > 0);
-        let strikes_invented = send_backs > 0 && guide.strikes_invented_quotes();
         if let Some(index) = &mut quotable {
-            session.take_shown().iter().for_each(|it| index.add(&it.text, &it.passages));
+            for Output { text, passages, images, .. } in session.take_shown() {
+                is_all_images &=
+                    passages.iter().filter(|it| !it.range.is_empty()).count() <= images.len();
+                index.add(&text, &passages);
+            }
         }
-        let shown =
-            quotable.as_ref().map(|text| Shown { text, may_quote_images, strikes_invented });
+        let shown = quotable.as_ref().map(|text| Shown {
+            text,
+            pictures: match has_images {
+                true if is_all_images => Pictures::All,
+                // One picture in a long document must not excuse every quote at once.
+                true if send_backs > 0 => Pictures::Some,
+                _ => Pictures::None,
+            },
+            strikes_invented: send_backs > 0 && guide.strikes_invented_quotes(),
+        });
         let verdict = match needs_a_call && !session.tried_a_tool() {
             true => Verdict::Rejected(NO_TOOL.to_owned()),
             false => checker.judge(session.tape(), &reply, shown).await?,
         };
         match verdict {
             Verdict::Accepted(mut outcome) => {
-                for warning in objections.into_warnings() {
-                    log.warn(format!("task {}: {warning}", spec.id));
-                }
-                if schema.is_none() && !is_chat {
-                    outcome.output = with_findings(&reply, session.tally()).or(outcome.output);
-                }
+                let denials = log.state().task(assignment.id.as_str()).map(|it| it.denials.clone());
+                let calls = context.agents.trail.calls();
+                let open =
+                    open_doubts(&calls, preamble.tools(), &denials.unwrap_or_default(), &reply);
+                // In a chat, the person has seen each call that failed or that they denied.
+                outcome
+                    .doubts
+                    .extend(open.into_iter().filter(|it| !is_chat || it.kind != DoubtKind::Undone));
+                outcome.doubts.extend(objections.into_doubts());
                 outcome.had_default_tools = spec.tools.is_empty() && !assignment.groups.is_empty();
-                outcome.doubts = session.doubts().map_or(of_attachments, <[_]>::to_vec);
                 return Ok(*outcome);
             }
             Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
@@ -171,7 +186,11 @@ async fn brief(
 }
 
 /// What a task is given to quote from before it calls a tool.
-fn index_of(assignment: &Assignment, attached: &Attachments) -> QuoteIndex {
+fn index_of(
+    context: JobContext<'_>,
+    assignment: &Assignment,
+    attached: &Attachments,
+) -> QuoteIndex {
     let mut index = QuoteIndex::default();
     attached
         .files
@@ -185,7 +204,11 @@ fn index_of(assignment: &Assignment, attached: &Attachments) -> QuoteIndex {
             _ => index.add(&input.text, &[]),
         }
     }
-    index.add(&assignment.instruction, &[]);
+    add_strings(&mut index, &context.settings.input_values());
+    // Beside any other material, what the instruction quotes is an example.
+    if attached.files.is_empty() && assignment.inputs.is_empty() && assignment.groups.is_empty() {
+        index.add(&assignment.instruction, &[]);
+    }
     index
 }
 
@@ -198,10 +221,14 @@ fn add_strings(index: &mut QuoteIndex, json: &Value) {
     }
 }
 
-/// The agent's findings and its reply, if it gave the findings beside the calls that saved them.
-fn with_findings(reply: &str, tally: &CallTally) -> Option<Value> {
+/// The agent's reply, after the findings that it gave beside the calls that saved them, unless the
+/// reply may say all that again.
+fn with_findings(reply: String, tally: &CallTally) -> String {
     let findings = tally.said_while_saving.join("\n\n");
-    let is_receipt = reply.len() <= LONGEST_RECEIPT && findings.len() > reply.len();
-    (is_receipt && findings.len() >= SHORTEST_FINDINGS)
-        .then(|| format!("{findings}\n\n{reply}").into())
+    let mut figures = findings.split(|c: char| !c.is_ascii_digit());
+    let says_more = findings.len() > reply.len() || figures.any(|it| !reply.contains(it));
+    match says_more && findings.len() >= SHORTEST_FINDINGS {
+        true => format!("{findings}\n\n{reply}"),
+        false => reply,
+    }
 }

@@ -275,13 +275,18 @@ fn section_of(task: &TaskState, outline: Option<String>) -> Section {
     match (task.status, task.output()) {
         (TaskStatus::Completed, Some(output)) => Section::new(
             format!("output of task {}", task.spec.id.name()),
-            outline.map_or_else(|| plain(output), Cow::Owned),
+            doubt_lines(task) + &outline.map_or_else(|| plain(output), Cow::Owned),
         ),
         _ => Section::new(
             format!("task {}, which failed", task.spec.id.name()),
             task.error().unwrap_or_default(),
         ),
     }
+}
+
+/// What a model that is given the task's output is told of its doubts.
+pub(crate) fn doubt_lines(task: &TaskState) -> String {
+    task.doubts().iter().map(|doubt| format!("In doubt: {}\n", doubt.message)).collect()
 }
 
 fn call_of(call: &Call, bindings: &Bindings<'_>, toolbox: &Toolbox) -> Result<ToolCall, PlanError> {

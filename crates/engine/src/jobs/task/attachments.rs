@@ -48,6 +48,7 @@ impl Attachments {
         let (capacity, takes_images): (u64, bool) = tape.aside("window").observe(window).await?;
         let add = |brief: &mut Brief, source: String, mut part: AttachmentPart| {
             if !takes_images {
+                part.images.iter().for_each(|image| agent.trail.note_image(image, false));
                 part.text.extend(part.images.drain(..).map(|image| image.unseen_notice() + "\n"));
             }
             brief.sections.push(Section::new(source, part.text.trim_end()));

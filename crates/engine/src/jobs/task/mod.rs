@@ -4,22 +4,28 @@ mod agent;
 pub(crate) mod assignment;
 mod attachments;
 mod objections;
+mod open_doubts;
 pub(crate) mod resources;
 
 use serde_json::Value;
 use taskloom_agent::{Caller, Stop};
 use taskloom_journal::Tape;
-use taskloom_protocol::{Outcome, ToolCall, text::plain};
+use taskloom_protocol::{DoubtKind, Outcome, TaskSpec, ToolCall, text::plain};
 use taskloom_tool::ToolOutput;
 
 use self::{
-    assignment::{Assignment, Stage},
+    assignment::{Assignment, Stage, is_sole_task},
     resources::TaskResources,
 };
 use super::{
     check::{self, Checker, Demands, Verdict, evidence},
     context::JobContext,
 };
+
+/// The tools whose globs choose the inputs of a job.
+const GLOB_TOOLS: [&str; 3] = ["list_files", "query_table", "write_table"];
+/// As many as fit in a result.
+const WHOLE_RESULT_TOKENS: u64 = 1_000_000;
 
 /// Does what `assignment` asks, unless that is to plan.
 pub(crate) async fn work(
@@ -46,24 +52,49 @@ pub(crate) async fn work(
     }
     let mut caller = context.caller(resources.scope.clone());
     caller.tables.clone_from(&assignment.tables);
-    match stage {
-        Stage::Call(call) => Box::pin(call_tool(call, caller, &checker, tape)).await,
-        _ => agent::run(context, assignment, &resources, caller, &checker, tape).await,
+    let mut tools = resources.scope.iter().flat_map(|scope| scope.specs());
+    let uses_globs = match stage {
+        Stage::Call(call) => GLOB_TOOLS.contains(&&*call.name),
+        _ => tools.any(|tool| GLOB_TOOLS.contains(&&*tool.name)),
+    };
+    if uses_globs {
+        caller.earlier_outputs = Box::pin(context.earlier_outputs.left(context, tape.log())).await;
     }
+    let mut outcome = match stage {
+        Stage::Call(call) => {
+            Box::pin(call_tool(context, spec, call, caller, &checker, tape)).await?
+        }
+        _ => agent::run(context, assignment, &resources, caller, &checker, tape).await?,
+    };
+    let trail = &context.agents.trail;
+    outcome.doubts.extend(trail.doubts());
+    for call in trail.calls().drain(..) {
+        outcome.read.extend(call.seen);
+        outcome.globs.extend(call.globs);
+    }
+    Ok(outcome)
 }
 
 async fn call_tool(
+    context: JobContext<'_>,
+    spec: &TaskSpec,
     call: &ToolCall,
     mut caller: Caller<'_>,
     checker: &Checker<'_>,
     mut tape: Tape,
 ) -> Result<Outcome, Stop> {
+    caller.is_piped = tape.log().state().piped.contains(&spec.id);
     caller.wants_data = true;
+    caller.result_tokens = Some(WHOLE_RESULT_TOKENS);
     let output = caller.call(&mut tape, &[call]).await?.pop().map(|record| record.output);
-    let ToolOutput { text, data, doubts, .. } = match output {
+    let ToolOutput { text, data, images, mut doubts, .. } = match output {
         Some(output) if output.ok => output,
         failed => return Err(Stop::failed(failed.map(|it| it.text).unwrap_or_default())),
     };
+    // An output has no images.
+    images.iter().for_each(|image| context.agents.trail.note_image(image, false));
+    let is_text_used = caller.is_piped || is_sole_task(&tape.log().state());
+    doubts.retain(|it| it.kind != DoubtKind::Incomplete || data.is_none() || is_text_used);
     // A schema is for the text if that meets it, and else for the data.
     let misses_schema = checker.schema.as_ref().is_some_and(|it| check::typed(it, &text).is_err());
     let result = data.as_ref().filter(|_| misses_schema).map_or(text, Value::to_string);

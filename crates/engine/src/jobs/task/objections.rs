@@ -1,12 +1,19 @@
-//! Reasons to distrust a reply that no check rejects. It goes back once, and the run warns of what
-//! is still amiss after that.
+//! Reasons to distrust a reply that no check rejects. It goes back once, and what is still
+//! amiss after that is a doubt.
 
-use taskloom_agent::{Session, Stop};
+use std::{path::Path, sync::LazyLock};
 
-use super::assignment::Assignment;
+use regex::Regex;
+use taskloom_agent::{MadeCall, Session, Stop};
+use taskloom_protocol::{Doubt, DoubtKind, Effect};
+
+use super::assignment::{Assignment, Stage, is_sole_task};
 use crate::{
     guidance::{Guide, Objection, Steering},
-    jobs::check::figures::{self, Scrutiny},
+    jobs::{
+        check::grounds::{self, Claim},
+        deliverables,
+    },
 };
 
 const ALL_FAILED: &str = "Every one of your tool calls failed, so nothing backs that answer. Read \
@@ -36,8 +43,8 @@ pub(super) struct Objector<'a> {
 }
 
 impl Objections {
-    pub(super) fn into_warnings(self) -> impl Iterator<Item = String> {
-        self.backing.into_iter().chain(self.compliance).filter_map(|it| it.warning)
+    pub(super) fn into_doubts(self) -> impl Iterator<Item = Doubt> {
+        self.backing.into_iter().chain(self.compliance).filter_map(|it| it.doubt)
     }
 }
 
@@ -58,27 +65,29 @@ impl<'a> Objector<'a> {
 
     pub(super) fn objections_to(&self, reply: &str, session: &Session<'_>) -> Objections {
         let Assignment { id, instruction, schema, .. } = self.assignment;
-        let objection =
-            |reminder: String, warning: String| Objection { reminder, warning: Some(warning) };
+        let objection = |reminder: String, doubt: Doubt| Objection { reminder, doubt: Some(doubt) };
         let mut objections = Objections::default();
-        if is_baseless(self.assignment, session) {
-            let warning = "every tool call failed, so nothing backs its output";
-            objections.backing.push(objection(ALL_FAILED.into(), warning.into()));
+        if is_baseless(self.assignment, reply, session) {
+            let message = "Every tool call failed, so nothing backs its output.";
+            let doubt = Doubt::new(DoubtKind::Unfounded, message);
+            objections.backing.push(objection(ALL_FAILED.into(), doubt));
         }
         if let Some(figure) = self.unfounded_figure(reply, session) {
             objections.has_unfounded_figure = objections.backing.is_empty();
             // Told the figure, a model that makes figures up would only hand it to the calculator.
             let reminder = match self.guide.distrusts_figures() {
                 true => UNFOUNDED.to_owned(),
-                false => figures::reminder(figure),
+                false => grounds::reminder(&figure),
             };
-            objections.backing.push(objection(reminder, figures::warning(figure)));
+            objections.backing.push(objection(reminder, grounds::doubt(&figure)));
         }
-        if let Some(path) = self.steering.unwritten(id, &session.tape().log().state()) {
-            let reminder = format!("{path} does not exist yet. {NOT_WRITTEN}");
+        let unwritten = self.steering.unwritten(id, &session.tape().log().state());
+        if let Some(path) = unwritten.or_else(|| falsely_saved(self.assignment, reply, session)) {
+            let doubt =
+                Doubt::new(DoubtKind::Undone, format!("It names {path}, but wrote no file."));
             objections
                 .compliance
-                .push(objection(reminder, format!("it names {path}, but wrote no file")));
+                .push(objection(format!("You have not written {path}. {NOT_WRITTEN}"), doubt));
         }
         if schema.is_none() {
             objections.compliance.extend(self.guide.object_to_language(reply, instruction));
@@ -96,6 +105,7 @@ impl<'a> Objector<'a> {
             objections.backing.first().filter(|_| !self.has_objected_to_backing)
         {
             self.has_objected_to_backing = true;
+            session.forget_findings();
             if objections.has_unfounded_figure && self.guide.distrusts_figures() {
                 self.steering.ask_for_figure(session);
             }
@@ -110,27 +120,60 @@ impl<'a> Objector<'a> {
         Ok(false)
     }
 
-    fn unfounded_figure<'r>(&self, reply: &'r str, session: &Session<'_>) -> Option<&'r str> {
-        let tally = session.tally();
-        if self.assignment.schema.is_some() || session.saw_images() || !session.has_tools() {
-            return None;
-        }
-        let scrutiny = if self.guide.distrusts_figures() {
-            Scrutiny::Strict
-        } else if tally.tools_used.iter().any(|tool| figures::computes(tool)) {
-            Scrutiny::Usual
-        } else {
-            return None;
+    fn unfounded_figure(&self, reply: &str, session: &Session<'_>) -> Option<String> {
+        let Assignment { id, schema, instruction, .. } = self.assignment;
+        let claim = Claim {
+            reply,
+            question: instruction,
+            task: Some(id),
+            is_typed: schema.is_some(),
+            is_distrusted: self.guide.distrusts_figures() && session.has_tools(),
         };
-        figures::first_unfounded(reply, session.material(), scrutiny)
+        claim.unfounded_figure(session)
     }
 }
 
-/// Whether the agent tried its tools, and got nothing from them or from a file.
-fn is_baseless(assignment: &Assignment, session: &Session<'_>) -> bool {
-    let tally = session.tally();
-    let state = session.tape().log().state();
+/// The file that the task was to save, if the reply says that it is saved and no call did anything.
+fn falsely_saved<'a>(task: &'a Assignment, reply: &str, session: &Session<'_>) -> Option<&'a str> {
+    static SAVED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\b(saved|wrote|written|created|exported|stored|done)\b")
+            .expect("the pattern is valid")
+    });
+    let path = deliverables::named_in(&task.instruction).next()?;
+    let is_sole = is_sole_task(&session.tape().log().state());
+    let writers = Vec::from_iter(session.tools().iter().filter(|it| it.effect != Effect::Read));
+    let writers = Vec::from_iter(writers.iter().map(|it| &it.name).filter(|it| *it != "remember"));
+    let has_tried = session.trail().calls().iter().any(|call| writers.contains(&&call.tool));
+    // Without a tool for it, an agent may be giving a later task the text to save.
+    let is_its_duty = task.stage == Stage::Agent && (is_sole || !writers.is_empty());
+    (is_its_duty && !has_tried && SAVED.is_match(reply)).then_some(path)
+}
+
+/// Whether the agent tried its tools, got nothing from them or from a file, and answers as if it had.
+fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> bool {
     // A denial is reported as such, and trying another way round it is not wanted.
+    let state = session.tape().log().state();
     let was_denied = state.task(assignment.id.as_str()).is_some_and(|it| !it.denials.is_empty());
-    tally.calls > 0 && tally.tools_used.is_empty() && assignment.attach.is_empty() && !was_denied
+    drop(state);
+    let tally = session.tally();
+    let calls = session.trail().calls();
+    let has_nothing = tally.calls > 0
+        && tally.tools_used.iter().all(|tool| tool == "remember")
+        && calls.iter().any(|call| !call.ok && call.tool != "remember")
+        && assignment.attach.is_empty();
+    if !has_nothing || was_denied {
+        return false;
+    }
+    let ran_a_command = calls.iter().any(|call| call.tool == "run_command" && call.has_run);
+    // That a path of its own invention is absent shows nothing.
+    let asked = format!("{} {} {:?}", assignment.goal, assignment.instruction, assignment.item)
+        .to_lowercase();
+    let was_asked_for = |call: &MadeCall| {
+        let path = call.argument("path").map(|path| path.to_lowercase());
+        let stem = path.as_ref().and_then(|path| Path::new(path).file_stem()?.to_str());
+        stem.is_none_or(|stem| asked.contains(stem))
+    };
+    let is_an_answer =
+        grounds::is_shown_by_failure(reply, ran_a_command) && calls.iter().any(was_asked_for);
+    !is_an_answer
 }

@@ -32,9 +32,6 @@ fn rows(list: &ListTable) -> Result<Rows, String> {
 
 fn failures(list: &ListTable) -> Option<String> {
     let (failed, all) = (list.failed_items(), list.entries().len());
-    (failed > 0).then(|| {
-        format!(
-            "{failed} of the {all} items failed. Their rows have no values, and `_error` says why."
-        )
-    })
+    (failed > 0)
+        .then(|| format!("{failed} of the {all} items failed, or are in doubt. `_error` says why."))
 }

@@ -69,9 +69,12 @@ impl Tool for QueryTable {
     async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
         let arguments: Arguments = typed::parse(&arguments)?;
         let tables = Tables::of(&self.0, context);
-        let wants_rows = context.call.wants_data;
-        let work =
-            move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, wants_rows);
+        let reader = match &context.call {
+            call if call.is_piped => Reader::Call,
+            call if call.wants_data => Reader::Tasks,
+            _ => Reader::Agent,
+        };
+        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, reader);
         context.in_folder(&self.0.files, work).await
     }
 }
@@ -105,17 +108,29 @@ impl Tool for QueryLists {
         let ListArguments { sql } = typed::parse(&arguments)?;
         let arguments = Arguments { sql: Some(sql), ..Arguments::default() };
         let tables = Tables { includes_files: false, ..Tables::of(&self.0, context) };
-        let work = move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, false);
+        let work =
+            move |workspace: &mut Workspace| answer(workspace, &arguments, &tables, Reader::Agent);
         context.in_folder(&self.0.files, work).await
     }
+}
+
+/// Whom a result is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    Agent,
+    /// Those that depend on the call, which take all of its rows.
+    Tasks,
+    /// Another call, which takes the text for the table itself.
+    Call,
 }
 
 fn answer(
     workspace: &mut Workspace,
     arguments: &Arguments,
     tables: &Tables,
-    wants_rows: bool,
+    reader: Reader,
 ) -> Result<Output, ToolError> {
+    let wants_rows = reader != Reader::Agent;
     let path = given(&arguments.path);
     let sql = given(&arguments.sql);
     if path.is_none() && sql.is_none() {
@@ -143,15 +158,18 @@ fn answer(
         output.text =
             format!("{outline}\nThe first five at most:\n{}{notes}", excerpt(&sample, 5_000));
         if !wants_rows {
-            return Ok(output);
+            return Ok(Output { doubts: findings.doubts(), ..output });
         }
     }
     let (answer, findings) = query.run(request.sql, |it| Ok(Answer::new(it, wants_rows)))?;
-    let (page, rows) = answer.finish();
-    if sql.is_some() {
-        output.text = page + &findings.text();
-    }
     output.doubts = findings.doubts();
+    output.doubts.extend(answer.doubt());
+    let (page, rows) = answer.finish();
+    match reader {
+        Reader::Call => output.text = page,
+        _ if sql.is_some() => output.text = page + &findings.text(),
+        _ => {}
+    }
     if wants_rows && rows.is_none() {
         let message = format!("A query's rows were not passed on, because {TOO_LARGE}.");
         output.text += &format!("\nNote: {message}");

@@ -4,7 +4,7 @@
 use rusqlite::{Row, types::ValueRef};
 use serde_json::Value;
 use taskloom_formats::table::{Kind, Rows, csv_line};
-use taskloom_protocol::text::excerpt;
+use taskloom_protocol::{Doubt, text::excerpt};
 
 use super::functions;
 use crate::builtin::page::ResultPage;
@@ -50,16 +50,23 @@ pub(super) struct Answer {
     /// All the rows, if they are wanted and not [`TOO_LARGE`].
     rows: Option<Rows>,
     text_bytes: usize,
+    longest_row: usize,
 }
 
 impl Answer {
     pub fn new(header: &Header, wants_rows: bool) -> Self {
         Self {
             header: csv_line(header.names.iter().cloned()),
-            page: ResultPage::new(None, None),
+            page: ResultPage::new(None, None).unpaged_if(wants_rows),
             rows: wants_rows.then(|| header.no_rows()),
             text_bytes: 0,
+            longest_row: if wants_rows { usize::MAX } else { LONGEST_ROW_SHOWN },
         }
+    }
+
+    /// The doubt of a program that is given only a part of the rows as text.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.page.doubt("rows")
     }
 
     /// The first page as CSV, with a last line that says how to get the rest, and the rows.
@@ -78,7 +85,7 @@ impl Sink for Answer {
     fn push(&mut self, header: &Header, row: &Row<'_>) -> Result<(), String> {
         self.page.push(|| {
             let show = |value| functions::shown(value).unwrap_or_else(|| "NULL".into());
-            excerpt(&csv_line(header.values(row).map(show)), LONGEST_ROW_SHOWN).into_owned()
+            excerpt(&csv_line(header.values(row).map(show)), self.longest_row).into_owned()
         });
         if let Some(rows) = &mut self.rows {
             let texts = header.values(row).filter_map(|value| value.as_bytes().ok());

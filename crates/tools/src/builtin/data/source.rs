@@ -1,11 +1,10 @@
 //! What a table's name means: a file or a glob, and which table in each file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use globset::GlobBuilder;
-use taskloom_folder::Workspace;
-use taskloom_formats::table::{Choice, FileTables, ReadOptions, Table, Union};
-use taskloom_protocol::{Digest, text::excerpt};
+use taskloom_folder::{Matches, WILDCARDS, Workspace};
+use taskloom_formats::table::{Choice, FileTables, Note, ReadOptions, Table, Union};
+use taskloom_protocol::{Digest, DoubtKind, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
@@ -14,7 +13,6 @@ use crate::members;
 /// A file with one of these is surely a table. SQL may leave them off its name.
 pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 const MOST_FILES: usize = 10_000;
-const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// The files that make one table.
 #[derive(Clone, PartialEq)]
@@ -41,7 +39,7 @@ impl TableSource {
     /// `sheet` chooses the table where `name` does not, as `book.xlsx#Sales` does. A glob
     /// passes over the file `unmatched`.
     pub fn named(
-        workspace: &Workspace,
+        workspace: &mut Workspace,
         name: &str,
         sheet: Option<&str>,
         unmatched: Option<&str>,
@@ -121,7 +119,23 @@ impl TableSource {
         if union.is_empty() {
             return Err(refuse(describe_unread(&unread)).into());
         }
-        Ok(LoadedTable { table: union.finish(options).map_err(refuse)?, digests, unread })
+        let mut table = union.finish(options).map_err(refuse)?;
+        table.notes.extend(self.note_on_copies(&digests));
+        Ok(LoadedTable { table, digests, unread })
+    }
+
+    /// A file that turns up again deeper down, as in a backup, would be counted twice.
+    fn note_on_copies(&self, digests: &Digests) -> Option<Note> {
+        let mut firsts = HashMap::new();
+        let (one, other) = self.files.iter().zip(digests).find_map(|(file, digest)| {
+            let first = *firsts.entry((file.rsplit('/').next(), digest.as_ref()?)).or_insert(file);
+            (first.matches('/').count() != file.matches('/').count()).then_some((first, file))
+        })?;
+        let text = format!(
+            "`{one}` and `{other}` are the same, and both are counted. A glob with a folder, as \
+             './*.csv' is, stays in that folder."
+        );
+        Some(Note::new("copies", text).doubt(DoubtKind::Ambiguous))
     }
 }
 
@@ -139,35 +153,18 @@ fn read(workspace: &mut Workspace, file: &str) -> Result<(Vec<u8>, Digest), Tool
     Ok((bytes, digest))
 }
 
-/// The files that `glob` matches, in any letter case. As in a shell, a wildcard passes over hidden
-/// files, among them Excel's lock files. `.gitignore` does not count, since data is often kept out of Git.
+/// The files that `glob` matches, without the job's own earlier outputs.
 fn matches(
-    workspace: &Workspace,
+    workspace: &mut Workspace,
     glob: &str,
     unmatched: Option<&str>,
 ) -> Result<Vec<String>, ToolError> {
-    let first_wildcard = glob.find(WILDCARDS).unwrap_or(0);
-    let (folder, pattern) = glob.split_at(glob[..first_wildcard].rfind('/').map_or(0, |at| at + 1));
-    let depth = (!pattern.contains("**")).then(|| pattern.matches('/').count() + 1);
-    let folder = Some(folder).filter(|folder| !folder.is_empty());
-    let (start, files) = members::under(workspace, folder, |start| {
-        Vec::from_iter(workspace.walk_all(start, depth)).into_iter()
-    })?;
-    let pattern: String = pattern.nfc().collect();
-    let matcher =
-        GlobBuilder::new(&pattern).case_insensitive(true).literal_separator(true).build()?;
-    let matcher = matcher.compile_matcher();
-    let is_hidden =
-        |path: &str| path.split('/').any(|part| part.starts_with('.') || part.starts_with("~$"));
-    let is_match = |name: &String| {
-        let path: String = name[start.len()..].trim_start_matches('/').nfc().collect();
-        matcher.is_match(&path) && (is_hidden(&pattern) || !is_hidden(&path))
-    };
-    let files = files.filter(is_match).filter(|name| Some(name.as_str()) != unmatched);
-    let files: Vec<_> = files.take(MOST_FILES + 1).collect();
-    workspace.go_on()?;
+    let Matches { mut files, glob: from_top, .. } =
+        workspace.files_matching(None, glob, members::names_in)?;
+    workspace.trace.globs.insert(from_top);
+    files.retain(|name| Some(&**name) != unmatched && !workspace.earlier_outputs().contains(name));
     match files.len() {
-        0 => Err(format!("no file matches `{glob}`. To look in subfolders too, use `**/`.").into()),
+        0 => Err(format!("no file matches `{glob}`.").into()),
         1..=MOST_FILES => Ok(files),
         _ => Err(format!("`{glob}` matches more than {MOST_FILES} files.").into()),
     }

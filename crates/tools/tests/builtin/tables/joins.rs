@@ -106,7 +106,7 @@ async fn a_wrong_name_gets_advice() {
         ("SELECT * FROM shop", "Name a file in quotes"),
         ("SELECT * FROM sales/north.csv", "Name a file in quotes"),
         ("SELECT * FROM 'shop.csv'", "does not exist"),
-        ("SELECT * FROM 'n*.csv'", "use `**/`"),
+        ("SELECT * FROM './n*.csv'", "no file matches"),
         ("SELECT town FROM 'shops.csv'", r#""shop" INTEGER, "city" TEXT"#),
         ("", "give `path`"),
     ] {

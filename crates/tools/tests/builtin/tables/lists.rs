@@ -118,7 +118,7 @@ async fn all_rows_are_data_for_a_caller_that_wants_them() {
         let for_model = desk.call("query_table", arguments.clone()).await;
         let for_program = data_of(&desk, arguments).await;
         assert_eq!(for_model.data, None);
-        assert_eq!(for_model.text, for_program.text);
+        assert!(for_model.text.lines().count() < 1_000);
         let data = for_program.data.expect("data");
         assert_eq!(data.as_array().map(Vec::len), Some(3_000));
         assert_eq!(data[2_999], json!({"k": "some words", "n": 2_999, "ok": true}));

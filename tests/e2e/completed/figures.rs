@@ -1,0 +1,126 @@
+//! An answer that reports on data has the figures that files and tools gave.
+
+use serde_json::{Value, json};
+use taskloom_testkit::{Reply, Script};
+
+use super::{WRITE, assert_doubt, call};
+use crate::harness::{Project, assert_has, role, task};
+
+const SENT_BACK: &str = "Nothing that you were given has the figure";
+
+#[tokio::test]
+async fn an_answer_that_contradicts_the_sql_goes_back_once_and_is_then_doubted() {
+    let sum = call("sum", "query_table", json!({"sql": "SELECT sum(n) FROM 't.csv'"}), &[]);
+    let tasks = json!([sum, {"id": "other", "instruction": "go"}]);
+    for (second, code) in [("It is 12,000.", 0), ("It is 21,000.", 3)] {
+        let script = Script::new()
+            .on(role("aggregator").last_user("has the figure 21,000"), second)
+            .on(role("aggregator"), "It is 21,000.");
+        let model = script.otherwise("gone").start().await;
+        let project = Project::new(&model);
+        project.write("t.csv", "item,n\nx,10000\ny,2000\n");
+
+        let report = project.run_plan(tasks.clone(), &[]).await.exits(code).json();
+
+        assert_has(report["answer"].clone(), second);
+        if code != 0 {
+            assert_doubt(&report, "unfounded", "21,000");
+        }
+        assert_eq!(model.matching(role("aggregator")).len(), 2);
+        assert_has(project.taskloom(&["replay", "last"]).await.stderr, "The replay matches");
+    }
+}
+
+/// The report of an agent that makes these calls, and then sticks to its answer.
+async fn insisting(instruction: &str, calls: &[(&str, Value)], answer: &str) -> Value {
+    let mut script = Script::new();
+    for (turn, (tool, arguments)) in calls.iter().enumerate() {
+        let call = Reply::tool_call(*tool, arguments.clone());
+        script = script.on(role("executor").tool_results(turn), call);
+    }
+    let model = script.otherwise(answer).start().await;
+    let project = Project::new(&model);
+    project.write("notes.txt", "Rent: 1,250.40 a month. Deposit: 3,000.");
+    let tools = ["read", "math", "write"];
+    let tasks = json!([{"id": "a", "instruction": instruction, "tools": tools}]);
+
+    let report = project.run_plan(tasks, WRITE).await.json();
+
+    let sent_back = model.matching(role("executor").last_user(SENT_BACK)).len();
+    assert_eq!(sent_back, usize::from(report["status"] == "partial"), "{answer}: {report}");
+    report
+}
+
+fn read() -> (&'static str, Value) {
+    ("read_file", json!({"path": "notes.txt"}))
+}
+
+fn calculate(expression: &str) -> (&'static str, Value) {
+    ("calculator", json!({"expression": expression}))
+}
+
+#[tokio::test]
+async fn restated_figures_general_knowledge_and_drafts_pass() {
+    for (instruction, calls, answer) in [
+        ("What is the rent?", vec![read()], "About 1,250 a month, or 1.250,40 exactly."),
+        ("What is a year's rent?", vec![read(), calculate("1250.40 * 12")], "15,004.80, so 15k."),
+        ("How high is Everest?", vec![], "It is 8,849 m high."),
+        ("Draft an offer below the rent", vec![read()], "We offer 1,175."),
+        ("How do I list it?", vec![read()], "Run `head -c 4096 notes.txt`."),
+    ] {
+        assert_eq!(insisting(instruction, &calls, answer).await["status"], "completed", "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_figure_has_no_source_in_what_the_model_itself_wrote() {
+    let note = ("write_file", json!({"path": "mine.log", "content": "777"}));
+    for calls in [
+        vec![read()],
+        vec![calculate("777")],
+        vec![read(), calculate("700 + 77")],
+        vec![read(), note, ("read_file", json!({"path": "mine.log"}))],
+    ] {
+        assert_doubt(
+            &insisting("What is the rent?", &calls, "It is 777.").await,
+            "unfounded",
+            "777",
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_figures_of_a_saved_report_are_checked_too() {
+    let save = ("write_file", json!({"path": "rent.md", "content": "The rent is 1,520.40."}));
+
+    let report = insisting("Report the rent", &[read(), save], "It is in rent.md.").await;
+
+    assert_doubt(&report, "unfounded", "1,520.40 in rent.md");
+}
+
+#[tokio::test]
+async fn a_doubt_travels_through_sql_and_dependants_into_the_report() {
+    let model = Script::new()
+        .on(role("aggregator"), "merged")
+        .on(role("executor").contains("Rent: "), "It is 777.")
+        .otherwise("noted")
+        .start()
+        .await;
+    let project = Project::new(&model);
+    project.write("a.txt", "Rent: 1,250");
+    let tasks = json!([
+        call("files", "list_files", json!({}), &[]),
+        {"id": "each", "depends_on": ["files"], "for_each": "${files}", "attach": ["${item}"], "instruction": "What is the rent?"},
+        call("sql", "query_table", json!({"sql": "SELECT _error FROM each"}), &["each"]),
+    ]);
+
+    let report = project.run_plan(tasks, &[]).await.exits(3).json();
+
+    let message = "No file or tool gave the figure 777.";
+    let doubt = json!({"task": "each", "item": "a.txt", "kind": "unfounded", "message": message});
+    assert_eq!(report["doubts"], json!([doubt]));
+    assert_has(task(&report, "sql")["output"].clone(), message);
+    assert!(model.matching(role("aggregator"))[0].contains(message));
+    assert_has(report["answer"].clone(), message);
+    assert_has(project.taskloom(&["show", "last"]).await.stdout, message);
+}
