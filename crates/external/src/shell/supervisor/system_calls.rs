@@ -17,8 +17,8 @@ use taskloom_folder::Operation;
 
 use super::{listing::Listing, seccomp::Notification};
 
-/// These would get past us. Programs that use them fall back on the others.
-pub(super) const REFUSED: &[c_long] = &[libc::SYS_openat2, libc::SYS_io_uring_setup];
+/// This would get past us. Programs that use it fall back on the others.
+pub(super) const REFUSED: &[c_long] = &[libc::SYS_io_uring_setup];
 const FCHMODAT2: c_long = 452;
 
 /// What a call does. Its paths come first among its arguments.
@@ -47,6 +47,7 @@ enum Naming {
 
 const CALLS: &[(c_long, Action, Naming)] = &[
     (libc::SYS_openat, Action::Open, Naming::At),
+    (libc::SYS_openat2, Action::Open, Naming::At),
     (libc::SYS_truncate, Action::Truncate, Naming::Plain),
     (libc::SYS_linkat, Action::Link, Naming::At),
     (libc::SYS_symlinkat, Action::Symlink, Naming::At),
@@ -139,7 +140,8 @@ impl Caller<'_> {
         let write = |creates, truncates| move |path| Operation::Write { path, creates, truncates };
         Ok(match action {
             Action::Open => {
-                let flags = OFlags::from_bits_retain(self.call.arguments[next] as u32);
+                let flags = self.open_how()?.map_or(self.call.arguments[next], |[flags, ..]| flags);
+                let flags = OFlags::from_bits_retain(flags as u32);
                 let [creates, truncates] =
                     [OFlags::CREATE, OFlags::TRUNC].map(|it| flags.contains(it));
                 let writes =
@@ -167,6 +169,17 @@ impl Caller<'_> {
         })
     }
 
+    /// For `openat2`, its flags, its mode, and how it resolves its path.
+    fn open_how(&self) -> io::Result<Option<[u64; 3]>> {
+        if self.call.number != Some(libc::SYS_openat2) {
+            return Ok(None);
+        }
+        let mut fields = [[0; 8]; 3];
+        let memory = File::open(self.process.join("mem"))?;
+        memory.read_exact_at(fields.as_flattened_mut(), self.call.arguments[2])?;
+        Ok(Some(fields.map(u64::from_ne_bytes)))
+    }
+
     /// Most reads are of libraries, and are not worth resolving.
     fn path_to_read(&self) -> io::Result<Option<PathBuf>> {
         let Some(path) = self.absolute_path(0)?.filter(|it| it.starts_with(self.root)) else {
@@ -191,6 +204,8 @@ impl Caller<'_> {
         let length = File::open(self.process.join("mem"))?.read_at(&mut bytes, address)?;
         let text = CStr::from_bytes_until_nul(&bytes[..length]).map_err(io::Error::other)?;
         let path = Path::new(OsStr::from_bytes(text.to_bytes()));
+        let is_rooted = self.open_how()?.is_some_and(|[.., how]| how & libc::RESOLVE_IN_ROOT != 0);
+        let path = path.strip_prefix("/").ok().filter(|_| is_rooted).unwrap_or(path);
         if text.is_empty() || path.is_absolute() {
             return Ok((!text.is_empty()).then(|| path.to_owned()));
         }
