@@ -37,7 +37,7 @@ pub fn toolbox(
     unusable.append(&mut skills.broken);
     let files = Files::new(&config.files, &config.tool_dirs, &Arc::new(surroundings))?;
     let documents = Arc::new(document_reader(&files));
-    let sql = Sql::new(&files);
+    let sql = Sql::new(&files, &documents);
 
     let (mut ours, mut theirs): (Vec<_>, Vec<_>) = extra.into_iter().partition(Group::is_built_in);
     let built_in = builtin::groups(&files, &documents, &sql);

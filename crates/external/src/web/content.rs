@@ -44,7 +44,7 @@ pub(super) fn read(
         return Err(cannot_read(format!("it is larger than `web.max_bytes`, which is {limit}")));
     }
     let document = reader.read(source).map_err(cannot_read)?;
-    if document.format.has_pages() {
+    if document.format.has_pages() || document.pages.len() > 1 && !source.is_html {
         return reader.excerpt(source, &document, selection).map_err(cannot_read);
     }
     let mut excerpt = part(source.name, &document.pages[0].text, selection)?;

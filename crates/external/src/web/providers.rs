@@ -8,6 +8,7 @@ use reqwest::{
 };
 use serde::Serialize;
 use serde_json::{Value, json};
+use taskloom_formats::documents::html_text;
 use taskloom_protocol::text::excerpt;
 use url::Url;
 
@@ -131,9 +132,7 @@ impl SearchConfig {
     /// Brave's texts are HTML.
     fn plain(&self, text: &Value) -> String {
         let text = text.as_str().unwrap_or_default();
-        let reader = html2text::config::with_decorator(html2text::render::TrivialDecorator::new());
-        let read = (self.provider == SearchProvider::Brave)
-            .then(|| reader.string_from_read(text.as_bytes(), text.len() + 1).ok());
+        let read = (self.provider == SearchProvider::Brave).then(|| html_text(text).ok());
         Vec::from_iter(read.flatten().as_deref().unwrap_or(text).split_whitespace()).join(" ")
     }
 }

@@ -63,12 +63,6 @@ pub fn undecoded_bytes(name: &str) -> Doubt {
     Doubt::new(DoubtKind::Garbled, format!("Some bytes of `{name}` could not be decoded."))
 }
 
-/// The doubt about a page that has to be seen, and could not be drawn.
-pub fn undrawn_page(name: &str, number: usize, reason: &str) -> Doubt {
-    let message = format!("Page {number} of `{name}` could be neither read nor shown: {reason}.");
-    Doubt::new(DoubtKind::Unread, message)
-}
-
 impl DocumentReader {
     /// The selected part of `document`, which was read from `source`.
     pub fn excerpt(
@@ -134,14 +128,21 @@ pub fn is_footer(line: &str) -> bool {
 }
 
 fn selected_pages(document: &Document, written: Option<&str>) -> Result<Vec<usize>, String> {
-    let count = document.pages.len();
+    let all = 1..=document.pages.len();
     let Some(written) = written.filter(|written| !written.trim().is_empty()) else {
-        return Ok((1..=count).collect());
+        return Ok(all.collect());
     };
-    page_range::parse(written, count).map_err(|defect| match document.format.has_pages() {
-        true => defect,
-        false => "it has no pages; leave `pages` out, and use `offset`".into(),
-    })
+    let mut pages = page_range::parse(written, document.page_count()).map_err(|defect| {
+        match document.format.has_pages() {
+            true => defect,
+            false => "it has no pages; leave `pages` out, and use `offset`".into(),
+        }
+    })?;
+    let is_on_them =
+        |&number: &usize| document.cited_page(number).is_none_or(|it| pages.contains(&it));
+    let pictures = Vec::from_iter(all.skip(document.page_count()).filter(is_on_them));
+    pages.extend(pictures);
+    Ok(pages)
 }
 
 fn lines(document: &Document, page: usize) -> impl Iterator<Item = Cow<'_, str>> {
@@ -189,7 +190,7 @@ impl ExcerptBuilder<'_> {
         let follows_last_page = self.pages.last() == Some(&(number - 1));
         self.pages.push(number);
         self.excerpt.doubts.extend(document.loss(self.source.name, number));
-        if skip > 0 && document.format.has_pages() && document.pages.len() > 1 {
+        if skip > 0 && document.has_heading(number) {
             self.excerpt.text.extend([&continued_heading(number), "\n"]);
         }
         let preamble = document.preamble(number).len().saturating_sub(skip);
@@ -210,7 +211,7 @@ impl ExcerptBuilder<'_> {
             self.excerpt.text.push('\n');
             self.excerpt.lines.end += 1;
         }
-        let page = document.format.has_pages().then_some(number);
+        let page = document.cited_page(number);
         let mut passage = Passage::new(self.source.name, page, words);
         passage.continues = follows_last_page;
         self.excerpt.passages.push(passage);
@@ -229,7 +230,10 @@ impl ExcerptBuilder<'_> {
             return None;
         }
         let limit = PixelLimit::for_result(self.selection.result_tokens);
-        let drawing = self.reader.draw(self.source, self.document, number, limit);
+        let drawing = match self.selection.as_images {
+            true => self.reader.draw_whole(self.source, self.document, number, limit),
+            false => self.reader.draw(self.source, self.document, number, limit),
+        };
         let caption = drawing.caption();
         match drawing {
             Drawing::Image(image) if !fits(&image) => return None,
@@ -239,9 +243,11 @@ impl ExcerptBuilder<'_> {
             }
             Drawing::Blank => {}
             Drawing::Failed(reason) => {
-                if self.document.needs_drawing(number) {
-                    self.excerpt.doubts.push(undrawn_page(self.source.name, number, &reason));
-                }
+                self.excerpt.doubts.extend(self.document.undrawn(
+                    self.source.name,
+                    number,
+                    &reason,
+                ));
                 self.drawing_failure.get_or_insert(reason);
             }
         }
@@ -270,10 +276,14 @@ impl ExcerptBuilder<'_> {
     fn footer(&self, total: usize) -> Option<String> {
         let Range { start, end } = self.excerpt.lines;
         let first = start + 1;
-        let count = if self.document.format.has_pages() { self.document.pages.len() } else { 1 };
-        let pages = format!("{} of {count}", page_list(&self.pages));
+        let count = self.document.page_count();
+        let mut cited =
+            Vec::from_iter(self.pages.iter().filter_map(|&it| self.document.cited_page(it)));
+        cited.sort_unstable();
+        cited.dedup();
+        let pages = format!("{} of {count}", page_list(&cited));
         if end - start == total {
-            return (count > 1 && self.pages.len() < count).then(|| format!("[Pages {pages}.]"));
+            return (count > 1 && cited.len() < count).then(|| format!("[Pages {pages}.]"));
         }
         if start == end {
             return Some(format!("[Lines: {total} in all, so there is none at offset {first}.]"));

@@ -1,8 +1,10 @@
 //! A document's table. A model reads it as lines with bars, and SQL as HTML.
 
+use std::ops::Range;
+
 use quick_xml::escape::escape;
 
-use super::notation::STRUCK;
+use super::notation::{self, STRUCK};
 
 /// The name of the column that holds the band above each row.
 const BAND_COLUMN: &str = "section";
@@ -13,6 +15,8 @@ pub(super) struct Grid {
     pub rows: Vec<Vec<GridCell>>,
     /// How many of the first rows are known to name the columns.
     pub header_rows: usize,
+    /// The numbers of the pages that it is on, where a layout found it.
+    pub pages: Range<usize>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -39,19 +43,9 @@ impl GridCell {
 }
 
 impl Grid {
-    /// A line for each row that has text. A bar ends each cell but the last.
+    /// A line for each row that has text.
     pub fn to_text(&self) -> String {
-        let mut text = String::new();
-        for row in &self.rows {
-            let Some(last) = row.iter().rposition(|it| !it.text().is_empty()) else { continue };
-            let mut line = String::new();
-            for cell in &row[..=last] {
-                line += &cell.text().replace('|', "¦");
-                line += if cell.text().is_empty() { "| " } else { " | " };
-            }
-            text.extend([&line[..line.len() - " | ".len()], "\n"]);
-        }
-        text
+        self.rows.iter().map(|row| notation::table_row(row.iter().map(GridCell::text))).collect()
     }
 
     /// The table as data. A band becomes a column of the rows below it, and struck words go.
@@ -73,6 +67,9 @@ impl Grid {
         for (index, row) in self.rows.iter().enumerate() {
             if has_bands && is_band(index) && index + 1 < self.rows.len() {
                 current_band = band(row).unwrap_or_default();
+                continue;
+            }
+            if is_typed_rule(row) {
                 continue;
             }
             let is_header = index < header_end;
@@ -107,6 +104,13 @@ fn band(row: &[GridCell]) -> Option<&str> {
     let spans_all = !rest.is_empty() && rest.iter().all(|cell| *cell == GridCell::FromLeft);
     let label = first.text().split(BAND_REMARK).next()?;
     (spans_all && !label.is_empty()).then_some(label)
+}
+
+/// Whether a row is only dashes or the like, as a line printer makes its rules.
+fn is_typed_rule(row: &[GridCell]) -> bool {
+    let mut texts = row.iter().map(GridCell::text);
+    texts.clone().any(|text| text.len() > 3)
+        && texts.all(|text| text.chars().all(|it| "-=_ ".contains(it)))
 }
 
 /// Divides a band's label from a remark that stands apart from it, such as "continued".

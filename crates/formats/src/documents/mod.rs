@@ -18,7 +18,11 @@ mod ocr;
 #[cfg(feature = "documents")]
 pub(crate) mod packed;
 mod page_range;
+#[cfg(feature = "html")]
+mod pictures;
 mod reader;
+#[cfg(feature = "documents")]
+pub(crate) mod tables;
 mod tiff;
 #[cfg(not(feature = "documents"))]
 mod without_parsers;
@@ -28,12 +32,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::{Doubt, DoubtKind};
 
+use self::drawing::Region;
+#[cfg(feature = "html")]
+pub use self::html::html_text;
 #[cfg(not(feature = "documents"))]
 pub use self::without_parsers::{Members, ocr_languages};
 pub use self::{
     drawing::Drawing,
     encoding::{Decoded, declared_encoding, decode, encoding_named},
-    excerpt::{Excerpt, Selection, is_footer, undecoded_bytes, undrawn_page},
+    excerpt::{Excerpt, Selection, is_footer, undecoded_bytes},
     page_range::page_list,
     reader::{DocumentReader, Source},
 };
@@ -103,28 +110,33 @@ pub struct Page {
     pub flaw: Option<Flaw>,
     /// Whether OCR has been over it, so that its text has whatever words it shows.
     pub is_recognized: bool,
+    /// The part that must be seen, if that is not all of it.
+    region: Option<Region>,
+    /// The slide that this is a picture of.
+    #[serde(skip)]
+    slide: Option<usize>,
     /// The image file, if this is a picture in a document. Such pages follow those of the text.
     #[serde(skip)]
     picture: Option<Arc<[u8]>>,
 }
 
 impl Page {
-    fn of_text(text: String) -> Self {
-        Self { flaw: text.trim().is_empty().then_some(Flaw::NoText), ..Self::of_sound_text(text) }
+    /// Whether a model that is not shown it has all that a result could rest on.
+    pub fn is_told_by_text(&self) -> bool {
+        matches!(self.flaw, None | Some(Flaw::Recognized | Flaw::SmallPicture))
+    }
+
+    /// Whether it may show words that its text lacks.
+    pub fn may_have_unread_words(&self) -> bool {
+        !self.is_told_by_text() && !self.is_recognized
     }
 
     fn of_sound_text(text: String) -> Self {
-        Self { text, flaw: None, is_recognized: false, picture: None }
+        Self { text, flaw: None, is_recognized: false, region: None, slide: None, picture: None }
     }
 
-    #[cfg(feature = "documents")]
     fn flawed(text: String, flaw: Flaw) -> Self {
         Self { flaw: Some(flaw), ..Self::of_sound_text(text) }
-    }
-
-    #[cfg(feature = "documents")]
-    fn of_picture(file: Arc<[u8]>) -> Self {
-        Self { picture: Some(file), ..Self::of_text(String::new()) }
     }
 }
 
@@ -135,6 +147,8 @@ pub enum Flaw {
     NoText,
     /// It has a chart or a photo, or is a scan with a stamp or a legend on it.
     Pictures,
+    /// It has a logo, a signature or a stamp. That is shown where it can be, and is never a doubt.
+    SmallPicture,
     /// Its text was read from its picture by OCR.
     Recognized,
     /// Its fonts do not say which letters they draw, or say it wrongly.
@@ -150,8 +164,8 @@ impl Flaw {
                 "[This page is a scan. Its text is by OCR, and may have mistakes.]"
             }
             (_, Format::Image) => "[This is an image.]",
-            (Self::NoText, Format::Pdf) => "[This page has no text; it may be a scan.]",
-            (Self::NoText, _) => "[This page has no text.]",
+            (Self::NoText, _) => "[This page has no text; it may be a scan.]",
+            (Self::SmallPicture, _) => "[A small picture on this page is not in its text.]",
             (Self::Pictures, _) => "[This page has pictures, which its text leaves out.]",
             (Self::Garbled, _) => "[This page's text may be garbled. Do not rely on it.]",
             (Self::Damaged, _) => "[This page is damaged, and some or all of its text is lost.]",
@@ -170,19 +184,36 @@ impl Document {
 
     /// The lines that come before a page's text. They count in line numbers.
     pub fn preamble(&self, number: usize) -> Vec<String> {
-        let heading = (self.format.has_pages() && self.pages.len() > 1).then(|| heading(number));
+        let heading = self.has_heading(number).then(|| heading(number));
         heading.into_iter().chain(self.notice(number)).collect()
+    }
+
+    fn has_heading(&self, number: usize) -> bool {
+        self.format.has_pages() && self.page_count() > 1 && number <= self.page_count()
+    }
+
+    /// How many pages it has without its pictures.
+    fn page_count(&self) -> usize {
+        self.pages.partition_point(|page| page.picture.is_none())
+    }
+
+    /// The page that a person would cite for what is on page `number`, which may be a picture.
+    pub fn cited_page(&self, number: usize) -> Option<usize> {
+        self.format.has_pages().then(|| self.pages[number - 1].slide.unwrap_or(number))
     }
 
     /// Which of the document's pictures a page is, if it is one.
     pub fn picture_number(&self, number: usize) -> Option<usize> {
-        let text_pages = self.pages.partition_point(|page| page.picture.is_none());
-        number.checked_sub(text_pages).filter(|&picture| picture > 0)
+        number.checked_sub(self.page_count()).filter(|&picture| picture > 0)
     }
 
     /// The line that says why a page's text is not all that the page says, if it is not.
     pub fn notice(&self, number: usize) -> Option<String> {
-        let flaw = self.pages[number - 1].flaw?;
+        let page = &self.pages[number - 1];
+        let Some(flaw) = page.flaw else {
+            let is_blank = self.format.has_pages() && page.text.is_empty();
+            return is_blank.then(|| "[This page has no text and no picture.]".into());
+        };
         Some(match (self.picture_number(number), flaw) {
             (Some(picture), Flaw::Recognized) => {
                 format!("[Picture {picture}. Its text is by OCR, and may have mistakes.]")
@@ -204,6 +235,16 @@ impl Document {
         is_damaged.then(|| {
             Doubt::new(DoubtKind::Unread, format!("Page {number} of `{name}` is damaged."))
         })
+    }
+
+    /// The doubt about a page of the file `name` that could not be drawn, if it has to be seen.
+    pub fn undrawn(&self, name: &str, number: usize, reason: &str) -> Option<Doubt> {
+        let part = match self.picture_number(number) {
+            Some(picture) => format!("Picture {picture}"),
+            None => format!("Page {number}"),
+        };
+        let message = format!("{part} of `{name}` could be neither read nor shown: {reason}.");
+        (!self.pages[number - 1].is_told_by_text()).then(|| Doubt::new(DoubtKind::Unread, message))
     }
 
     /// The size of all its text.

@@ -13,7 +13,6 @@ pub(super) fn struck(text: &str) -> String {
 }
 
 /// `text` as a superscript, which must not become part of the number or word before it.
-#[cfg(feature = "documents")]
 pub(super) fn raised(text: &str) -> String {
     const ORDINALS: [&str; 9] = ["st", "nd", "rd", "th", "er", "re", "ème", "tm", "sm"];
     let mark = text.trim();
@@ -23,7 +22,28 @@ pub(super) fn raised(text: &str) -> String {
 }
 
 /// A tick box.
-#[cfg(feature = "documents")]
 pub(super) fn tick_box(is_ticked: bool) -> &'static str {
     if is_ticked { "☒" } else { "☐" }
+}
+
+/// A line for a table's row, unless it is empty. A bar ends each cell but the last.
+pub(super) fn table_row<'a>(cells: impl IntoIterator<Item = &'a str>) -> String {
+    let mut line = String::new();
+    for cell in cells {
+        line.extend(cell.replace('|', "¦").split_whitespace().flat_map(|word| [word, " "]));
+        line += "| ";
+    }
+    line.truncate(line.trim_end_matches(['|', ' ']).len());
+    if line.is_empty() { line } else { line + "\n" }
+}
+
+/// An item's number in the style of a list whose first is `a`, `A`, `i`, `I` or `1`.
+pub(super) fn numeral(number: u32, first: &str) -> String {
+    const ROMAN: [&str; 10] = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"];
+    let numeral = match (first, number) {
+        ("a" | "A", 1..=26) => char::from(b'a' + number as u8 - 1).to_string(),
+        ("i" | "I", 1..40) => "x".repeat(number as usize / 10) + ROMAN[number as usize % 10],
+        _ => number.to_string(),
+    };
+    if matches!(first, "A" | "I") { numeral.to_uppercase() } else { numeral }
 }

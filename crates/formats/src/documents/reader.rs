@@ -16,14 +16,14 @@ use taskloom_protocol::{Digest, keys, text::panic_message};
 #[cfg(feature = "documents")]
 use super::packed;
 use super::{
-    Decoded, Document, Format, PDF, Page,
+    Decoded, Document, Flaw, Format, PDF, Page,
     cache::{DiskCache, Extraction, MemoryCache},
     declared_encoding, decode, tiff,
 };
 use crate::images;
 
 /// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
-pub(super) const READER_VERSION: u32 = 3;
+pub(super) const READER_VERSION: u32 = 4;
 const RTF: &[u8] = br"{\rtf";
 /// Parsers recurse as deeply as a file nests, and an overflow would end the process.
 const PARSER_STACK_BYTES: usize = 64 << 20;
@@ -80,9 +80,17 @@ impl<'a> Source<'a> {
             || self.is_named_as_mail()
     }
 
-    /// A mail is text with no mark of its own.
+    /// A mail is text with no mark of its own. Web applications export pages in a mail's format.
     pub(super) fn is_named_as_mail(&self) -> bool {
-        Path::new(self.name).extension().is_some_and(|it| it.eq_ignore_ascii_case("eml"))
+        let extension = Path::new(self.name).extension().unwrap_or_default();
+        let start = &self.bytes[..self.bytes.len().min(1_024)];
+        match extension.to_ascii_lowercase().to_str() {
+            Some("eml" | "mht" | "mhtml") => true,
+            Some("doc" | "xls") => {
+                start.is_ascii() && memchr::memmem::find(start, b"MIME-Version:").is_some()
+            }
+            _ => false,
+        }
     }
 
     fn text_encoding(&self) -> Option<&'static Encoding> {
@@ -113,7 +121,7 @@ pub(super) fn pdf_start(bytes: &[u8]) -> Option<usize> {
 
 /// Reads documents for one toolbox. Its methods block.
 pub struct DocumentReader {
-    pub(super) max_file_bytes: u64,
+    pub(crate) max_file_bytes: u64,
     pub(super) keys: Vec<String>,
     memory: MemoryCache,
     pub(super) disk: Option<DiskCache>,
@@ -162,7 +170,8 @@ impl DocumentReader {
     /// since the gate would not know half a key.
     pub fn read(&self, source: Source<'_>) -> Extraction {
         if images::format_of(source.bytes).is_some() {
-            let pages = vec![Page::of_text(String::new()); tiff::page_count(source.bytes)];
+            let pages =
+                vec![Page::flawed(String::new(), Flaw::NoText); tiff::page_count(source.bytes)];
             return Ok(Arc::new(Document::paged(Format::Image, pages)));
         }
         if !source.is_packed() && !source.is_html {
@@ -212,9 +221,10 @@ impl DocumentReader {
         let document = text(source)?;
         #[cfg(feature = "html")]
         if source.is_html {
-            let text = super::html::to_text(&document.pages[0].text)?;
+            let mut pictures = super::pictures::Pictures::default();
+            let text = super::html::to_text(&document.pages[0].text, &mut pictures)?;
             let malformed = document.malformed;
-            return Ok(Document { malformed, ..Document::unpaged(Format::Html, text) });
+            return Ok(Document { malformed, ..pictures.into_document(Format::Html, text) });
         }
         Ok(document)
     }

@@ -13,9 +13,10 @@ use unicode_normalization::UnicodeNormalization;
 const BARRIER: char = '\0';
 
 /// What is in a document's text without being its words: those that are struck out, and the marks
-/// of notes and comments.
+/// of notes, comments, links and numbered lines.
 static NOT_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"~~[^~\n]+~~|\[\^\d+\]|\[Comment \d+\]").expect("the pattern is valid")
+    Regex::new(r"~~[^~\n]+~~|\[\^\d+\]|\[(?:Comment|link|line) \d+\]")
+        .expect("the pattern is valid")
 });
 
 /// Where a quote was found.

@@ -10,7 +10,7 @@ use super::{
 };
 #[cfg(feature = "documents")]
 use super::{html::tables as html_tables, workbook};
-use crate::documents::{self, Decoded};
+use crate::documents::{self, Decoded, DocumentReader};
 
 /// The chosen tables of one file, not yet typed.
 pub struct FileTables {
@@ -20,27 +20,30 @@ pub struct FileTables {
 }
 
 impl FileTables {
-    /// `max_file_bytes` bounds what a workbook may unpack to.
+    /// The `reader` may start OCR of a page while it `has_time`.
     #[cfg_attr(not(feature = "documents"), expect(unused_variables))]
     pub fn read(
         name: &str,
         bytes: &[u8],
         choice: &Choice,
         options: ReadOptions,
-        max_file_bytes: u64,
+        reader: &DocumentReader,
+        has_time: &dyn Fn() -> bool,
     ) -> Result<Self, String> {
         #[cfg(feature = "documents")]
         if workbook::is_workbook(bytes) {
             return Self::of_sheets(
                 name,
-                workbook::sheets(bytes, max_file_bytes)?,
+                workbook::sheets(bytes, reader.max_file_bytes)?,
                 choice,
                 options,
             );
         }
         #[cfg(feature = "documents")]
-        if documents::Source::of_file(name, bytes).is_packed() {
-            return Self::of_document(name, bytes, choice, options, max_file_bytes);
+        if let source = documents::Source::of_file(name, bytes)
+            && source.is_binary_document()
+        {
+            return Self::of_document(name, reader.tables(source, has_time)?, choice, options);
         }
         let extension = name.rsplit('.').next().unwrap_or("").to_ascii_lowercase();
         let is_html =
@@ -84,10 +87,15 @@ impl FileTables {
         let is_named = matches!(choice, Choice::Named(_) | Choice::Sheet(_));
         let (hidden, sheets): (Vec<_>, Vec<_>) =
             sheets.into_iter().partition(|sheet| sheet.is_hidden && !is_named);
+        let struck: usize = sheets.iter().map(|sheet| sheet.struck_cells).sum();
         let tables =
             |it: workbook::Sheet| Candidate::all_in(Some(&it.name), it.rows, Format::Sheet);
         let mut tables =
             Self::chosen(name, sheets.into_iter().flat_map(tables).collect(), choice, options)?;
+        if struck > 0 {
+            let text = format!("Left out as struck through: {struck} of the workbook's cells.");
+            tables.notes.push(Note::new("struck cells", text));
+        }
         if !hidden.is_empty() {
             let names = Vec::from_iter(hidden.iter().map(|it| format!("#{}", it.name))).join(", ");
             tables.notes.push(Note::new("hidden sheets", format!("Left out as hidden: {names}.")));
@@ -95,27 +103,40 @@ impl FileTables {
         Ok(tables)
     }
 
-    /// The tables of a PDF, a Word file, slides or a mail, as if they were a web page's.
+    /// The tables of a PDF, a Word file, slides, a mail or a scan, as if they were a web page's.
     #[cfg(feature = "documents")]
     fn of_document(
         name: &str,
-        bytes: &[u8],
+        found: documents::tables::DocumentTables,
         choice: &Choice,
         options: ReadOptions,
-        max_file_bytes: u64,
     ) -> Result<Self, String> {
-        let source = documents::Source::of_file(name, bytes);
-        let found = documents::packed::tables(source, max_file_bytes)?;
+        let mut unread = [&found.unread_scans[..], &found.unread_pictures].concat();
+        unread.sort_unstable();
+        let unread = (!unread.is_empty()).then(|| {
+            let pages = documents::page_list(&unread);
+            format!("Tables in the pictures of page {pages} were not read")
+        });
         let tables = Self::chosen(name, html_tables(&found.html)?, choice, options);
-        if found.pictured_pages.is_empty() {
-            return tables;
+        let mut tables = tables.map_err(|reason| match &unread {
+            Some(unread) => format!("{reason}. {unread}"),
+            None => reason,
+        })?;
+        let may_mean_unread = match choice {
+            Choice::All => true,
+            Choice::Main => !found.unread_scans.is_empty(),
+            Choice::Named(_) | Choice::Sheet(_) => false,
+        };
+        let note = unread.map(|unread| Note::new("pictures", unread + "."));
+        tables
+            .notes
+            .extend(note.map(|it| if may_mean_unread { it.doubt(DoubtKind::Unread) } else { it }));
+        for (number, doubt) in found.doubts {
+            if tables.grids.iter().any(|(name, ..)| name.parse() == Ok(number)) {
+                let note = Note::new("unsound table", format!("The table #{number} {doubt}."));
+                tables.notes.push(note.doubt(DoubtKind::Garbled));
+            }
         }
-        let pages = documents::page_list(&found.pictured_pages);
-        let unread = format!("Tables in pictures are not read, and page {pages} may have some");
-        let mut tables = tables.map_err(|reason| format!("{reason}. {unread}"))?;
-        let note = Note::new("pictures", unread + ".");
-        let is_named = matches!(choice, Choice::Named(_) | Choice::Sheet(_));
-        tables.notes.push(if is_named { note } else { note.doubt(DoubtKind::Unread) });
         Ok(tables)
     }
 

@@ -3,6 +3,8 @@
 
 mod read;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use taskloom_formats::documents::{continued_heading, heading};
@@ -34,6 +36,9 @@ struct AttachedPage {
     /// None in a format that has no pages.
     number: Option<usize>,
     text: String,
+    /// Where in `text` the file's own words are, between any notices.
+    #[serde(default)]
+    words: Option<Range<usize>>,
     /// An index into the images.
     image: Option<usize>,
 }
@@ -83,7 +88,10 @@ impl Attachment {
     /// Its text with a passage for each page, for looking up quotes.
     pub fn quotable(&self) -> Output {
         let mut output = Output::default();
-        self.pages.iter().for_each(|page| output.cite(&self.path, page.number, &page.text));
+        for AttachedPage { number, text, words, .. } in &self.pages {
+            let words = words.clone().and_then(|words| text.get(words));
+            output.cite(&self.path, *number, words.unwrap_or(text));
+        }
         output.passages.iter_mut().skip(1).for_each(|passage| passage.continues = true);
         output
     }

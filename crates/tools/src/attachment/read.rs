@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use taskloom_folder::{Files, Workspace};
 use taskloom_formats::{
-    documents::{DocumentReader, Drawing, Format, Source, undecoded_bytes, undrawn_page},
+    documents::{DocumentReader, Drawing, Format, Source, undecoded_bytes},
     images::PixelLimit,
 };
 use taskloom_protocol::{Digest, Doubt, Effect, ToolSpec, text::estimate_tokens};
@@ -73,7 +73,7 @@ fn read(
     let pictured = Vec::from_iter(numbers.clone().filter(|&it| document.needs_drawing(it)));
     // A long scan that came with its text is still read, by that text alone.
     let goes_by_text = |number: usize| {
-        pictured.len() > MAX_DRAWN_PAGES && document.pages[number - 1].is_recognized
+        pictured.len() > MAX_DRAWN_PAGES && document.pages[number - 1].is_told_by_text()
     };
     let drawn = Vec::from_iter(pictured.iter().copied().filter(|&number| !goes_by_text(number)));
     if drawn.len() > MAX_DRAWN_PAGES {
@@ -89,6 +89,7 @@ fn read(
         let notice = document.notice(number);
         let lines = notice.as_deref().into_iter().chain(page.text.lines());
         let mut text: String = lines.flat_map(|line| [line, "\n"]).collect();
+        let words = Some(notice.map_or(0, |line| line.len() + 1)..text.len());
         doubts.extend(document.loss(&name, number));
         let mut image = None;
         if drawn.contains(&number) {
@@ -102,7 +103,7 @@ fn read(
                 Drawing::Failed(reason) if document.pages.len() == 1 && page.text.is_empty() => {
                     return Err(refuse(reason).into());
                 }
-                Drawing::Failed(reason) => doubts.push(undrawn_page(&name, number, &reason)),
+                Drawing::Failed(reason) => doubts.extend(document.undrawn(&name, number, &reason)),
                 Drawing::Blank => {}
             }
         }
@@ -111,8 +112,8 @@ fn read(
         } else if text.trim().is_empty() {
             text = "[The file is empty.]\n".into();
         }
-        let number = document.format.has_pages().then_some(number);
-        attachment.pages.push(AttachedPage { number, text, image });
+        let number = document.cited_page(number);
+        attachment.pages.push(AttachedPage { number, text, words, image });
     }
 
     let fits = |tokens| estimate_tokens(&document.pages[0].text) <= tokens;

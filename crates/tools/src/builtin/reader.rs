@@ -66,8 +66,13 @@ where
 
 /// Tells whether a call that starts now may still begin OCR of a page, and end within its limit.
 pub(crate) fn time_for_ocr(workspace: &Workspace) -> impl Fn() -> bool + Sync {
-    let deadline = Instant::now() + Duration::from_secs(200);
+    let deadline = ocr_deadline();
     move || Instant::now() < deadline && workspace.go_on().is_ok()
+}
+
+/// Until when a call that starts now may begin OCR of a page.
+pub(super) fn ocr_deadline() -> Instant {
+    Instant::now() + Duration::from_secs(200)
 }
 
 /// A result about `path` that has none of its words, so that nothing in it passes for a quote.

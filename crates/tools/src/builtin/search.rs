@@ -196,7 +196,7 @@ impl Search<'_> {
 
         let mut findings = self.document(name, &document);
         let pages = (1..).zip(&document.pages);
-        let flawed = pages.filter(|(_, page)| page.flaw.is_some() && !page.is_recognized);
+        let flawed = pages.filter(|(_, page)| page.may_have_unread_words());
         let flawed: Vec<_> = flawed.map(|(number, _)| number).collect();
         findings.gap = if flawed.len() == document.pages.len() {
             Some((Gap::NoText, name.to_owned()))
@@ -227,11 +227,10 @@ impl Search<'_> {
         let mut line_number = 1;
         for (page_number, page) in (1..).zip(&document.pages) {
             line_number += document.preamble(page_number).len();
-            let has_pages = document.format.has_pages();
-            let place = if has_pages { format!("page {page_number}: ") } else { String::new() };
+            let cited = document.cited_page(page_number);
+            let place = cited.map(|page| format!("page {page}: ")).unwrap_or_default();
             let lines = Vec::from_iter(page.text.lines());
-            let page = has_pages.then_some(page_number);
-            let mut writer = HitWriter { file: name, page, next_line: None };
+            let mut writer = HitWriter { file: name, page: cited, next_line: None };
             for (index, &line) in lines.iter().enumerate() {
                 let mut add = |line_number: usize, line: &str, position: usize, span: usize| {
                     findings.count += 1;
@@ -252,7 +251,7 @@ impl Search<'_> {
                 };
                 if let Some(found) = self.pattern.find(line) {
                     add(line_number + found.start() / LONGEST_LINE, line, found.start(), 1);
-                } else if matches!(document.format, Format::Pdf | Format::Image)
+                } else if matches!(document.format, Format::Pdf | Format::Image | Format::Mail)
                     && let Some(next) = lines.get(index + 1)
                     && let Some((joined, position)) = self.across_line_end(line, next)
                 {

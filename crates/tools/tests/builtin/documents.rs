@@ -11,6 +11,7 @@ use crate::{
 };
 
 const DECK: &[u8] = include_bytes!("../fixtures/deck.pptx");
+const SCAN: &str = "9 9 99 99 re f";
 const HELLO: &str = "BT /F1 12 Tf 72 700 Td (Total: 1,200.50) Tj ET";
 
 pub fn zip(parts: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
@@ -102,9 +103,10 @@ pub async fn read(bytes: &[u8]) -> ToolOutput {
 
 #[tokio::test]
 async fn a_pdf_is_read_by_page_and_a_blank_page_is_named() {
-    let text = read(&pdf(&[HELLO, ""])).await.text;
-    assert!(text.starts_with("--- page 1 ---\nTotal: 1,200.50\n--- page 2 ---\n[This page has no"));
-    assert!(text.ends_with("[It is blank.]"), "{text}");
+    let output = read(&pdf(&[HELLO, ""])).await;
+    let blank = "--- page 2 ---\n[This page has no text and no picture.]";
+    assert_eq!(output.text, format!("--- page 1 ---\nTotal: 1,200.50\n{blank}"));
+    assert!(output.doubts.is_empty() && output.images.is_empty());
 }
 
 #[tokio::test]
@@ -123,8 +125,8 @@ async fn text_in_a_broken_font_is_a_doubt() {
 async fn documents_are_searched_too() {
     let desk = Desk::new();
     desk.put("a.pdf", pdf(&[HELLO]));
-    desk.put("scan.pdf", pdf(&[""]));
-    desk.put("signed.pdf", pdf(&["", HELLO, "", ""]));
+    desk.put("scan.pdf", pdf(&[SCAN]));
+    desk.put("signed.pdf", pdf(&[SCAN, HELLO, SCAN, SCAN, ""]));
     desk.put("torn.pdf", "%PDF-1.5\n");
     let found = desk.text("search_files", json!({"pattern": "total"})).await;
     let (readable, unreadable) = found.rsplit_once('\n').unwrap();
@@ -174,7 +176,7 @@ async fn a_document_that_unpacks_without_bound_is_refused() {
     for bytes in [docx(&filler), pdf(&[&filler]), xlsx(&far.collect::<String>())] {
         assert_refused(&read(&bytes).await, "unpacks to more than");
     }
-    assert_refused(&read(&pdf(&["/X Do"])).await, "contains itself");
+    assert_refused(&read(&pdf(&[&format!("{SCAN} /X Do")])).await, "contains itself");
 }
 
 #[tokio::test]
@@ -305,7 +307,7 @@ async fn a_scanned_page_is_an_image_and_so_is_any_page_on_request() {
 #[tokio::test]
 async fn scans_come_as_many_at_a_time_as_the_window_holds() {
     let desk = Desk::new();
-    desk.put("a.pdf", pdf(&["9 9 99 99 re f"; 3]));
+    desk.put("a.pdf", pdf(&[SCAN; 3]));
     let (mut names, mut offset) = (Vec::new(), Some(1));
     while let Some(at) = offset {
         let output = desk.call_within(1_000, "read_file", json!({"path": "a.pdf", "offset": at}));
@@ -354,7 +356,7 @@ async fn slides_come_in_their_order_with_tables_charts_and_notes() {
         read(DECK).await.text.split_once("\n[Attached as an image: file, picture 1").unwrap().0,
         "--- page 1 ---\nR&D 计划\nNew pier\nby 2032\n[Notes]\nMention the budget.\n\
          --- page 2 ---\nFares\nRoute | Fare\nSkerry | 4.50\n[Chart]\nRiders\nMay | June\n120 | 340\n\
-         --- page 3 ---\n[Picture 1]\n--- page 4 ---\n[Picture 1.]"
+         --- page 3 ---\n[Picture 1]\n[Picture 1.]"
     );
 }
 

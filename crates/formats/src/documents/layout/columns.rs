@@ -10,9 +10,13 @@ use crate::documents::grid::{BAND_REMARK, GridCell};
 
 const MAX_COLUMNS: usize = 100;
 
-/// The edges between columns, from left to right.
 #[derive(Clone)]
-pub(super) struct Columns(Vec<f32>);
+pub(super) struct Columns {
+    /// Between the columns, from left to right.
+    edges: Vec<f32>,
+    /// Those at which most rows have a rule.
+    ruled: Vec<f32>,
+}
 
 impl Columns {
     /// The table's upright rules, and then the fewest edges that pass through its rows' gaps. That
@@ -25,6 +29,7 @@ impl Columns {
         walls.sort_by(f32::total_cmp);
         let usual = walls.chunk_by(|a, b| b - a < 2.0).filter(|it| it.len() * 2 > rows.len());
         let mut edges = Vec::from_iter(usual.map(|it| it[it.len() / 2]).take(MAX_COLUMNS));
+        let ruled = edges.clone();
         // Inside ruled cells, a gap that few rows have is only spacing.
         let least_gaps = if edges.len() > 2 { 1 + rows.len() / 2 } else { 1 };
 
@@ -45,7 +50,7 @@ impl Columns {
             }
         }
         edges.sort_by(f32::total_cmp);
-        let mut columns = Self(edges);
+        let mut columns = Self { edges, ruled };
         columns.part_figures(&rows);
         columns.drop_empty(&rows);
         columns
@@ -63,7 +68,7 @@ impl Columns {
                 has_figure = false;
             } else if extent.start > reach + phrase[0].size {
                 if has_figure && is_figure {
-                    self.0.insert(column, reach.midpoint(extent.start));
+                    self.edges.insert(column, reach.midpoint(extent.start));
                 }
                 has_figure = false;
             }
@@ -74,12 +79,12 @@ impl Columns {
 
     /// Such as those outside the table's frame.
     fn drop_empty(&mut self, rows: &[&Row]) {
-        let mut is_used = vec![false; self.0.len() + 1];
+        let mut is_used = vec![false; self.edges.len() + 1];
         for phrase in rows.iter().flat_map(|row| row.tight_phrases()) {
             is_used[self.span(phrase).start] = true;
         }
         let used = (0..is_used.len()).filter(|&column| is_used[column]);
-        self.0 = used.skip(1).map(|column| self.0[column - 1]).collect();
+        self.edges = used.skip(1).map(|column| self.edges[column - 1]).collect();
     }
 
     /// Whether these rows could have been set in these columns.
@@ -88,20 +93,20 @@ impl Columns {
             rows.iter().filter(|row| !row.gaps.is_empty() && !is_ruled_band(row, rows));
         parted.all(|row| {
             row.tight_phrases().all(|phrase| self.span(phrase).len() == 1)
-                && row.gaps.iter().all(|gap| self.0.iter().any(|edge| gap.contains(edge)))
+                && row.gaps.iter().all(|gap| self.edges.iter().any(|edge| gap.contains(edge)))
         })
     }
 
     /// The row as one cell across all columns.
     pub fn band(&self, row: &Row) -> Vec<GridCell> {
-        let mut cells = vec![GridCell::FromLeft; self.0.len() + 1];
+        let mut cells = vec![GridCell::FromLeft; self.edges.len() + 1];
         cells[0] = GridCell::Text(Vec::from_iter(row.phrases().map(row::text)).join(BAND_REMARK));
         cells
     }
 
     /// One cell for each column.
     pub fn cells(&self, row: &Row) -> Vec<GridCell> {
-        let mut cells = vec![GridCell::of(""); self.0.len() + 1];
+        let mut cells = vec![GridCell::of(""); self.edges.len() + 1];
         let mut placed: Vec<(Range<usize>, usize)> = Vec::new();
         for phrase in row.tight_phrases() {
             let span = self.span(phrase);
@@ -114,12 +119,46 @@ impl Columns {
             }
         }
         let mut rest = &row.words[..];
+        self.widen_to_walls(row, &mut placed);
         for (span, count) in placed {
             cells[span.clone()].fill(GridCell::FromLeft);
             cells[span.start] = GridCell::Text(row::text(&rest[..count]));
             rest = &rest[count..];
         }
         cells
+    }
+
+    /// A phrase that is alone between two upright rules has all the columns between them.
+    fn widen_to_walls(&self, row: &Row, placed: &mut [(Range<usize>, usize)]) {
+        if row.walls.len() <= 2 {
+            return;
+        }
+        for walls in row.walls.windows(2) {
+            let columns = self.index(walls[0] + 2.0)..self.index(walls[1] - 2.0) + 1;
+            let mut inside = placed
+                .iter_mut()
+                .filter(|(it, _)| it.start < columns.end && columns.start < it.end);
+            let is_walled = |column: usize| self.ruled.contains(&self.edges[column - 1]);
+            if let (Some((span, _)), None) = (inside.next(), inside.next())
+                && (columns.start + 1..columns.end).all(is_walled)
+                && columns.start <= span.start
+                && span.end <= columns.end
+            {
+                *span = columns;
+            }
+        }
+    }
+
+    /// A place within each column.
+    pub fn middles(&self, rows: &[Row]) -> Vec<f32> {
+        let mut middles = vec![f32::NAN; self.edges.len() + 1];
+        for phrase in rows.iter().flat_map(Row::tight_phrases) {
+            let (span, extent) = (self.span(phrase), extent(phrase));
+            if span.len() == 1 {
+                middles[span.start] = extent.start.midpoint(extent.end);
+            }
+        }
+        middles
     }
 
     /// The columns that a phrase is in. It may overhang its own a little.
@@ -130,7 +169,7 @@ impl Columns {
     }
 
     fn index(&self, x: f32) -> usize {
-        self.0.partition_point(|&edge| edge < x)
+        self.edges.partition_point(|&edge| edge < x)
     }
 }
 

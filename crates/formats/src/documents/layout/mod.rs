@@ -4,6 +4,8 @@
 //! share their gaps are a table (`table`), whose cells go by where its columns part (`columns`).
 
 mod columns;
+mod line_numbers;
+mod merged;
 mod prose;
 mod row;
 mod table;
@@ -64,11 +66,13 @@ pub(super) struct Layout {
     /// How many of them are on earlier pages than the last two.
     closed: usize,
     on_earlier_pages: usize,
+    pages_turned: usize,
 }
 
 impl Layout {
     /// Ends a page.
     pub fn turn_page(&mut self) {
+        self.pages_turned += 1;
         self.closed = self.on_earlier_pages;
         self.on_earlier_pages = self.tables.len();
     }
@@ -78,13 +82,15 @@ impl Layout {
         rules.level.sort_by(|a, b| a.at.total_cmp(&b.at));
         rules.upright.sort_by(|a, b| a.at.total_cmp(&b.at));
         let mut text = String::new();
-        for flow in prose::in_reading_order(row::rows(words, &rules), &rules) {
+        let mut rows = row::rows(words, &rules);
+        line_numbers::mark(&mut rows);
+        for flow in prose::in_reading_order(rows, &rules) {
             let mut rest = &flow[..];
             while let Some(first) = rest.first() {
                 let (rows, after) = rest.split_at(table::length(rest, &rules).max(1));
                 text += &match rows {
-                    [_] => first.text() + "\n",
-                    rows => self.table(rows, &rules, text.lines().count()),
+                    [_] if !self.ends_last_table(first, &text) => first.text() + "\n",
+                    rows => self.table(rows, &rules, &text),
                 };
                 rest = after;
             }
@@ -92,9 +98,20 @@ impl Layout {
         text
     }
 
-    fn table(&mut self, rows: &[Row], rules: &Rules, lines_above: usize) -> String {
+    fn ends_last_table(&self, row: &Row, above: &str) -> bool {
+        let unfinished = self.tables[self.closed..]
+            .last()
+            .filter(|_| self.tables.len() == self.on_earlier_pages);
+        !row.gaps.is_empty()
+            && unfinished.is_some_and(|table| table.is_ended_by(row, above.lines().count()))
+    }
+
+    /// `above` is the page's text so far.
+    fn table(&mut self, rows: &[Row], rules: &Rules, above: &str) -> String {
         let unfinished = &self.tables[self.closed..self.on_earlier_pages];
-        let table = Table::of(rows, rules, unfinished.last(), lines_above);
+        let mut table = Table::of(rows, rules, unfinished.last(), above.lines().count());
+        table.title = above.lines().next_back().unwrap_or_default().to_owned();
+        table.grid.pages = self.pages_turned + 1..self.pages_turned + 2;
         let text = table.grid.to_text();
         let continued = unfinished.iter().rposition(|earlier| table.continues(earlier));
         match continued {

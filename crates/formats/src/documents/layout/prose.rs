@@ -59,7 +59,9 @@ fn columns_at_start(rows: &[Row], rules: &Rules) -> Option<(f32, usize)> {
         let count = (0..rows.len().min(MAX_LINES)).take_while(is_clear).count();
         let sides =
             || rows[..count].iter().map(|row| row.words.split_at(words_before(row, gutter)));
-        let has_prose = is_prose(sides().map(|it| it.0)) && is_prose(sides().map(|it| it.1));
+        let (left, right) =
+            (share_of_prose(sides().map(|it| it.0)), share_of_prose(sides().map(|it| it.1)));
+        let has_prose = left.min(right) > 0.2 && left + right > 0.66;
         has_prose.then_some((gutter, count))
     })
 }
@@ -68,15 +70,19 @@ fn words_before(row: &Row, x: f32) -> usize {
     row.words.partition_point(|word| word.left < x)
 }
 
-/// Whether many lines go on with a sentence, which a table's rows do not.
-fn is_prose<'a>(lines: impl Iterator<Item = &'a [Word]>) -> bool {
+/// The share of lines that go on with a sentence, which a table's rows do not.
+fn share_of_prose<'a>(lines: impl Iterator<Item = &'a [Word]>) -> f32 {
     let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
     let continues = |line: &&&[Word]| {
         let is_close = |a: &Word, b: &Word| b.left - a.right < 2.0 * a.size;
         line.chunk_by(is_close).next().is_some_and(is_long)
             && line[0].text.starts_with(|it: char| it.is_alphabetic() && !it.is_uppercase())
     };
-    lines.len() >= MIN_LINES && lines.iter().filter(continues).count() * 3 > lines.len()
+    if lines.len() < MIN_LINES {
+        0.0
+    } else {
+        lines.iter().filter(continues).count() as f32 / lines.len() as f32
+    }
 }
 
 fn is_long(phrase: &[Word]) -> bool {

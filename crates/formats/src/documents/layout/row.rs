@@ -48,6 +48,10 @@ pub(super) fn rows(mut words: Vec<Word>, rules: &Rules) -> Vec<Row> {
         row.extend(std::iter::from_fn(|| words.next_if(is_level)));
         row.sort_by(|a, b| a.left.total_cmp(&b.left));
         row.dedup_by(|next, word| is_overprint(word, next));
+        drop_filled_blanks(&mut row);
+        if row.is_empty() {
+            continue;
+        }
         if let Some(index) = (0..row.len()).find(|&index| is_watermark(&row, index)) {
             watermarks.push(Row::new(vec![row.remove(index)], Vec::new()));
         }
@@ -59,6 +63,19 @@ pub(super) fn rows(mut words: Vec<Word>, rules: &Rules) -> Vec<Row> {
     }
     rows.append(&mut watermarks);
     rows
+}
+
+/// The underscores that a value is typed over would stand between it and its label.
+fn drop_filled_blanks(row: &mut Vec<Word>) {
+    for index in 1..row.len() {
+        let next_left = row[index].left;
+        let word = &mut row[index - 1];
+        if word.text.ends_with("___") && next_left < word.right - word.size {
+            word.text.truncate(word.text.trim_end_matches('_').len());
+            (word.right, word.space_after) = (next_left, Some(0.0));
+        }
+    }
+    row.retain(|word| !word.text.is_empty());
 }
 
 /// Whether a word is printed behind the next, and much larger.
@@ -77,11 +94,12 @@ fn settle_scripts(words: &mut [Word]) {
     };
     for index in 0..words.len() {
         let Word { left, right, baseline, size, .. } = words[index];
-        let below = between(baseline + size * 0.15, baseline + size * 0.9);
+        let below = between(baseline + size * 0.15, baseline + size * 1.2);
         let above = between(baseline - size * 0.6, baseline - size * 0.1);
         let carries_it = |other: &&Word| {
             let touches = |gap: f32| (-0.2..0.4).contains(&(gap / other.size));
             (size * 1.1..size * 2.3).contains(&other.size)
+                && other.baseline - baseline < (size * 0.9).max(other.size * 0.6)
                 && (touches(left - other.right) || touches(other.left - right))
         };
         let neighbours = words[below].iter().chain(&words[above]);

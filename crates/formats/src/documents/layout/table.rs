@@ -1,8 +1,13 @@
 //! Which rows make a table, which of its lines make one row, and whether it goes on with another.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{
     Rules,
     columns::{Columns, is_figure, is_ruled_band},
+    merged,
     row::{self, Row, extent},
 };
 use crate::documents::grid::{Grid, GridCell};
@@ -11,6 +16,8 @@ use crate::documents::grid::{Grid, GridCell};
 const LARGEST_ROW_STEP: f32 = 3.6;
 /// Lines of one cell are closer than this.
 const LARGEST_LINE_STEP: f32 = 1.45;
+/// Lines that are closer stand side by side.
+const OVERLAPPING_STEP: f32 = 0.85;
 /// Of one phrase each, in a row: headings, or the lines of a long cell.
 const MOST_LONE_LINES: usize = 4;
 /// A page's header takes no more.
@@ -23,6 +30,8 @@ pub(super) struct Table {
     pub columns: Columns,
     /// Whether it has no header, and is set in the columns of the table before it.
     pub is_remainder: bool,
+    /// The line above it, or above the last of its parts.
+    pub title: String,
 }
 
 /// How many of the first `rows` are a table. Fewer than two are none.
@@ -140,14 +149,19 @@ impl Table {
         let lines = Vec::from_iter(rows.iter().map(cells));
         let mut grid = Grid::default();
         let mut lines_left = &lines[..];
+        let mut firsts = Vec::new();
         for count in lines_per_row(rows, &lines, rules) {
+            firsts.push(&rows[lines.len() - lines_left.len()]);
             let (row, rest) = lines_left.split_at(count);
             grid.rows.push(joined(row));
             lines_left = rest;
         }
+        if rows.iter().any(|row| row.walls.len() > 2) {
+            merged::join_down(&mut grid.rows, &firsts, &columns.middles(rows), rules);
+        }
         grid.header_rows = header_rows(&grid.rows);
         mark_bands(&mut grid);
-        Self { grid, position: 0, columns, is_remainder: false }
+        Self { grid, position: 0, columns, is_remainder: false, title: String::new() }
     }
 
     /// Whether `row` has figures where this table's rows do, which a header would not.
@@ -155,6 +169,20 @@ impl Table {
         let has_figures = |row: &[GridCell]| row.iter().any(|cell| is_figure(cell.text()));
         let is_band = row.iter().skip(1).all(|cell| *cell == GridCell::FromLeft);
         is_band || !is_heading(row) || !self.grid.rows.iter().any(|row| has_figures(row))
+    }
+
+    /// Whether `row`, which stands alone at the top of the next page, is its last.
+    pub fn is_ended_by(&self, row: &Row, lines_above: usize) -> bool {
+        let figures =
+            |row: &[GridCell]| Vec::from_iter(row.iter().map(|cell| is_figure(cell.text())));
+        lines_above <= MOST_LINES_ABOVE_A_CONTINUATION
+            && !row.gaps.is_empty()
+            && self.columns.fit(std::slice::from_ref(row))
+            && {
+                let cells = self.columns.cells(row);
+                !is_heading(&cells)
+                    && self.grid.rows.iter().any(|it| figures(it) == figures(&cells))
+            }
     }
 
     fn header(&self) -> &[Vec<GridCell>] {
@@ -169,9 +197,51 @@ impl Table {
 
     pub fn append(&mut self, rest: Self) {
         let repeated = if rest.is_remainder { 0 } else { rest.header().len() };
-        self.grid.rows.extend(rest.grid.rows.into_iter().skip(repeated));
+        let mut rows = rest.grid.rows.into_iter().skip(repeated).peekable();
+        if self.grid.rows.len() > self.header().len() {
+            self.grid.rows.pop_if(|row| is_carried_over(row));
+        }
+        rows.next_if(|row| is_carried_over(row));
+        let (first, width) = (self.header().len(), self.grid.rows[0].len());
+        if !rest.is_remainder && are_siblings(&self.title, &rest.title) {
+            let band = |title: &str| {
+                [vec![GridCell::of(title)], vec![GridCell::FromLeft; width - 1]].concat()
+            };
+            if self.grid.rows.get(first).is_some_and(|row| !is_lone_label(row)) {
+                self.grid.rows.insert(first, band(&self.title));
+            }
+            self.grid.rows.push(band(&rest.title));
+            self.title = rest.title;
+        }
+        self.grid.rows.extend(rows);
+        self.grid.pages.end = rest.grid.pages.end;
         self.columns = rest.columns;
     }
+}
+
+/// Whether a row only takes a sum from one page to the next.
+fn is_carried_over(row: &[GridCell]) -> bool {
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)^(?:\w+ )?(?:(?:carried|brought) (?:forward|over)|[bc]/fw?d?|übertrag|à reporter|suma y sigue)\W*$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    row.iter().any(|cell| LABEL.is_match(cell.text()))
+}
+
+/// Whether two titles give one label different values, as "Holder: Ana" and "Holder: Bo" do.
+fn are_siblings(title: &str, other: &str) -> bool {
+    let is_paging = |title: &str| {
+        title
+            .to_lowercase()
+            .split(|it: char| !it.is_alphabetic())
+            .any(|word| matches!(word, "page" | "seite" | "cont" | "continued"))
+    };
+    let label = |title: &str| title.split_once(' ').map(|(label, _)| label.to_owned());
+    title != other
+        && label(title).is_some()
+        && label(title) == label(other)
+        && !is_paging(title)
+        && !is_paging(other)
 }
 
 /// How many printed lines each of the table's rows has.
@@ -190,14 +260,26 @@ fn lines_per_row(rows: &[Row], lines: &[Vec<GridCell>], rules: &Rules) -> Vec<us
         || strips.len() > 1 && rows[0].walls.len() > 2;
     let wraps = |_: &usize, &index: &usize| {
         let (above, line) = (&lines[index - 1], &lines[index]);
-        let step = (rows[index].baseline - rows[index - 1].baseline) / rows[index].size;
+        let step_to = |it: usize| (rows[it].baseline - rows[it - 1].baseline) / rows[it].size;
+        let step = step_to(index);
         let mut filled = line.iter().zip(above).filter(|(cell, _)| !cell.text().is_empty());
         let goes_on = line[0].text().is_empty()
             && filled.all(|(cell, above)| {
                 !is_figure(cell.text()) && !above.text().is_empty() && !is_figure(above.text())
             });
         let ends_label = is_lone_label(above) && line[0].text().starts_with(char::is_lowercase);
-        step < LARGEST_LINE_STEP && (goes_on || ends_label)
+        // Where cells are centred from top to bottom, the lines of a tall one stand around the rest.
+        let is_beside = |(a, b): (&GridCell, &GridCell)| a.text().is_empty() || b.text().is_empty();
+        let interlocks = step < OVERLAPPING_STEP && line.iter().zip(above).all(is_beside);
+        let is_part = |line: &[GridCell]| {
+            line[0].text().is_empty()
+                && !has_span(line)
+                && line.iter().filter(|it| !it.text().is_empty()).count() == 1
+                && is_heading(line)
+        };
+        let was_begun = index > 1 && is_part(above) && step_to(index - 1) > LARGEST_LINE_STEP;
+        step < LARGEST_LINE_STEP && (goes_on || ends_label || interlocks || was_begun)
+            || merged::is_between_its_rows(index, rows, rules)
     };
     let mut counts = Vec::new();
     for strip in &strips {

@@ -5,9 +5,11 @@ use msg_parser::{Outlook, Person};
 
 use super::{Budget, contained, damaged, imported_text, members::unique_names, pictures::Pictures};
 use crate::{
-    documents::{COMPOUND_FILE, Document, Format, Page, html, reader::without_leading_space},
+    documents::{COMPOUND_FILE, Document, Format, html, reader::without_leading_space},
     images,
 };
+
+const DEEPEST_QUOTE: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Mail {
@@ -53,18 +55,17 @@ impl Mail {
                 names.join(", ")
             );
         }
+        let mut pictures = Pictures::default();
         for body in &self.bodies {
             let body = match body {
-                Body::Plain(text) => text.replace("\r\n", "\n"),
-                Body::Html(markup) => html::to_text(markup)?,
+                Body::Plain(text) => with_quotes_marked(text),
+                Body::Html(markup) => html::to_text(markup, &mut pictures)?,
                 Body::Rtf(bytes) => imported_text("body.rtf", bytes, budget)?,
             };
             text.extend(["\n", body.trim_end(), "\n"]);
         }
-        let mut pictures = Pictures::default();
         text.extend(self.pictures.iter().map(|bytes| pictures.add(bytes, "") + "\n"));
-        let pages = [Page::of_sound_text(text)].into_iter().chain(pictures.into_pages());
-        Ok(Document::paged(Format::Mail, pages.collect()))
+        Ok(pictures.into_document(Format::Mail, text))
     }
 
     /// The bodies that are HTML, one after the other.
@@ -85,6 +86,25 @@ impl Mail {
             self.attachments.push((name, bytes));
         }
     }
+}
+
+/// A `>` before each line of an earlier mail would stand in the middle of its sentences.
+fn with_quotes_marked(body: &str) -> String {
+    let (mut text, mut open) = (String::new(), 0);
+    for line in body.lines().chain([""]) {
+        let words = if line.starts_with('>') { line.trim_start_matches(['>', ' ']) } else { line };
+        // A line such as ">5 days" quotes nothing.
+        let is_quoted = !line
+            .strip_prefix('>')
+            .is_some_and(|it| open == 0 && it.starts_with(|it: char| it.is_ascii_digit()));
+        let words = if is_quoted { words } else { line };
+        let depth = line[..line.len() - words.len()].matches('>').count().min(DEEPEST_QUOTE);
+        text += &"[Quoted:]\n".repeat(depth.saturating_sub(open));
+        text += &"[End of quote.]\n".repeat(open.saturating_sub(depth));
+        text.extend([words, "\n"]);
+        open = depth;
+    }
+    text
 }
 
 fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
@@ -117,7 +137,16 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
     });
     let mut mail = Mail { headers, bodies: bodies.collect(), ..Mail::default() };
     for part in message.attachments() {
-        mail.attach(attachment_name(part), part.contents().to_vec(), part.content_id());
+        // A saved web page names its parts by their addresses.
+        match part.content_location() {
+            Some(_)
+                if images::format_of(part.contents()).is_some()
+                    && part.attachment_name().is_none() =>
+            {
+                mail.pictures.push(part.contents().to_vec());
+            }
+            _ => mail.attach(attachment_name(part), part.contents().to_vec(), part.content_id()),
+        }
     }
     Ok(mail)
 }

@@ -2,12 +2,13 @@
 //! small file cannot unpack to a huge one, and a parser's panic fails only the call.
 
 pub(crate) mod archive;
+mod chart;
 mod limits;
 mod mail;
 mod members;
 mod office;
 mod pdf;
-mod pictures;
+mod placement;
 mod pptx;
 mod sheets;
 mod symbols;
@@ -21,7 +22,7 @@ pub use self::members::Members;
 use super::{
     COMPOUND_FILE, Document, Format, Source, ZIP, decode,
     grid::Grid,
-    html,
+    html, pictures,
     reader::{on_parser_thread, pdf_start, without_leading_space},
 };
 use crate::images::PixelLimit;
@@ -55,8 +56,7 @@ fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, 
     match anydoc::Format::from_bytes(bytes) {
         Some(Pptx) => pptx::read(bytes, budget),
         Some(format @ (Excel | Ods)) => {
-            Ok(Document::unpaged(Format::Workbook, sheets::text(bytes, format, max_file_bytes)?)
-                .into())
+            sheets::read(bytes, format, max_file_bytes).map(Reading::from)
         }
         Some(format) => word::read(bytes, format, budget),
         None if bytes.starts_with(ZIP) => list_archive(source, max_file_bytes).map(Reading::from),
@@ -64,7 +64,7 @@ fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, 
     }
 }
 
-fn is_mail(source: Source<'_>) -> bool {
+pub(super) fn is_mail(source: Source<'_>) -> bool {
     match source.bytes.starts_with(COMPOUND_FILE) {
         true => mail::is_outlook(source.bytes),
         false => source.is_named_as_mail(),
@@ -82,27 +82,17 @@ fn list_archive(source: Source<'_>, max_file_bytes: u64) -> Result<Document, Str
     Ok(Document::unpaged(Format::Archive, text))
 }
 
-/// A document's tables as an HTML page, and the pages whose pictures may hold more.
-pub(crate) struct DocumentTables {
-    pub html: String,
-    pub pictured_pages: Vec<usize>,
+/// A document with its tables.
+pub(super) fn tables(
+    source: Source<'_>,
+    max_file_bytes: u64,
+) -> Result<(Document, Vec<Grid>), String> {
+    on_parser_thread(|| read_with_tables(source, max_file_bytes).map(|it| (it.document, it.tables)))
 }
 
-pub(crate) fn tables(source: Source<'_>, max_file_bytes: u64) -> Result<DocumentTables, String> {
-    on_parser_thread(|| {
-        if is_mail(source) {
-            return Ok(DocumentTables {
-                html: Mail::parse(source.bytes)?.html(),
-                pictured_pages: Vec::new(),
-            });
-        }
-        let Reading { document, tables } = read_with_tables(source, max_file_bytes)?;
-        let pictured = (1..=document.pages.len()).filter(|&number| document.needs_drawing(number));
-        Ok(DocumentTables {
-            html: tables.iter().map(Grid::to_html).collect(),
-            pictured_pages: pictured.filter(|&it| document.picture_number(it).is_none()).collect(),
-        })
-    })
+/// Those of a mail's bodies that are HTML.
+pub(super) fn mail_html(source: Source<'_>) -> Result<String, String> {
+    on_parser_thread(|| Ok(Mail::parse(source.bytes)?.html()))
 }
 
 /// The text of a file that a document shows as a part of itself.
@@ -115,7 +105,7 @@ fn imported_text(name: &str, bytes: &[u8], budget: Budget) -> Result<String, Str
         return Ok(pages.into_iter().map(|page| page.text).collect());
     }
     let text = decode(bytes, super::declared_encoding(bytes))?.text;
-    if source.is_html { html::to_text(&text) } else { Ok(text.into_owned()) }
+    if source.is_html { html::html_text(&text) } else { Ok(text.into_owned()) }
 }
 
 /// Page `number` of a PDF, as large as `limit` allows.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fmt::Display,
     io::{Cursor, Read, Write},
 };
 
@@ -34,7 +35,7 @@ pub(super) fn tree(archive: &mut Archive<'_>, name: &str) -> Result<Element, Str
 /// The archive with some parts replaced.
 pub(super) fn repack(
     archive: &mut Archive<'_>,
-    edited: &HashMap<String, Element>,
+    edited: &HashMap<String, impl Display>,
 ) -> Result<Vec<u8>, String> {
     let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);

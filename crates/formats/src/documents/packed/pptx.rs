@@ -4,9 +4,10 @@
 use super::{
     Budget, Reading,
     archive::Archive,
-    damaged,
+    chart, damaged,
     office::{self, Relationship},
-    pictures::Pictures,
+    pictures::{Picture, Pictures},
+    placement,
     xml::Element,
 };
 use crate::documents::{
@@ -15,17 +16,23 @@ use crate::documents::{
     notation,
 };
 
+/// In EMU, of which an inch has 914,400. Shapes whose tops are closer stand in one row.
+const SAME_ROW: i64 = 140_000;
+
 pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     let mut archive = office::open(bytes, budget)?;
     let main = office::main_part(&mut archive, "ppt/presentation.xml")?;
     let links = office::relationships(&mut archive, &main)?;
     let presentation = office::tree(&mut archive, &main)?;
-    let mut deck = Deck { archive, budget, pictures: Pictures::default(), tables: Vec::new() };
+    let size = presentation.child("sldSz").and_then(|size| pair(size, ["cx", "cy"]));
+    let (pictures, tables) = Default::default();
+    let mut deck =
+        Deck { archive, budget, size: size.unwrap_or([i64::MAX; 2]), slide: 0, pictures, tables };
     let mut pages = Vec::new();
     // The parts' names do not tell the order in which slides are shown.
     for entry in presentation.child("sldIdLst").into_iter().flat_map(Element::elements) {
         let link = links.iter().find(|link| entry.has_value(&link.id));
-        pages.push(deck.slide(&link.ok_or_else(|| damaged("a slide is missing"))?.part)?);
+        pages.push(deck.next_slide(&link.ok_or_else(|| damaged("a slide is missing"))?.part)?);
     }
     if pages.is_empty() {
         return Err("it is a presentation with no slides".into());
@@ -37,14 +44,40 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
 struct Deck<'a> {
     archive: Archive<'a>,
     budget: Budget,
+    /// A slide's width and height.
+    size: [i64; 2],
+    /// The number of the one that is being read.
+    slide: usize,
     pictures: Pictures,
     tables: Vec<Grid>,
 }
 
 impl Deck<'_> {
-    fn slide(&mut self, name: &str) -> Result<Page, String> {
+    fn next_slide(&mut self, name: &str) -> Result<Page, String> {
+        self.slide += 1;
         let links = office::relationships(&mut self.archive, name)?;
-        let mut text = self.part_text(name, &links)?;
+        let slide = self.tree(name)?;
+        let templates = self.templates(&links)?;
+        let mut text = match slide.get("show") {
+            Some("0" | "false") => "[This slide is hidden, and left out of the show.]\n".to_owned(),
+            _ => String::new(),
+        };
+        for background in slide.find_all("bg") {
+            text += &self.text(background, &links)?;
+        }
+        for shapes in slide.find_all("spTree") {
+            text += &self.shapes(shapes, &templates, &links)?;
+        }
+        // A template's placeholders only prompt for text. Its other shapes are on the slide.
+        let shows_next = |it: &&Element| !matches!(it.get("showMasterSp"), Some("0" | "false"));
+        for (_, template) in
+            [&slide].into_iter().chain(&templates).take_while(shows_next).zip(&templates)
+        {
+            for shape in template.find_all("sp").into_iter().filter(|it| placeholder(it).is_none())
+            {
+                text += &self.text(shape, &[])?;
+            }
+        }
         for link in &links {
             let label = match link.kind.as_str() {
                 "chart" => "Chart",
@@ -53,51 +86,121 @@ impl Deck<'_> {
                 "comments" => "Comments",
                 _ => continue,
             };
-            let linked = self.part_text(&link.part, &[])?;
+            let mut part = self.tree(&link.part)?;
+            chart::show_values(&mut part);
+            let linked = self.text(&part, &[])?;
             if !linked.trim().is_empty() {
                 text += &format!("[{label}]\n{linked}");
             }
         }
         let lines = text.lines().filter(|line| !line.trim().is_empty());
-        Ok(Page::of_text(lines.flat_map(|line| [line, "\n"]).collect()))
+        Ok(Page::of_sound_text(lines.flat_map(|line| [line, "\n"]).collect()))
+    }
+
+    /// A slide's layout, and that layout's master.
+    fn templates(&mut self, links: &[Relationship]) -> Result<Vec<Element>, String> {
+        let Some(layout) = links.iter().find(|it| it.kind == "slideLayout") else {
+            return Ok(Vec::new());
+        };
+        let links = office::relationships(&mut self.archive, &layout.part)?;
+        let master = links.iter().find(|it| it.kind == "slideMaster");
+        [layout].into_iter().chain(master).map(|link| self.tree(&link.part)).collect()
     }
 
     /// A part is paid for each time, since any number of slides can name the same one.
-    fn part(&mut self, name: &str) -> Result<Vec<u8>, String> {
+    fn tree(&mut self, name: &str) -> Result<Element, String> {
         let bytes = office::part(&mut self.archive, name)?;
-        self.budget.spend(bytes.len() as u64).map(|()| bytes)
+        self.budget.spend(bytes.len() as u64)?;
+        Element::parse(&encoding_rs::UTF_8.decode(&bytes).0)
     }
 
-    fn part_text(&mut self, name: &str, links: &[Relationship]) -> Result<String, String> {
-        let tree = Element::parse(&encoding_rs::UTF_8.decode(&self.part(name)?).0)?;
-        self.text(&tree, links)
+    /// Row by row, since the file has them in the order in which they were drawn.
+    fn shapes(
+        &mut self,
+        group: &Element,
+        templates: &[Element],
+        links: &[Relationship],
+    ) -> Result<String, String> {
+        let mut placed: Vec<([i64; 2], String)> = Vec::new();
+        for shape in group.elements() {
+            let inherited =
+                || templates.iter().find_map(|template| place_in(template, placeholder(shape)?));
+            let place = place(shape).or_else(inherited);
+            // A group has coordinates of its own.
+            let is_off =
+                place.filter(|_| group.name() == "spTree").is_some_and(|[corner, size]| {
+                    (0..2).any(|axis| {
+                        corner[axis] >= self.size[axis]
+                            || corner[axis].saturating_add(size[axis]) < 0
+                    })
+                });
+            let text = if is_off { String::new() } else { self.text(shape, links)? };
+            let corner = place.map(|[corner, _]| corner).or(placed.last().map(|it| it.0));
+            placed.extend((!text.trim().is_empty()).then(|| (corner.unwrap_or_default(), text)));
+        }
+        placed.sort_by_key(|([_, y], _)| *y);
+        let same_row = if group.name() == "spTree" { SAME_ROW } else { 1 };
+        let mut text = String::new();
+        for row in placed.chunk_by_mut(|(a, _), (b, _)| b[1].saturating_sub(a[1]) < same_row) {
+            row.sort_by_key(|([x, _], _)| *x);
+            let texts = row.iter().map(|(_, text)| text.as_str());
+            match row.len() > 1 && texts.clone().all(|text| text.trim().lines().count() == 1) {
+                true => text += &notation::table_row(texts),
+                false => text.extend(texts),
+            }
+        }
+        Ok(text)
     }
 
     /// A line for each paragraph, table row or series of a chart.
     fn text(&mut self, element: &Element, links: &[Relationship]) -> Result<String, String> {
-        let mut inside = |separator: &str| -> Result<String, String> {
-            let texts = element.elements().map(|child| self.text(child, links));
-            let texts: Vec<_> = texts.collect::<Result<_, _>>()?;
-            Ok(Vec::from_iter(texts.into_iter().filter(|it| !it.is_empty())).join(separator))
+        let identity = element.elements().next().and_then(|it| it.child("cNvPr"));
+        if matches!(identity.and_then(|it| it.get("hidden")), Some("1" | "true")) {
+            return Ok(String::new());
+        }
+        let mut inside = || {
+            element.elements().map(|child| self.text(child, links)).collect::<Result<Vec<_>, _>>()
         };
         Ok(match element.name() {
             "t" | "v" => element.text(),
             "text" => element.text() + "\n",
             "br" => "\n".into(),
-            "r" => as_styled(inside("")?, element.child("rPr")),
-            "p" => inside("")? + "\n",
-            "strCache" | "numCache" | "lvl" => inside(" | ")? + "\n",
-            "fld" if element.get("type") == Some("slidenum") => String::new(),
-            "Fallback" => String::new(),
-            "tbl" => self.table(element, links)?,
-            "pic" => {
-                let image = element.child("blipFill").and_then(|fill| fill.child("blip"));
-                let link = links.iter().find(|it| image.is_some_and(|img| img.has_value(&it.id)));
-                let bytes = link.map(|link| self.part(&link.part)).transpose()?;
-                self.pictures.add(&bytes.unwrap_or_default(), "") + "\n"
+            "r" => as_styled(inside()?.concat(), element.child("rPr")),
+            "p" => inside()?.concat() + "\n",
+            "txBody" => numbered(element, inside()?),
+            "strCache" | "numCache" | "lvl" => {
+                notation::table_row(inside()?.iter().map(String::as_str))
             }
-            _ => inside("")?,
+            "fld" if element.get("type") == Some("slidenum") => String::new(),
+            // Of an embedded object or a formula, only the fallback has something that we can read.
+            "AlternateContent" => {
+                let mut text = String::new();
+                for alternative in element.elements() {
+                    if text.trim().is_empty() {
+                        text = self.text(alternative, links)?;
+                    }
+                }
+                text
+            }
+            "grpSp" => self.shapes(element, &[], links)?,
+            "tbl" => self.table(element, links)?,
+            "pic" | "bg" | "spPr" => self.picture_marks(element, links)?,
+            _ => inside()?.concat(),
         })
+    }
+
+    fn picture_marks(
+        &mut self,
+        element: &Element,
+        links: &[Relationship],
+    ) -> Result<String, String> {
+        let mut marks = String::new();
+        for picture in placement::pictures_in(element, links, &mut self.archive, &mut self.budget)?
+        {
+            marks.extend([&self.pictures.add(&picture.file, ""), "\n"]);
+            self.pictures.expect([Picture { slide: Some(self.slide), ..picture }]);
+        }
+        Ok(marks)
     }
 
     fn table(&mut self, table: &Element, links: &[Relationship]) -> Result<String, String> {
@@ -128,4 +231,63 @@ fn as_styled(text: String, style: Option<&Element>) -> String {
     } else {
         text
     }
+}
+
+/// The `texts` of a box's paragraphs, each with the number that the viewer gives it.
+fn numbered(body: &Element, texts: Vec<String>) -> String {
+    // For each level down to the last paragraph's, how many items it has had.
+    let mut counts: Vec<u32> = Vec::new();
+    let mut all = String::new();
+    for (paragraph, text) in body.elements().zip(texts).filter(|(_, text)| !text.trim().is_empty())
+    {
+        let layout = paragraph.child("pPr");
+        let level =
+            usize::from(layout.and_then(|it| it.get("lvl")?.parse::<u8>().ok()).unwrap_or(0));
+        counts.resize(level + 1, 0);
+        if let Some(list) = layout.and_then(|it| it.child("buAutoNum")) {
+            let start = list.get("startAt").and_then(|it| it.parse::<u16>().ok()).unwrap_or(1);
+            let style = list.get("type").unwrap_or_default();
+            let firsts = [("alphaLc", "a"), ("alphaUc", "A"), ("romanLc", "i"), ("romanUc", "I")];
+            let first =
+                firsts.iter().find(|(name, _)| style.starts_with(name)).map_or("1", |it| it.1);
+            let open = if style.ends_with("ParenBoth") { "(" } else { "" };
+            let close = if style.contains("Paren") { ")" } else { "." };
+            all += &format!(
+                "{open}{}{close} ",
+                notation::numeral(u32::from(start) + counts[level], first)
+            );
+            counts[level] += 1;
+        } else {
+            counts[level] = 0;
+        }
+        all += &text;
+    }
+    all
+}
+
+fn placeholder(shape: &Element) -> Option<&Element> {
+    shape.elements().next()?.child("nvPr")?.child("ph")
+}
+
+/// A shape's top left corner, and its size.
+fn place(shape: &Element) -> Option<[[i64; 2]; 2]> {
+    let frame = shape.child("xfrm").or_else(|| shape.elements().find_map(|it| it.child("xfrm")))?;
+    Some([pair(frame.child("off")?, ["x", "y"])?, pair(frame.child("ext")?, ["cx", "cy"])?])
+}
+
+/// Where a layout or a master puts a placeholder.
+fn place_in(template: &Element, wanted: &Element) -> Option<[[i64; 2]; 2]> {
+    let is_wanted = |it: &Element| {
+        ["idx", "type"].iter().any(|key| it.get(key).is_some() && it.get(key) == wanted.get(key))
+    };
+    template
+        .find_all("sp")
+        .into_iter()
+        .filter(|it| placeholder(it).is_some_and(is_wanted))
+        .find_map(place)
+}
+
+fn pair(element: &Element, names: [&str; 2]) -> Option<[i64; 2]> {
+    let [first, second] = names.map(|name| element.get(name)?.parse().ok());
+    Some([first?, second?])
 }

@@ -1,21 +1,24 @@
 //! A workbook as its cells are shown: `4.50%`, `€900.00`, `02134`. SQL reads the values themselves.
 
-use std::{collections::HashMap, io::Cursor};
+use std::{collections::HashMap, io::Cursor, sync::LazyLock};
 
 use anydoc::{
     Format,
     model::{Block, CellSlot, inlines_to_plain_text},
 };
 use calamine::{Reader, SheetVisible};
+use regex::Regex;
 
 use super::{
     Budget,
     archive::Archive,
-    office, word,
+    office,
+    pictures::Pictures,
+    placement, word,
     xml::{Element, Node},
 };
 use crate::{
-    documents::{ZIP, notation},
+    documents::{Document, Format::Workbook, ZIP, notation},
     table::{csv_line, workbook},
 };
 
@@ -25,15 +28,18 @@ const UNFORMATTED_NOTE: &str = "[This workbook is large, so its numbers are give
     formats: 4.5% is 0.045, and no currency is named.]\n";
 
 /// Every visible sheet as CSV, under a line with its name.
-pub(super) fn text(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<String, String> {
+pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<Document, String> {
+    let (mut pictures, mut remarks) = (Pictures::default(), String::new());
     let mut budget = Budget::for_file_limit(max_file_bytes);
     let small = budget.at_most(MAX_FORMATTED_BYTES);
     let copy = match bytes.starts_with(ZIP).then(|| office::open(bytes, small)) {
         Some(Ok(mut archive)) if archive.index_for_name("xl/workbook.xml").is_some() => {
+            remarks = beside_cells(&mut archive, &mut pictures, small)?;
             rewrite(&mut archive)?
         }
         Some(Err(_)) => {
-            return Ok(UNFORMATTED_NOTE.to_owned() + &workbook::text(bytes, max_file_bytes)?);
+            let text = UNFORMATTED_NOTE.to_owned() + &workbook::text(bytes, max_file_bytes)?;
+            return Ok(Document::unpaged(Workbook, text));
         }
         _ => bytes.to_vec(),
     };
@@ -63,7 +69,77 @@ pub(super) fn text(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
     text.extend(
         hidden.iter().map(|it| format!("[The sheet {} is hidden. SQL can read it.]\n", it.name)),
     );
+    Ok(pictures.into_document(Workbook, text + &remarks))
+}
+
+/// A line for each comment, text box, chart and header on the visible sheets of an XLSX file. Notes their pictures.
+fn beside_cells(
+    archive: &mut Archive<'_>,
+    pictures: &mut Pictures,
+    mut budget: Budget,
+) -> Result<String, String> {
+    let sheets = office::relationships(archive, "xl/workbook.xml")?;
+    let mut text = String::new();
+    for sheet in office::tree(archive, "xl/workbook.xml")?.find_all("sheet") {
+        let name = sheet.get("name").unwrap_or_default();
+        let is_visible = sheet.get("state").is_none_or(|state| state == "visible");
+        let own = sheets.iter().find(|it| is_visible && sheet.get("id") == Some(&it.id));
+        let Some(own) = own else { continue };
+        let mut links = office::relationships(archive, &own.part)?;
+        for drawing in
+            Vec::from_iter(links.iter().filter(|it| it.kind == "drawing").map(|it| it.part.clone()))
+        {
+            links.extend(office::relationships(archive, &drawing)?);
+        }
+        text += &remark(
+            &format!("Header or footer of {name}"),
+            &print_margins(&office::part(archive, &own.part)?),
+        );
+        for link in links.iter().filter(|it| matches!(&*it.kind, "comments" | "drawing" | "chart"))
+        {
+            let part = office::part(archive, &link.part)?;
+            budget.spend(part.len() as u64)?;
+            let tree = Element::parse(&encoding_rs::UTF_8.decode(&part).0)?;
+            for comment in tree.find_all("comment") {
+                let cell = comment.get("ref").unwrap_or_default();
+                text += &remark(&format!("Comment on {name}!{cell}"), &comment.text());
+            }
+            if link.kind == "chart" {
+                let titles = Vec::from_iter(tree.find_all("t").into_iter().map(Element::text));
+                text += &remark(&format!("Chart of cells on {name}"), &titles.join(" "));
+            }
+            for shape in tree.find_all("txBody") {
+                let lines = Vec::from_iter(shape.elements().map(Element::text));
+                text += &remark(&format!("Text box on {name}"), &lines.join(" "));
+            }
+            let images = office::relationships(archive, &link.part)?;
+            pictures.expect(placement::pictures_in(&tree, &images, archive, &mut budget)?);
+        }
+    }
     Ok(text)
+}
+
+/// What a sheet prints above and below its cells, without the codes for fonts and page numbers.
+fn print_margins(sheet: &[u8]) -> String {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:Page )?&[PN](?: of &N)?|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])"#)
+            .expect("the pattern is valid")
+    });
+    let start = memchr::memmem::rfind(sheet, b"<headerFooter").unwrap_or(sheet.len());
+    let margins = Element::parse(&String::from_utf8_lossy(&sheet[start..])).unwrap_or_default();
+    let usual = ["oddHeader", "oddFooter"]
+        .map(|name| margins.child(name).map(Element::text).unwrap_or_default());
+    let pieces = Vec::from_iter(
+        usual.join(" ").split("&&").map(|it| CODE.replace_all(it, " ").into_owned()),
+    );
+    pieces.join("&")
+}
+
+fn remark(label: &str, text: &str) -> String {
+    match Vec::from_iter(text.split_whitespace()).join(" ").as_str() {
+        "" => String::new(),
+        text => format!("[{label}: {text}]\n"),
+    }
 }
 
 fn line(row: &[CellSlot]) -> Option<String> {

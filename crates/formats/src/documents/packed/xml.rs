@@ -138,6 +138,22 @@ impl Element {
         self.elements().find(|child| child.name() == name)
     }
 
+    pub fn child_mut(&mut self, name: &str) -> Option<&mut Self> {
+        self.elements_mut().find(|child| child.name() == name)
+    }
+
+    /// The attribute `val` of a child.
+    pub fn value_of(&self, child: &str) -> Option<&str> {
+        self.child(child)?.get("val")
+    }
+
+    /// The outermost elements of this name inside it.
+    pub fn find_all(&self, name: &str) -> Vec<&Self> {
+        let found =
+            self.elements().map(|it| if it.name() == name { vec![it] } else { it.find_all(name) });
+        found.flatten().collect()
+    }
+
     pub fn retain(&mut self, is_kept: impl Fn(&Self) -> bool) {
         self.children.retain(|node| !matches!(node, Node::Element(it) if !is_kept(it)));
     }

@@ -62,11 +62,14 @@ impl CellText {
     }
 }
 
-fn is_hidden(tag: &Tag) -> bool {
+/// What is struck out is no data either.
+pub(super) fn is_hidden(tag: &Tag) -> bool {
     let style = attribute(tag, "style").unwrap_or("").replace(' ', "").to_ascii_lowercase();
     attribute(tag, "hidden").is_some()
         || style.contains("display:none")
         || style.contains("visibility:hidden")
+        || style.contains("line-through")
+        || matches!(&*tag.name, "s" | "del" | "strike")
 }
 
 pub(super) fn attribute<'a>(tag: &'a Tag, name: &str) -> Option<&'a str> {

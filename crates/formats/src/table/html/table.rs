@@ -2,7 +2,7 @@
 
 use html5ever::tokenizer::{Tag, TagKind};
 
-use super::cell::{CellText, attribute};
+use super::cell::{CellText, attribute, is_hidden};
 use crate::table::{
     Cell, Format, MAX_COLUMNS, MAX_UNPACKED_CELLS, Row, check_size, check_size_within,
     choice::Candidate,
@@ -38,6 +38,7 @@ pub(super) struct OpenTable {
     /// How many of the first rows have header cells only.
     header_rows: usize,
     in_head: bool,
+    in_hidden_row: bool,
     /// The cells of the open row.
     row: Vec<SpanningCell>,
     open: Option<OpenCell>,
@@ -48,6 +49,7 @@ pub(super) struct OpenTable {
 struct OpenCell {
     text: CellText,
     role: Role,
+    is_hidden: bool,
     columns: usize,
     rows: usize,
 }
@@ -83,7 +85,10 @@ impl OpenTable {
     pub fn tag(&mut self, tag: &Tag, size: &mut Size) -> Result<(), String> {
         let opens = tag.kind == TagKind::StartTag;
         match &*tag.name {
-            "tr" => self.close_row(size)?,
+            "tr" => {
+                self.close_row(size)?;
+                self.in_hidden_row = opens && is_hidden(tag);
+            }
             "thead" | "tbody" | "tfoot" => {
                 self.close_row(size)?;
                 self.from_above.clear();
@@ -109,6 +114,7 @@ impl OpenTable {
         OpenCell {
             text: CellText::default(),
             role,
+            is_hidden: self.in_hidden_row || is_hidden(tag),
             columns: span("colspan").unwrap_or(1).clamp(1, MAX_COLUMNS),
             // Zero means all the rows that follow.
             rows: span("rowspan").map_or(1, |rows| if rows == 0 { usize::MAX } else { rows }),
@@ -116,8 +122,10 @@ impl OpenTable {
     }
 
     fn close_cell(&mut self) {
-        let Some(OpenCell { text, role, columns, rows }) = self.open.take() else { return };
-        let text = text.finish();
+        let Some(OpenCell { text, role, is_hidden, columns, rows }) = self.open.take() else {
+            return;
+        };
+        let text = if is_hidden { String::new() } else { text.finish() };
         if role == Role::Caption {
             self.caption = Some(text).filter(|text| !text.is_empty());
         } else {

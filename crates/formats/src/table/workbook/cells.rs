@@ -33,6 +33,16 @@ impl Cells {
         put(self.0.entry(row).or_default(), column as usize, cell, budget)
     }
 
+    /// Empties a cell, and tells whether it had a value.
+    pub fn clear(&mut self, (row, column): Position) -> bool {
+        let Some(cells) = self.0.get_mut(&row) else { return false };
+        let value = cells.get_mut(column as usize).map(|cell| std::mem::replace(cell, Cell::Empty));
+        if cells.iter().all(Cell::is_empty) {
+            self.0.remove(&row);
+        }
+        value.is_some_and(|value| !value.is_empty())
+    }
+
     /// Gives the rows under a merged cell its value. One that is merged across columns stays in the
     /// first.
     pub fn fill_merges(

@@ -58,6 +58,8 @@ pub struct Sheet {
     pub(super) name: String,
     pub(super) is_hidden: bool,
     pub(super) rows: Vec<Row>,
+    /// How many cells were left out as struck.
+    pub(super) struck_cells: usize,
 }
 
 /// Whether `bytes` are an XLSX, XLS or ODS file.
@@ -117,6 +119,7 @@ fn empty_sheets<'a>(workbook: &impl Reader<Bytes<'a>>) -> Vec<Sheet> {
         name: sheet.name.clone(),
         is_hidden: sheet.visible != SheetVisible::Visible,
         rows: Vec::new(),
+        struck_cells: 0,
     };
     sheets.map(empty).collect()
 }

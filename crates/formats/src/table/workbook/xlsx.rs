@@ -28,7 +28,7 @@ pub(super) fn sheets(
     for sheet in &mut sheets {
         let name = &sheet.name;
         let mut cells = values(&mut workbook, name, awaits_calculation, &mut budget)?;
-        apply_formats(&mut workbook, name, &mut cells, &mut budget)?;
+        sheet.struck_cells = apply_formats(&mut workbook, name, &mut cells, &mut budget)?;
         cells.fill_merges(
             &workbook.merge_cells_by_sheet_name(name).map_err(damaged)?,
             &mut budget,
@@ -80,26 +80,30 @@ fn values(
     Ok(cells)
 }
 
-/// What a number format adds to a value's meaning.
+/// What a format adds to a value's meaning.
 #[derive(Clone, PartialEq)]
 enum Meaning {
     /// A pattern such as `00000` or `000-0000`, whose zeros are digits.
     Code(String),
     Currency(String),
+    /// The value is struck out, and so is no data.
+    Struck,
 }
 
-/// Writes out the zeros of codes, and the currencies of a column that has several.
+/// Writes out the zeros of codes, and the currencies of a column that has several. Gives how many
+/// cells it left out as struck.
 fn apply_formats(
     workbook: &mut Xlsx<Bytes<'_>>,
     name: &str,
     cells: &mut Cells,
     budget: &mut Budget,
-) -> Result<(), String> {
+) -> Result<usize, String> {
     let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged)?;
     let meanings = Vec::from_iter(reader.styles().iter().map(meaning));
     if meanings.iter().all(Option::is_none) {
-        return Ok(());
+        return Ok(0);
     }
+    let mut struck = 0;
     let mut amounts = HashMap::<u32, Vec<(Position, &str)>>::new();
     while let Some((row, column, style)) = reader.next_style_id().map_err(damaged)? {
         let position = (row, column);
@@ -108,6 +112,7 @@ fn apply_formats(
             (Some(Meaning::Code(pattern)), Some(CellRef::Integer(number @ 0..))) => {
                 cells.put(position, Cell::of_text(&padded(number, pattern)), budget)?;
             }
+            (Some(Meaning::Struck), Some(_)) => struck += usize::from(cells.clear(position)),
             (Some(Meaning::Currency(sign)), Some(CellRef::Integer(_) | CellRef::Real(_))) => {
                 amounts.entry(column).or_default().push((position, sign));
             }
@@ -119,10 +124,13 @@ fn apply_formats(
         let amount = cells.get(position).map(|amount| format!("{amount} {sign}"));
         cells.put(position, Cell::of_text(&amount.unwrap_or_default()), budget)?;
     }
-    Ok(())
+    Ok(struck)
 }
 
 fn meaning(style: &Style) -> Option<Meaning> {
+    if style.font.as_ref().is_some_and(|font| font.strikethrough) {
+        return Some(Meaning::Struck);
+    }
     let code = style.number_format.as_ref()?.format_code.split(';').next()?;
     let shown = code.replace(['\\', '"'], "");
     if shown.starts_with("00") && shown.chars().all(|c| matches!(c, '0' | '-' | ' ')) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use taskloom_folder::Workspace;
-use taskloom_formats::table::ReadOptions;
+use taskloom_formats::{documents::DocumentReader, table::ReadOptions};
 use taskloom_tool::{ListTable, ToolError};
 
 use super::{
@@ -50,6 +50,7 @@ impl TableCache {
         name: &str,
         source: &TableSource,
         options: ReadOptions,
+        reader: &DocumentReader,
     ) -> Result<Arc<CachedTable>, ToolError> {
         let slot = self.slot(source, options);
         let mut cached = slot.lock();
@@ -57,7 +58,7 @@ impl TableCache {
             Some(table) => table,
             None => {
                 let LoadedTable { table, digests, unread } =
-                    source.load(workspace, name, options)?;
+                    source.load(workspace, name, options, reader)?;
                 Arc::new(CachedTable { stored: Arc::new(StoredTable::new(table)), unread, digests })
             }
         };

@@ -282,7 +282,8 @@ impl NamedTable {
             );
         }
         let source = TableSource::named(workspace, name, sheet, request.output)?;
-        let table = request.tables.sql.cache.get(workspace, name, &source, request.options)?;
+        let sql = &request.tables.sql;
+        let table = sql.cache.get(workspace, name, &source, request.options, &sql.documents)?;
         Ok(Self {
             name: name.into(),
             stored: Arc::clone(&table.stored),

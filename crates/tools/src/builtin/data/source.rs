@@ -1,14 +1,20 @@
 //! What a table's name means: a file or a glob, and which table in each file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Instant,
+};
 
 use taskloom_folder::{Matches, WILDCARDS, Workspace};
-use taskloom_formats::table::{Choice, FileTables, Note, ReadOptions, Table, Union};
+use taskloom_formats::{
+    documents::DocumentReader,
+    table::{Choice, FileTables, Note, ReadOptions, Table, Union},
+};
 use taskloom_protocol::{Digest, DoubtKind, text::excerpt};
 use taskloom_tool::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::members;
+use crate::{builtin::reader::ocr_deadline, members};
 
 /// A file with one of these is surely a table. SQL may leave them off its name.
 pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
@@ -83,6 +89,7 @@ impl TableSource {
         workspace: &mut Workspace,
         name: &str,
         options: ReadOptions,
+        reader: &DocumentReader,
     ) -> Result<LoadedTable, ToolError> {
         let refuse = |reason: String| format!("cannot read `{name}` as a table: {reason}.");
         let limit = workspace.max_file_bytes();
@@ -92,6 +99,7 @@ impl TableSource {
         let mut digests = Digests::new();
         let mut unread = Unread::new();
         let mut total_bytes = 0;
+        let deadline = ocr_deadline();
         for file in &self.files {
             workspace.go_on()?;
             let tables = match read(workspace, file) {
@@ -102,7 +110,8 @@ impl TableSource {
                         let reason = "its files hold more than four times `files.max_file_mb`";
                         return Err(refuse(reason.into()).into());
                     }
-                    FileTables::read(file, &bytes, &self.choice, options, limit)
+                    let has_time = || Instant::now() < deadline && workspace.go_on().is_ok();
+                    FileTables::read(file, &bytes, &self.choice, options, reader, &has_time)
                 }
                 Err(error) if self.is_glob => {
                     digests.push(None);

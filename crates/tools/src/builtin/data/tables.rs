@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use taskloom_folder::Files;
+use taskloom_formats::documents::DocumentReader;
 use taskloom_tool::{ListTable, ToolContext};
 
 use super::cache::TableCache;
@@ -10,12 +11,17 @@ use super::cache::TableCache;
 /// What the SQL tools of one toolbox share.
 pub(crate) struct Sql {
     pub(super) files: Arc<Files>,
+    pub(super) documents: Arc<DocumentReader>,
     pub(super) cache: TableCache,
 }
 
 impl Sql {
-    pub fn new(files: &Arc<Files>) -> Arc<Self> {
-        Arc::new(Self { files: Arc::clone(files), cache: TableCache::default() })
+    pub fn new(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Arc<Self> {
+        Arc::new(Self {
+            files: Arc::clone(files),
+            documents: Arc::clone(documents),
+            cache: TableCache::default(),
+        })
     }
 }
 

@@ -46,6 +46,7 @@ pub(super) fn add(
             "Widget" => match field_value(&annotation) {
                 Some(Value::Tick(is_ticked)) => {
                     drawn.retain(|letter| !is_inside(letter));
+                    marks.drawings.retain(|it| !area.inflate(1.0, 1.0).contains_rect(*it));
                     marks
                         .frames
                         .retain(|frame| !frame.overlaps(area) || frame.area() > 4.0 * area.area());
@@ -60,7 +61,12 @@ pub(super) fn add(
             "FreeText" if !has_drawn() => marks.letters.extend(typed(&contents, area)),
             "FreeText" | "Link" | "Popup" => {}
             kind => {
-                if kind == "StrikeOut" {
+                // A note's icon is no tick box, and a marker's stroke no picture.
+                if matches!(kind, "Text" | "Highlight" | "FileAttachment") {
+                    let around = area.inflate(1.0, 1.0);
+                    marks.frames.retain(|it| !around.contains_rect(*it));
+                    marks.drawings.retain(|it| !around.contains_rect(*it));
+                } else if kind == "StrikeOut" {
                     marks.lines.extend(strikes(&annotation).into_iter().map(|it| to_shown * it));
                 }
                 if !contents.trim().is_empty() {
@@ -89,6 +95,7 @@ pub(super) fn add_drawn_tick_boxes(marks: &mut Marks) {
         if inside.next().is_none() {
             let is_tick = |it: &Rect| around.contains_rect(*it) && frame.contains(it.center());
             let is_ticked = marks.drawings.iter().chain(&marks.images).any(is_tick);
+            marks.drawings.retain(|it| !is_tick(it));
             marks.letters.push(tick_box(frame, is_ticked));
         }
         marks.lines.retain(|line| !around.contains_rect(Rect::from_points(line.p0, line.p1)));
@@ -154,6 +161,7 @@ fn written(text: String, area: Rect) -> Letter {
         origin: Point::new(area.x0, middle + size * 0.33),
         direction: Vec2::new(1.0, 0.0),
         size,
+        is_mirrored: false,
         is_invisible: false,
     }
 }

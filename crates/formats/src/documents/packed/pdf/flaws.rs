@@ -1,54 +1,147 @@
 //! Whether a page shows more than its text says.
 
+use std::{collections::HashSet, ops::Range};
+
 use hayro::hayro_interpret::kurbo::{Point, Rect};
 
 use super::marks::Marks;
-use crate::documents::Flaw;
+use crate::documents::{Flaw, Page, drawing::Region};
 
 /// The page is judged in this many tiles across, and as many down.
 const TILES: usize = 32;
-/// A letterhead's logo or a signature takes less of a page.
+/// A logo or a signature takes less of a page.
 const LEAST_PICTURED: f64 = 0.08;
 const LEAST_SCANNED: f64 = 0.5;
+/// The part of a page's height that is neither its letterhead nor its foot.
+const BODY: Range<f64> = 0.2..0.85;
+/// In points. A picture whose sides are shorter is a bullet or a rule.
+const LEAST_SIDES: (f64, f64) = (7.0, 5.0);
+/// In points, above and below a small picture, so that its label is seen with it.
+const STRIP_MARGIN: f64 = 16.0;
+/// Of filled boxes, which are each compared with all the others.
+const MOST_BARS: usize = 500;
 const ENOUGH_WORDS_TO_JUDGE: usize = 20;
 
-pub(super) fn of(marks: &Marks, page: Rect, text: &str) -> Option<Flaw> {
-    let has_layer = marks.letters.iter().any(|letter| letter.is_invisible);
-    let pictured = share_of_pictures_without_text(marks, page);
-    if text.trim().is_empty() {
-        Some(Flaw::NoText)
-    } else if is_garbled(text) {
-        Some(Flaw::Garbled)
-    } else if has_layer && pictured >= LEAST_SCANNED {
-        Some(Flaw::Recognized)
-    } else {
-        (pictured >= LEAST_PICTURED).then_some(Flaw::Pictures)
+/// Judges a document's pages in turn.
+#[derive(Default)]
+pub(super) struct Judge {
+    /// Where earlier pages have a picture in a margin. A logo that each page has is shown once.
+    shown: HashSet<[i32; 4]>,
+}
+
+impl Judge {
+    /// The page whose `marks` spell `text`.
+    pub fn page(&mut self, marks: &Marks, area: Rect, text: String) -> Page {
+        if text.trim().is_empty() {
+            return match marks.is_blank() {
+                true => Page::of_sound_text(String::new()),
+                false => Page::flawed(text, Flaw::NoText),
+            };
+        }
+        if is_garbled(&text) {
+            return Page::flawed(text, Flaw::Garbled);
+        }
+        let pictures = pictures(marks);
+        let pictured = share_without_text(&pictures, marks, area);
+        if pictured >= LEAST_SCANNED && marks.letters.iter().any(|letter| letter.is_invisible) {
+            Page { is_recognized: true, ..Page::flawed(text, Flaw::Recognized) }
+        } else if pictured >= LEAST_PICTURED {
+            Page::flawed(text, Flaw::Pictures)
+        } else if has_bar_chart(marks) {
+            // Its labels are typed, so OCR has nothing to add.
+            Page { is_recognized: true, ..Page::flawed(text, Flaw::Pictures) }
+        } else if let Some(strip) = self.strip_of_new(pictures, area) {
+            Page { region: Some(strip), ..Page::flawed(text, Flaw::SmallPicture) }
+        } else {
+            Page::of_sound_text(text)
+        }
+    }
+
+    /// The part of the page's height that has the pictures which no earlier page has.
+    fn strip_of_new(&mut self, mut pictures: Vec<Rect>, page: Rect) -> Option<Region> {
+        pictures.retain(|it| {
+            it.size().max_side() >= LEAST_SIDES.0
+                && it.size().min_side() >= LEAST_SIDES.1
+                && it.area() < LEAST_SCANNED * page.area()
+                && (BODY.contains(&(it.center().y / page.height()))
+                    || self.shown.insert([it.x0, it.y0, it.x1, it.y1].map(|edge| edge as i32)))
+        });
+        let all = pictures.into_iter().reduce(|a, b| a.union(b))?;
+        let strip = all.inflate(0.0, STRIP_MARGIN).intersect(page);
+        Some(Region {
+            left: 0.0,
+            top: strip.y0 / page.height(),
+            right: 1.0,
+            bottom: strip.y1 / page.height(),
+        })
     }
 }
 
-/// A picture that has print on it is only the print's background.
-fn share_of_pictures_without_text(marks: &Marks, page: Rect) -> f64 {
-    if marks.images.is_empty() && marks.drawings.is_empty() {
+/// Pieces that are painted in turn and touch are one picture: a scan's strips, or a word's outlines.
+fn pictures(marks: &Marks) -> Vec<Rect> {
+    let mut pictures: Vec<Rect> = Vec::new();
+    for &area in marks.images.iter().chain(&marks.drawings).filter(|area| !area.is_zero_area()) {
+        match pictures.last_mut() {
+            Some(last) if last.inflate(4.0, 1.0).overlaps(area) && !last.contains_rect(area) => {
+                *last = last.union(area);
+            }
+            _ => pictures.push(area),
+        }
+    }
+    pictures
+}
+
+/// A picture that is mostly under print is only its background, and one in a margin a letterhead.
+fn share_without_text(pictures: &[Rect], marks: &Marks, page: Rect) -> f64 {
+    if pictures.is_empty() {
         return 0.0;
     }
     let index =
         |position: f64, length: f64| ((position / length * TILES as f64) as usize).min(TILES - 1);
     let tile = |point: Point| (index(point.x, page.width()), index(point.y, page.height()));
-    let mut is_pictured = [[false; TILES]; TILES];
-    for area in marks.images.iter().chain(&marks.drawings).filter(|area| !area.is_zero_area()) {
-        let ((left, top), (right, bottom)) =
-            (tile(area.origin()), tile(Point::new(area.x1, area.y1)));
-        is_pictured[top..=bottom].iter_mut().for_each(|row| row[left..=right].fill(true));
-    }
-    let count =
-        |tiles: &[[bool; TILES]; TILES]| tiles.as_flattened().iter().filter(|it| **it).count();
-    let pictured = count(&is_pictured);
+    // A bit for each tile of a row.
+    let (mut printed, mut bare) = ([0_u64; TILES], [0_u64; TILES]);
     for letter in marks.letters.iter().filter(|letter| !letter.is_invisible) {
         let (column, row) = tile(letter.centre());
-        is_pictured[row][column] = false;
+        printed[row] |= 1 << column;
     }
-    let bare = count(&is_pictured);
-    if bare * 2 < pictured { 0.0 } else { bare as f64 / (TILES * TILES) as f64 }
+    let is_in_body =
+        |it: &&Rect| it.y1 > BODY.start * page.height() && it.y0 < BODY.end * page.height();
+    for area in pictures.iter().filter(is_in_body) {
+        let ((left, top), (right, bottom)) =
+            (tile(area.origin()), tile(Point::new(area.x1, area.y1)));
+        let columns: u64 = (2 << right) - (1 << left);
+        let covered: u32 = (top..=bottom).map(|row| (printed[row] & columns).count_ones()).sum();
+        if covered as usize * 2 <= (right - left + 1) * (bottom - top + 1) {
+            (top..=bottom).for_each(|row| bare[row] |= columns & !printed[row]);
+        }
+    }
+    f64::from(bare.iter().map(|row| row.count_ones()).sum::<u32>()) / (TILES * TILES) as f64
+}
+
+/// Whether boxes of one thickness stand side by side on one line, and differ in length. A table's
+/// shaded cells are as long as each other, or have print in them.
+fn has_bar_chart(marks: &Marks) -> bool {
+    let solids = &marks.solids[..marks.solids.len().min(MOST_BARS)];
+    let is_near = |a: f64, b: f64| (a - b).abs() < 1.0;
+    let is_empty = |bar: &Rect| !marks.letters.iter().any(|it| bar.contains(it.centre()));
+    let upright: fn(Rect) -> Rect = |it| it;
+    let level: fn(Rect) -> Rect = |it| Rect::new(it.y0, it.x0, it.y1, it.x1);
+    [upright, level].into_iter().any(|turn| {
+        solids.iter().any(|&first| {
+            let model = turn(first);
+            let is_alike = |other: &Rect| {
+                let other = turn(*other);
+                is_near(other.width(), model.width())
+                    && (is_near(other.y1, model.y1) || is_near(other.y0, model.y0))
+                    && !is_near(other.x0, model.x0)
+                    && !is_near(other.height(), model.height())
+            };
+            let mut bars = Vec::from_iter(solids.iter().copied().filter(is_alike));
+            bars.dedup_by(|a, b| is_near(turn(*a).height(), turn(*b).height()));
+            bars.len() > 1 || bars.len() == 1 && is_empty(&first) && is_empty(&bars[0])
+        })
+    })
 }
 
 /// A font that names its letters wrongly gives words with capitals and signs in their middles.

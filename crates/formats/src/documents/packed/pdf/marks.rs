@@ -30,6 +30,7 @@ pub(super) struct Letter {
     pub direction: Vec2,
     pub width: f64,
     pub size: f64,
+    pub is_mirrored: bool,
     /// As is the text that OCR lays over a scan.
     pub is_invisible: bool,
 }
@@ -43,7 +44,8 @@ impl Letter {
     }
 
     pub fn centre(&self) -> Point {
-        self.origin + self.direction * self.width / 2.0 - self.direction.turn_90() * self.size * 0.3
+        let rise = self.size * if self.is_mirrored { -0.3 } else { 0.3 };
+        self.origin + self.direction * self.width / 2.0 - self.direction.turn_90() * rise
     }
 }
 
@@ -58,6 +60,8 @@ pub(super) struct Marks {
     pub images: Vec<Rect>,
     /// Where curves and slanting lines are: charts, handwriting, or letters made into outlines.
     pub drawings: Vec<Rect>,
+    /// Boxes that are filled with a strong colour.
+    pub solids: Vec<Rect>,
     /// Where white letters can be seen.
     grounds: Vec<Rect>,
     clips: Vec<Rect>,
@@ -82,6 +86,15 @@ impl Marks {
         }
     }
 
+    /// Whether it has a rule or a frame at most.
+    pub fn is_blank(&self) -> bool {
+        let is_rule = |area: &Rect| area.width().min(area.height()) <= THICKEST_RULE;
+        self.images.is_empty()
+            && self.drawings.is_empty()
+            && self.lines.len().max(self.grounds.len()) <= 4
+            && self.grounds.iter().all(is_rule)
+    }
+
     fn clip(&self) -> Rect {
         self.clips.last().copied().unwrap_or_default()
     }
@@ -103,8 +116,7 @@ impl Marks {
                 false => Line::new((x, area.y0), (x, area.y1)),
             };
             // A table's shading has narrow pieces too.
-            let is_pale = colour(&props.paint)[..3].iter().all(|&channel| channel > 190);
-            let is_shading = is_pale && area.width().min(area.height()) > 1.1;
+            let is_shading = is_pale(&props.paint) && area.width().min(area.height()) > 1.1;
             self.lines.extend((!is_shading && !is_white(&props.paint)).then_some(ends));
         } else if alpha == u8::MAX
             && matches!((&props.paint, props.blend_mode), (Paint::Color(_), BlendMode::Normal))
@@ -176,9 +188,19 @@ impl<'a> Device<'a> for Marks {
             let is_rule = area.width().min(area.height()) <= THICKEST_RULE;
             let is_box = straight.len() == segments.len() && segments.len() <= 5;
             let is_frame = straight.len() >= 3 && segments.len() <= MOST_SEGMENTS_OF_A_FRAME;
+            if is_filled && is_frame && !is_rule && !is_pale(&props.paint) {
+                self.solids.push(area);
+            }
             match is_filled {
                 // Several boxes in one path may be a frame with a hole.
                 true if is_rule || is_box && parts.len() == 1 => self.fill(area, &props),
+                // White rules part a table's coloured cells.
+                false if is_box && is_white(&props.paint) => {
+                    let mut grounds = self.grounds.iter().rev().take(MAX_COVERS);
+                    if grounds.any(|ground| ground.inflate(1.0, 1.0).overlaps(area)) {
+                        self.lines.extend(straight);
+                    }
+                }
                 _ if is_white(&props.paint) => continue,
                 true if is_box => {}
                 false if is_box || is_frame => {
@@ -258,8 +280,30 @@ fn letter(glyph: &Glyph<'_>, transform: Affine, mode: WritingMode) -> Letter {
     if mode == WritingMode::Vertical {
         (direction, width) = (direction.turn_90(), size);
     }
-    let text = glyph.as_unicode().unwrap_or(BfString::Char(char::REPLACEMENT_CHARACTER));
-    Letter { text, origin: Point::new(x, y), direction, width, size, is_invisible: false }
+    let text = match glyph.as_unicode() {
+        Some(BfString::Char('0'..='9')) if is_bar(glyph, advance) => BfString::Char('−'),
+        text => text.unwrap_or(BfString::Char(char::REPLACEMENT_CHARACTER)),
+    };
+    let is_mirrored = matches!(glyph, Glyph::Outline(_)) && up.cross(along) < 0.0;
+    Letter {
+        text,
+        origin: Point::new(x, y),
+        direction,
+        width,
+        size,
+        is_mirrored,
+        is_invisible: false,
+    }
+}
+
+/// Publishers' fonts of signs call their minus `2`, which would make 25.4 of −5.4.
+fn is_bar(glyph: &Glyph<'_>, advance: Option<f32>) -> bool {
+    const WIDEST_USUAL_DIGIT: f32 = 700.0;
+    let Glyph::Outline(glyph) = glyph else { return false };
+    advance.is_some_and(|advance| advance > WIDEST_USUAL_DIGIT) && {
+        let shape = glyph.outline().bounding_box();
+        shape.width() > 5.0 * shape.height()
+    }
 }
 
 fn level_or_upright(segment: &PathSeg) -> Option<Line> {
@@ -274,6 +318,10 @@ fn colour(paint: &Paint<'_>) -> [u8; 4] {
         Paint::Color(colour) => colour.to_rgba().to_rgba8(),
         Paint::Pattern(_) => [0, 0, 0, u8::MAX],
     }
+}
+
+fn is_pale(paint: &Paint<'_>) -> bool {
+    colour(paint)[..3].iter().all(|&channel| channel > 190)
 }
 
 fn is_white(paint: &Paint<'_>) -> bool {

@@ -9,7 +9,7 @@ mod structure;
 mod words;
 
 use std::sync::{
-    Arc,
+    Arc, LazyLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -21,8 +21,10 @@ use hayro::hayro_interpret::{
     kurbo::Rect,
 };
 
+use regex::{Captures, Regex};
+
 pub(super) use self::draw::draw_page;
-use self::marks::Marks;
+use self::{flaws::Judge, marks::Marks};
 use super::{Budget, Reading, contained, damaged};
 use crate::documents::{Document, Flaw, Format, Page, layout::Layout};
 
@@ -32,9 +34,10 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     let count = structure::within_page_limit(intact.len().max(pdf.pages().len()))?;
     let fonts = InterpreterCache::new();
     let mut layout = Layout::default();
+    let mut judge = Judge::default();
     let mut pages = Vec::new();
     for index in 0..count {
-        let read = |page| contained(|| Ok(read_page(page, &fonts, &mut layout))).ok();
+        let read = |page| contained(|| Ok(read_page(page, &fonts, &mut layout, &mut judge))).ok();
         pages.push(match pdf.pages().get(index).and_then(read) {
             Some(page) if intact.get(index) != Some(&false) => page,
             page => Page::flawed(page.map(|page| page.text).unwrap_or_default(), Flaw::Damaged),
@@ -60,6 +63,7 @@ fn read_page<'a>(
     page: &hayro_syntax::page::Page<'a>,
     fonts: &InterpreterCache<'a>,
     layout: &mut Layout,
+    judge: &mut Judge,
 ) -> Page {
     let (width, height) = page.render_dimensions();
     let area = Rect::new(0.0, 0.0, width.into(), height.into());
@@ -84,17 +88,37 @@ fn read_page<'a>(
     marks.drop_hidden_letters();
 
     let mut text = String::new();
-    for (degrees, letters) in words::by_direction(&marks.letters) {
-        let (words, rules) = words::words_and_rules(&letters, &marks.lines, degrees);
+    for (turn, letters) in words::by_direction(&marks.letters) {
+        let (words, rules) = words::words_and_rules(&letters, &marks.lines, turn);
         text += &layout.text(words, rules);
     }
-    let flaw = match lacks_a_font.load(Relaxed) {
-        true => Some(Flaw::Damaged),
-        false => flaws::of(&marks, area, &text),
+    let text = with_note_marks(text);
+    let mut page = match lacks_a_font.load(Relaxed) {
+        true => Page::flawed(text, Flaw::Damaged),
+        false => judge.page(&marks, area, text),
     };
-    Page {
-        flaw,
-        is_recognized: flaw == Some(Flaw::Recognized),
-        ..Page::of_sound_text(text + &comments)
+    page.text += &comments;
+    page
+}
+
+/// A raised number is a note's mark if a line at the foot of the page starts with it.
+fn with_note_marks(text: String) -> String {
+    const MOST_LINES_OF_NOTES: usize = 12;
+    static RAISED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)(\b(?:10|[a-z]|[ck]m|ft|in))?\^(\d{1,3})\b")
+            .expect("the pattern is valid")
+    });
+    if !text.contains('^') {
+        return text;
     }
+    let foot = text.lines().rev().take(MOST_LINES_OF_NOTES);
+    let notes = Vec::from_iter(
+        foot.filter_map(|line| Some(line.trim_start_matches('^').split_once(' ')?.0)),
+    );
+    // After ten, a unit or a variable it is a power.
+    let marked = |found: &Captures<'_>| match found.get(1).is_none() && notes.contains(&&found[2]) {
+        true => format!("[^{}]", &found[2]),
+        false => found[0].to_owned(),
+    };
+    RAISED.replace_all(&text, marked).into_owned()
 }

@@ -21,18 +21,23 @@ const WIDEST_LETTER_SPACING: f32 = 0.4;
 /// How many dots in a row only lead the eye.
 const SHORTEST_LEADER: usize = 5;
 
-/// The letters that run in each direction, with the most usual direction first.
-pub(super) fn by_direction(letters: &[Letter]) -> Vec<(i32, Vec<&Letter>)> {
-    let mut groups: Vec<(i32, Vec<_>)> = Vec::new();
+/// The letters that run in each direction, with the turn that sets them upright. The most usual
+/// direction comes first.
+pub(super) fn by_direction(letters: &[Letter]) -> Vec<(Affine, Vec<&Letter>)> {
+    let mut groups: Vec<((i32, bool), Vec<_>)> = Vec::new();
     for letter in letters {
-        let degrees = degrees(letter.direction);
-        match groups.iter_mut().find(|(it, _)| *it == degrees) {
+        let direction = (degrees(letter.direction), letter.is_mirrored);
+        match groups.iter_mut().find(|(it, _)| *it == direction) {
             Some((_, group)) => group.push(letter),
-            None => groups.push((degrees, vec![letter])),
+            None => groups.push((direction, vec![letter])),
         }
     }
     groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
-    groups
+    let turn = |(degrees, is_mirrored): (i32, bool)| {
+        let flip = if is_mirrored { Affine::FLIP_Y } else { Affine::IDENTITY };
+        flip * Affine::rotate(-f64::from(degrees).to_radians())
+    };
+    groups.into_iter().map(|(direction, group)| (turn(direction), group)).collect()
 }
 
 /// A scan's lines are a little askew, and count as level.
@@ -48,9 +53,8 @@ fn degrees(direction: Vec2) -> i32 {
 pub(super) fn words_and_rules(
     letters: &[&Letter],
     lines: &[Line],
-    degrees: i32,
+    turn: Affine,
 ) -> (Vec<Word>, Rules) {
-    let turn = Affine::rotate(-f64::from(degrees).to_radians());
     let rules = rules(lines.iter().map(|line| turn * *line));
     let mut placed = Vec::with_capacity(letters.len());
     for letter in letters {

@@ -5,7 +5,13 @@ use std::io::{Cursor, Read, Write};
 
 use cfb::CompoundFile;
 
-use crate::documents::packed::damaged;
+use crate::{
+    documents::packed::{
+        damaged,
+        pictures::{Picture, Pictures},
+    },
+    images,
+};
 
 const TEXT_STREAM: &str = "WordDocument";
 const PAGE_BYTES: usize = 512;
@@ -29,9 +35,10 @@ const SCRIPT: usize = 0x2a48;
 
 type File = CompoundFile<Cursor<Vec<u8>>>;
 
-pub(super) fn rewrite(bytes: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, String> {
     let mut file = File::open(Cursor::new(bytes.to_vec())).map_err(damaged)?;
     let mut text = read(&mut file, TEXT_STREAM)?;
+    pictures.expect(floating_pictures(&text));
     let is_second = number::<2>(&text, FLAGS).is_some_and(|flags| flags & 0x200 != 0);
     let table_name = if is_second { "1Table" } else { "0Table" };
     let mut table = read(&mut file, table_name)?;
@@ -55,6 +62,26 @@ pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
     lengths[..4].copy_from_slice(&u32::try_from(total).ok()?.to_le_bytes());
     write(&mut file, TEXT_STREAM, &text).ok()?;
     Some(file.into_inner().into_inner())
+}
+
+/// Those that text flows around are [MS-ODRAW] records after the text, where anydoc does not look.
+fn floating_pictures(stream: &[u8]) -> Vec<Picture> {
+    const JPEG: usize = 0xf01d;
+    const PNG: usize = 0xf01e;
+    let file_at = |start: usize| {
+        number::<2>(stream, start + 2).filter(|&kind| kind == JPEG || kind == PNG)?;
+        let record = stream.get(start + 8..)?.get(..number::<4>(stream, start + 4)?)?;
+        // One or two digests and a tag come first.
+        let mut files = [17, 33].into_iter().filter_map(|skipped| record.get(skipped..));
+        files.find(|file| images::format_of(file).is_some())
+    };
+    let (mut pictures, mut position) = (Vec::new(), 0);
+    while position < stream.len() {
+        let file = file_at(position);
+        pictures.extend(file.map(Picture::of));
+        position += file.map_or(1, <[u8]>::len);
+    }
+    pictures
 }
 
 fn restyle_runs(text: &mut [u8], table: &[u8]) -> Option<()> {

@@ -3,32 +3,61 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::{
+    numbering::{self, Styles},
+    unseen,
+};
 use crate::documents::{
     ZIP, notation,
     packed::{
         self, Budget,
         archive::Archive,
+        chart,
         office::{self, Relationship},
-        symbols,
+        pictures::Pictures,
+        placement, symbols,
         xml::{Element, Node},
     },
 };
 
-pub(super) fn rewrite(bytes: &[u8], mut budget: Budget) -> Result<Vec<u8>, String> {
+pub(super) fn rewrite(
+    bytes: &[u8],
+    mut budget: Budget,
+    pictures: &mut Pictures,
+) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let main = office::main_part(&mut archive, "word/document.xml")?;
     let links = office::relationships(&mut archive, &main)?;
     let mut document = office::tree(&mut archive, &main)?;
+    pictures.expect(placement::pictures_in(&document, &links, &mut archive, &mut budget)?);
     let mut edited = HashMap::new();
     let mut margins = Vec::new();
     let mut margin_texts = HashSet::new();
-    for Relationship { kind, part, .. } in &links {
+    let settings = links.iter().find(|link| link.kind == "settings");
+    let settings = settings.map(|link| office::tree(&mut archive, &link.part)).transpose()?;
+    let unused = unseen::unused_margins(&document, settings.as_ref());
+    let mut has_backdrop = unseen::has_backdrop(&document);
+    for Relationship { kind, part, .. } in links.iter().filter(|link| !unused.contains(&link.id)) {
         match kind.as_str() {
             "styles" | "numbering" | "footnotes" | "endnotes" => {
                 edited.insert(part.clone(), office::tree(&mut archive, part)?);
             }
+            "chart" => {
+                let mut chart = office::tree(&mut archive, part)?;
+                chart::show_values(&mut chart);
+                edited.insert(part.clone(), chart);
+            }
             "header" | "footer" | "comments" => {
-                let margin = office::tree(&mut archive, part)?;
+                let mut margin = office::tree(&mut archive, part)?;
+                let own_links = office::relationships(&mut archive, part)?;
+                pictures.expect(placement::pictures_in(
+                    &margin,
+                    &own_links,
+                    &mut archive,
+                    &mut budget,
+                )?);
+                has_backdrop |= unseen::has_backdrop(&margin);
+                margin.visit(&mut spell_out_word_art);
                 if !margin.text().trim().is_empty() && margin_texts.insert(margin.text()) {
                     margins.push(as_paragraphs(margin));
                 }
@@ -37,6 +66,13 @@ pub(super) fn rewrite(bytes: &[u8], mut budget: Budget) -> Result<Vec<u8>, Strin
         }
     }
 
+    let part_of = |kind: &str| edited.get(&links.iter().find(|link| link.kind == kind)?.part);
+    let styles = Styles::of(part_of("styles"));
+    unseen::hide_camouflaged(&mut document, &styles, !has_backdrop);
+    if let Some(lists) = part_of("numbering") {
+        numbering::share_counters(&mut document, lists, &styles);
+    }
+    document.visit(&mut spell_out_word_art);
     let mut outcome = Ok(());
     document.visit(&mut |element| match element.name() {
         "body" => element.children.extend(margins.drain(..).map(Node::Element)),
@@ -99,13 +135,13 @@ fn import(
 }
 
 fn simplify(element: &mut Element) {
+    element.retain(|child| !unseen::is_deleted(child));
     match element.name() {
         "rPr" => restyle(element),
         "r" => spell_out(element),
         "lvl" => keep_tick(element),
         "body" => join_drop_caps(element),
-        // A row that was deleted with changes tracked.
-        "tbl" => element.retain(|row| row.child("trPr").is_none_or(|it| it.child("del").is_none())),
+        "abstractNum" => numbering::mark_padded(element),
         _ => {}
     }
 }
@@ -153,6 +189,15 @@ fn restyle(properties: &mut Element) {
             "position" if is_lifted => *property = property.sibling("b"),
             _ => {}
         }
+    }
+}
+
+/// A watermark such as "DRAFT" is a shape that has its words in an attribute.
+fn spell_out_word_art(run: &mut Element) {
+    let shapes = run.child("pict").map(|it| it.find_all("textpath")).unwrap_or_default();
+    let words = Vec::from_iter(shapes.iter().filter_map(|it| it.get("string"))).join(" ");
+    if run.name() == "r" && !words.is_empty() {
+        run.children.push(Node::Element(run.sibling("t").with_text(words + " ")));
     }
 }
 

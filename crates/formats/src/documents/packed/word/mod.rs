@@ -8,27 +8,37 @@
 
 mod doc;
 mod docx;
+mod epub;
+mod numbering;
 mod odt;
 mod rtf;
 mod text;
+mod unseen;
 
 use anydoc::{ConvertError, Format, model};
 
 use self::text::Writer;
-use super::{Budget, Reading, damaged, office};
+use super::{
+    Budget, Reading, damaged,
+    pictures::{Picture, Pictures},
+};
 
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
     let has_rewritten_styles = !matches!(format, Format::Epub | Format::Ppt);
-    let mut writer = Writer::new(has_rewritten_styles);
+    let mut pictures = Pictures::default();
     let copy = match format {
-        Format::Docx => docx::rewrite(bytes, budget)?,
-        Format::Odt | Format::Odp => odt::rewrite(bytes, budget)?,
+        Format::Docx => docx::rewrite(bytes, budget, &mut pictures)?,
+        Format::Odt | Format::Odp => odt::rewrite(bytes, budget, &mut pictures)?,
         Format::Rtf => rtf::rewrite(bytes),
-        Format::Doc => doc::rewrite(bytes)?,
-        Format::Epub => office::open(bytes, budget).map(|_| bytes.to_vec())?,
+        Format::Doc => doc::rewrite(bytes, &mut pictures)?,
+        Format::Epub => epub::rewrite(bytes, budget)?,
         _ => bytes.to_vec(),
     };
     let body = parse(&copy, format)?;
+    if format == Format::Ppt {
+        pictures.expect(body.assets.iter().map(|it| Picture::of(&it.bytes)));
+    }
+    let mut writer = Writer::new(has_rewritten_styles, pictures, budget);
     writer.document(&body);
     if format == Format::Doc
         && let Some(whole) = doc::with_margins_as_body(&copy)

@@ -3,23 +3,40 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::documents::packed::{
-    Budget, office,
+    Budget,
+    archive::Archive,
+    office,
+    pictures::Pictures,
+    placement,
     xml::{Element, Node},
 };
 
 const CONTENT: &str = "content.xml";
 const STYLES: &str = "styles.xml";
 
-pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
+pub(super) fn rewrite(
+    bytes: &[u8],
+    mut budget: Budget,
+    pictures: &mut Pictures,
+) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let mut edited = HashMap::new();
     let mut margins = Vec::new();
     if archive.index_for_name(STYLES).is_some() {
         let mut styles = office::tree(&mut archive, STYLES)?;
+        styles.visit(&mut keep_one_image);
+        for master in styles.find_all("master-page") {
+            pictures.expect(placement::pictures_in(master, &[], &mut archive, &mut budget)?);
+        }
         margins = margins_in(&mut styles);
         edited.insert(STYLES.to_owned(), styles);
     }
     let mut content = office::tree(&mut archive, CONTENT)?;
+    content.visit(&mut |element| {
+        spell_out_chart(element, &mut archive, &mut budget);
+        keep_one_image(element);
+    });
+    pictures.expect(placement::pictures_in(&content, &[], &mut archive, &mut budget)?);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {
         text.children.append(&mut margins);
@@ -27,6 +44,37 @@ pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
     edited.insert(CONTENT.to_owned(), content);
     edited.values_mut().for_each(|tree| tree.visit(&mut simplify));
     office::repack(&mut archive, &edited)
+}
+
+/// A frame may have one picture in several formats, of which the last is the most usual.
+fn keep_one_image(frame: &mut Element) {
+    let is_preview = frame.child("table").is_some();
+    let images = frame.elements().filter(|it| it.name() == "image");
+    let kept =
+        images.last().filter(|_| !is_preview).and_then(|it| it.get("href")).map(str::to_owned);
+    if frame.name() == "frame" {
+        frame.retain(|it| it.name() != "image" || it.get("href") == kept.as_deref());
+    }
+}
+
+/// A chart keeps its titles and a table of its figures, and its preview is in no usual format.
+fn spell_out_chart(
+    frame: &mut Element,
+    archive: &mut Archive<'_>,
+    budget: &mut Budget,
+) -> Option<()> {
+    let folder = frame.child("object")?.get("href")?.trim_start_matches("./");
+    let part = office::part(archive, &format!("{folder}/{CONTENT}")).ok()?;
+    budget.spend(part.len() as u64).ok()?;
+    let object = Element::parse(&String::from_utf8_lossy(&part)).ok()?;
+    let chart = object.child("body")?.child("chart")?.child("chart")?;
+    let mut text = Element::new("draw:text-box").with(Element::new("text:p").with_text("[Chart]"));
+    let titles = chart.find_all("title").into_iter().filter_map(|title| title.child("p"));
+    text.children.extend(titles.chain(chart.child("table")).cloned().map(Node::Element));
+    // These hold the addresses of its cells.
+    text.visit(&mut |element| element.retain(|child| child.name() != "g"));
+    frame.children = vec![Node::Element(text)];
+    Some(())
 }
 
 fn margins_in(styles: &mut Element) -> Vec<Node> {

@@ -6,17 +6,18 @@ use anydoc::model::{
     self, Block, CellSlot, ImageSource, Inline, LinkTarget, List, Style, Table, TableKind,
 };
 
+use super::numbering;
 use crate::documents::{
-    Document, Format, Page,
+    Format, Source,
     grid::{Grid, GridCell},
     notation,
-    packed::{Reading, pictures::Pictures, symbols},
+    packed::{Budget, Reading, imported_text, pictures::Pictures, symbols},
 };
 
-#[derive(Default)]
 pub(super) struct Writer {
     /// Whether bold means raised, and italic hidden.
     has_rewritten_styles: bool,
+    budget: Budget,
     text: String,
     pictures: Pictures,
     tables: Vec<Grid>,
@@ -25,8 +26,9 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(has_rewritten_styles: bool) -> Self {
-        Self { has_rewritten_styles, ..Self::default() }
+    pub fn new(has_rewritten_styles: bool, pictures: Pictures, budget: Budget) -> Self {
+        let (text, tables, notes) = Default::default();
+        Self { has_rewritten_styles, budget, text, pictures, tables, notes }
     }
 
     pub fn document(&mut self, document: &model::Document) {
@@ -54,8 +56,10 @@ impl Writer {
     }
 
     pub fn finish(self) -> Reading {
-        let pages = [Page::of_sound_text(self.text)].into_iter().chain(self.pictures.into_pages());
-        Reading { document: Document::paged(Format::Word, pages.collect()), tables: self.tables }
+        Reading {
+            document: self.pictures.into_document(Format::Word, self.text),
+            tables: self.tables,
+        }
     }
 
     fn blocks(&mut self, document: &model::Document, blocks: &[Block]) -> String {
@@ -72,6 +76,7 @@ impl Writer {
                 Block::Math(formula) => format!("${formula}$"),
                 Block::Rule => continue,
             };
+            let lines = numbering::padded(&lines);
             let lines = lines.lines().map(str::trim_end).filter(|line| !line.is_empty());
             text.extend(lines.flat_map(|line| [line, "\n"]));
         }
@@ -99,7 +104,7 @@ impl Writer {
             return cells.collect();
         }
         let position = self.tables.len();
-        let mut grid = Grid { rows: Vec::new(), header_rows: table.header_rows };
+        let mut grid = Grid { header_rows: table.header_rows, ..Grid::default() };
         for row in &table.grid {
             let cells = row.iter().enumerate().map(|(column, slot)| match slot {
                 CellSlot::Origin(cell) => GridCell::of(&self.blocks(document, &cell.blocks)),
@@ -133,7 +138,7 @@ impl Writer {
                         ImageSource::Asset(id) => document.assets.get(id.0),
                         ImageSource::External(_) | ImageSource::Unavailable => None,
                     };
-                    self.pictures.add(asset.map_or(&[], |asset| &asset.bytes), alt)
+                    self.picture(asset.map_or(&[], |asset| &asset.bytes), alt)
                 }
                 Inline::NoteRef(id) => format!("[^{}]", self.note_number(id)),
                 Inline::LineBreak => "\n".into(),
@@ -145,8 +150,19 @@ impl Writer {
         line
     }
 
+    /// The mark of a picture, or the text of a workbook or a document that is embedded.
+    fn picture(&mut self, file: &[u8], description: &str) -> String {
+        if Source::of_file("", file).is_packed()
+            && let Ok(text) = imported_text("", file, self.budget.split_off_half())
+        {
+            return format!("\n[An embedded file:]\n{text}[Its end.]\n");
+        }
+        self.pictures.add(file, description)
+    }
+
     fn styled(&self, text: &str, style: Style) -> String {
-        let text = String::from_iter(text.chars().map(symbols::in_unknown_font));
+        let text =
+            String::from_iter(text.replace('\u{2011}', "-").chars().map(symbols::in_unknown_font));
         match style {
             Style { italic: true, .. } if self.has_rewritten_styles => String::new(),
             Style { strike: true, .. } => notation::struck(&text),
