@@ -30,6 +30,8 @@ pub(super) enum GridCell {
 
 impl GridCell {
     pub fn of(text: &str) -> Self {
+        // The rows of a table inside it must not run together.
+        let text = text.trim().replace('\n', if text.contains(" | ") { "; " } else { " " });
         Self::Text(Vec::from_iter(text.split_whitespace()).join(" "))
     }
 

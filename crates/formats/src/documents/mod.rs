@@ -8,7 +8,7 @@ mod excerpt;
 #[cfg(feature = "documents")]
 mod grid;
 #[cfg(feature = "html")]
-mod html;
+pub(crate) mod html;
 #[cfg(feature = "documents")]
 mod layout;
 #[cfg(feature = "html")]
@@ -79,7 +79,7 @@ pub enum Format {
     Workbook,
     /// PDF.
     Pdf,
-    /// PPTX.
+    /// PPTX, PPT or ODP.
     Slides,
     /// A photo, a scan or a fax.
     Image,
@@ -155,6 +155,10 @@ pub enum Flaw {
     Garbled,
     /// The parser failed on it or on one of its fonts, so its picture lacks the same parts.
     Damaged,
+    /// Something is drawn over its words, as when one is ringed or crossed out by hand.
+    Marked,
+    /// It has a part that can be neither read nor drawn, such as the files of a PDF portfolio.
+    Lacking,
 }
 
 impl Flaw {
@@ -167,6 +171,8 @@ impl Flaw {
             (Self::NoText, _) => "[This page has no text; it may be a scan.]",
             (Self::SmallPicture, _) => "[A small picture on this page is not in its text.]",
             (Self::Pictures, _) => "[This page has pictures, which its text leaves out.]",
+            (Self::Marked, _) => "[Marks over this page's words may change what they say.]",
+            (Self::Lacking, _) => "[A part of this cannot be read, and is missing from its text.]",
             (Self::Garbled, _) => "[This page's text may be garbled. Do not rely on it.]",
             (Self::Damaged, _) => "[This page is damaged, and some or all of its text is lost.]",
         }
@@ -231,10 +237,15 @@ impl Document {
 
     /// The doubt about a page of the file `name` that neither its text nor its picture has whole.
     pub fn loss(&self, name: &str, number: usize) -> Option<Doubt> {
-        let is_damaged = self.pages[number - 1].flaw == Some(Flaw::Damaged);
-        is_damaged.then(|| {
-            Doubt::new(DoubtKind::Unread, format!("Page {number} of `{name}` is damaged."))
-        })
+        let message = match self.pages[number - 1].flaw? {
+            Flaw::Damaged => format!("Page {number} of `{name}` is damaged."),
+            Flaw::Lacking if self.page_count() == 1 => {
+                format!("A part of `{name}` cannot be read.")
+            }
+            Flaw::Lacking => format!("A part of page {number} of `{name}` cannot be read."),
+            _ => return None,
+        };
+        Some(Doubt::new(DoubtKind::Unread, message))
     }
 
     /// The doubt about a page of the file `name` that could not be drawn, if it has to be seen.

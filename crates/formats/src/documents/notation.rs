@@ -3,6 +3,14 @@
 /// Stands on both sides of a word that is struck out.
 pub(super) const STRUCK: &str = "~~";
 
+/// Stands for a black bar over some words.
+#[cfg(feature = "documents")]
+pub(super) const BLACKED_OUT: &str = "████";
+#[cfg(feature = "documents")]
+pub(super) const HIDDEN_SLIDE: &str = "[This slide is hidden, and left out of the show.]\n";
+/// The lines around a part of an earlier mail.
+pub(super) const QUOTED: [&str; 2] = ["[Quoted:]\n", "[End of quote.]\n"];
+
 /// `text` as struck out. Each word is marked, so that no excerpt can lose the mark.
 pub(super) fn struck(text: &str) -> String {
     let mark = |piece: &str| match piece.trim_end() {
@@ -19,6 +27,15 @@ pub(super) fn raised(text: &str) -> String {
     let reads_on = ORDINALS.contains(&mark.to_lowercase().as_str())
         || !mark.contains(|it: char| it.is_alphanumeric());
     if reads_on { text.to_owned() } else { text.replacen(mark, &format!("^{mark}"), 1) }
+}
+
+/// A line for a connector between two shapes, if both have text.
+#[cfg(feature = "documents")]
+pub(super) fn connector(from: &str, link: &str, to: &str) -> String {
+    match [from, to].map(|text| Vec::from_iter(text.split_whitespace()).join(" ")) {
+        [from, to] if from.is_empty() || to.is_empty() => String::new(),
+        [from, to] => format!("[Joined by a line: {from} {link} {to}]\n"),
+    }
 }
 
 /// A tick box.

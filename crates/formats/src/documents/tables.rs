@@ -46,10 +46,12 @@ impl DocumentReader {
                         _ = scans.text(it.words.placed(), Rules::default())
                     }
                     Some(it) if !it.is_illegible => {}
-                    _ if page.picture.is_some() => found.unread_pictures.push(number),
+                    _ if page.picture.is_some() => {
+                        found.unread_pictures.push(document.cited_page(number).unwrap_or(1))
+                    }
                     _ => found.unread_scans.push(number),
                 }
-            } else if page.flaw == Some(Flaw::Damaged) {
+            } else if matches!(page.flaw, Some(Flaw::Damaged | Flaw::Lacking)) {
                 found.unread_scans.push(number);
             } else if page.may_have_unread_words() {
                 found.unread_pictures.push(number);
@@ -96,7 +98,8 @@ fn doubt(
             Flaw::Garbled | Flaw::Damaged => {
                 Some(format!("is on page {number}, whose text is faulty"))
             }
-            Flaw::NoText | Flaw::Pictures | Flaw::SmallPicture => None,
+            Flaw::Marked => Some(format!("is on page {number}, which has marks over its words")),
+            Flaw::NoText | Flaw::Pictures | Flaw::SmallPicture | Flaw::Lacking => None,
         });
     let neighbour =
         [table.pages.start - 1, table.pages.end].into_iter().find(|&it| may_hold_rows(it));

@@ -113,6 +113,7 @@ impl FileTables {
     ) -> Result<Self, String> {
         let mut unread = [&found.unread_scans[..], &found.unread_pictures].concat();
         unread.sort_unstable();
+        unread.dedup();
         let unread = (!unread.is_empty()).then(|| {
             let pages = documents::page_list(&unread);
             format!("Tables in the pictures of page {pages} were not read")

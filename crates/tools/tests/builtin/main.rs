@@ -5,10 +5,16 @@ mod attachments;
 mod cache;
 mod changes;
 #[cfg(feature = "documents")]
+mod decks;
+#[cfg(feature = "documents")]
 mod documents;
 mod gate;
 mod guards;
+#[cfg(feature = "documents")]
+mod html;
 mod images;
+#[cfg(feature = "documents")]
+mod mail;
 mod math;
 #[cfg(feature = "documents")]
 mod members;
@@ -21,9 +27,15 @@ mod overwrites;
 mod paths;
 #[cfg(feature = "documents")]
 mod pdf;
+#[cfg(feature = "documents")]
+mod pdf_marks;
+#[cfg(feature = "documents")]
+mod pdf_tables;
 mod quotes;
 mod read;
 mod schema;
+#[cfg(feature = "documents")]
+mod sheets;
 mod support;
 mod tables;
 mod toolbox;

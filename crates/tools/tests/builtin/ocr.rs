@@ -43,3 +43,29 @@ async fn scans_photos_and_pictures_are_searched_and_quoted() {
     desk.reopen();
     assert!(desk.text("read_file", json!({"path": "a.png"})).await.contains("dues | kept"));
 }
+
+#[tokio::test]
+#[ignore = "needs Tesseract"]
+async fn a_scanned_grid_is_a_table_with_a_doubt_either_way_up() {
+    let rows = [
+        ["Item", "Paid out", "Paid in"],
+        ["Harbour dues", "47.50", ""],
+        ["Refund", "", "350.00"],
+        ["Fresh water", "12.25", ""],
+    ];
+    let mut page = String::new();
+    for (y, row) in [700.0, 680.0, 660.0, 640.0].into_iter().zip(rows) {
+        for (x, text) in [72.0, 192.0, 312.0].into_iter().zip(row) {
+            page += &format!("{}{} {} 120 20 re S ", at(x, y, text), x - 6.0, y - 6.0);
+        }
+    }
+    for turn in ["", "-1 0 0 -1 595 842 cm "] {
+        let desk = Desk::with(json!({"files": {"ocr": true}}), vec![]);
+        desk.put("typed.pdf", pdf(&[&format!("{turn}{page}")]));
+        let drawn = desk.call("read_file", json!({"path": "typed.pdf", "image": true})).await;
+        desk.put("a.png", BASE64_STANDARD.decode(&*drawn.images[0].base64).unwrap());
+        let sql = r#"SELECT sum("Paid out") a, sum("Paid in") b FROM 'a.png'"#;
+        let sums = desk.call("query_table", json!({"sql": sql})).await;
+        assert!(sums.text.starts_with("a,b\n59.75,350") && sums.doubts.len() == 1, "{sums:?}");
+    }
+}

@@ -44,6 +44,12 @@ pub fn docx_with(body: &str, kind: &str, name: &str, content: &[u8]) -> Vec<u8> 
     ])
 }
 
+pub fn png() -> Vec<u8> {
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::RgbImage::new(300, 200).write_to(&mut png, image::ImageFormat::Png).expect("a PNG");
+    png.into_inner()
+}
+
 pub fn docx_of_picture(name: &str, file: &[u8]) -> Vec<u8> {
     let body = r#"<w:p><w:r><w:drawing><a:blip r:embed="x"/></w:drawing></w:r></w:p>"#;
     docx_with(body, "image", name, file)
@@ -132,9 +138,7 @@ async fn text_that_a_word_file_imports_is_read_in_its_place() {
 
 #[tokio::test]
 async fn a_picture_in_a_word_file_is_shown_or_is_a_doubt() {
-    let mut png = std::io::Cursor::new(Vec::new());
-    image::RgbImage::new(300, 200).write_to(&mut png, image::ImageFormat::Png).unwrap();
-    let shown = read(&docx_of_picture("a.png", png.get_ref())).await;
+    let shown = read(&docx_of_picture("a.png", &png())).await;
     assert_eq!(shown.images[0].name, "file, picture 1");
     assert_eq!(pixels(&shown.images[0]).dimensions(), (300, 200));
     assert_eq!(shown.doubts, []);
@@ -191,4 +195,20 @@ async fn merged_cells_of_a_web_page_keep_their_columns() {
     );
     let text = desk.text("read_file", json!({"path": "a.html"})).await;
     assert!(text.starts_with("a | b | c\n| d | e\nf | | g\n"), "{text}");
+}
+
+#[tokio::test]
+async fn a_deed_has_its_legal_numbers_and_its_letterhead_and_nothing_camouflaged() {
+    let output = read(include_bytes!("../fixtures/deed.docx")).await;
+    for words in [
+        "A9 visible TINY\nA10 name: ████\n",
+        "\nRope | 3 | 12.50\n",
+        "Acme | 2030 ¦ 10; 2031 ¦ 20\n",
+        "Article I Sale\n  Section 1.01 Goods\n    (a) new\n      (i) boxed\n  Section 1.02 Price\n\
+         plain between\nArticle II Law\n  Section 2.01 Ohio\n",
+    ] {
+        assert!(output.text.contains(words), "`{words}` in: {}", output.text);
+    }
+    // The second is the letterhead, which a model that takes no images can do without.
+    assert_eq!(Vec::from_iter(output.images.iter().map(|it| it.has_text)), [false, true]);
 }

@@ -16,21 +16,27 @@ pub fn at(x: f64, y: f64, text: &str) -> String {
     format!("BT /F1 10 Tf {x} {y} Td ({text}) Tj ET ")
 }
 
-fn lines_from_top(lines: &[&str]) -> String {
+pub fn lines_from_top(lines: &[&str]) -> String {
     (0..).zip(lines).map(|(it, line)| at(72.0, 780.0 - 14.0 * f64::from(it), line)).collect()
 }
 
-async fn text_of(page: &str) -> String {
+pub async fn text_of(page: &str) -> String {
     read(&pdf(&[page])).await.text
 }
 
-fn annotated(page: &str, annotations: Vec<Dictionary>) -> Vec<u8> {
+pub fn annotated(page: &str, annotations: Vec<Dictionary>) -> Vec<u8> {
     let mut document = Document::load_mem(&pdf(&[page])).expect("a PDF");
     let page = document.get_dictionary_mut(document.get_pages()[&1]).expect("a page");
     page.set("Annots", Vec::from_iter(annotations.into_iter().map(Object::from)));
     let mut bytes = Vec::new();
     document.save_to(&mut bytes).expect("a PDF");
     bytes
+}
+
+pub fn annotation(kind: &str, area: [i32; 4], mut entries: Dictionary) -> Dictionary {
+    entries.set("Subtype", kind);
+    entries.set("Rect", area.map(Object::from).to_vec());
+    entries
 }
 
 #[tokio::test]
@@ -137,11 +143,6 @@ async fn a_forms_values_stand_beside_their_labels() {
         at(195.0, 650.0, "No"),
         at(72.0, 600.0, "Notice is 30 days."),
     ];
-    let annotation = |kind: &str, area: [i32; 4], mut entries: Dictionary| {
-        entries.set("Subtype", kind);
-        entries.set("Rect", area.map(Object::from).to_vec());
-        entries
-    };
     let text = Object::string_literal;
     let annotations = vec![
         annotation("Widget", [105, 696, 300, 712], dictionary! {"FT" => "Tx", "V" => text("Ines")}),

@@ -121,6 +121,21 @@ impl Desk {
         assert!(output.ok, "{}", output.text);
         output.text
     }
+
+    /// What a model is shown of a file that is put there now.
+    #[cfg(feature = "documents")]
+    pub async fn shown(&self, name: &str, content: impl AsRef<[u8]>) -> ToolOutput {
+        self.put(name, content);
+        self.call("read_file", json!({"path": name})).await
+    }
+
+    /// A whole table as CSV, with any totals and without notes.
+    #[cfg(feature = "documents")]
+    pub async fn rows(&self, table: &str) -> String {
+        let query = json!({"sql": format!("SELECT * FROM '{table}'"), "totals": "keep"});
+        let text = self.text("query_table", query).await;
+        Vec::from_iter(text.lines().filter(|it| !it.starts_with("Note: "))).join("\n")
+    }
 }
 
 #[track_caller]

@@ -1,5 +1,7 @@
 //! HTML as the text that a browser shows, at a bounded cost.
 
+#[cfg(feature = "documents")]
+mod data;
 mod style;
 mod writer;
 
@@ -8,6 +10,8 @@ use std::time::{Duration, Instant};
 use html5ever::{ParseOpts, parse_document, tendril::TendrilSink};
 use scraper::{Html, HtmlTreeSink};
 
+#[cfg(feature = "documents")]
+pub(crate) use self::data::with_tables_as_shown;
 use self::{style::StyleSheet, writer::Writer};
 use super::pictures::Pictures;
 
@@ -25,6 +29,12 @@ pub fn html_text(html: &str) -> Result<String, String> {
 
 /// Adds the pictures that the page holds to `pictures`.
 pub(super) fn to_text(html: &str, pictures: &mut Pictures) -> Result<String, String> {
+    let (page, deadline) = parse(html)?;
+    Writer::text_of(page.root_element(), &StyleSheet::of(&page), pictures, deadline)
+}
+
+/// The page's tree, and the time by which all work on it must end.
+fn parse(html: &str) -> Result<(Html, Instant), String> {
     // A blocking task can be stopped in no other way.
     let deadline =
         Instant::now() + READING_TIME + Duration::from_secs((html.len() / BYTES_PER_SECOND) as u64);
@@ -38,6 +48,5 @@ pub(super) fn to_text(html: &str, pictures: &mut Pictures) -> Result<String, Str
             return Err(TOO_SLOW.into());
         }
     }
-    let page = parser.finish();
-    Writer::text_of(page.root_element(), &StyleSheet::of(&page), pictures, deadline)
+    Ok((parser.finish(), deadline))
 }

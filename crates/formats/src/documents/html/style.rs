@@ -1,10 +1,37 @@
-//! The few things that a page's own styles say about its words: whether they are hidden, set apart
-//! or struck out. The page is taken to be on a wide screen.
+//! The few things that a page's own styles say about its words: whether they are hidden, set apart,
+//! raised or struck out. The page is taken to be on a wide screen.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use scraper::{ElementRef, Html, Selector};
+
+const PROPERTIES: [&str; 9] = [
+    "content",
+    "display",
+    "list-style",
+    "list-style-type",
+    "text-decoration",
+    "text-decoration-line",
+    "vertical-align",
+    "visibility",
+    "white-space",
+];
+/// A script, an animation or a style sheet that we lack may show what these hide.
+const PROPERTIES_OF_A_STILL_PAGE: [&str; 12] = [
+    "background",
+    "background-color",
+    "background-image",
+    "color",
+    "font",
+    "font-size",
+    "left",
+    "max-height",
+    "opacity",
+    "overflow",
+    "position",
+    "top",
+];
 
 /// How an element stands among its neighbours.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,37 +43,84 @@ pub(super) enum Display {
     Block,
     /// A block whose children stand apart from each other.
     Flex,
+    /// A block whose children are cells.
+    Row,
 }
 
+/// What an element has from those around it, unless it says otherwise.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Inherited {
+    pub is_struck: bool,
+    pub keeps_spacing: bool,
+    is_invisible: bool,
+    is_tiny: bool,
+    is_white: bool,
+    has_ground: bool,
+}
+
+impl Inherited {
+    /// A table is read without what is around it, which may be what white words stand on.
+    #[cfg(feature = "documents")]
+    pub fn in_a_table(self) -> Self {
+        Self { has_ground: true, ..self }
+    }
+
+    pub fn hides_words(self) -> bool {
+        self.is_invisible || self.is_tiny || self.is_white && !self.has_ground
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Style {
     pub display: Display,
-    pub is_struck: bool,
+    pub inherited: Inherited,
+    pub is_raised: bool,
+    /// How a list is numbered, as HTML's `type` says it, or `none`.
+    pub numbering: Option<&'static str>,
+    /// The text that a rule puts before the element's own, and after it.
+    pub added: [String; 2],
 }
 
-#[derive(Clone, Copy)]
-enum Property {
-    Display(Display),
-    Struck(bool),
+struct Declaration {
+    name: String,
+    value: String,
+    is_important: bool,
 }
 
-/// Whether it is important, and the ids, classes and elements that its selector names.
-type Rank = (bool, usize, usize, usize);
+struct Rule {
+    /// The ids, classes and elements that its selector names.
+    rank: [usize; 3],
+    selector: Selector,
+    /// 0 if it is for `::before`, and 1 for `::after`.
+    side: Option<usize>,
+    declarations: Vec<Declaration>,
+}
 
-/// From the weakest rule to the strongest.
-pub(super) struct StyleSheet(Vec<(Rank, Selector, Property)>);
+pub(super) struct StyleSheet {
+    /// From the weakest to the strongest.
+    rules: Vec<Rule>,
+    is_still: bool,
+}
 
 impl StyleSheet {
     pub fn of(page: &Html) -> Self {
         static COMMENT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?s)/\*.*?\*/|<!--|-->").expect("the pattern is valid"));
-        let mut sheet = Self(Vec::new());
+        let (mut css, mut is_still) = (String::new(), true);
         for element in page.root_element().descendent_elements() {
-            if element.value().name() == "style" && element.attr("media").is_none_or(is_wide_screen)
-            {
-                sheet.add(&COMMENT.replace_all(&String::from_iter(element.text()), ""));
+            match element.value().name() {
+                "style" if element.attr("media").is_none_or(is_wide_screen) => {
+                    css.extend(element.text());
+                }
+                "link" if element.attr("rel") != Some("stylesheet") => {}
+                "script" | "link" => is_still = false,
+                _ => {}
             }
         }
-        sheet.0.sort_by_key(|(rank, ..)| *rank);
+        is_still &= !css.contains("keyframes") && !css.contains("@import");
+        let mut sheet = Self { rules: Vec::new(), is_still };
+        sheet.add(&COMMENT.replace_all(&css, ""));
+        sheet.rules.sort_by_key(|rule| rule.rank);
         sheet
     }
 
@@ -58,55 +132,127 @@ impl StyleSheet {
                 let prelude = before.rsplit(';').next().unwrap_or_default().trim();
                 let outer_applies =
                     open.last().is_none_or(|(it, applies)| *applies && it.starts_with('@'));
-                open.push((
-                    prelude,
-                    outer_applies && (!prelude.starts_with('@') || is_wide_screen(prelude)),
-                ));
+                let applies = !prelude.starts_with('@') || is_wide_screen(prelude);
+                open.push((prelude, outer_applies && applies));
             } else if let Some((selectors, true)) = open.pop() {
-                for (property, is_important) in properties(piece.trim_end_matches('}')) {
-                    self.0.extend(selectors.split(',').filter_map(|selector| {
-                        let count = |marks: &[char]| selector.matches(marks).count();
-                        let elements = selector
-                            .split_whitespace()
-                            .filter(|it| it.starts_with(char::is_alphabetic));
-                        let rank = (
-                            is_important,
-                            count(&['#']),
-                            count(&['.', '[', ':']),
-                            elements.count(),
-                        );
-                        Some((rank, Selector::parse(selector).ok()?, property))
-                    }));
+                for selector in selectors.split(',') {
+                    self.rules.extend(self.rule(selector.trim(), piece.trim_end_matches('}')));
                 }
             }
         }
     }
 
-    pub fn style_of(&self, element: ElementRef<'_>) -> Style {
-        let name = element.value().name();
-        let mut style = Style {
-            display: default_display(element),
-            is_struck: matches!(name, "s" | "del" | "strike"),
+    fn rule(&self, selector: &str, block: &str) -> Option<Rule> {
+        let mut declarations = Vec::from_iter(declarations(block));
+        declarations.retain(|Declaration { name, .. }| {
+            PROPERTIES.contains(&&**name)
+                || self.is_still && PROPERTIES_OF_A_STILL_PAGE.contains(&&**name)
+        });
+        declarations.first()?;
+        let side = [":before", ":after"].iter().position(|it| selector.ends_with(it));
+        let selector = match side {
+            Some(_) => selector.rsplit_once(':')?.0.trim_end_matches(':'),
+            None => selector,
         };
-        let matching = self.0.iter().filter(|(_, selector, _)| selector.matches(&element));
-        let mut declared = Vec::from_iter(matching.map(|(rank, _, property)| (*property, rank.0)));
-        let own = element.attr("style").unwrap_or_default();
-        declared.extend(properties(own));
-        declared.sort_by_key(|(_, is_important)| *is_important);
-        for (property, _) in declared {
-            match property {
-                Property::Display(display) => style.display = display,
-                Property::Struck(is_struck) => style.is_struck = is_struck,
+        let count = |marks: &[char]| selector.matches(marks).count();
+        let elements = selector.split_whitespace().filter(|it| it.starts_with(char::is_alphabetic));
+        let rank = [count(&['#']), count(&['.', '[', ':']), elements.count()];
+        Some(Rule { rank, selector: Selector::parse(selector).ok()?, side, declarations })
+    }
+
+    pub fn style_of(&self, element: ElementRef<'_>, outer: Inherited) -> Style {
+        let own = Vec::from_iter(declarations(element.attr("style").unwrap_or_default()));
+        let (mut declared, mut added) = (Vec::new(), <[String; 2]>::default());
+        for rule in self.rules.iter().filter(|rule| rule.selector.matches(&element)) {
+            let content = rule.declarations.iter().find(|it| it.name == "content");
+            match (rule.side, content) {
+                (Some(side), Some(content)) => added[side] = literal(&content.value),
+                (Some(_), None) => {}
+                (None, _) => declared.extend(&rule.declarations),
             }
         }
-        // Scripts show a page's frame once it has loaded.
-        if matches!(name, "html" | "body") {
-            style.display = Display::Block;
-        } else if own.replace(' ', "").contains("visibility:hidden") {
-            style.display = Display::None;
+        declared.extend(&own);
+        declared.sort_by_key(|it| it.is_important);
+        let declared = Declared(declared);
+        let name = element.value().name();
+        let display = match declared.get("display") {
+            // Scripts show a page's frame once it has loaded.
+            _ if matches!(name, "html" | "body") => Display::Block,
+            _ if self.is_still && declared.is_out_of_sight() => Display::None,
+            Some(value) => display(value),
+            None => default_display(element),
+        };
+        let is_lifted = declared.get("position") == Some("relative")
+            && display == Display::Inline
+            && declared.get("top").is_some_and(|it| it.starts_with('-'))
+            && declared.get("font-size").is_some()
+            && element.text().map(str::len).sum::<usize>() <= 4;
+        let is_raised = declared.get("vertical-align") == Some("super") || is_lifted;
+        Style {
+            display,
+            inherited: self.inherited(element, &declared, outer),
+            is_raised: name == "sup" || is_raised,
+            numbering: declared.get("list-style").and_then(numbering),
+            added,
         }
-        style
     }
+
+    fn inherited(
+        &self,
+        element: ElementRef<'_>,
+        own: &Declared<'_>,
+        outer: Inherited,
+    ) -> Inherited {
+        let name = element.value().name();
+        let is_white = |it: &str| matches!(it, "white" | "#fff" | "#ffffff");
+        let colour = own.get("color").or(element.attr("color"));
+        let ground = own.get("background").or(element.attr("bgcolor"));
+        let is_line = |it: &str| it.contains("line-through");
+        let is_hidden = |it: &str| it == "hidden" && !matches!(name, "html" | "body");
+        Inherited {
+            is_struck: outer.is_struck
+                || own
+                    .get("text-decoration")
+                    .map_or(matches!(name, "s" | "del" | "strike"), is_line),
+            keeps_spacing: (own.get("white-space"))
+                .map_or(outer.keeps_spacing || name == "pre", |it| it.starts_with("pre")),
+            is_invisible: own.get("visibility").map_or(outer.is_invisible, is_hidden),
+            is_tiny: self.is_still && own.get("font").map_or(outer.is_tiny, is_zero),
+            is_white: self.is_still && colour.map_or(outer.is_white && name != "a", is_white),
+            // What is positioned may stand on a picture.
+            has_ground: outer.has_ground
+                || ground.is_some_and(|it| !is_white(it))
+                || element.attr("background").or(own.get("position")).is_some(),
+        }
+    }
+}
+
+/// An element's declarations, from the weakest to the strongest.
+struct Declared<'a>(Vec<&'a Declaration>);
+
+impl Declared<'_> {
+    /// The value of a property, or of one of its parts, as `font-size` is of `font`.
+    fn get(&self, property: &str) -> Option<&str> {
+        let parts = ["", "-color", "-image", "-line", "-size", "-type"];
+        let is_it = |name: &str| name.strip_prefix(property).is_some_and(|it| parts.contains(&it));
+        self.0.iter().rfind(|it| is_it(&it.name)).map(|it| it.value.as_str())
+    }
+
+    fn is_out_of_sight(&self) -> bool {
+        let is_far = |it: &str| amount(it).is_some_and(|it| it <= -999.0);
+        self.get("opacity").is_some_and(is_zero)
+            || self.get("max-height").is_some_and(is_zero) && self.get("overflow") == Some("hidden")
+            || self.get("position").is_some()
+                && ["left", "top"].iter().any(|side| self.get(side).is_some_and(is_far))
+    }
+}
+
+fn amount(length: &str) -> Option<f32> {
+    length.trim_end_matches(|it: char| it.is_alphabetic() || it == '%').parse().ok()
+}
+
+fn is_zero(length: &str) -> bool {
+    amount(length) == Some(0.0)
 }
 
 fn is_wide_screen(condition: &str) -> bool {
@@ -114,26 +260,54 @@ fn is_wide_screen(condition: &str) -> bool {
     !others.iter().any(|word| condition.contains(word))
 }
 
-/// Each with whether it is important.
-fn properties(declarations: &str) -> impl Iterator<Item = (Property, bool)> {
-    declarations.split(';').filter_map(|declaration| {
-        let declaration = declaration.to_ascii_lowercase();
+fn declarations(block: &str) -> impl Iterator<Item = Declaration> {
+    block.split(';').filter_map(|declaration| {
         let (name, value) = declaration.split_once(':')?;
-        let property = match (name.trim(), value.split('!').next()?.trim()) {
-            ("display", "none") => Property::Display(Display::None),
-            ("display", "inline") => Property::Display(Display::Inline),
-            ("display", "inline-block" | "table-cell") => Property::Display(Display::InlineBlock),
-            ("display", it) if it.ends_with("flex") || it.ends_with("grid") => {
-                Property::Display(Display::Flex)
-            }
-            ("display", _) => Property::Display(Display::Block),
-            ("text-decoration" | "text-decoration-line", it) => {
-                Property::Struck(it.contains("line-through"))
-            }
-            _ => return None,
-        };
-        Some((property, value.contains("important")))
+        let name = name.trim().to_ascii_lowercase();
+        let (value, flag) = value.split_once('!').unwrap_or((value, ""));
+        let value =
+            if name == "content" { value.trim().into() } else { value.trim().to_lowercase() };
+        Some(Declaration { name, value, is_important: flag.contains("important") })
     })
+}
+
+/// The text of a `content` that is one string. An icon font's characters mean nothing.
+fn literal(value: &str) -> String {
+    let quoted =
+        |mark| value.strip_prefix(mark)?.strip_suffix(mark).filter(|it| !it.contains(mark));
+    let mut pieces = quoted('"').or(quoted('\'')).unwrap_or_default().split('\\');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (code, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_hexdigit).count());
+        text.extend(u32::from_str_radix(code, 16).ok().and_then(char::from_u32));
+        text += rest.strip_prefix(' ').unwrap_or(rest);
+    }
+    text.replace(|it| ('\u{e000}'..='\u{f8ff}').contains(&it), "")
+}
+
+fn numbering(list_style: &str) -> Option<&'static str> {
+    let kinds = [
+        ("lower-alpha", "a"),
+        ("lower-latin", "a"),
+        ("upper-alpha", "A"),
+        ("upper-latin", "A"),
+        ("lower-roman", "i"),
+        ("upper-roman", "I"),
+        ("decimal", "1"),
+        ("none", "none"),
+    ];
+    kinds.into_iter().find(|(name, _)| list_style.contains(name)).map(|(_, kind)| kind)
+}
+
+fn display(value: &str) -> Display {
+    match value {
+        "none" => Display::None,
+        "inline" => Display::Inline,
+        "inline-block" | "table-cell" => Display::InlineBlock,
+        "table-row" => Display::Row,
+        _ if value.ends_with("flex") || value.ends_with("grid") => Display::Flex,
+        _ => Display::Block,
+    }
 }
 
 fn default_display(element: ElementRef<'_>) -> Display {

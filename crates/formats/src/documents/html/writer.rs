@@ -7,7 +7,7 @@ use scraper::{ElementRef, Node};
 
 use super::{
     TOO_SLOW,
-    style::{Display, StyleSheet},
+    style::{Display, Inherited, Style, StyleSheet},
 };
 use crate::{
     documents::{notation, pictures::Pictures},
@@ -20,6 +20,19 @@ const MOST_COLUMNS_SPANNED: usize = 50;
 /// A cell with more is a part of the page's layout.
 const MOST_LINES_OF_A_CELL: usize = 8;
 
+const NEVER_SHOWN: [&str; 10] = [
+    "head",
+    "script",
+    "style",
+    "template",
+    "noscript",
+    "title",
+    "desc",
+    "datalist",
+    "iframe",
+    "annotation",
+];
+
 pub(super) struct Writer<'a> {
     styles: &'a StyleSheet,
     pictures: &'a mut Pictures,
@@ -30,12 +43,17 @@ pub(super) struct Writer<'a> {
     tables_written: usize,
 }
 
-/// What an element has from those around it.
+/// An element that is shown.
+struct Shown<'a> {
+    element: ElementRef<'a>,
+    style: Style,
+    context: Context,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Context {
     depth: usize,
-    is_struck: bool,
-    keeps_spacing: bool,
+    inherited: Inherited,
 }
 
 impl<'a> Writer<'a> {
@@ -56,34 +74,15 @@ impl<'a> Writer<'a> {
         Ok(writer.text)
     }
 
-    /// How `element` is displayed and what its children have from it, unless it is hidden.
-    fn enter(
-        &self,
-        element: ElementRef<'a>,
-        outer: Context,
-    ) -> Result<Option<(Display, Context)>, String> {
+    fn enter(&self, element: ElementRef<'a>, outer: Context) -> Result<Option<Shown<'a>>, String> {
         if outer.depth > MAX_DEPTH || Instant::now() > self.deadline {
             return Err(TOO_SLOW.into());
         }
-        let (name, style) = (element.value().name(), self.styles.style_of(element));
-        let is_code = matches!(
-            name,
-            "head"
-                | "script"
-                | "style"
-                | "template"
-                | "noscript"
-                | "title"
-                | "desc"
-                | "datalist"
-                | "iframe"
-        );
-        let context = Context {
-            depth: outer.depth + 1,
-            is_struck: outer.is_struck || style.is_struck,
-            keeps_spacing: outer.keeps_spacing || name == "pre",
-        };
-        Ok((!is_code && style.display != Display::None).then_some((style.display, context)))
+        let style = self.styles.style_of(element, outer.inherited);
+        let context = Context { depth: outer.depth + 1, inherited: style.inherited };
+        let is_shown =
+            style.display != Display::None && !NEVER_SHOWN.contains(&element.value().name());
+        Ok(is_shown.then_some(Shown { element, style, context }))
     }
 
     /// Gives whether it is shown. `label` is the bullet or the number of a list's item.
@@ -93,90 +92,110 @@ impl<'a> Writer<'a> {
         outer: Context,
         label: &str,
     ) -> Result<bool, String> {
-        let Some((display, context)) = self.enter(element, outer)? else { return Ok(false) };
+        let Some(shown) = self.enter(element, outer)? else { return Ok(false) };
+        let Shown { context, style: Style { display, is_raised, .. }, .. } = shown;
         self.set_apart(display);
         match element.value().name() {
             "br" => self.end_line(),
             "img" => self.picture(element),
-            "input" | "select" => self.words(&shown_value(element), context),
+            "input" | "select" | "progress" | "meter" => self.words(&shown_value(element), context),
             "table" => self.table(element, context)?,
-            "a" => self.link(element, display, context)?,
-            "sup" => {
-                let mark = self.inside(element, display, context)?;
+            "mfrac" => self.formula(&shown, "/")?,
+            "msup" => self.formula(&shown, "^")?,
+            "msub" => self.formula(&shown, "_")?,
+            "msqrt" => self.labelled("√", &shown)?,
+            _ if is_raised => {
+                let mark = self.inside(&shown)?;
                 self.text += &if mark.starts_with("[^") { mark } else { notation::raised(&mark) };
             }
-            name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
-                let marks = "#".repeat(usize::from(name.as_bytes()[1] - b'0'));
-                self.labelled(&marks, element, display, context)?;
+            "sub" if self.text.ends_with(|it: char| it.is_ascii_digit()) => {
+                self.text.push('_');
+                self.children(&shown)?;
             }
-            "li" if !label.is_empty() => self.labelled(label, element, display, context)?,
-            _ => self.children(element, display, context)?,
+            "a" => self.link(&shown)?,
+            "blockquote" if is_earlier_mail(element) => {
+                self.text += notation::QUOTED[0];
+                self.children(&shown)?;
+                self.end_line();
+                self.text += notation::QUOTED[1];
+            }
+            name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
+                self.labelled(&"#".repeat(usize::from(name.as_bytes()[1] - b'0')), &shown)?;
+            }
+            "li" if !label.is_empty() => self.labelled(label, &shown)?,
+            _ if display == Display::Row => self.row(element, context, &mut Vec::new())?,
+            _ => self.children(&shown)?,
         }
         self.set_apart(display);
         Ok(true)
     }
 
-    fn children(
-        &mut self,
-        parent: ElementRef<'a>,
-        display: Display,
-        context: Context,
-    ) -> Result<(), String> {
+    fn children(&mut self, parent: &Shown<'a>) -> Result<(), String> {
+        let Shown { element: parent, ref style, context } = *parent;
+        let is_item = |it: &ElementRef<'_>| it.value().name() == "li";
         let number_in = |element: ElementRef<'_>, name| element.attr(name)?.trim().parse().ok();
-        let mut number: u32 = number_in(parent, "start").unwrap_or(1);
+        let (first, step) = match parent.attr("reversed") {
+            Some(_) => (parent.child_elements().filter(is_item).count() as u32, -1),
+            None => (1, 1),
+        };
+        let mut number: u32 = number_in(parent, "start").unwrap_or(first);
+        self.words(&style.added[0], context);
         for child in parent.children() {
             if let Node::Text(text) = child.value() {
                 self.words(text, context);
             } else if let Some(child) = ElementRef::wrap(child) {
-                let is_item = child.value().name() == "li";
-                number = number_in(child, "value").filter(|_| is_item).unwrap_or(number);
-                let label = match parent.value().name() {
-                    "ol" => notation::numeral(number, parent.attr("type").unwrap_or("1")) + ".",
-                    "ul" => "*".into(),
+                number = number_in(child, "value").filter(|_| is_item(&child)).unwrap_or(number);
+                let label = match (parent.value().name(), style.numbering.or(parent.attr("type"))) {
+                    ("ol", Some("none")) | ("ul", _) => "*".into(),
+                    ("ol", kind) => notation::numeral(number, kind.unwrap_or("1")) + ".",
                     _ => String::new(),
                 };
-                if self.element(child, context, &label)? && is_item {
-                    number = number.saturating_add(1);
+                if self.element(child, context, &label)? && is_item(&child) {
+                    number = number.saturating_add_signed(step);
                 }
             }
-            if display == Display::Flex {
+            if style.display == Display::Flex {
                 self.set_apart(Display::InlineBlock);
             }
         }
+        self.words(&style.added[1], context);
         Ok(())
     }
 
     /// The text of an element's children, which is not yet written.
-    fn inside(
-        &mut self,
-        element: ElementRef<'a>,
-        display: Display,
-        context: Context,
-    ) -> Result<String, String> {
+    fn inside(&mut self, parent: &Shown<'a>) -> Result<String, String> {
         let before = mem::take(&mut self.text);
-        self.children(element, display, context)?;
+        self.children(parent)?;
         Ok(mem::replace(&mut self.text, before))
     }
 
-    fn labelled(
-        &mut self,
-        label: &str,
-        element: ElementRef<'a>,
-        display: Display,
-        context: Context,
-    ) -> Result<(), String> {
-        let text = self.inside(element, display, context)?;
+    fn labelled(&mut self, label: &str, shown: &Shown<'a>) -> Result<(), String> {
+        let text = self.inside(shown)?;
         if !text.trim().is_empty() {
             self.text.extend([label, " ", text.trim()]);
         }
         Ok(())
     }
 
-    fn words(&mut self, text: &str, context: Context) {
+    /// The parts of a fraction or a power in MathML, with a `sign` between them.
+    fn formula(&mut self, formula: &Shown<'a>, sign: &str) -> Result<(), String> {
+        for (index, part) in formula.element.child_elements().enumerate() {
+            let (open, close) = part.child_elements().next().map_or(("", ""), |_| ("(", ")"));
+            self.text.extend([if index > 0 { sign } else { "" }, open]);
+            self.element(part, formula.context, "")?;
+            self.text += close;
+        }
+        Ok(())
+    }
+
+    fn words(&mut self, text: &str, Context { inherited, .. }: Context) {
+        if inherited.hides_words() && !text.trim().is_empty() {
+            return self.set_apart(Display::InlineBlock);
+        }
         let text = text.replace(['\u{ad}', '\u{200b}'], "").replace('\u{2011}', "-");
-        let text = if context.is_struck { notation::struck(&text) } else { text };
+        let text = if inherited.is_struck { notation::struck(&text) } else { text };
         for character in text.chars() {
-            match character.is_whitespace() && !context.keeps_spacing {
+            match character.is_whitespace() && !inherited.keeps_spacing {
                 true => self.set_apart(Display::InlineBlock),
                 false => self.text.push(character),
             }
@@ -185,7 +204,7 @@ impl<'a> Writer<'a> {
 
     fn set_apart(&mut self, display: Display) {
         match display {
-            Display::Block | Display::Flex => self.end_line(),
+            Display::Block | Display::Flex | Display::Row => self.end_line(),
             Display::InlineBlock if self.text.ends_with(|it: char| !it.is_whitespace()) => {
                 self.text.push(' ')
             }
@@ -198,12 +217,8 @@ impl<'a> Writer<'a> {
         self.text.extend((!self.text.is_empty()).then_some('\n'));
     }
 
-    fn link(
-        &mut self,
-        link: ElementRef<'a>,
-        display: Display,
-        context: Context,
-    ) -> Result<(), String> {
+    fn link(&mut self, shown: &Shown<'a>) -> Result<(), String> {
+        let link = shown.element;
         let address = link.attr("href").unwrap_or_default().trim();
         let number = || {
             let text = String::from_iter(link.text());
@@ -219,7 +234,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let start = self.text.len();
-        self.children(link, display, context)?;
+        self.children(shown)?;
         let label = self.text.get(start..).unwrap_or_default().trim();
         let leads_away = !["#", "javascript:", "data:"].iter().any(|it| address.starts_with(it));
         if leads_away
@@ -244,6 +259,8 @@ impl<'a> Writer<'a> {
         let file = file.filter(|file| images::format_of(file).is_some());
         if file.is_some() || !description.trim().is_empty() {
             self.text += &self.pictures.add(&file.unwrap_or_default(), description);
+        } else if let Some(address) = address_of_undescribed(image) {
+            self.text += &format!("[Picture at {address}]");
         }
     }
 
@@ -259,10 +276,10 @@ impl<'a> Writer<'a> {
         for group in groups {
             if group.value().name() == "caption" {
                 self.element(group, context, "")?;
-            } else if let Some((_, context)) = self.enter(group, context)? {
+            } else if let Some(Shown { context, .. }) = self.enter(group, context)? {
                 let mut rows_spanned = Vec::new();
                 for row in group.child_elements() {
-                    if let Some((_, context)) = self.enter(row, context)? {
+                    if let Some(Shown { context, .. }) = self.enter(row, context)? {
                         self.row(row, context, &mut rows_spanned)?;
                     }
                 }
@@ -281,13 +298,13 @@ impl<'a> Writer<'a> {
         let tables_before = self.tables_written;
         let mut cells = Vec::new();
         for cell in row.child_elements() {
-            let Some((display, context)) = self.enter(cell, context)? else { continue };
+            let Some(shown) = self.enter(cell, context)? else { continue };
             let span = |name| cell.attr(name).and_then(|it| it.trim().parse().ok()).unwrap_or(1);
             let start = cells.len()
                 + rows_spanned.iter().skip(cells.len()).take_while(|&&rows| rows > 0).count();
             let end = start + span("colspan").clamp(1, MOST_COLUMNS_SPANNED);
             cells.resize(end, String::new());
-            cells[start] = self.inside(cell, display, context)?;
+            cells[start] = self.inside(&shown)?;
             rows_spanned.resize(rows_spanned.len().max(end), 0);
             rows_spanned[start..end].fill(span("rowspan"));
         }
@@ -305,8 +322,21 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// An empty description says that a picture is an ornament, and so does a small size.
+fn address_of_undescribed(image: ElementRef<'_>) -> Option<&str> {
+    let is_small =
+        |side| image.attr(side).and_then(|it| it.parse().ok()).is_some_and(|it: u32| it < 100);
+    let is_content = image.attr("alt").is_none() && !is_small("width") && !is_small("height");
+    image.attr("src").filter(|it| is_content && !it.starts_with("cid:") && !it.starts_with("data:"))
+}
+
+fn is_earlier_mail(quote: ElementRef<'_>) -> bool {
+    quote.attr("type") == Some("cite")
+        || quote.attr("class").is_some_and(|it| it.contains("mail_quote"))
+}
+
 /// What a form's control shows.
-fn shown_value(control: ElementRef<'_>) -> String {
+pub(super) fn shown_value(control: ElementRef<'_>) -> String {
     if control.value().name() == "select" {
         let options = || control.descendent_elements().filter(|it| it.value().name() == "option");
         let mut chosen = Vec::from_iter(options().filter(|it| it.attr("selected").is_some()));

@@ -11,7 +11,7 @@ mod row;
 mod table;
 
 pub(super) use self::row::is_read_from_right;
-use self::{row::Row, table::Table};
+use self::{columns::Columns, row::Row, table::Table};
 use super::grid::Grid;
 
 /// Positions are in any one unit, from the page's top left corner.
@@ -87,7 +87,18 @@ impl Layout {
         for flow in prose::in_reading_order(rows, &rules) {
             let mut rest = &flow[..];
             while let Some(first) = rest.first() {
-                let (rows, after) = rest.split_at(table::length(rest, &rules).max(1));
+                let length = table::length(rest, &rules);
+                if let (0, [labels, value, after @ ..]) = (length, rest)
+                    && table::is_under_a_label(labels, value)
+                    && !self.ends_last_table(first, &text)
+                {
+                    let columns = Columns::of(&rest[..1]);
+                    let rows = vec![columns.cells(labels), columns.cells(value)];
+                    text += &Grid { rows, ..Grid::default() }.to_text();
+                    rest = after;
+                    continue;
+                }
+                let (rows, after) = rest.split_at(length.max(1));
                 text += &match rows {
                     [_] if !self.ends_last_table(first, &text) => first.text() + "\n",
                     rows => self.table(rows, &rules, &text),

@@ -78,6 +78,16 @@ pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
     if parted_rows > 1 { length } else { 0 }
 }
 
+/// Whether `value` stands under one of several `labels`, and not the first, as on a form.
+pub(super) fn is_under_a_label(labels: &Row, value: &Row) -> bool {
+    let start = value.extent().start;
+    value.gaps.is_empty()
+        && value.baseline - labels.baseline < LARGEST_ROW_STEP * labels.size
+        && labels.phrases().next().is_some_and(|it| row::text(it).contains(char::is_alphabetic))
+        && labels.phrases().skip(1).any(|it| (it[0].left - start).abs() < labels.size)
+        && leaves_gaps(value, labels)
+}
+
 /// Whether a grid of upright rules starts or ends above the row at `index`.
 fn is_at_a_frame(rows: &[Row], index: usize) -> bool {
     let is_ruled = |index: Option<usize>| {
@@ -343,8 +353,12 @@ fn has_span(row: &[GridCell]) -> bool {
     row.contains(&GridCell::FromLeft)
 }
 
-/// Whether it has no figures but years.
+/// Whether it has no figures but years and their parts.
 fn is_heading(row: &[GridCell]) -> bool {
-    let is_year = |text: &str| text.parse().is_ok_and(|year: u32| (1900..2200).contains(&year));
-    row.iter().all(|cell| !is_figure(cell.text()) || is_year(cell.text()))
+    static PERIOD: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"^(?:(?:Q[1-4]|H[12]|FY ?[0-9]{2})(?: ?[0-9]{2}){0,2}|(?:19|2[01])[0-9]{2})$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    row.iter().all(|cell| !is_figure(cell.text()) || PERIOD.is_match(cell.text()))
 }

@@ -4,7 +4,7 @@ mod paper;
 mod tesseract;
 mod words;
 
-use std::{borrow::Cow, collections::HashSet, io};
+use std::{borrow::Cow, cmp::max_by_key, collections::HashSet, io};
 
 use image::{DynamicImage, GrayImage, imageops};
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,11 @@ impl DocumentReader {
         if found.is_bare && page.flaw == Some(Flaw::NoText) {
             page.flaw = Some(Flaw::SmallPicture);
         }
-        add(page, Layout::default().text(found.words.placed(), Rules::default()));
+        let words = match page.flaw {
+            Some(Flaw::SmallPicture) if !page.text.is_empty() => found.words.placed_if_sure(),
+            _ => found.words.placed(),
+        };
+        add(page, Layout::default().text(words, Rules::default()));
     }
 
     pub(super) fn recognition(
@@ -76,7 +80,7 @@ impl DocumentReader {
         let look = || {
             let pixels = DynamicImage::from(self.pixels(source, part, PixelLimit::FOR_OCR)?);
             let mut found =
-                recognize(tesseract, pixels.into_luma8()).map_err(|it| it.to_string())?;
+                recognize(tesseract, &pixels.into_luma8()).map_err(|it| it.to_string())?;
             found.words.0 = keys::redact(&self.keys, found.words.0);
             self.keep(&key, &found, []);
             Ok(found)
@@ -87,15 +91,23 @@ impl DocumentReader {
     }
 }
 
-fn recognize(tesseract: &Tesseract, mut pixels: GrayImage) -> io::Result<Recognition> {
-    let (is_paper, is_bare) = (paper::is_paper(&pixels), paper::is_bare(&pixels));
-    paper::erase_rules(&mut pixels);
-    let mut words = WordTable(tesseract.word_table(&pixels)?);
-    // A sheet may have gone through the scanner any way round.
-    for turn in [imageops::rotate90, imageops::rotate180, imageops::rotate270] {
+fn recognize(tesseract: &Tesseract, pixels: &GrayImage) -> io::Result<Recognition> {
+    let (is_paper, is_bare) = (paper::is_paper(pixels), paper::is_bare(pixels));
+    let read = |pixels: &GrayImage| tesseract.word_table(pixels).map(WordTable);
+    let mut words = read(pixels)?;
+    // Erasing frees the words in a grid, and harms faint print.
+    let cleaned = paper::without_grid(pixels);
+    if let Some(cleaned) = &cleaned {
+        words = max_by_key(words, read(cleaned)?, WordTable::sure_words);
+    }
+    // A sheet may have gone through the scanner any way round. Upside down, much still looks sure.
+    let pixels = cleaned.as_ref().unwrap_or(pixels);
+    if is_paper && words.is_shaky() {
+        words = words.or_much_better(read(&imageops::rotate180(pixels))?);
+    }
+    for turn in [imageops::rotate90, imageops::rotate270] {
         if is_paper && words.is_noise() {
-            let turned = WordTable(tesseract.word_table(&turn(&pixels))?);
-            words = if turned.is_print() { turned } else { words };
+            words = words.or_much_better(read(&turn(pixels))?);
         }
     }
     Ok(Recognition { is_illegible: is_paper && words.is_noise(), is_bare, words })

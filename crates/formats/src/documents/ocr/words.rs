@@ -32,16 +32,46 @@ impl WordTable {
         self.share_of_sure_words().is_some_and(|share| share < 0.25)
     }
 
-    /// Short ones do not count, since any stain may look like one.
+    /// Whether it finds many words, and doubts a good share of them.
+    pub(super) fn is_shaky(&self) -> bool {
+        self.share_of_sure_words().is_some_and(|share| share < 0.7)
+    }
+
+    /// Whichever is the page's true reading.
+    pub(super) fn or_much_better(self, other: Self) -> Self {
+        if other.is_print() && other.sure_words() * 4 > self.sure_words() * 5 {
+            other
+        } else {
+            self
+        }
+    }
+
+    pub(super) fn sure_words(&self) -> usize {
+        self.long_words().filter(|it| it.confidence >= FULL_CONFIDENCE).count()
+    }
+
     fn share_of_sure_words(&self) -> Option<f32> {
-        let long = Vec::from_iter(self.entries().filter(|it| it.word.text.len() > 2));
-        let sure = long.iter().filter(|it| it.confidence >= FULL_CONFIDENCE).count();
-        (long.len() >= ENOUGH_WORDS_TO_JUDGE).then(|| sure as f32 / long.len() as f32)
+        let count = self.long_words().count();
+        (count >= ENOUGH_WORDS_TO_JUDGE).then(|| self.sure_words() as f32 / count as f32)
+    }
+
+    /// Any stain may look like a short one.
+    fn long_words(&self) -> impl Iterator<Item = Entry> {
+        self.entries().filter(|it| it.word.text.len() > 2)
     }
 
     /// Each on its line's baseline, which straightens a page that is askew.
     pub fn placed(&self) -> Vec<Word> {
-        let is_print = self.is_print();
+        let is_text = self.share_of_sure_words().is_some() && !self.is_noise();
+        self.placed_if_as_sure(if is_text { 0.0 } else { LEAST_CONFIDENCE })
+    }
+
+    /// Only the lines that it is sure of. Beside typed text, the others are drawings or cut letters.
+    pub(super) fn placed_if_sure(&self) -> Vec<Word> {
+        self.placed_if_as_sure(FULL_CONFIDENCE)
+    }
+
+    fn placed_if_as_sure(&self, confidence: f32) -> Vec<Word> {
         let mut words = Vec::new();
         let mut lowest = f32::NEG_INFINITY;
         for line in Vec::from_iter(self.entries()).chunk_by(|a, b| a.line == b.line) {
@@ -53,7 +83,7 @@ impl WordTable {
             // A word's box is about as high as a capital.
             let size = median(|it| it.word.size) * 1.35;
             lowest = median(|it| it.word.baseline).max(lowest + size);
-            if is_print || median(|it| it.confidence) >= LEAST_CONFIDENCE {
+            if median(|it| it.confidence) >= confidence {
                 words.extend(line.iter().map(|it| Word {
                     baseline: lowest,
                     size,
@@ -74,7 +104,8 @@ impl WordTable {
                 return None;
             };
             let word = Word {
-                text: text.trim().to_owned(),
+                // What is left of a rule reads as these.
+                text: text.trim_matches([' ', '|', '_', '\r']).to_owned(),
                 left,
                 right: left + width,
                 baseline: top + height,

@@ -5,7 +5,10 @@ use msg_parser::{Outlook, Person};
 
 use super::{Budget, contained, damaged, imported_text, members::unique_names, pictures::Pictures};
 use crate::{
-    documents::{COMPOUND_FILE, Document, Format, html, reader::without_leading_space},
+    documents::{
+        COMPOUND_FILE, Document, Flaw, Format, decode, html, notation::QUOTED,
+        reader::without_leading_space,
+    },
     images,
 };
 
@@ -19,6 +22,8 @@ pub(super) struct Mail {
     pictures: Vec<Vec<u8>>,
     /// With names that differ, and can be a path's last part.
     pub attachments: Vec<(String, Vec<u8>)>,
+    /// Whether it is encrypted or cut short.
+    is_lacking: bool,
 }
 
 enum Body {
@@ -65,7 +70,9 @@ impl Mail {
             text.extend(["\n", body.trim_end(), "\n"]);
         }
         text.extend(self.pictures.iter().map(|bytes| pictures.add(bytes, "") + "\n"));
-        Ok(pictures.into_document(Format::Mail, text))
+        let mut document = pictures.into_document(Format::Mail, text);
+        document.pages[0].flaw = self.is_lacking.then_some(Flaw::Lacking);
+        Ok(document)
     }
 
     /// The bodies that are HTML, one after the other.
@@ -99,12 +106,41 @@ fn with_quotes_marked(body: &str) -> String {
             .is_some_and(|it| open == 0 && it.starts_with(|it: char| it.is_ascii_digit()));
         let words = if is_quoted { words } else { line };
         let depth = line[..line.len() - words.len()].matches('>').count().min(DEEPEST_QUOTE);
-        text += &"[Quoted:]\n".repeat(depth.saturating_sub(open));
-        text += &"[End of quote.]\n".repeat(open.saturating_sub(depth));
+        text += &QUOTED[0].repeat(depth.saturating_sub(open));
+        text += &QUOTED[1].repeat(open.saturating_sub(depth));
         text.extend([words, "\n"]);
         open = depth;
     }
     text
+}
+
+/// Joins the lines that the sender's program broke, as RFC 3676 has it.
+fn unwrapped(body: &str, part: &MessagePart<'_>) -> String {
+    let has = |name, value: &str| {
+        part.content_type()
+            .and_then(|it| it.attribute(name))
+            .is_some_and(|it| it.eq_ignore_ascii_case(value))
+    };
+    if !has("format", "flowed") {
+        return body.to_owned();
+    }
+    let (mut text, mut open_depth) = (String::new(), None);
+    for line in body.lines() {
+        let words = line.trim_start_matches('>');
+        let depth = line.len() - words.len();
+        if open_depth == Some(depth) {
+            text.truncate(text.len() - usize::from(has("delsp", "yes")));
+            text += words.strip_prefix(' ').unwrap_or(words);
+        } else {
+            text.extend([if text.is_empty() { "" } else { "\n" }, line]);
+        }
+        open_depth = (words.ends_with(' ') && !matches!(words.trim(), "" | "--")).then_some(depth);
+    }
+    text
+}
+
+fn has_charset(mail: &[u8]) -> bool {
+    mail.windows(8).any(|it| it.eq_ignore_ascii_case(b"charset="))
 }
 
 fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
@@ -112,6 +148,8 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
     let whole = match bytes {
         [0xff, 0xfe, ..] | [_, 0, ..] => Some(encoding_rs::UTF_16LE.decode(bytes).0),
         [0xfe, 0xff, ..] | [0, ..] => Some(encoding_rs::UTF_16BE.decode(bytes).0),
+        // Old programs name none, and write in their own.
+        _ if !has_charset(bytes) => decode(bytes, None).ok().map(|it| it.text),
         _ => None,
     };
     let bytes = without_leading_space(whole.as_deref().map_or(bytes, str::as_bytes));
@@ -120,6 +158,7 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
     let date = message.date().map(|date| date.to_rfc3339());
     let headers = vec![
         ("From", addresses(message.from())),
+        ("Reply-To", addresses(message.reply_to())),
         ("To", addresses(message.to())),
         ("Cc", addresses(message.cc())),
         ("Bcc", addresses(message.bcc())),
@@ -132,10 +171,20 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
     // Of two alternatives, mail programs show the HTML.
     let bodies = message.html_bodies().filter_map(|part| match &part.body {
         PartType::Html(markup) => Some(Body::Html(markup.to_string())),
-        PartType::Text(text) => Some(Body::Plain(text.to_string())),
+        PartType::Text(text) => Some(Body::Plain(unwrapped(text, part))),
         _ => None,
     });
-    let mut mail = Mail { headers, bodies: bodies.collect(), ..Mail::default() };
+    let is_sealed = message.is_content_type("multipart", "encrypted")
+        || ["pkcs7-mime", "x-pkcs7-mime"]
+            .iter()
+            .any(|it| message.is_content_type("application", it));
+    let is_lacking = is_sealed
+        || message.html_bodies().chain(message.attachments()).any(|it| it.is_encoding_problem);
+    let mut mail = Mail { headers, bodies: bodies.collect(), is_lacking, ..Mail::default() };
+    // A photo between two paragraphs is seen there, and is a file too.
+    let inline =
+        message.html_bodies().filter(|it| it.content_id().is_none()).map(MessagePart::contents);
+    mail.pictures.extend(inline.filter(|it| images::format_of(it).is_some()).map(<[u8]>::to_vec));
     for part in message.attachments() {
         // A saved web page names its parts by their addresses.
         match part.content_location() {
@@ -156,6 +205,7 @@ fn attachment_name(part: &MessagePart<'_>) -> String {
     match (part.attachment_name(), part.is_message()) {
         (name, true) => with_extension(name.unwrap_or("message"), ".eml"),
         (Some(name), false) => name.to_owned(),
+        (None, false) if subtype == Some("calendar") => "invitation.ics".into(),
         (None, false) => {
             format!("attachment.{}", subtype.filter(|it| *it != "plain").unwrap_or("txt"))
         }

@@ -2,6 +2,7 @@
 //! small file cannot unpack to a huge one, and a parser's panic fails only the call.
 
 pub(crate) mod archive;
+mod binary;
 mod chart;
 mod limits;
 mod mail;
@@ -9,8 +10,9 @@ mod members;
 mod office;
 mod pdf;
 mod placement;
+mod ppt;
 mod pptx;
-mod sheets;
+pub(crate) mod sheets;
 mod symbols;
 mod word;
 mod wrapped_html;
@@ -44,7 +46,7 @@ pub(super) fn read(source: Source<'_>, max_file_bytes: u64) -> Result<Document, 
 }
 
 fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, String> {
-    use anydoc::Format::{Excel, Ods, Pptx};
+    use anydoc::Format::{Excel, Ods, Ppt, Pptx};
     let budget = Budget::for_file_limit(max_file_bytes);
     let bytes = without_leading_space(source.bytes);
     if let Some(start) = pdf_start(source.bytes) {
@@ -54,6 +56,7 @@ fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, 
         return Mail::parse(source.bytes)?.into_document(budget).map(Reading::from);
     }
     match anydoc::Format::from_bytes(bytes) {
+        Some(Ppt) => ppt::read(bytes, budget),
         Some(Pptx) => pptx::read(bytes, budget),
         Some(format @ (Excel | Ods)) => {
             sheets::read(bytes, format, max_file_bytes).map(Reading::from)

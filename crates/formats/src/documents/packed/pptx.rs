@@ -1,13 +1,15 @@
 //! A presentation's text, a page for each slide, with its charts, diagrams and speaker's notes.
 //! anydoc does not tell where a slide ends, which a citation needs.
 
+use std::collections::HashMap;
+
 use super::{
     Budget, Reading,
     archive::Archive,
     chart, damaged,
     office::{self, Relationship},
     pictures::{Picture, Pictures},
-    placement,
+    placement, symbols,
     xml::Element,
 };
 use crate::documents::{
@@ -59,7 +61,7 @@ impl Deck<'_> {
         let slide = self.tree(name)?;
         let templates = self.templates(&links)?;
         let mut text = match slide.get("show") {
-            Some("0" | "false") => "[This slide is hidden, and left out of the show.]\n".to_owned(),
+            Some("0" | "false") => notation::HIDDEN_SLIDE.to_owned(),
             _ => String::new(),
         };
         for background in slide.find_all("bg") {
@@ -68,6 +70,7 @@ impl Deck<'_> {
         for shapes in slide.find_all("spTree") {
             text += &self.shapes(shapes, &templates, &links)?;
         }
+        text += &connectors(&slide);
         // A template's placeholders only prompt for text. Its other shapes are on the slide.
         let shows_next = |it: &&Element| !matches!(it.get("showMasterSp"), Some("0" | "false"));
         for (_, template) in
@@ -222,7 +225,36 @@ impl Deck<'_> {
     }
 }
 
+/// A line for each connector, since a diagram's meaning is in which boxes it joins.
+fn connectors(slide: &Element) -> String {
+    fn id(shape: &Element) -> Option<&str> {
+        shape.elements().next()?.child("cNvPr")?.get("id")
+    }
+    let shapes: HashMap<_, _> = slide.find_all("sp").into_iter().map(|it| (id(it), it)).collect();
+    let line = |connector: &Element| {
+        let label = |end| {
+            let lines =
+                shapes.get(&Some(connector.find_all(end).first()?.get("id")?))?.find_all("p");
+            Some(Vec::from_iter(lines.into_iter().map(Element::text)).join(" "))
+        };
+        let has_arrow = |end| {
+            connector.find_all(end).iter().any(|it| it.get("type").is_some_and(|it| it != "none"))
+        };
+        let link = match (has_arrow("headEnd"), has_arrow("tailEnd")) {
+            (false, false) => "—",
+            (false, true) => "→",
+            (true, false) => "←",
+            (true, true) => "↔",
+        };
+        Some(notation::connector(&label("stCxn")?, link, &label("endCxn")?))
+    };
+    slide.find_all("cxnSp").into_iter().filter_map(line).collect()
+}
+
 fn as_styled(text: String, style: Option<&Element>) -> String {
+    let font = |kind| style.and_then(|it| it.child(kind)?.get("typeface")).unwrap_or_default();
+    let shown = |it: char| symbols::in_font(font(if it > '\u{ff}' { "sym" } else { "latin" }), it);
+    let text = String::from_iter(text.chars().map(shown));
     let property = |name| style.and_then(|style| style.get(name));
     if property("strike").is_some_and(|it| it != "noStrike") {
         notation::struck(&text)

@@ -7,6 +7,10 @@ const SYMBOL_FROM_A0: &str =
     "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊〈®©™∑";
 const PRIVATE_CODES: std::ops::RangeInclusive<char> = '\u{f020}'..='\u{f0ff}';
 
+pub(super) fn is_font(name: &str) -> bool {
+    ["Symbol", "Wingdings", "Wingdings 2"].contains(&name)
+}
+
 /// What `character` looks like in `font`.
 pub(in crate::documents) fn in_font(font: &str, character: char) -> char {
     let code = match character {

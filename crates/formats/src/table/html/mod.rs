@@ -13,13 +13,14 @@ use html5ever::tokenizer::{
 
 use self::table::{OpenTable, Size};
 use super::choice::Candidate;
+use crate::documents::html::with_tables_as_shown;
 
 const DEEPEST_NESTING: usize = 100;
 
 /// The tables that have any text, numbered in the order in which they start.
 pub(super) fn tables(html: &str) -> Result<Vec<Candidate>, String> {
     let input = BufferQueue::default();
-    input.push_back(html.into());
+    input.push_back(with_tables_as_shown(html)?.as_ref().into());
     let tokenizer = Tokenizer::new(Sink::default(), TokenizerOpts::default());
     // Only a sink that runs scripts pauses the tokenizer.
     let _ = tokenizer.feed(&input);

@@ -1,26 +1,26 @@
-//! The sheets of an XLSX, XLS or ODS workbook as rows of cells. One stray cell in a far corner
+//! The sheets of an XLSX, XLSB, XLS or ODS workbook as rows of cells. One stray cell in a far corner
 //! would make a dense grid enormous, so each format is measured or streamed within a budget.
 
 mod cells;
 mod ods;
 mod xlsx;
 
-use std::io::Cursor;
+use std::{collections::HashMap, io::Cursor};
 
 use calamine::{
     Data, Dimensions, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xls, XlsError,
-    XlsOptions,
+    XlsOptions, Xlsb,
 };
 use jiff::SignedDuration;
 
-use self::cells::Cells;
+use self::cells::{Cells, Position};
 use super::{Cell, Row, csv_line};
 use crate::documents::{
     COMPOUND_FILE, ZIP,
     packed::{
         Budget,
         archive::{self, Archive},
-        contained, damaged,
+        contained, damaged, sheets as looks,
     },
 };
 
@@ -28,6 +28,7 @@ type Bytes<'a> = Cursor<&'a [u8]>;
 
 enum Kind {
     Xlsx,
+    Xlsb,
     Xls,
     Ods,
 }
@@ -48,6 +49,7 @@ impl Kind {
         let mut archive = bytes.starts_with(ZIP).then(|| Archive::new(Cursor::new(bytes)))?.ok()?;
         match archive.index_for_name("xl/workbook.xml") {
             Some(_) => Some(Self::Xlsx),
+            None if archive.index_for_name("xl/workbook.bin").is_some() => Some(Self::Xlsb),
             None => ods::is_spreadsheet(&mut archive).then_some(Self::Ods),
         }
     }
@@ -62,7 +64,7 @@ pub struct Sheet {
     pub(super) struck_cells: usize,
 }
 
-/// Whether `bytes` are an XLSX, XLS or ODS file.
+/// Whether `bytes` are an XLSX, XLSB, XLS or ODS file.
 pub fn is_workbook(bytes: &[u8]) -> bool {
     Kind::of(bytes).is_some()
 }
@@ -76,15 +78,18 @@ pub fn sheets(bytes: &[u8], max_file_bytes: u64) -> Result<Vec<Sheet>, String> {
     };
     contained(|| match Kind::of(bytes).ok_or("it is not a workbook")? {
         Kind::Xlsx => xlsx::sheets(bytes, &mut measured()?, budget),
+        Kind::Xlsb => measured().and_then(|_| xlsb_sheets(bytes, budget)),
         Kind::Ods => {
-            let mut merges = ods::survey(&mut measured()?, budget)?;
+            let mut archive = measured()?;
+            let mut merges = ods::survey(&mut archive, budget)?;
+            let struck = looks::ods::struck_cells(&mut archive)?;
             let workbook = Ods::new(Cursor::new(bytes)).map_err(damaged)?;
-            loaded_sheets(workbook, |_, name| merges.remove(name), budget)
+            loaded_sheets(workbook, |_, name| merges.remove(name), struck, budget)
         }
         Kind::Xls => {
             let merges =
                 |workbook: &Xls<_>, name: &str| workbook.merge_cells_by_sheet_name(name).ok();
-            loaded_sheets(open_xls(bytes, budget)?, merges, budget)
+            loaded_sheets(open_xls(bytes, budget)?, merges, looks::xls::struck_cells(bytes), budget)
         }
     })
 }
@@ -100,6 +105,20 @@ pub fn text(bytes: &[u8], max_file_bytes: u64) -> Result<String, String> {
         }
     }
     Ok(text)
+}
+
+fn xlsb_sheets(bytes: &[u8], mut budget: Budget) -> Result<Vec<Sheet>, String> {
+    let mut workbook = Xlsb::new(Cursor::new(bytes)).map_err(damaged)?;
+    let mut sheets = empty_sheets(&workbook);
+    for sheet in &mut sheets {
+        let mut reader = workbook.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
+        let mut cells = Cells::default();
+        while let Some(next) = reader.next_cell().map_err(damaged)? {
+            cells.put(next.get_position(), cell(&next.get_value().clone().into()), &mut budget)?;
+        }
+        sheet.rows = cells.into_rows();
+    }
+    Ok(sheets)
 }
 
 fn open_xls(bytes: &[u8], budget: Budget) -> Result<Xls<Bytes<'_>>, String> {
@@ -127,6 +146,7 @@ fn empty_sheets<'a>(workbook: &impl Reader<Bytes<'a>>) -> Vec<Sheet> {
 fn loaded_sheets<'a, W>(
     mut workbook: W,
     mut merges: impl FnMut(&W, &str) -> Option<Vec<Dimensions>>,
+    mut struck: HashMap<String, Vec<Position>>,
     mut budget: Budget,
 ) -> Result<Vec<Sheet>, String>
 where
@@ -140,6 +160,8 @@ where
         for (row, column, value) in range.used_cells() {
             cells.put((top + row as u32, left + column as u32), cell(value), &mut budget)?;
         }
+        let struck = struck.remove(&sheet.name).unwrap_or_default();
+        sheet.struck_cells = struck.into_iter().filter(|&cell| cells.clear(cell)).count();
         cells.fill_merges(&merges(&workbook, &sheet.name).unwrap_or_default(), &mut budget)?;
         sheet.rows = cells.into_rows();
     }

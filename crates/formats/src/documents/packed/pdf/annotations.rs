@@ -7,27 +7,45 @@ use hayro::hayro_interpret::{
         object::{self, Array, Dict, Name, Object},
         page::Page,
     },
-    kurbo::{Affine, Line, Point, Rect, Vec2},
+    kurbo::{Affine, Line, Rect},
 };
 
-use super::marks::{Letter, Marks};
-use crate::documents::notation;
+use super::{
+    boxes::tick_box,
+    marks::{Letter, Marks},
+};
 
 const HIDDEN_FLAGS: u32 = 1 << 1 | 1 << 5;
 const PUSH_BUTTON_FLAG: u32 = 1 << 16;
 const PASSWORD_FLAG: u32 = 1 << 13;
-const LARGEST_FONT: f64 = 10.0;
+const DROP_DOWN_FLAG: u32 = 1 << 17;
 const MAX_ANNOTATIONS: usize = 5_000;
 
-/// Adds the annotations of `page` to `marks`, whose letters from `first_drawn` on are theirs. Gives
-/// a line for each comment.
+#[derive(Default)]
+pub(super) struct Remarks {
+    /// A line for each comment, stamp and marked passage.
+    pub lines: String,
+    /// Whether there is handwriting that only a viewer would draw.
+    pub has_undrawn_ink: bool,
+}
+
+impl Remarks {
+    fn add(&mut self, label: &str, text: &str) {
+        let words = Vec::from_iter(text.split_whitespace());
+        if !words.is_empty() {
+            self.lines += &format!("[{label}: {}]\n", words.join(" "));
+        }
+    }
+}
+
+/// Adds the annotations of `page` to `marks`, whose letters from `first_drawn` on are theirs.
 pub(super) fn add(
     page: &Page<'_>,
     to_shown: Affine,
     marks: &mut Marks,
     first_drawn: usize,
-) -> String {
-    let mut comments = String::new();
+) -> Remarks {
+    let mut remarks = Remarks::default();
     let mut drawn = marks.letters.split_off(first_drawn.min(marks.letters.len()));
     let list = page.raw().get::<Array<'_>>(b"Annots");
     for annotation in list.iter().flat_map(Array::iter::<Dict<'_>>).take(MAX_ANNOTATIONS) {
@@ -55,56 +73,65 @@ pub(super) fn add(
                     });
                     marks.letters.push(tick_box(area, is_ticked));
                 }
+                // A list draws all its entries, and only tints those that are chosen.
+                Some(Value::Chosen(text)) => {
+                    drawn.retain(|letter| !is_inside(letter));
+                    marks.letters.extend(typed(&text, area));
+                }
                 Some(Value::Text(text)) if !has_drawn() => marks.letters.extend(typed(&text, area)),
                 _ => {}
             },
             "FreeText" if !has_drawn() => marks.letters.extend(typed(&contents, area)),
             "FreeText" | "Link" | "Popup" => {}
             kind => {
+                let has_appearance = annotation.contains_key(b"AP");
+                let boxes = marked_boxes(&annotation).into_iter();
+                let boxes = Vec::from_iter(boxes.map(|it| to_shown.transform_rect_bbox(it)));
+                match kind {
+                    "Highlight" => remarks.add("Highlighted", &words_in(&boxes, &marks.letters)),
+                    "Circle" | "Square" => remarks.add("Ringed", &words_in(&boxes, &marks.letters)),
+                    "StrikeOut" => marks.lines.extend(
+                        marked_boxes(&annotation).into_iter().map(|it| to_shown * middle_line(it)),
+                    ),
+                    _ if has_appearance => {}
+                    "Stamp" => {
+                        let name = annotation.get::<Name<'_>>(b"Name");
+                        remarks.add("Stamp", name.as_ref().map_or("Draft", |it| it.as_str()));
+                    }
+                    "Line" | "PolyLine" => {
+                        let points = |key: &[u8]| annotation.get::<Vec<f64>>(key);
+                        match points(b"L").or_else(|| points(b"Vertices")).as_deref() {
+                            Some(&[x0, y0, x1, y1])
+                                if (x0 - x1).abs().min((y0 - y1).abs()) < 1.0 =>
+                            {
+                                marks.lines.push(to_shown * Line::new((x0, y0), (x1, y1)));
+                            }
+                            _ => remarks.has_undrawn_ink = true,
+                        }
+                    }
+                    "Ink" | "Polygon" => remarks.has_undrawn_ink = true,
+                    _ => {}
+                }
                 // A note's icon is no tick box, and a marker's stroke no picture.
                 if matches!(kind, "Text" | "Highlight" | "FileAttachment") {
-                    let around = area.inflate(1.0, 1.0);
-                    marks.frames.retain(|it| !around.contains_rect(*it));
-                    marks.drawings.retain(|it| !around.contains_rect(*it));
-                } else if kind == "StrikeOut" {
-                    marks.lines.extend(strikes(&annotation).into_iter().map(|it| to_shown * it));
+                    let is_apart = |it: &Rect| !area.inflate(3.0, 3.0).contains_rect(*it);
+                    marks.frames.retain(is_apart);
+                    marks.drawings.retain(is_apart);
+                    marks.overlays.retain(is_apart);
+                    marks.fills.retain(|it| is_apart(&it.area));
                 }
-                if !contents.trim().is_empty() {
-                    let words = Vec::from_iter(contents.split_whitespace());
-                    comments += &format!("[Comment: {}]\n", words.join(" "));
-                }
+                remarks.add("Comment", &contents);
             }
         }
     }
     marks.letters.append(&mut drawn);
-    comments
-}
-
-/// Makes a letter of each small square frame, as a form has once it is printed to a PDF.
-pub(super) fn add_drawn_tick_boxes(marks: &mut Marks) {
-    let is_tick_box = |frame: &Rect| {
-        (5.0..16.0).contains(&frame.width()) && (frame.width() - frame.height()).abs() < 1.5
-    };
-    let mut boxes = Vec::from_iter(marks.frames.iter().copied().filter(is_tick_box).take(500));
-    boxes.dedup_by(|next, frame| frame.contains(next.center()));
-    for frame in boxes {
-        let around = frame.inflate(3.0, 3.0);
-        let mut inside =
-            marks.letters.iter().filter(|it| frame.contains(it.centre()) && !it.is_space());
-        // A letter in a box speaks for itself.
-        if inside.next().is_none() {
-            let is_tick = |it: &Rect| around.contains_rect(*it) && frame.contains(it.center());
-            let is_ticked = marks.drawings.iter().chain(&marks.images).any(is_tick);
-            marks.drawings.retain(|it| !is_tick(it));
-            marks.letters.push(tick_box(frame, is_ticked));
-        }
-        marks.lines.retain(|line| !around.contains_rect(Rect::from_points(line.p0, line.p1)));
-    }
+    remarks
 }
 
 enum Value {
     Tick(bool),
     Text(String),
+    Chosen(String),
 }
 
 fn field_value(widget: &Dict<'_>) -> Option<Value> {
@@ -118,13 +145,44 @@ fn field_value(widget: &Dict<'_>) -> Option<Value> {
             let state = widget.get::<Name<'_>>(b"AS").or_else(|| value?.into_name());
             Some(Value::Tick(state.is_some_and(|state| state.as_str() != "Off")))
         }
-        (_, Some(Object::String(text))) => Some(Value::Text(text_string(&text))),
-        (_, Some(Object::Array(chosen))) => {
-            let chosen = chosen.iter::<object::String<'_>>().map(|it| text_string(&it));
-            Some(Value::Text(Vec::from_iter(chosen).join(", ")))
+        ("Ch", Some(value)) => {
+            let options = inherited(b"Opt").and_then(Object::into_array);
+            // An option may be a value and the words that are shown for it.
+            let options = Vec::from_iter(options.iter().flat_map(Array::iter).map(strings));
+            let shown = |value: String| {
+                let option = options.iter().find(|it| it.first() == Some(&value));
+                option.and_then(|it| it.last().cloned()).unwrap_or(value)
+            };
+            let text = Vec::from_iter(strings(value).into_iter().map(shown)).join(", ");
+            Some(if flags & DROP_DOWN_FLAG == 0 { Value::Chosen(text) } else { Value::Text(text) })
         }
+        (_, Some(value)) => Some(Value::Text(strings(value).concat())),
         _ => None,
     }
+}
+
+fn strings(value: Object<'_>) -> Vec<String> {
+    match value {
+        Object::String(text) => vec![text_string(&text)],
+        Object::Array(all) => all.iter::<object::String<'_>>().map(|it| text_string(&it)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn words_in(boxes: &[Rect], letters: &[Letter]) -> String {
+    let mut text = String::new();
+    let mut end = None;
+    for letter in letters.iter().filter(|it| boxes.iter().any(|area| area.contains(it.centre()))) {
+        let gap = end.replace(letter.origin + letter.direction * letter.width);
+        if gap.is_some_and(|end| end.distance(letter.origin) > 0.15 * letter.size) {
+            text.push(' ');
+        }
+        match &letter.text {
+            BfString::Char(character) => text.push(*character),
+            BfString::String(cluster) => text += cluster,
+        }
+    }
+    text
 }
 
 fn area(annotation: &Dict<'_>) -> Option<Rect> {
@@ -132,38 +190,22 @@ fn area(annotation: &Dict<'_>) -> Option<Rect> {
     Some(Rect::new(x0, y0, x1, y1))
 }
 
-/// A line through the middle of each box that the annotation marks.
-fn strikes(annotation: &Dict<'_>) -> Vec<Line> {
+fn marked_boxes(annotation: &Dict<'_>) -> Vec<Rect> {
+    const MOST_LINES: usize = 200;
     let numbers = annotation.get::<Vec<f64>>(b"QuadPoints").unwrap_or_default();
     let corner = |pair: &[f64]| Rect::from_origin_size((pair[0], pair[1]), (0.0, 0.0));
     let boxes =
         numbers.chunks_exact(8).filter_map(|it| it.chunks(2).map(corner).reduce(|a, b| a.union(b)));
-    let boxes = boxes.chain(area(annotation).filter(|_| numbers.is_empty()));
-    boxes.map(|it| Line::new((it.x0, it.center().y), (it.x1, it.center().y))).collect()
+    boxes.take(MOST_LINES).chain(area(annotation).filter(|_| numbers.is_empty())).collect()
 }
 
-fn tick_box(area: Rect, is_ticked: bool) -> Letter {
-    Letter { width: area.width(), ..written(notation::tick_box(is_ticked).into(), area) }
+fn middle_line(area: Rect) -> Line {
+    Line::new((area.x0, area.center().y), (area.x1, area.center().y))
 }
 
 fn typed(text: &str, area: Rect) -> Option<Letter> {
     let words = Vec::from_iter(text.split_whitespace());
-    (!words.is_empty()).then(|| written(words.join(" "), area))
-}
-
-/// `text` as one glyph on the first line of `area`.
-fn written(text: String, area: Rect) -> Letter {
-    let size = LARGEST_FONT;
-    let middle = area.y0 + area.height().min(2.2 * size) / 2.0;
-    Letter {
-        width: area.width().min(text.chars().count() as f64 * size / 2.0),
-        text: BfString::String(text),
-        origin: Point::new(area.x0, middle + size * 0.33),
-        direction: Vec2::new(1.0, 0.0),
-        size,
-        is_mirrored: false,
-        is_invisible: false,
-    }
+    (!words.is_empty()).then(|| Letter::written(words.join(" "), area))
 }
 
 pub(super) fn text_string(string: &object::String<'_>) -> String {

@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use hayro::hayro_interpret::kurbo::{Point, Rect};
+use hayro::hayro_interpret::kurbo::{Point, Rect, Size};
 
-use super::marks::Marks;
+use super::{charts::has_chart, marks::Marks};
 use crate::documents::{Flaw, Page, drawing::Region};
 
 /// The page is judged in this many tiles across, and as many down.
@@ -18,8 +18,8 @@ const BODY: Range<f64> = 0.2..0.85;
 const LEAST_SIDES: (f64, f64) = (7.0, 5.0);
 /// In points, above and below a small picture, so that its label is seen with it.
 const STRIP_MARGIN: f64 = 16.0;
-/// Of filled boxes, which are each compared with all the others.
-const MOST_BARS: usize = 500;
+/// In points. A signature is narrower or lower.
+const LEAST_GRAPH: Size = Size::new(220.0, 70.0);
 const ENOUGH_WORDS_TO_JUDGE: usize = 20;
 
 /// Judges a document's pages in turn.
@@ -41,13 +41,23 @@ impl Judge {
         if is_garbled(&text) {
             return Page::flawed(text, Flaw::Garbled);
         }
-        let pictures = pictures(marks);
+        let pictures = joined(marks.images.iter().chain(&marks.drawings));
+        let body = BODY.start * area.height()..BODY.end * area.height();
+        let is_graph = |it: &Rect| {
+            it.width() > LEAST_GRAPH.width
+                && it.height() > LEAST_GRAPH.height
+                && body.contains(&it.y0)
+                && body.contains(&it.y1)
+        };
         let pictured = share_without_text(&pictures, marks, area);
         if pictured >= LEAST_SCANNED && marks.letters.iter().any(|letter| letter.is_invisible) {
             Page { is_recognized: true, ..Page::flawed(text, Flaw::Recognized) }
         } else if pictured >= LEAST_PICTURED {
             Page::flawed(text, Flaw::Pictures)
-        } else if has_bar_chart(marks) {
+        } else if !marks.overlays.is_empty() {
+            let is_recognized = marks.images.is_empty();
+            Page { is_recognized, ..Page::flawed(text, Flaw::Marked) }
+        } else if has_chart(marks, body.clone()) || joined(&marks.drawings).iter().any(is_graph) {
             // Its labels are typed, so OCR has nothing to add.
             Page { is_recognized: true, ..Page::flawed(text, Flaw::Pictures) }
         } else if let Some(strip) = self.strip_of_new(pictures, area) {
@@ -78,9 +88,9 @@ impl Judge {
 }
 
 /// Pieces that are painted in turn and touch are one picture: a scan's strips, or a word's outlines.
-fn pictures(marks: &Marks) -> Vec<Rect> {
+fn joined<'a>(pieces: impl IntoIterator<Item = &'a Rect>) -> Vec<Rect> {
     let mut pictures: Vec<Rect> = Vec::new();
-    for &area in marks.images.iter().chain(&marks.drawings).filter(|area| !area.is_zero_area()) {
+    for &area in pieces.into_iter().filter(|area| !area.is_zero_area()) {
         match pictures.last_mut() {
             Some(last) if last.inflate(4.0, 1.0).overlaps(area) && !last.contains_rect(area) => {
                 *last = last.union(area);
@@ -117,31 +127,6 @@ fn share_without_text(pictures: &[Rect], marks: &Marks, page: Rect) -> f64 {
         }
     }
     f64::from(bare.iter().map(|row| row.count_ones()).sum::<u32>()) / (TILES * TILES) as f64
-}
-
-/// Whether boxes of one thickness stand side by side on one line, and differ in length. A table's
-/// shaded cells are as long as each other, or have print in them.
-fn has_bar_chart(marks: &Marks) -> bool {
-    let solids = &marks.solids[..marks.solids.len().min(MOST_BARS)];
-    let is_near = |a: f64, b: f64| (a - b).abs() < 1.0;
-    let is_empty = |bar: &Rect| !marks.letters.iter().any(|it| bar.contains(it.centre()));
-    let upright: fn(Rect) -> Rect = |it| it;
-    let level: fn(Rect) -> Rect = |it| Rect::new(it.y0, it.x0, it.y1, it.x1);
-    [upright, level].into_iter().any(|turn| {
-        solids.iter().any(|&first| {
-            let model = turn(first);
-            let is_alike = |other: &Rect| {
-                let other = turn(*other);
-                is_near(other.width(), model.width())
-                    && (is_near(other.y1, model.y1) || is_near(other.y0, model.y0))
-                    && !is_near(other.x0, model.x0)
-                    && !is_near(other.height(), model.height())
-            };
-            let mut bars = Vec::from_iter(solids.iter().copied().filter(is_alike));
-            bars.dedup_by(|a, b| is_near(turn(*a).height(), turn(*b).height()));
-            bars.len() > 1 || bars.len() == 1 && is_empty(&first) && is_empty(&bars[0])
-        })
-    })
 }
 
 /// A font that names its letters wrongly gives words with capitals and signs in their middles.

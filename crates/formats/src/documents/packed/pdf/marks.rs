@@ -9,7 +9,7 @@ use hayro::hayro_interpret::{
     kurbo::{Affine, BezPath, Line, PathEl, PathSeg, Point, Rect, Shape, Vec2},
 };
 
-use super::annotations::text_string;
+use super::{annotations::text_string, backdrop, boxes::is_tick_box};
 
 /// Forms can draw each other a billion times over, and the interpreter cannot be told to stop.
 const MAX_STEPS: usize = 3_000_000;
@@ -17,8 +17,9 @@ const MAX_STEPS: usize = 3_000_000;
 const THICKEST_RULE: f64 = 2.5;
 /// Of filled boxes, which are each compared with all the letters.
 const MAX_COVERS: usize = 3_000;
-/// A rounded box has no more.
 const MOST_SEGMENTS_OF_A_FRAME: usize = 10;
+/// Browsers draw a corner, or a quarter of a ring, as up to four curves.
+const MOST_CURVES_OF_A_FRAME: usize = 16;
 const UNITS_PER_EM: f64 = 1000.0;
 
 /// One glyph.
@@ -33,9 +34,27 @@ pub(super) struct Letter {
     pub is_mirrored: bool,
     /// As is the text that OCR lays over a scan.
     pub is_invisible: bool,
+    /// Whether it could not be seen on black.
+    pub is_dark: bool,
 }
 
 impl Letter {
+    /// `text` as one glyph on the first line of `area`.
+    pub fn written(text: String, area: Rect) -> Self {
+        const SIZE: f64 = 10.0;
+        let middle = area.y0 + area.height().min(2.2 * SIZE) / 2.0;
+        Self {
+            width: area.width().min(text.chars().count() as f64 * SIZE / 2.0),
+            text: BfString::String(text),
+            origin: Point::new(area.x0, middle + SIZE * 0.33),
+            direction: Vec2::new(1.0, 0.0),
+            size: SIZE,
+            is_mirrored: false,
+            is_invisible: false,
+            is_dark: true,
+        }
+    }
+
     pub fn is_space(&self) -> bool {
         match &self.text {
             BfString::Char(character) => character.is_whitespace(),
@@ -46,6 +65,34 @@ impl Letter {
     pub fn centre(&self) -> Point {
         let rise = self.size * if self.is_mirrored { -0.3 } else { 0.3 };
         self.origin + self.direction * self.width / 2.0 - self.direction.turn_90() * rise
+    }
+}
+
+/// A filled box, which may be rounded.
+pub(super) struct Fill {
+    pub area: Rect,
+    pub colour: [u8; 4],
+    /// Whether it hides all that is in its area.
+    pub is_opaque_box: bool,
+    pub has_covered_letters: bool,
+}
+
+impl Fill {
+    pub fn is_black(&self) -> bool {
+        is_black(self.colour)
+    }
+
+    pub fn is_pale(&self) -> bool {
+        is_pale(self.colour)
+    }
+
+    pub fn is_white(&self) -> bool {
+        is_white(self.colour)
+    }
+
+    pub fn is_vivid(&self) -> bool {
+        let [red, green, blue, _] = self.colour;
+        red.max(green).max(blue) - red.min(green).min(blue) > 90
     }
 }
 
@@ -60,21 +107,25 @@ pub(super) struct Marks {
     pub images: Vec<Rect>,
     /// Where curves and slanting lines are: charts, handwriting, or letters made into outlines.
     pub drawings: Vec<Rect>,
-    /// Boxes that are filled with a strong colour.
-    pub solids: Vec<Rect>,
+    pub fills: Vec<Fill>,
+    /// Where a stroke or a picture was put over letters.
+    pub overlays: Vec<Rect>,
     /// Where white letters can be seen.
     grounds: Vec<Rect>,
-    clips: Vec<Rect>,
-    open_groups: usize,
+    /// Each with whether it is that very box.
+    clips: Vec<(Rect, bool)>,
+    /// For each open transparency group, whether what is behind it shows through.
+    groups: Vec<bool>,
     /// For each open span of marked content, its first letter and the text that stands for it.
     spans: Vec<(usize, Option<String>)>,
     covers: usize,
+    large_images: usize,
     steps: usize,
 }
 
 impl Marks {
     pub fn on(page: Rect) -> Self {
-        Self { clips: vec![page], ..Self::default() }
+        Self { clips: vec![(page, true)], ..Self::default() }
     }
 
     /// Invisible letters count where they spell out a picture, or are all that the page has.
@@ -96,7 +147,43 @@ impl Marks {
     }
 
     fn clip(&self) -> Rect {
-        self.clips.last().copied().unwrap_or_default()
+        self.clips.last().map(|(area, _)| *area).unwrap_or_default()
+    }
+
+    fn is_clip_a_box(&self) -> bool {
+        self.clips.last().is_some_and(|(_, is_box)| *is_box)
+    }
+
+    /// Notes a stroke that rings or crosses out letters. A signature only grazes a few.
+    fn note_overlay(&mut self, stroke: Rect) {
+        if self.covers < MAX_COVERS {
+            self.covers += 1;
+            let area = stroke.inflate(0.0, 2.0);
+            let under = self.letters.iter().filter(|it| area.contains(it.centre()));
+            let printed: f64 =
+                under.filter(|it| !it.is_invisible).map(|it| it.width * it.size).sum();
+            self.overlays.extend((printed > 0.25 * area.area()).then_some(area));
+        }
+    }
+
+    /// Only the first few are looked at, since one picture can be drawn any number of times.
+    fn is_backdrop(&mut self, image: &Image<'_, '_>) -> bool {
+        self.large_images += 1;
+        self.large_images <= 4 && backdrop::is_plain(image)
+    }
+
+    /// Drops the letters in `area`, and tells whether there were any.
+    fn cover(&mut self, area: Rect) -> bool {
+        let count = self.letters.len();
+        if !self.groups.contains(&true)
+            && self.spans.iter().all(|(_, text)| text.is_none())
+            && self.covers < MAX_COVERS
+        {
+            self.covers += 1;
+            let area = area.intersect(self.clip());
+            self.letters.retain(|letter| letter.is_invisible || !area.contains(letter.centre()));
+        }
+        self.letters.len() < count
     }
 
     /// Unwinds out of the interpreter once the page has taken too long.
@@ -109,39 +196,40 @@ impl Marks {
 
     fn fill(&mut self, area: Rect, props: &DrawProps<'_>) {
         let Point { x, y } = area.center();
-        let [.., alpha] = colour(&props.paint);
+        let colour @ [.., alpha] = colour(&props.paint);
         if area.height() <= THICKEST_RULE || area.width() <= THICKEST_RULE {
             let ends = match area.width() > area.height() {
                 true => Line::new((area.x0, y), (area.x1, y)),
                 false => Line::new((x, area.y0), (x, area.y1)),
             };
             // A table's shading has narrow pieces too.
-            let is_shading = is_pale(&props.paint) && area.width().min(area.height()) > 1.1;
-            self.lines.extend((!is_shading && !is_white(&props.paint)).then_some(ends));
+            let is_shading = is_pale(colour) && area.width().min(area.height()) > 1.1;
+            self.lines.extend((!is_shading && !is_white(colour)).then_some(ends));
         } else if alpha == u8::MAX
             && matches!((&props.paint, props.blend_mode), (Paint::Color(_), BlendMode::Normal))
             && props.soft_mask.is_none()
-            && self.open_groups == 0
-            && self.spans.iter().all(|(_, text)| text.is_none())
-            && self.covers < MAX_COVERS
         {
-            self.covers += 1;
-            let area = area.intersect(self.clip());
-            self.letters.retain(|letter| letter.is_invisible || !area.contains(letter.centre()));
+            let has_covered_letters = self.cover(area);
+            let is_opaque_box = !self.groups.contains(&true) && self.is_clip_a_box();
+            if let Some(fill) = self.fills.last_mut() {
+                *fill = Fill { is_opaque_box, has_covered_letters, ..*fill };
+            }
         }
     }
 
-    fn push_clip(&mut self, area: Rect) {
+    fn push_clip(&mut self, area: Rect, is_box: bool) {
         self.spend(1);
-        self.clips.push(area.intersect(self.clip()));
+        self.clips.push((area.intersect(self.clip()), is_box && self.is_clip_a_box()));
     }
 }
 
 impl<'a> Device<'a> for Marks {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         self.spend(run.glyphs().len());
-        let is_invisible = matches!(mode, DrawMode::Invisible) || colour(&props.paint)[3] == 0;
-        let needs_ground = !is_invisible && is_white(&props.paint);
+        let colour = colour(&props.paint);
+        let is_invisible = matches!(mode, DrawMode::Invisible) || colour[3] == 0;
+        let is_dark = is_black(colour);
+        let needs_ground = !is_invisible && is_white(colour);
         // An outline is painted over the same letters' fill.
         let first = run.glyphs().first().map(|it| props.transform * it.transform() * Point::ZERO);
         let repeated = self.letters.len().checked_sub(run.glyphs().len());
@@ -152,7 +240,8 @@ impl<'a> Device<'a> for Marks {
         }
         for glyph in run.glyphs() {
             let transform = props.transform * glyph.transform();
-            let letter = Letter { is_invisible, ..letter(glyph, transform, run.writing_mode()) };
+            let letter =
+                Letter { is_invisible, is_dark, ..letter(glyph, transform, run.writing_mode()) };
             let centre = letter.centre();
             let mut grounds = self.grounds.iter().rev().take(MAX_COVERS);
             // A word that is cut off is kept whole, since part of a number would be another number.
@@ -171,9 +260,9 @@ impl<'a> Device<'a> for Marks {
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.spend(1);
-        let path = props.transform * path;
+        let (path, colour) = (props.transform * path, colour(&props.paint));
         let is_filled = !matches!(mode, DrawMode::Stroke(_));
-        if is_filled && !is_white(&props.paint) {
+        if is_filled && !is_white(colour) {
             self.grounds.push(path.bounding_box().intersect(self.clip()));
         }
         let parts =
@@ -187,28 +276,56 @@ impl<'a> Device<'a> for Marks {
             let straight = Vec::from_iter(segments.iter().filter_map(level_or_upright));
             let is_rule = area.width().min(area.height()) <= THICKEST_RULE;
             let is_box = straight.len() == segments.len() && segments.len() <= 5;
-            let is_frame = straight.len() >= 3 && segments.len() <= MOST_SEGMENTS_OF_A_FRAME;
-            if is_filled && is_frame && !is_rule && !is_pale(&props.paint) {
-                self.solids.push(area);
+            let curves = segments.iter().filter(|it| !matches!(it, PathSeg::Line(_))).count();
+            let sides = straight.iter().filter(|it| it.length() > 0.5).count();
+            let is_rounded = (4..=MOST_CURVES_OF_A_FRAME).contains(&curves)
+                && curves + straight.len() == segments.len();
+            let is_frame = straight.len() >= 3 && segments.len() <= MOST_SEGMENTS_OF_A_FRAME
+                || is_rounded && sides == 4;
+            let is_round = is_rounded && sides == 0 && part.area().abs() > 0.7 * area.area();
+            if is_filled && (is_frame || is_box) && !is_rule {
+                self.fills.push(Fill {
+                    area: area.intersect(self.clip()),
+                    colour,
+                    is_opaque_box: false,
+                    has_covered_letters: false,
+                });
             }
             match is_filled {
                 // Several boxes in one path may be a frame with a hole.
                 true if is_rule || is_box && parts.len() == 1 => self.fill(area, &props),
                 // White rules part a table's coloured cells.
-                false if is_box && is_white(&props.paint) => {
+                false if is_box && is_white(colour) => {
                     let mut grounds = self.grounds.iter().rev().take(MAX_COVERS);
                     if grounds.any(|ground| ground.inflate(1.0, 1.0).overlaps(area)) {
                         self.lines.extend(straight);
                     }
                 }
-                _ if is_white(&props.paint) => continue,
+                // Browsers print a ticked box as a white tick on a coloured square.
+                _ if is_white(colour) => {
+                    let square = self.fills.last().filter(|it| !it.is_pale()).map(|it| it.area);
+                    if let Some(square) =
+                        square.filter(|it| is_tick_box(it) && it.contains_rect(area))
+                    {
+                        self.frames.push(square);
+                        self.drawings.push(area);
+                    }
+                }
+                // A hollow bullet is smaller than a radio button.
+                false if is_round && is_tick_box(&area) && area.width() > 7.0 => {
+                    self.frames.push(area)
+                }
                 true if is_box => {}
                 false if is_box || is_frame => {
                     self.frames.extend(is_frame.then_some(area));
                     self.lines.extend(straight);
                 }
                 _ if is_frame && area.width() > 20.0 => {}
-                _ => self.drawings.push(area.intersect(self.clip())),
+                true => self.drawings.push(area.intersect(self.clip())),
+                false => {
+                    self.drawings.push(area.intersect(self.clip()));
+                    self.note_overlay(area);
+                }
             }
         }
     }
@@ -217,29 +334,52 @@ impl<'a> Device<'a> for Marks {
         self.spend(1);
         let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
         let area = props.transform.transform_rect_bbox(pixels).intersect(self.clip());
+        if area.is_zero_area() {
+            return;
+        }
         self.grounds.push(area);
+        // A whole scan may be laid over the text that OCR found on it.
+        let is_patch = area.area() < 0.25 * self.clips[0].0.area();
+        let is_opaque = matches!(&image, Image::Raster(it)
+            if [&b"SMask"[..], b"Mask", b"SMaskInData"].iter().all(|key| !it.stream().dict().contains_key(*key)));
+        if is_patch
+            && is_opaque
+            && props.soft_mask.is_none()
+            && props.blend_mode == BlendMode::Normal
+            && self.is_clip_a_box()
+            && self.cover(area)
+        {
+            self.overlays.push(area);
+        }
         // A few pixels that are stretched make a shade or a rule.
-        self.images.extend((image.width().min(image.height()) > 4).then_some(area));
+        if image.width().min(image.height()) > 4 && (is_patch || !self.is_backdrop(&image)) {
+            self.images.push(area);
+        }
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
-        self.push_clip(clip.path.bounding_box());
+        self.push_clip(clip.path.bounding_box(), clip.path.elements().len() <= 6);
     }
 
     fn push_clip_rect(&mut self, area: &Rect) {
-        self.push_clip(*area);
+        self.push_clip(*area, true);
     }
 
     fn pop_clip(&mut self) {
         self.clips.truncate((self.clips.len() - 1).max(1));
     }
 
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {
-        self.open_groups += 1;
+    fn push_transparency_group(
+        &mut self,
+        opacity: f32,
+        mask: Option<SoftMask<'a>>,
+        mode: BlendMode,
+    ) {
+        self.groups.push(opacity < 1.0 || mask.is_some() || mode != BlendMode::Normal);
     }
 
     fn pop_transparency_group(&mut self) {
-        self.open_groups = self.open_groups.saturating_sub(1);
+        self.groups.pop();
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
@@ -293,6 +433,7 @@ fn letter(glyph: &Glyph<'_>, transform: Affine, mode: WritingMode) -> Letter {
         size,
         is_mirrored,
         is_invisible: false,
+        is_dark: true,
     }
 }
 
@@ -320,10 +461,14 @@ fn colour(paint: &Paint<'_>) -> [u8; 4] {
     }
 }
 
-fn is_pale(paint: &Paint<'_>) -> bool {
-    colour(paint)[..3].iter().all(|&channel| channel > 190)
+fn is_black(colour: [u8; 4]) -> bool {
+    colour[..3].iter().all(|&channel| channel < 24)
 }
 
-fn is_white(paint: &Paint<'_>) -> bool {
-    colour(paint)[..3].iter().all(|&channel| channel > 252)
+fn is_pale(colour: [u8; 4]) -> bool {
+    colour[..3].iter().all(|&channel| channel > 190)
+}
+
+fn is_white(colour: [u8; 4]) -> bool {
+    colour[..3].iter().all(|&channel| channel > 252)
 }

@@ -2,6 +2,9 @@
 //! them and to tell which letters and lines they paint, and `layout` makes text of those.
 
 mod annotations;
+mod backdrop;
+mod boxes;
+mod charts;
 mod draw;
 mod flaws;
 mod marks;
@@ -24,12 +27,12 @@ use hayro::hayro_interpret::{
 use regex::{Captures, Regex};
 
 pub(super) use self::draw::draw_page;
-use self::{flaws::Judge, marks::Marks};
+use self::{flaws::Judge, marks::Marks, structure::Survey};
 use super::{Budget, Reading, contained, damaged};
 use crate::documents::{Document, Flaw, Format, Page, layout::Layout};
 
 pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
-    let intact = structure::intact_pages(bytes, budget)?;
+    let Survey { intact, is_only_a_cover } = structure::survey(bytes, budget)?;
     let pdf = open(bytes)?;
     let count = structure::within_page_limit(intact.len().max(pdf.pages().len()))?;
     let fonts = InterpreterCache::new();
@@ -46,6 +49,9 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     }
     if pages.iter().all(|page| page.flaw == Some(Flaw::Damaged) && page.text.is_empty()) {
         return Err(damaged("no page of the PDF can be read"));
+    }
+    if is_only_a_cover {
+        pages[0].flaw = Some(Flaw::Lacking);
     }
     Ok(Reading { document: Document::paged(Format::Pdf, pages), tables: layout.into_tables() })
 }
@@ -83,8 +89,9 @@ fn read_page<'a>(
     };
     let printed = paint(RenderContent::PAGE);
     paint(RenderContent::ANNOTATIONS);
-    let comments = annotations::add(page, to_shown, &mut marks, printed);
-    annotations::add_drawn_tick_boxes(&mut marks);
+    let remarks = annotations::add(page, to_shown, &mut marks, printed);
+    boxes::add_ticks(&mut marks);
+    boxes::add_redactions(&mut marks);
     marks.drop_hidden_letters();
 
     let mut text = String::new();
@@ -95,9 +102,10 @@ fn read_page<'a>(
     let text = with_note_marks(text);
     let mut page = match lacks_a_font.load(Relaxed) {
         true => Page::flawed(text, Flaw::Damaged),
+        false if remarks.has_undrawn_ink => Page::flawed(text, Flaw::Lacking),
         false => judge.page(&marks, area, text),
     };
-    page.text += &comments;
+    page.text += &remarks.lines;
     page
 }
 

@@ -1,6 +1,8 @@
 //! What must be known of a PDF before it is parsed or drawn. hayro passes over a missing page in
 //! silence, and sets no limit on what a file unpacks to.
 
+use std::collections::HashSet;
+
 use lopdf::{
     DecompressError::MemoryLimitExceeded, Dictionary, Document, Error, LoadOptions, Object,
     ObjectId, Stream, content::Content,
@@ -16,21 +18,32 @@ const MAX_DRAWING_BYTES: usize = 8_000_000;
 const DRAWING_OVERHEAD_BYTES: u64 = 1_000;
 const MAX_IMAGE_PIXELS: i64 = 150_000_000;
 
-/// For each page that the file should have, whether its content is all there. It is empty if lopdf
-/// cannot parse the file, and an error if the file is not within `budget`.
-pub(super) fn intact_pages(bytes: &[u8], budget: Budget) -> Result<Vec<bool>, String> {
+#[derive(Default)]
+pub(super) struct Survey {
+    /// For each page that the file should have, whether its content is all there.
+    pub intact: Vec<bool>,
+    /// Whether viewers show something else than its pages: a portfolio's files, or an XFA form.
+    pub is_only_a_cover: bool,
+}
+
+/// It is empty if lopdf cannot parse the file, and an error if the file is not within `budget`.
+pub(super) fn survey(bytes: &[u8], budget: Budget) -> Result<Survey, String> {
     let document = match load(bytes, budget) {
         Ok(document) => document,
         Err(Error::Decompress(MemoryLimitExceeded { .. })) => return Err(Budget::SPENT.into()),
-        Err(_) => return Ok(Vec::new()),
+        Err(_) => return Ok(Survey::default()),
     };
-    measure(&document, budget)?;
+    let unreadable = measure(&document, budget)?;
     let pages = document.page_iter().take(MAX_PAGES + 1);
-    let mut pages = Vec::from_iter(pages.map(|page| is_intact(&document, page)));
+    let mut pages = Vec::from_iter(pages.map(|page| is_intact(&document, page, &unreadable)));
     // A download that was cut short still declares the pages that it lost.
     pages
         .resize(within_page_limit(declared_pages(&document).unwrap_or(0).max(pages.len()))?, false);
-    Ok(pages)
+    let is_only_a_cover = document.catalog().is_ok_and(|catalog| {
+        catalog.has(b"Collection")
+            || catalog.get(b"NeedsRendering").and_then(Object::as_bool).unwrap_or(false)
+    });
+    Ok(Survey { intact: pages, is_only_a_cover })
 }
 
 /// Fails if drawing page `number` would take more than `budget`, or never end.
@@ -51,10 +64,24 @@ fn load(bytes: &[u8], budget: Budget) -> Result<Document, Error> {
     Document::load_mem_with_options(bytes, LoadOptions::with_max_decompressed_size(limit))
 }
 
-/// Unpacks all that reading the text could.
-fn measure(document: &Document, mut budget: Budget) -> Result<(), String> {
-    let streams = document.objects.values().filter_map(|object| object.as_stream().ok());
-    streams.filter(|it| !is_image(it)).try_for_each(|stream| unpack(stream, &mut budget).map(drop))
+/// Unpacks all that reading the text could, and gives the streams of which nothing comes.
+fn measure(document: &Document, mut budget: Budget) -> Result<HashSet<ObjectId>, String> {
+    /// An empty stream takes no more when it is compressed.
+    const LARGEST_EMPTY: usize = 32;
+    let mut unreadable = HashSet::new();
+    for (id, object) in &document.objects {
+        if let Some(stream) = object.as_stream().ok().filter(|it| !is_image(it)) {
+            let content = unpack(stream, &mut budget)?;
+            let is_unpacked = !content.is_empty() && content != stream.content;
+            if stream.content.len() > LARGEST_EMPTY
+                && stream.filters().is_ok_and(|it| it == [b"FlateDecode"])
+                && !is_unpacked
+            {
+                unreadable.insert(*id);
+            }
+        }
+    }
+    Ok(unreadable)
 }
 
 /// A stream's content. It is as it was stored if lopdf cannot unpack it, as with a JPEG.
@@ -78,8 +105,10 @@ fn declared_pages(document: &Document) -> Option<usize> {
     tree.get_deref(b"Count", document).and_then(Object::as_i64).ok()?.try_into().ok()
 }
 
-fn is_intact(document: &Document, page: ObjectId) -> bool {
-    let is_there = |id| document.get_object(id).and_then(Object::as_stream).is_ok();
+fn is_intact(document: &Document, page: ObjectId, unreadable: &HashSet<ObjectId>) -> bool {
+    let is_there = |id| {
+        !unreadable.contains(&id) && document.get_object(id).and_then(Object::as_stream).is_ok()
+    };
     document.get_page_contents(page).into_iter().all(is_there)
 }
 

@@ -1,16 +1,10 @@
 //! Rewrites the character properties of a Word 97-2003 file. Each edit keeps its length, so nothing
 //! in the file moves. The layout is that of Microsoft's [MS-DOC].
 
-use std::io::{Cursor, Read, Write};
-
-use cfb::CompoundFile;
-
-use crate::{
-    documents::packed::{
-        damaged,
-        pictures::{Picture, Pictures},
-    },
-    images,
+use crate::documents::packed::{
+    binary::{self, number, read, write},
+    damaged,
+    pictures::Pictures,
 };
 
 const TEXT_STREAM: &str = "WordDocument";
@@ -33,12 +27,11 @@ const DELETED: usize = 0x0800;
 const STRUCK_TWICE: usize = 0x2a53;
 const SCRIPT: usize = 0x2a48;
 
-type File = CompoundFile<Cursor<Vec<u8>>>;
-
 pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, String> {
-    let mut file = File::open(Cursor::new(bytes.to_vec())).map_err(damaged)?;
+    let mut file = binary::open(bytes)?;
     let mut text = read(&mut file, TEXT_STREAM)?;
-    pictures.expect(floating_pictures(&text));
+    // Those that text flows around come after the text, where anydoc does not look.
+    pictures.expect(binary::pictures_in(&text));
     let is_second = number::<2>(&text, FLAGS).is_some_and(|flags| flags & 0x200 != 0);
     let table_name = if is_second { "1Table" } else { "0Table" };
     let mut table = read(&mut file, table_name)?;
@@ -51,7 +44,7 @@ pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, 
 
 /// A copy whose body runs on through its notes, headers, comments and text boxes, if it has any.
 pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
-    let mut file = File::open(Cursor::new(bytes.to_vec())).ok()?;
+    let mut file = binary::open(bytes).ok()?;
     let mut text = read(&mut file, TEXT_STREAM).ok()?;
     let lengths = text.get_mut(TEXT_LENGTHS..TEXT_LENGTHS + 8 * 4)?;
     let total: usize = lengths.chunks(4).filter_map(|length| number::<4>(length, 0)).sum();
@@ -62,26 +55,6 @@ pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
     lengths[..4].copy_from_slice(&u32::try_from(total).ok()?.to_le_bytes());
     write(&mut file, TEXT_STREAM, &text).ok()?;
     Some(file.into_inner().into_inner())
-}
-
-/// Those that text flows around are [MS-ODRAW] records after the text, where anydoc does not look.
-fn floating_pictures(stream: &[u8]) -> Vec<Picture> {
-    const JPEG: usize = 0xf01d;
-    const PNG: usize = 0xf01e;
-    let file_at = |start: usize| {
-        number::<2>(stream, start + 2).filter(|&kind| kind == JPEG || kind == PNG)?;
-        let record = stream.get(start + 8..)?.get(..number::<4>(stream, start + 4)?)?;
-        // One or two digests and a tag come first.
-        let mut files = [17, 33].into_iter().filter_map(|skipped| record.get(skipped..));
-        files.find(|file| images::format_of(file).is_some())
-    };
-    let (mut pictures, mut position) = (Vec::new(), 0);
-    while position < stream.len() {
-        let file = file_at(position);
-        pictures.extend(file.map(Picture::of));
-        position += file.map_or(1, <[u8]>::len);
-    }
-    pictures
 }
 
 fn restyle_runs(text: &mut [u8], table: &[u8]) -> Option<()> {
@@ -147,21 +120,4 @@ fn restyle(mut properties: &mut [u8]) {
         };
         properties = properties.get_mut(2 + value_bytes..).unwrap_or_default();
     }
-}
-
-/// The little-endian number of `N` bytes at `position`.
-fn number<const N: usize>(bytes: &[u8], position: usize) -> Option<usize> {
-    let bytes = bytes.get(position..)?.get(..N)?;
-    Some(bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte)))
-}
-
-fn read(file: &mut File, name: &str) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    file.open_stream(name).and_then(|mut it| it.read_to_end(&mut bytes)).map_err(damaged)?;
-    Ok(bytes)
-}
-
-fn write(file: &mut File, name: &str, bytes: &[u8]) -> Result<(), String> {
-    let mut stream = file.open_stream(name).map_err(damaged)?;
-    stream.write_all(bytes).and_then(|()| stream.flush()).map_err(damaged)
 }

@@ -1,4 +1,4 @@
-//! Documents of flowing text: DOCX, DOC, ODT, RTF and EPUB, and slides in PPT and ODP.
+//! Documents of flowing text: DOCX, DOC, ODT, RTF and EPUB, and slides in ODP.
 //!
 //! anydoc reads them. It resolves numbering, styles and merged cells, but passes over some of what
 //! a page shows, so each format's module first rewrites a copy of the file in terms that it knows.
@@ -10,6 +10,7 @@ mod doc;
 mod docx;
 mod epub;
 mod numbering;
+mod odp;
 mod odt;
 mod rtf;
 mod text;
@@ -18,13 +19,10 @@ mod unseen;
 use anydoc::{ConvertError, Format, model};
 
 use self::text::Writer;
-use super::{
-    Budget, Reading, damaged,
-    pictures::{Picture, Pictures},
-};
+use super::{Budget, Reading, damaged, pictures::Pictures};
 
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
-    let has_rewritten_styles = !matches!(format, Format::Epub | Format::Ppt);
+    let has_rewritten_styles = format != Format::Epub;
     let mut pictures = Pictures::default();
     let copy = match format {
         Format::Docx => docx::rewrite(bytes, budget, &mut pictures)?,
@@ -35,9 +33,6 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
         _ => bytes.to_vec(),
     };
     let body = parse(&copy, format)?;
-    if format == Format::Ppt {
-        pictures.expect(body.assets.iter().map(|it| Picture::of(&it.bytes)));
-    }
     let mut writer = Writer::new(has_rewritten_styles, pictures, budget);
     writer.document(&body);
     if format == Format::Doc
@@ -45,7 +40,11 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
     {
         writer.margins(&parse(&whole, format)?, body.blocks.len());
     }
-    Ok(writer.finish())
+    let mut reading = writer.finish();
+    if format == Format::Odp {
+        reading.document = odp::into_slides(reading.document);
+    }
+    Ok(reading)
 }
 
 pub(super) fn parse(bytes: &[u8], format: Format) -> Result<model::Document, String> {

@@ -8,6 +8,7 @@ use crate::documents::packed::{
     office,
     pictures::Pictures,
     placement,
+    sheets::ods::is_raised,
     xml::{Element, Node},
 };
 
@@ -37,6 +38,7 @@ pub(super) fn rewrite(
         keep_one_image(element);
     });
     pictures.expect(placement::pictures_in(&content, &[], &mut archive, &mut budget)?);
+    super::odp::mark_slides(&mut content);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {
         text.children.append(&mut margins);
@@ -73,6 +75,11 @@ fn spell_out_chart(
     text.children.extend(titles.chain(chart.child("table")).cloned().map(Node::Element));
     // These hold the addresses of its cells.
     text.visit(&mut |element| element.retain(|child| child.name() != "g"));
+    text.visit(&mut |cell| {
+        if cell.get("value") == Some("NaN") {
+            *cell = cell.sibling("table-cell");
+        }
+    });
     frame.children = vec![Node::Element(text)];
     Some(())
 }
@@ -103,6 +110,15 @@ fn is_shown(element: &Element) -> bool {
 fn simplify(element: &mut Element) {
     match element.name() {
         "text-properties" => restyle(element),
+        // The words of a shape in a paragraph would run on from those before it.
+        "p" | "span" => {
+            let shapes = element.elements_mut().filter(|it| it.child("p").is_some());
+            for shape in shapes.filter(|it| it.get("anchor-type").is_some()) {
+                shape.retain(|it| matches!(it.name(), "p" | "list"));
+                shape.rename("text-box");
+                *shape = Element::new("draw:frame").with(std::mem::take(shape));
+            }
+        }
         "section" if !is_shown(element) => element.children.clear(),
         "annotation" => {
             let author = element.child("creator").map(|it| format!(", by {}", it.text()));
@@ -121,8 +137,7 @@ fn restyle(properties: &mut Element) {
     properties.remove("font-weight");
     properties.remove("font-style");
     if let Some(position) = properties.get("text-position") {
-        let is_raised = !["sub", "-", "0"].iter().any(|it| position.starts_with(it));
-        properties.set("fo:font-weight", if is_raised { "bold" } else { "normal" });
+        properties.set("fo:font-weight", if is_raised(position) { "bold" } else { "normal" });
     }
     if properties.get("display").is_some() {
         properties.set("fo:font-style", if is_shown(properties) { "normal" } else { "italic" });

@@ -3,7 +3,12 @@
 use std::collections::HashSet;
 
 use super::numbering::Styles;
-use crate::documents::packed::xml::{Element, Node};
+use crate::documents::{
+    notation::BLACKED_OUT,
+    packed::xml::{Element, Node},
+};
+
+const BLACK: &str = "000000";
 
 /// The relationships of the first-page and even-page headers and footers that are switched off.
 pub(super) fn unused_margins(document: &Element, settings: Option<&Element>) -> HashSet<String> {
@@ -30,32 +35,50 @@ pub(super) fn unused_margins(document: &Element, settings: Option<&Element>) -> 
 
 /// Whether there is a shape or a picture that text could stand on.
 pub(super) fn has_backdrop(part: &Element) -> bool {
-    ["background", "anchor", "pict"].iter().any(|name| !part.find_all(name).is_empty())
+    let is_behind = |shape: &Element| {
+        matches!(shape.get("behindDoc"), Some("1" | "true"))
+            || shape.elements().any(|it| it.get("style").is_some_and(|it| it.contains("z-index:-")))
+    };
+    part.child("background").is_some()
+        || ["anchor", "pict"].iter().any(|name| part.find_all(name).into_iter().any(is_behind))
 }
 
-/// Hides the runs of the body's own paragraphs that have the colour of what is behind them.
+/// Hides the runs that have the colour of what is behind them, but for those in text boxes.
 pub(super) fn hide_camouflaged(document: &mut Element, styles: &Styles<'_>, is_page_white: bool) {
-    let shading = |properties: &Element| {
-        properties.child("shd")?.get("fill").filter(|it| *it != "auto").map(str::to_uppercase)
-    };
-    let is_shaded =
-        |id: Option<&str>| styles.chain(id).any(|style| !style.find_all("shd").is_empty());
-    let body = document.child_mut("body").into_iter().flat_map(Element::elements_mut);
-    for paragraph in body.filter(|it| it.name() == "p") {
-        let layout = paragraph.child("pPr");
-        let is_plain = is_page_white && !is_shaded(layout.and_then(|it| it.value_of("pStyle")));
-        let ground = layout.and_then(shading).or(is_plain.then(|| "FFFFFF".into()));
-        for properties in paragraph.elements_mut().filter_map(|run| run.child_mut("rPr")) {
-            let ground = match properties.value_of("highlight") {
-                Some("black") => Some("000000".into()),
-                Some(_) => None,
-                None if is_shaded(properties.value_of("rStyle")) => None,
-                None => shading(properties).or(ground.clone()),
-            };
-            if ground.is_some() && properties.value_of("color").map(str::to_uppercase) == ground {
-                properties.children.push(Node::Element(properties.sibling("vanish")));
-            }
+    hide_on(document, styles, is_page_white.then(|| "FFFFFF".into()));
+}
+
+/// `ground` is the colour behind `element`, if that is known.
+fn hide_on(element: &mut Element, styles: &Styles<'_>, mut ground: Option<String>) {
+    let properties =
+        element.elements().find(|it| matches!(it.name(), "tblPr" | "tcPr" | "pPr" | "rPr"));
+    if let Some(properties) = properties {
+        let style = ["tblStyle", "pStyle", "rStyle"].iter().find_map(|it| properties.value_of(it));
+        let shading = properties.child("shd");
+        let is_patterned =
+            shading.is_some_and(|it| !matches!(it.get("val"), Some("clear" | "nil")));
+        ground = match (properties.value_of("highlight"), shading.and_then(|it| it.get("fill"))) {
+            (Some("black"), _) => Some(BLACK.into()),
+            (Some(_), _) => None,
+            _ if is_patterned => None,
+            (_, Some(fill)) if fill != "auto" => Some(fill.to_uppercase()),
+            _ if styles.chain(style).any(|it| !it.find_all("shd").is_empty()) => None,
+            _ => ground,
+        };
+    }
+    if element.name() != "r" {
+        return element.elements_mut().for_each(|child| hide_on(child, styles, ground.clone()));
+    }
+    let Some(properties) = element.child_mut("rPr") else { return };
+    // Word turns text white on black shading, but not under a black marker.
+    let by_default = properties.value_of("highlight").map(|_| BLACK);
+    let colour = properties.value_of("color").filter(|it| *it != "auto").or(by_default);
+    match ground.filter(|ground| colour.is_some_and(|it| it.eq_ignore_ascii_case(ground))) {
+        Some(ground) if ground == BLACK => {
+            element.children = vec![Node::Element(element.sibling("t").with_text(BLACKED_OUT))];
         }
+        Some(_) => properties.children.push(Node::Element(properties.sibling("vanish"))),
+        None => {}
     }
 }
 

@@ -1,0 +1,70 @@
+//! Charts that are drawn as plain boxes, and so look to a parser like a table's shading.
+
+use std::ops::Range;
+
+use hayro::hayro_interpret::kurbo::Rect;
+
+use super::marks::{Fill, Marks};
+
+/// Each is compared with all the others.
+const MOST_BARS: usize = 500;
+
+/// Whether the boxes between the heights `body` say something by their lengths or their colours.
+pub(super) fn has_chart(marks: &Marks, body: Range<f64>) -> bool {
+    let is_empty =
+        |bar: &Rect| !marks.letters.iter().any(|it| bar.contains(it.centre()) && !it.is_space());
+    let fills = || marks.fills.iter().filter(|it| !it.is_white()).take(MOST_BARS);
+    let strong = Vec::from_iter(fills().filter(|it| !it.is_pale()).map(|it| it.area));
+    let has_strong_bars = [upright, level].into_iter().any(|turn| {
+        strong.iter().any(|first| match &unequal_neighbours(*first, &strong, turn)[..] {
+            [] => false,
+            [second] => is_empty(first) && is_empty(second),
+            _ => true,
+        })
+    });
+    // A form's empty fields are pale or outlined too, but they differ in width and not in height.
+    let frames = marks.frames.iter().copied().take(MOST_BARS);
+    let faint = Vec::from_iter(fills().filter(|it| it.is_pale()).map(|it| it.area).chain(frames));
+    let has_faint_bars = || {
+        faint.iter().any(|first| {
+            let others = unequal_neighbours(*first, &faint, upright);
+            others.len() > 1 && others.iter().chain([first]).all(is_empty)
+        })
+    };
+    // As in a schedule or a column of traffic lights. A colour that has print on it is only a ground.
+    let has_colour_code = || {
+        let vivid = fills().filter(|it| it.is_vivid() && body.contains(&it.area.center().y));
+        let (empty, printed): (Vec<&Fill>, Vec<_>) = vivid.partition(|it| is_empty(&it.area));
+        let is_code = |fill: &&&Fill| {
+            fill.area.size().min_side() >= 5.0
+                && fill.area.size().max_side() >= 12.0
+                && printed.iter().all(|it| it.colour != fill.colour)
+        };
+        empty.iter().filter(is_code).count() > 2
+    };
+    has_strong_bars || has_faint_bars() || has_colour_code()
+}
+
+fn upright(bar: Rect) -> Rect {
+    bar
+}
+
+fn level(bar: Rect) -> Rect {
+    Rect::new(bar.y0, bar.x0, bar.y1, bar.x1)
+}
+
+/// The boxes that are as thick as `first` and stand on one line with it, each of another length.
+fn unequal_neighbours(first: Rect, boxes: &[Rect], turn: fn(Rect) -> Rect) -> Vec<Rect> {
+    let is_near = |a: f64, b: f64| (a - b).abs() < 1.0;
+    let model = turn(first);
+    let is_alike = |other: &Rect| {
+        let other = turn(*other);
+        is_near(other.width(), model.width())
+            && (is_near(other.y1, model.y1) || is_near(other.y0, model.y0))
+            && !is_near(other.x0, model.x0)
+            && !is_near(other.height(), model.height())
+    };
+    let mut bars = Vec::from_iter(boxes.iter().copied().filter(is_alike));
+    bars.dedup_by(|a, b| is_near(turn(*a).height(), turn(*b).height()));
+    bars
+}

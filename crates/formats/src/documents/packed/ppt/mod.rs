@@ -1,0 +1,252 @@
+//! A PowerPoint 97-2003 file, a page for each slide. anydoc gives its texts in one run, with neither
+//! slides nor tables, and joins a superscript to its number.
+
+mod record;
+mod text;
+
+use std::collections::HashMap;
+
+use self::record::Record;
+use super::{
+    Budget, Reading,
+    binary::{self, number},
+    damaged,
+    pictures::{Picture, Pictures},
+};
+use crate::documents::{
+    Document, Flaw, Format, Page,
+    grid::{Grid, GridCell},
+    notation,
+};
+
+const NOTES_OF: usize = 0x03f1;
+const SLIDE_ENTRY: usize = 0x03f3;
+const SHOW_SETTINGS: usize = 0x03f9;
+const DRAWING: usize = 0x040c;
+const EMBEDDED_OBJECT: usize = 0x0bc1;
+const SLIDE_LIST: usize = 0x0ff0;
+const GROUP: usize = 0xf003;
+const SHAPE: usize = 0xf004;
+const CONNECTORS: usize = 0xf005;
+const SHAPE_ID: usize = 0xf00a;
+const PROPERTIES: usize = 0xf00b;
+const TEXT_BOX: usize = 0xf00d;
+const PLACE_IN_GROUP: usize = 0xf00f;
+const PLACE_ON_SLIDE: usize = 0xf010;
+const SHAPE_DATA: usize = 0xf011;
+const MORE_PROPERTIES: usize = 0xf122;
+/// From the document to the list of its pictures.
+const PATH_TO_PICTURES: [usize; 3] = [0x040b, 0xf000, 0xf001];
+const PICTURE_PROPERTY: usize = 0x104;
+const TABLE_PROPERTY: usize = 0x39f;
+
+const ENCRYPTED: usize = 0xf3d1_c4df;
+const UNITS_PER_POINT: f64 = 8.0;
+const DEEPEST_GROUP: usize = 64;
+
+pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
+    let mut file = binary::open(bytes)?;
+    let stream = binary::read(&mut file, "PowerPoint Document")?;
+    let user = binary::read(&mut file, "Current User")?;
+    if number::<4>(&user, 12) == Some(ENCRYPTED) {
+        return Err("it is protected by a password".into());
+    }
+    let (document, objects) =
+        directory(&stream, &user).ok_or_else(|| damaged("it has no index"))?;
+    let listed = PATH_TO_PICTURES.into_iter().try_fold(document, Record::child);
+    let mut deck = Deck {
+        picture_stream: &binary::read(&mut file, "Pictures").unwrap_or_default(),
+        picture_list: listed.into_iter().flat_map(Record::children).collect(),
+        budget,
+        slide: 0,
+        labels: HashMap::new(),
+        lacks_an_object: false,
+        pictures: Pictures::default(),
+        tables: Vec::new(),
+    };
+    let object = |entry: Record<'_>| objects.get(&entry.field(0)?).copied();
+    let notes = entries(document, 2).into_iter().filter_map(|entry| {
+        let notes = object(entry[0])?;
+        Some((notes.child(NOTES_OF)?.field(0), notes))
+    });
+    let notes: HashMap<_, _> = notes.collect();
+    let mut pages = Vec::new();
+    for entry in entries(document, 0) {
+        let slide = object(entry[0]).ok_or_else(|| damaged("a slide is missing"))?;
+        pages.push(deck.next_slide(slide, &entry, notes.get(&entry[0].field(3)).copied())?);
+    }
+    if pages.is_empty() {
+        return Err("it is a presentation with no slides".into());
+    }
+    pages.extend(deck.pictures.into_pages());
+    Ok(Reading { document: Document::paged(Format::Slides, pages), tables: deck.tables })
+}
+
+/// The document, and all objects by their ids. Each save adds a list of those that it changed.
+fn directory<'a>(
+    stream: &'a [u8],
+    user: &[u8],
+) -> Option<(Record<'a>, HashMap<usize, Record<'a>>)> {
+    let mut objects = HashMap::new();
+    let mut position = number::<4>(user, 16)?;
+    let document = Record::at(stream, position)?.field(4)?;
+    let mut fields_left = stream.len() / 4;
+    loop {
+        let save = Record::at(stream, position)?;
+        let list = Record::at(stream, save.field(3)?)?;
+        fields_left = fields_left.checked_sub(list.body.len() / 4)?;
+        let mut fields = (0..).map_while(|index| list.field(index));
+        while let Some(run) = fields.next() {
+            for (id, start) in (run & 0xf_ffff..).zip(fields.by_ref().take(run >> 20)) {
+                if let Some(object) = Record::at(stream, start) {
+                    objects.entry(id).or_insert(object);
+                }
+            }
+        }
+        match save.field(2)? {
+            earlier if (1..position).contains(&earlier) => position = earlier,
+            _ => return Some((*objects.get(&document)?, objects)),
+        }
+    }
+}
+
+/// For each slide or page of notes in a list, its entry and then the texts of its placeholders.
+fn entries(document: Record<'_>, list: usize) -> Vec<Vec<Record<'_>>> {
+    let lists = document.children().filter(|it| it.kind == SLIDE_LIST && it.instance == list);
+    let records = Vec::from_iter(lists.flat_map(Record::children));
+    records.chunk_by(|_, next| next.kind != SLIDE_ENTRY).map(<[_]>::to_vec).collect()
+}
+
+struct Deck<'a> {
+    picture_stream: &'a [u8],
+    picture_list: Vec<Record<'a>>,
+    budget: Budget,
+    /// The number of the one that is being read.
+    slide: usize,
+    /// The text of each of its shapes, by id.
+    labels: HashMap<usize, String>,
+    lacks_an_object: bool,
+    pictures: Pictures,
+    tables: Vec<Grid>,
+}
+
+impl Deck<'_> {
+    fn next_slide(
+        &mut self,
+        slide: Record<'_>,
+        placeholders: &[Record<'_>],
+        notes: Option<Record<'_>>,
+    ) -> Result<Page, String> {
+        self.slide += 1;
+        let flags = slide.child(SHOW_SETTINGS).and_then(|it| number::<2>(it.body, 10));
+        let is_hidden = flags.is_some_and(|flags| flags & 4 != 0);
+        let mut text = String::from_iter(is_hidden.then_some(notation::HIDDEN_SLIDE));
+        text += &text::lines(placeholders);
+        text += &self.drawing(slide)?;
+        let notes = notes.map(|notes| self.drawing(notes)).transpose()?.unwrap_or_default();
+        if !notes.is_empty() {
+            text += &format!("[Notes]\n{notes}");
+        }
+        Ok(match std::mem::take(&mut self.lacks_an_object) {
+            true => Page::flawed(text, Flaw::Lacking),
+            false => Page::of_sound_text(text),
+        })
+    }
+
+    fn drawing(&mut self, page: Record<'_>) -> Result<String, String> {
+        // Any number of entries can name the same page.
+        self.budget.spend(page.body.len() as u64)?;
+        self.labels.clear();
+        let Some(drawing) = page.child(DRAWING).and_then(|it| it.children().next()) else {
+            return Ok(String::new());
+        };
+        let mut text = drawing.child(GROUP).map_or(Ok(String::new()), |it| self.shape(it, 0))?;
+        for line in drawing.child(CONNECTORS).into_iter().flat_map(Record::children) {
+            let [from, to] = [1, 2].map(|end| self.labels.get(&line.field(end)?));
+            if let (Some(from), Some(to)) = (from, to) {
+                text += &notation::connector(from, "—", to);
+            }
+        }
+        Ok(text)
+    }
+
+    fn shape(&mut self, shape: Record<'_>, depth: usize) -> Result<String, String> {
+        let is_table = |it: Record<'_>| it.child(MORE_PROPERTIES)?.property(TABLE_PROPERTY);
+        match shape.kind {
+            _ if depth > DEEPEST_GROUP => Err(damaged("its shapes are nested too deeply")),
+            GROUP if shape.child(SHAPE).and_then(is_table).is_some() => self.table(shape),
+            GROUP => shape.children().map(|child| self.shape(child, depth + 1)).collect(),
+            SHAPE => {
+                let text = text_of(shape);
+                self.labels.extend(
+                    shape.child(SHAPE_ID).and_then(|it| it.field(0)).zip(Some(text.clone())),
+                );
+                Ok(text + &self.picture(shape)?)
+            }
+            _ => Ok(String::new()),
+        }
+    }
+
+    fn picture(&mut self, shape: Record<'_>) -> Result<String, String> {
+        let file = || {
+            let index = shape.child(PROPERTIES)?.property(PICTURE_PROPERTY)?.checked_sub(1)?;
+            let start = self.picture_list.get(index)?.field(7)?;
+            let stream = self.picture_stream;
+            binary::picture_at(stream, start).or(Record::at(stream, start).map(|it| it.body))
+        };
+        let Some(file) = file() else {
+            self.lacks_an_object |=
+                shape.child(SHAPE_DATA).and_then(|it| it.child(EMBEDDED_OBJECT)).is_some();
+            return Ok(String::new());
+        };
+        self.budget.spend(file.len() as u64)?;
+        let area = shape.child(PLACE_ON_SLIDE).filter(|it| it.body.len() == 8).map(|place| {
+            let edge = |index: usize| number::<2>(place.body, 2 * index).unwrap_or(0) as i16;
+            let [top, left, right, bottom] = [0, 1, 2, 3].map(|it| f64::from(edge(it)));
+            (right - left) * (bottom - top) / UNITS_PER_POINT.powi(2)
+        });
+        self.pictures.expect([Picture { area, slide: Some(self.slide), ..Picture::of(file) }]);
+        Ok(self.pictures.add(file, "") + "\n")
+    }
+
+    /// Its cells are shapes, whose places tell their rows and columns. Its rules have no area.
+    fn table(&mut self, group: Record<'_>) -> Result<String, String> {
+        let cell = |shape: Record<'_>| {
+            let place = shape.child(PLACE_IN_GROUP)?;
+            let [left, top, right, bottom] = [0, 1, 2, 3].map(|it| Some(place.field(it)? as i32));
+            (left < right && top < bottom)
+                .then_some(([left?..right?, top?..bottom?], text_of(shape)))
+        };
+        let cells = Vec::from_iter(group.children().skip(1).filter_map(cell));
+        let edges = [0, 1].map(|axis| {
+            let mut starts = Vec::from_iter(cells.iter().map(|(place, _)| place[axis].start));
+            starts.sort_unstable();
+            starts.dedup();
+            starts
+        });
+        let mut grid = Grid::default();
+        self.budget.spend((edges[0].len() * edges[1].len() * size_of::<GridCell>()) as u64)?;
+        grid.rows = vec![vec![GridCell::of(""); edges[0].len()]; edges[1].len()];
+        for (place, text) in cells {
+            let [columns, rows] = [0, 1].map(|axis| {
+                let before = |x: i32| edges[axis].partition_point(|&edge| edge < x);
+                let first = before(place[axis].start);
+                // Edges are rounded, so a cell may reach a little into the next.
+                first..before(place[axis].end.saturating_sub(4)).max(first + 1)
+            });
+            self.budget.spend((rows.len() * columns.len()) as u64)?;
+            for row in &mut grid.rows[rows.clone()] {
+                row[columns.clone()].fill(GridCell::FromLeft);
+                row[columns.start] = GridCell::FromAbove;
+            }
+            grid.rows[rows.start][columns.start] = GridCell::of(&text);
+        }
+        let text = grid.to_text();
+        self.tables.push(grid);
+        Ok(text)
+    }
+}
+
+fn text_of(shape: Record<'_>) -> String {
+    text::lines(&Vec::from_iter(shape.child(TEXT_BOX).into_iter().flat_map(Record::children)))
+}

@@ -1,0 +1,90 @@
+//! The text of a PowerPoint 97-2003 shape, with what is raised. The format cannot strike words out.
+
+use super::record::Record;
+use crate::documents::{
+    notation,
+    packed::{
+        binary::{number, units},
+        symbols,
+    },
+};
+
+const WIDE_TEXT: usize = 0x0fa0;
+const STYLES: usize = 0x0fa1;
+const NARROW_TEXT: usize = 0x0fa8;
+
+/// The bits of a mask that tell that a field is there, and its size.
+const PARAGRAPH_FIELDS: [(usize, usize); 12] = [
+    (0xf, 2),
+    (0x80, 2),
+    (0x10, 2),
+    (0x40, 2),
+    (0x20, 4),
+    (0x800, 2),
+    (0x1000, 2),
+    (0x2000, 2),
+    (0x4000, 2),
+    (0x100, 2),
+    (0x400, 2),
+    (0x8000, 2),
+];
+const TAB_STOPS: usize = 0x10_0000;
+const FIELDS_AFTER_TAB_STOPS: [(usize, usize); 3] = [(0x1_0000, 2), (0xe_0000, 2), (0x20_0000, 2)];
+const FIELDS_BEFORE_HEIGHT: [(usize, usize); 7] = [
+    (0xffff, 2),
+    (0x1_0000, 2),
+    (0x20_0000, 2),
+    (0x40_0000, 2),
+    (0x80_0000, 2),
+    (0x2_0000, 2),
+    (0x4_0000, 4),
+];
+const HEIGHT: usize = 0x8_0000;
+
+/// A line for each paragraph of the texts among `records`.
+pub(super) fn lines(records: &[Record<'_>]) -> String {
+    let mut all = String::new();
+    for (index, record) in records.iter().enumerate() {
+        if let WIDE_TEXT | NARROW_TEXT = record.kind {
+            let text = units(record.body, record.kind == WIDE_TEXT);
+            let styles = records.get(index + 1).filter(|next| next.kind == STYLES);
+            let text = styles
+                .and_then(|styles| styled(&text, styles.body))
+                .unwrap_or_else(|| String::from_utf16_lossy(&text));
+            // A star alone stands for the slide's number or the date.
+            let lines = text.split(['\r', '\x0b']).filter(|it| !matches!(it.trim(), "" | "*"));
+            all.extend(lines.flat_map(|it| it.chars().map(symbols::in_unknown_font).chain(['\n'])));
+        }
+    }
+    all
+}
+
+fn styled(mut text: &[u16], styles: &[u8]) -> Option<String> {
+    let size = |fields: &[(usize, usize)], mask: usize| -> usize {
+        fields.iter().filter(|(bits, _)| mask & bits != 0).map(|(_, size)| size).sum()
+    };
+    let (mut position, mut covered) = (0, 0);
+    while covered <= text.len() {
+        covered += number::<4>(styles, position)?;
+        let mask = number::<4>(styles, position + 6)?;
+        position += 10 + size(&PARAGRAPH_FIELDS, mask);
+        if mask & TAB_STOPS != 0 {
+            position += 2 + 4 * number::<2>(styles, position)?;
+        }
+        position += size(&FIELDS_AFTER_TAB_STOPS, mask);
+    }
+    let mut all = String::new();
+    while !text.is_empty() {
+        let (run, rest) = text.split_at(number::<4>(styles, position)?.min(text.len()));
+        let mask = number::<4>(styles, position + 4)?;
+        position += 8 + size(&FIELDS_BEFORE_HEIGHT, mask);
+        let is_raised = mask & HEIGHT != 0 && number::<2>(styles, position)? as i16 > 0;
+        position += size(&[(HEIGHT, 2)], mask);
+        all += &match String::from_utf16_lossy(run) {
+            run if is_raised => notation::raised(&run),
+            run => run,
+        };
+        text = rest;
+    }
+    Some(all)
+}

@@ -1,0 +1,186 @@
+//! What anydoc and calamine pass over in an OpenDocument workbook.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    ops::Range,
+};
+
+use super::{cell_name, hidden_parts, remark};
+use crate::documents::{
+    notation,
+    packed::{
+        Budget,
+        archive::Archive,
+        office,
+        pictures::Pictures,
+        placement,
+        xml::{Element, Node},
+    },
+};
+
+const CONTENT: &str = "content.xml";
+
+struct Place<'a> {
+    sheet: &'a str,
+    rows: Range<u32>,
+    columns: Range<u32>,
+    is_hidden: bool,
+    is_struck: bool,
+}
+
+/// The names of the styles that change what a text means.
+#[derive(Default)]
+struct Styles {
+    struck: HashSet<String>,
+    raised: HashSet<String>,
+}
+
+impl Styles {
+    fn of(content: &Element) -> Self {
+        let mut styles = Self::default();
+        for style in content.find_all("style") {
+            let name = style.get("name").unwrap_or_default().to_owned();
+            let property = |name| style.child("text-properties")?.get(name);
+            if property("text-line-through-style").is_some_and(|it| it != "none") {
+                styles.struck.insert(name);
+            } else if property("text-position").is_some_and(is_raised) {
+                styles.raised.insert(name);
+            }
+        }
+        styles
+    }
+}
+
+/// Whether OpenDocument's `text-position` is that of a superscript.
+pub(in crate::documents::packed) fn is_raised(position: &str) -> bool {
+    !["sub", "-", "0"].iter().any(|it| position.starts_with(it))
+}
+
+/// The rows and columns of the cells that are struck out, by their sheet's name. The workbook must
+/// have been measured, since a cell can repeat any number of times.
+pub(crate) fn struck_cells(
+    archive: &mut Archive<'_>,
+) -> Result<HashMap<String, Vec<(u32, u32)>>, String> {
+    let mut struck = HashMap::<_, Vec<_>>::new();
+    let part = office::part(archive, CONTENT)?;
+    let attribute = b"text-line-through-style=";
+    let mut values = memchr::memmem::find_iter(&part, attribute).map(|it| it + attribute.len() + 1);
+    if values.all(|start| part.get(start..).is_some_and(|it| it.starts_with(b"none"))) {
+        return Ok(struck);
+    }
+    let mut content = office::tree(archive, CONTENT)?;
+    let styles = Styles::of(&content);
+    visit_cells(
+        &mut content,
+        &styles,
+        &mut |cell, Place { sheet, rows, columns, is_struck, .. }| {
+            if is_struck && cell.get("value-type").is_some() {
+                let cells = rows.flat_map(|row| columns.clone().map(move |column| (row, column)));
+                struck.entry(sheet.to_owned()).or_default().extend(cells);
+            }
+        },
+    );
+    Ok(struck)
+}
+
+/// A copy whose text says what is struck or raised, and lines for what is beside the cells.
+pub(super) fn rewrite(
+    archive: &mut Archive<'_>,
+    pictures: &mut Pictures,
+    mut budget: Budget,
+) -> Result<(Vec<u8>, String), String> {
+    let mut content = office::tree(archive, CONTENT)?;
+    // A chart's figures are in the cells.
+    content.visit(&mut |element| element.retain(|it| it.child("object").is_none()));
+    pictures.expect(placement::pictures_in(&content, &[], archive, &mut budget)?);
+    let styles = Styles::of(&content);
+    let (mut remarks, mut partly_hidden) = (String::new(), BTreeSet::new());
+    for shapes in content.find_all("shapes") {
+        remarks.extend(shapes.elements().map(|shape| remark("Text box", &lines_of(shape))));
+    }
+    visit_cells(&mut content, &styles, &mut |cell,
+                                             Place {
+                                                 sheet,
+                                                 rows,
+                                                 columns,
+                                                 is_hidden,
+                                                 is_struck,
+                                             }| {
+        if is_hidden {
+            partly_hidden.extend(cell.child("p").map(|_| sheet.to_owned()));
+            cell.children.clear();
+            return cell.remove("value-type");
+        }
+        for shape in cell.elements().filter(|it| it.name() != "p") {
+            let label = match shape.name() {
+                "annotation" => {
+                    format!("Comment on {sheet}!{}", cell_name(rows.start, columns.start))
+                }
+                _ => format!("Text box on {sheet}"),
+            };
+            remarks += &remark(&label, &lines_of(shape));
+        }
+        cell.retain(|it| it.name() == "p");
+        cell.visit(&mut |element| {
+            let style = element.get("style-name").unwrap_or_default();
+            let text = match element.name() {
+                "p" if is_struck => notation::struck(&element.text()),
+                "span" if styles.struck.contains(style) => notation::struck(&element.text()),
+                "span" if styles.raised.contains(style) => notation::raised(&element.text()),
+                _ => return,
+            };
+            element.children = vec![Node::Text(text)];
+        });
+    });
+    remarks.extend(partly_hidden.iter().map(|sheet| hidden_parts(sheet, true)));
+    Ok((office::repack(archive, &HashMap::from([(CONTENT.to_owned(), content)]))?, remarks))
+}
+
+fn lines_of(shape: &Element) -> String {
+    Vec::from_iter(shape.find_all("p").into_iter().map(Element::text)).join(" ")
+}
+
+fn visit_cells(
+    content: &mut Element,
+    styles: &Styles,
+    visit: &mut impl FnMut(&mut Element, Place<'_>),
+) {
+    let after = |last: &Range<u32>, element: &Element, repeats: &str| {
+        let count = element.get(repeats).and_then(|it| it.parse().ok()).unwrap_or(1);
+        last.end..last.end.saturating_add(count)
+    };
+    let is_hidden = |it: &Element| it.get("visibility").is_some_and(|it| it != "visible");
+    let is_struck = |it: &Element, style| it.get(style).map(|name| styles.struck.contains(name));
+    let (mut sheet, mut rows) = (String::new(), 0..0);
+    // Each run of columns, with whether it is hidden and whether it is struck.
+    let mut runs: Vec<(Range<u32>, bool, Option<bool>)> = Vec::new();
+    content.visit(&mut |element| match element.name() {
+        "table" => {
+            (sheet, rows) = (element.get("name").unwrap_or_default().to_owned(), 0..0);
+            runs.clear();
+        }
+        "table-column" => {
+            let last = runs.last().map_or(0..0, |run| run.0.clone());
+            let columns = after(&last, element, "number-columns-repeated");
+            runs.push((columns, is_hidden(element), is_struck(element, "default-cell-style-name")));
+        }
+        "table-row" => {
+            rows = after(&rows, element, "number-rows-repeated");
+            let (is_row_hidden, mut columns) = (is_hidden(element), 0..0);
+            for cell in element.elements_mut() {
+                columns = after(&columns, cell, "number-columns-repeated");
+                let run = runs.get(runs.partition_point(|run| run.0.end <= columns.start));
+                let is_column_hidden = run.is_some_and(|run| run.1 && columns.end <= run.0.end);
+                let place = Place {
+                    sheet: &sheet,
+                    rows: rows.clone(),
+                    columns: columns.clone(),
+                    is_hidden: is_row_hidden || is_column_hidden,
+                    is_struck: is_struck(cell, "style-name").or_else(|| run?.2) == Some(true),
+                };
+                visit(cell, place);
+            }
+        }
+        _ => {}
+    });
+}

@@ -1,0 +1,58 @@
+//! A PDF's tables where they break, merge cells or are only a form's labels.
+
+use crate::{
+    documents::pdf,
+    pdf::{at, text_of},
+    support::Desk,
+};
+
+/// Rows of cells that are parted by commas, 14 points apart from 700 down.
+fn table(rows: &[&str]) -> String {
+    let row = |(line, row): (i32, &&str)| {
+        let cells = (0..).zip(row.split(','));
+        let y = 700.0 - 14.0 * f64::from(line);
+        String::from_iter(cells.map(|(it, text)| at(72.0 + 120.0 * f64::from(it), y, text)))
+    };
+    (0..).zip(rows).map(row).collect()
+}
+
+async fn rows_of(pages: &[&str]) -> String {
+    let desk = Desk::new();
+    desk.put("a.pdf", pdf(pages));
+    desk.rows("a.pdf").await
+}
+
+#[tokio::test]
+async fn a_last_row_alone_on_a_page_is_a_record_and_a_carried_sum_is_none() {
+    let pages = [
+        table(&["Item,Cost", "Rope,10", "Sail,25", "Carried forward,35"]),
+        table(&["Item,Cost", "Brought forward,35", "Oar,4", "Mast,7"]),
+        table(&["Flag,2"]),
+    ];
+    let rows = rows_of(&[&pages[0], &pages[1], &pages[2]]).await;
+    assert_eq!(rows, "Item,Cost\nRope,10\nSail,25\nOar,4\nMast,7\nFlag,2");
+}
+
+#[tokio::test]
+async fn a_label_that_spans_rows_belongs_to_each() {
+    let mut page = table(&["Team,Name,Hours", ",Ana,4", "Deck,Bo,5", ",Cy,6", "Engine,Di,7"]);
+    page.extend([68, 188, 308, 428].map(|x| format!("{x} 710 m {x} 640 l S ")));
+    let rules = [(68, 710), (68, 696), (188, 682), (188, 668), (68, 654), (68, 640)];
+    page.extend(rules.map(|(x, y)| format!("{x} {y} m 428 {y} l S ")));
+    assert_eq!(
+        rows_of(&[&page]).await,
+        "Team,Name,Hours\nDeck,Ana,4\nDeck,Bo,5\nDeck,Cy,6\nEngine,Di,7"
+    );
+}
+
+#[tokio::test]
+async fn quarters_under_a_year_are_part_of_the_header() {
+    let page = table(&[",2030,2031", "Region,Q4,Q1", "North,1,2", "South,5,6"]);
+    assert_eq!(rows_of(&[&page]).await, "Region,2030 Q4,2031 Q1\nNorth,1,2\nSouth,5,6");
+}
+
+#[tokio::test]
+async fn a_value_stays_under_its_label() {
+    let page = table(&["First name,Last name", ",Holm"]);
+    assert_eq!(text_of(&page).await, "First name | Last name\n| Holm");
+}

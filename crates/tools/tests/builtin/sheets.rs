@@ -1,0 +1,87 @@
+//! Workbooks in each format.
+
+use crate::{documents::zip, support::Desk};
+
+/// LibreOffice made the last two from the first.
+pub const BOOKS: [(&str, &[u8]); 3] = [
+    ("book.xlsx", include_bytes!("../fixtures/book.xlsx")),
+    ("book.xls", include_bytes!("../fixtures/book.xls")),
+    ("book.ods", include_bytes!("../fixtures/book.ods")),
+];
+
+#[tokio::test]
+async fn each_format_of_a_workbook_says_the_same() {
+    for (name, bytes) in BOOKS {
+        let desk = Desk::new();
+        let output = desk.shown(name, bytes).await;
+        for words in [
+            "neg,\"(1,234.50)\"\n",
+            "pct,4.50%\n",
+            "~~Sail~~,",
+            ",~~30~~,",
+            "[Comment on Orders!C2: Excludes VAT]",
+            "[The sheet Orders has hidden rows or columns. SQL reads them too.]",
+        ] {
+            assert!(output.text.contains(words), "`{words}` in {name}: {}", output.text);
+        }
+        assert!(!output.text.contains("HIDDENROW") && output.images.len() == 1, "{output:?}");
+        let rows = "Item,Cost,Price,Rate\nRope,1,10,0.1\nHIDDENROW,2,20,0.1\nOar,4,40,0.3";
+        assert_eq!(desk.rows(&format!("{name}#Orders")).await, rows, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_tick_in_a_font_of_symbols_is_a_tick() {
+    assert!(Desk::new().shown("a.xlsx", BOOKS[0].1).await.text.contains("wingtick,✓\n"));
+}
+
+/// No free program writes one, so this follows [MS-XLSB].
+#[tokio::test]
+async fn a_binary_workbook_is_read_and_queried() {
+    let record = |kind: u16, fields: &[&[u8]]| {
+        let kind =
+            if kind < 128 { vec![kind as u8] } else { vec![kind as u8 | 128, (kind >> 7) as u8] };
+        [kind, vec![fields.concat().len() as u8], fields.concat()].concat()
+    };
+    let text = |text: &str| {
+        let units = text.encode_utf16().flat_map(u16::to_le_bytes);
+        Vec::from_iter((text.len() as u32).to_le_bytes().into_iter().chain(units))
+    };
+    let row = |index: u8| record(0, &[&[index, 0, 0, 0], &[0; 13]]);
+    let cell = |kind, column: u8, style: u8, value: &[u8]| {
+        record(kind, &[&[column, 0, 0, 0, style, 0, 0, 0], value])
+    };
+    let sheet = [
+        record(148, &[&[0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0]]),
+        record(145, &[]),
+        row(0),
+        cell(6, 0, 0, &text("Loan")),
+        cell(6, 1, 0, &text("Rate")),
+        row(1),
+        cell(6, 0, 0, &text("Boat")),
+        cell(5, 1, 1, &0.045_f64.to_le_bytes()),
+        record(146, &[]),
+    ];
+    let style = |format: u8| record(47, &[&[0, 0, format], &[0; 13]]);
+    let styles = [record(617, &[&[2, 0, 0, 0]]), style(0), style(10), record(618, &[])];
+    let book =
+        [record(156, &[&[0; 8], &text("a"), &text("Loans")]), record(144, &[]), record(132, &[])];
+    let links = |kind: &str, target: &str| {
+        format!(
+            r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">
+            <Relationship Id="a" Target="{target}"
+            Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}"/></Relationships>"#
+        )
+        .into_bytes()
+    };
+    let file = zip(&[
+        ("_rels/.rels", links("officeDocument", "xl/workbook.bin")),
+        ("xl/_rels/workbook.bin.rels", links("worksheet", "worksheets/a.bin")),
+        ("xl/workbook.bin", book.concat()),
+        ("xl/styles.bin", styles.concat()),
+        ("xl/worksheets/a.bin", sheet.concat()),
+    ]);
+    let desk = Desk::new();
+    assert_eq!(desk.shown("a.xlsb", file).await.text, "--- sheet Loans ---\nLoan,Rate\nBoat,4.50%");
+    assert_eq!(desk.rows("a.xlsb").await, "Loan,Rate\nBoat,0.045");
+}
