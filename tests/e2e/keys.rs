@@ -72,7 +72,12 @@ async fn a_rerun_gives_todays_key_only_to_todays_endpoint() {
     let (kept, keyless, moved) =
         (json!([["old", "new"], []]), json!([["old", ""], []]), json!([["old"], ["new"]]));
     for (then, file, now, keys) in [
-        (by_flag, "", "TASKLOOM_API_KEY=new", &kept),
+        (by_flag, "", "TASKLOOM_API_KEY=new", &keyless),
+        (by_flag, "", "TASKLOOM_API_KEY=new --base-url @A", &kept),
+        (by_flag, "model.base_url = '@A'", "TASKLOOM_API_KEY=new", &kept),
+        (by_flag, "model.api_key_env = 'K'", "K=new", &keyless),
+        (by_flag, "roles.executor.api_key_env = 'K'", "K=new", &keyless),
+        (by_variable, "", "TASKLOOM_API_KEY=new", &keyless),
         (by_flag, "", "TASKLOOM_API_KEY=new TASKLOOM_BASE_URL=@A/", &kept),
         (by_flag, "", "TASKLOOM_API_KEY=new TASKLOOM_BASE_URL=@B", &keyless),
         (by_flag, "", "TASKLOOM_API_KEY=new OPENAI_BASE_URL=@B", &keyless),
@@ -84,7 +89,7 @@ async fn a_rerun_gives_todays_key_only_to_todays_endpoint() {
             by_flag,
             "model = { base_url = '@B', api_key_env = 'K' }",
             "K=b TASKLOOM_API_KEY=new",
-            &kept,
+            &keyless,
         ),
         (by_variable, "", "TASKLOOM_API_KEY=new TASKLOOM_BASE_URL=@B", &moved),
         (by_variable, "", "TASKLOOM_API_KEY=new --base-url @B", &moved),

@@ -69,6 +69,36 @@ async fn a_run_that_is_named_leaves_neither_its_documents_nor_what_it_learned() 
 }
 
 #[tokio::test]
+async fn the_runs_that_took_from_a_pruned_one_are_named_and_take_the_rest_with_them() {
+    let (_model, project) = after_a_run().await;
+    let last = async || project.taskloom(&["show", "last", "--json"]).await.json()["run_id"].take();
+    let first = last().await;
+    let first = first.as_str().unwrap();
+    let mut takers = Vec::new();
+    for (instruction, arguments) in [
+        ("", &["rerun", first][..]),
+        ("Think", &["run", "--plan", "../plan.json", "--no-memory", "--after", first]),
+        ("Who is the tenant?", &["run", "--plan", "../plan.json"]),
+        ("Count sheep", &["run", "--plan", "../plan.json", "--no-memory"]),
+    ] {
+        project.plan(json!([{"id": "t", "instruction": instruction}]));
+        project.taskloom(arguments).await.exits(0);
+        takers.push(last().await);
+    }
+    let unrelated = takers.pop().unwrap();
+
+    let pruned = project.taskloom(&["prune", first, "--json"]).await.exits(0).json();
+
+    assert_eq!(pruned["holders"], json!(takers));
+    let takers = takers.iter().map(|run| run.as_str().unwrap());
+    project.taskloom(&Vec::from_iter(["prune"].into_iter().chain(takers))).await.exits(0);
+    for word in ["berth", "xyzzyplugh"] {
+        assert_eq!(holding(&project.home(), word), [] as [PathBuf; 0], "{word}");
+    }
+    assert_eq!(last().await, unrelated);
+}
+
+#[tokio::test]
 async fn pruning_by_age_keeps_the_memory_and_no_document() {
     let (_model, project) = after_a_run().await;
 

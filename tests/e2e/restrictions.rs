@@ -5,7 +5,11 @@ use std::fs;
 use serde_json::json;
 use taskloom_testkit::{MockModel, Reply, Script};
 
-use crate::harness::{Output, Process, Project, assert_has, executor, role};
+use crate::{
+    harness::{Output, Process, Project, assert_has, executor, role, script},
+    mcp_server::McpClient,
+    server::{Server, plan},
+};
 
 const DENY: &str = "[files]\ndeny = ['hr/']";
 const USERS_CONFIG: &str = "../user/.config/taskloom/config.toml";
@@ -88,6 +92,88 @@ async fn a_watch_heeds_a_config_that_changes_under_it() {
         watch.kill().await;
         assert!(!requests[2].contains("SALARY"), "{flags}");
     }
+}
+
+/// Has a task make `call` and then wait for an approval, and denies what it read.
+async fn pause_after(call: Reply) {
+    let save = Reply::tool_call("write_file", json!({"path": "out", "content": "x"}));
+    let model = script()
+        .on(executor("go").tool_results(0), call)
+        .on(executor("go").tool_results(1), save)
+        .otherwise("done")
+        .start()
+        .await;
+    let project = Project::new(&model);
+    let tasks = json!([{"id": "t", "instruction": "go", "tools": ["read", "write", "shell"]}]);
+    project.write("hr/pay.txt", "SALARY").run_plan(tasks, &["--allow", "shell"]).await.exits(4);
+    project.configure("[files]\ndeny = ['other']").taskloom(&["resume", "last"]).await.exits(4);
+
+    project.configure(DENY).taskloom(&["approve", "last"]).await.exits(0);
+    let refusal = project.taskloom(&["resume", "last"]).await.exits(2);
+
+    assert_has(refusal.stderr, "has read hr/pay.txt");
+    project.taskloom(&["rerun", "last", "--allow", "write"]).await.exits(0);
+    assert_eq!((times_told(&model), project.read("out").as_deref()), (1, Some("x")));
+}
+
+#[tokio::test]
+async fn a_run_that_has_read_what_is_now_denied_is_rerun_and_not_resumed() {
+    pause_after(Reply::tool_call("read_file", json!({"path": "hr/pay.txt"}))).await;
+    pause_after(Reply::tool_call("search_files", json!({"pattern": "S.LARY"}))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn so_is_one_whose_command_has_read_it() {
+    pause_after(Reply::tool_call("run_command", json!({"command": "cat */*; true"}))).await;
+}
+
+#[tokio::test]
+async fn a_follow_up_is_not_told_what_came_of_a_file_that_is_now_denied() {
+    let model = script().otherwise("They earn a SALARY").start().await;
+    let project = Project::new(&model);
+    let read = json!({"tool": "read_file", "arguments": {"path": "hr/pay.txt"}});
+    let think = || json!([{"id": "t", "instruction": "go"}]);
+    project.write("hr/pay.txt", "SALARY");
+    project.run_plan(json!([{"id": "r", "call": read}]), &[]).await.exits(0);
+    project.run_plan(think(), &["--after", "last"]).await.exits(0);
+    let second = project.taskloom(&["show", "last", "--json"]).await.json()["run_id"].clone();
+    let second = second.as_str().unwrap();
+
+    project.configure(DENY);
+    let third = project.run_plan(think(), &["--after", second]).await.exits(0).json();
+    project.taskloom(&["rerun", second, "--force", "t"]).await.exits(0);
+
+    assert_has(third["warnings"][0].clone(), "hr/pay.txt");
+    assert_eq!((model.requests().len(), times_told(&model)), (3, 1));
+}
+
+#[tokio::test]
+async fn a_service_heeds_a_config_that_changes_under_it() {
+    let (model, project) = reader().await;
+    let server = Server::start(&project, &[]).await;
+    let tasks = || json!([{"id": "t", "instruction": "go", "tools": ["read"]}]);
+    server.until(&server.submit(tasks()).await, "completed").await;
+
+    project.configure(DENY);
+    server.until(&server.submit(tasks()).await, "completed").await;
+
+    assert_eq!((model.matching(executor("go").tool_results(1)).len(), times_told(&model)), (2, 1));
+}
+
+#[tokio::test]
+async fn so_does_an_mcp_server() {
+    let model = script().otherwise("done").start().await;
+    let project = Project::new(&model);
+    let mcp = McpClient::connect(project.write("hr/pay.txt", "SALARY")).await;
+    let tasks = || plan(json!([{"id": "t", "instruction": "go", "attach": ["hr/pay.txt"]}]));
+    mcp.call("run_plan", tasks()).await;
+
+    project.configure(DENY);
+    let result = mcp.call("run_plan", tasks()).await;
+
+    assert_has(result.to_string(), "off limits");
+    assert_eq!(times_told(&model), 1);
 }
 
 #[tokio::test]

@@ -31,6 +31,9 @@ pub struct Section {
     pub source: String,
     /// The text.
     pub text: String,
+    /// If the memory gave it, the id of the entry on each line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub memories: Vec<String>,
 }
 
 impl Section {
@@ -41,7 +44,7 @@ impl Section {
 
     /// Text from `source`.
     pub fn new(source: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { source: source.into(), text: text.into() }
+        Self { source: source.into(), text: text.into(), memories: Vec::new() }
     }
 
     pub(crate) fn tokens(&self) -> u64 {

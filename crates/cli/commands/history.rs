@@ -5,8 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use futures::future::try_join_all;
 use jiff::{Timestamp, tz::TimeZone};
-use serde_json::json;
-use taskloom_protocol::RunSummary;
+use taskloom_protocol::{RunId, RunSummary};
 
 use crate::{
     exit::Exit,
@@ -77,14 +76,20 @@ impl Prune {
         let engine = global.engine()?;
         let runs = engine.runs();
         let named = try_join_all(self.runs.iter().map(|name| runs.resolve(name))).await?;
-        let removed = if named.is_empty() {
+        let pruned = if named.is_empty() {
             runs.prune(age, keep).await?
         } else {
             runs.delete(&named).await?
         };
-        output::json_or_lines(global.json, &json!({"removed": removed}), || {
-            [format!("Removed {}", count(removed.len(), "run"))]
+        output::json_or_lines(global.json, &pruned, || {
+            [format!("Removed {}", count(pruned.removed.len(), "run"))]
         })?;
+        if !global.json && !pruned.holders.is_empty() {
+            let holders = Vec::from_iter(pruned.holders.iter().map(RunId::as_str)).join(" ");
+            output::note(format_args!(
+                "Later runs may still hold text that they took. To delete that too: taskloom prune {holders}"
+            ));
+        }
         Ok(Exit::Success)
     }
 }

@@ -26,6 +26,7 @@ pub mod remote;
 mod rerun;
 mod runner;
 mod settings;
+mod told;
 
 pub use agents::specialist::Specialist;
 #[doc(hidden)]
@@ -36,7 +37,7 @@ pub use api::{
     inspect::CallResult,
     migrate::Migration,
     request::{Rerun, RunRequest},
-    runs::{Runs, changes::ChangedFile},
+    runs::{Runs, changes::ChangedFile, deletion::Pruned},
     watch::FolderWatch,
 };
 pub use approver::Approver;

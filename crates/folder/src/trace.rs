@@ -14,7 +14,10 @@ pub struct Trace {
     /// The files that it read or wrote, as it left them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub seen: BTreeMap<String, Digest>,
-    /// The parts of those files that it showed.
+    /// If it is a supervised command, the files that it opened to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened: Option<BTreeSet<String>>,
+    /// The parts of the seen files that it showed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub views: Vec<FileView>,
     /// The number of tokens that its result was sized for.

@@ -32,7 +32,7 @@ pub use error::{Cause, MemoryError};
 pub use memory::{Found, Memory, open};
 pub use migrate::migrate;
 pub use origin::{Origin, digest_of};
-pub use run::{RunMemory, Snapshot, snapshot};
+pub use run::{Recalled, RunMemory, Snapshot, snapshot};
 
 /// The one namespace in which what a run learns stays in its folder.
 const DEFAULT_NAMESPACE: &str = "default";

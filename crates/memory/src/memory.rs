@@ -1,6 +1,6 @@
 //! The operations that people use. None calls a chat model, supersedes or consolidates.
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{collections::BTreeSet, fmt, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use taskloom_database::Database;
@@ -125,20 +125,37 @@ impl Memory {
         Ok(removed)
     }
 
-    /// Forgets what these runs learned and noted, in every namespace.
+    /// Forgets what these runs learned and noted, in every namespace. Gives the entries' ids.
     #[doc(hidden)]
-    pub async fn forget_runs(&self, runs: &[RunId]) -> Result<(), MemoryError> {
+    pub async fn forget_runs(&self, runs: &[RunId]) -> Result<BTreeSet<String>, MemoryError> {
+        let mut forgotten = BTreeSet::new();
         let mut has_removed = false;
         for name in self.store.namespaces().await? {
             let memory = self.namespace(&name);
             for run in runs {
                 let rows = memory.rows(Select::OfRun(run.clone())).await?;
                 let entries = rows.into_iter().map(|row| row.entry).collect();
-                has_removed |= memory.remove(memory.with_summaries(entries).await?).await? > 0;
+                let entries = memory.with_summaries(entries).await?;
+                forgotten.extend(entries.iter().map(|entry| entry.id.clone()));
+                has_removed |= memory.remove(entries).await? > 0;
             }
             has_removed |= self.store.remove_notes(&name, runs.to_vec()).await? > 0;
         }
-        if has_removed { self.store.scrub().await } else { Ok(()) }
+        if has_removed {
+            self.store.scrub().await?;
+        }
+        Ok(forgotten)
+    }
+
+    /// The files that those of these entries came from which are still there.
+    #[doc(hidden)]
+    pub async fn files_behind(&self, ids: &BTreeSet<String>) -> Result<Vec<String>, MemoryError> {
+        let mut files = Vec::new();
+        for id in ids {
+            let origins = self.entry(id).await?.into_iter().flat_map(|entry| entry.origins);
+            files.extend(origins.flat_map(|origin| origin.files.into_keys()));
+        }
+        Ok(files)
     }
 
     /// Takes from the journal what the memory still needs of it, before runs are deleted there.

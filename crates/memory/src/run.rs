@@ -1,7 +1,7 @@
 //! Memory as one run sees it. What is recalled unasked depends on the run's snapshot, not on timing.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     path::PathBuf,
     sync::{
         Arc,
@@ -61,6 +61,23 @@ impl Snapshot {
     }
 }
 
+/// Entries as a model is told them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recalled {
+    /// A dated line for each.
+    pub text: String,
+    /// Their ids, in the same order.
+    pub ids: Vec<String>,
+}
+
+impl Recalled {
+    fn push(&mut self, id: &str, line: &str) {
+        self.text.extend((!self.ids.is_empty()).then_some('\n'));
+        self.text += line;
+        self.ids.push(id.to_owned());
+    }
+}
+
 /// What a run does with memory.
 #[derive(Clone, Debug)]
 pub struct RunMemory {
@@ -100,45 +117,30 @@ impl RunMemory {
         Ok(Entry { run_id: Some(self.run.clone()), folder, ..Entry::new(kind, text)? })
     }
 
-    /// Dated lines from the snapshot that bear on `query`, within `token_budget`, or none if
-    /// nothing does. What is stale, or came from another folder, is left out.
-    pub async fn recall(
-        &self,
-        query: &str,
-        token_budget: u64,
-    ) -> Result<Option<String>, MemoryError> {
+    /// The entries of the snapshot that bear on `query`, within `token_budget`. What is stale, or
+    /// came from another folder, is left out.
+    pub async fn recall(&self, query: &str, token_budget: u64) -> Result<Recalled, MemoryError> {
         let bearing = self.bearing_on(query, true).await?;
         let sound = bearing.into_iter().filter(|(_, standing)| *standing == Standing::Sound);
         Ok(dated_lines(&Vec::from_iter(sound.take(MAX_RECALLED)), token_budget))
     }
 
-    /// Those of the `lines` that an earlier run was told which this run could be told too. What has
-    /// been forgotten, has gone stale, is denied or belongs to another folder is left out.
-    pub async fn still_sound(&self, lines: &str) -> Result<String, MemoryError> {
-        let mut sound = Vec::new();
-        for line in lines.lines() {
-            if self.standing_of(line).await? == Some(Standing::Sound) {
-                sound.push(line);
+    /// As much of what an `earlier` run was told as this run could be told too. What has been
+    /// forgotten, has gone stale, is denied or belongs to another folder is left out.
+    pub async fn still_sound(&self, earlier: &Recalled) -> Result<Recalled, MemoryError> {
+        let mut sound = Recalled::default();
+        for (id, line) in earlier.ids.iter().zip(earlier.text.lines()) {
+            if self.standing_of(id).await? == Some(Standing::Sound) {
+                sound.push(id, line);
             }
         }
-        Ok(sound.join("\n"))
+        Ok(sound)
     }
 
-    /// The standing of the entry that `line` tells, which may have been cut, if it is still there.
-    pub(crate) async fn standing_of(&self, line: &str) -> Result<Option<Standing>, MemoryError> {
-        let is_after_date = |at: &usize| line[..*at].ends_with(|last: char| last.is_ascii_digit());
-        let start = line.match_indices("] ").map(|(at, _)| at).find(is_after_date);
-        let text = start.map_or(line, |at| &line[at + 2..]);
-        let tells = |entry: &Entry| {
-            let whole = one_line(entry);
-            whole == text || text.strip_suffix('…').is_some_and(|start| whole.starts_with(start))
-        };
-        let now = snapshot(&self.memory).await?;
-        let query = Query::search(text);
-        let rows = self.memory.best_rows(query, now, Vec::new(), CANDIDATES, |_| true).await?;
-        let entries = rows.into_iter().map(|row| row.entry).filter(tells).collect();
-        let standings = self.judge.judge(entries).await?.into_iter().map(|(_, standing)| standing);
-        Ok(standings.min_by_key(|standing| *standing != Standing::Sound))
+    /// The standing of the entry with this id, if it is still there for this run.
+    pub(crate) async fn standing_of(&self, id: &str) -> Result<Option<Standing>, MemoryError> {
+        let entry = Vec::from_iter(self.memory.entry(id).await?);
+        Ok(self.judge.judge(entry).await?.pop().map(|(_, standing)| standing))
     }
 
     /// The snapshot's best entries for `text`. Unless it is `strict`, one shared word will do.
@@ -199,11 +201,10 @@ impl RunMemory {
 }
 
 /// A line for each entry that fits `budget`, except those whose summary came before them.
-pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> Option<String> {
-    let mut shown = HashSet::new();
-    let mut lines = Vec::new();
+pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> Recalled {
+    let mut shown = Recalled::default();
     for (entry, standing) in best_first {
-        if entry.folded_into.as_ref().is_some_and(|summary| shown.contains(summary)) {
+        if entry.folded_into.as_ref().is_some_and(|summary| shown.ids.contains(summary)) {
             continue;
         }
         let mut line = match standing {
@@ -223,17 +224,12 @@ pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> 
             line = format!("{}…", prefix_within(&line, budget - 3));
         }
         budget = budget.saturating_sub(estimate_tokens(&line) + 1);
-        shown.insert(&entry.id);
-        lines.push(line);
+        shown.push(&entry.id, &line);
     }
-    (!lines.is_empty()).then(|| lines.join("\n"))
+    shown
 }
 
 /// Always one line, so that an entry cannot pose as several.
 pub(crate) fn dated_line(entry: &Entry) -> String {
-    format!("[{}] {}", entry.date(), one_line(entry))
-}
-
-fn one_line(entry: &Entry) -> String {
-    Vec::from_iter(entry.text.split_whitespace()).join(" ")
+    format!("[{}] {}", entry.date(), Vec::from_iter(entry.text.split_whitespace()).join(" "))
 }

@@ -103,7 +103,7 @@ impl Supervisor {
     pub async fn start(self: &Arc<Self>, request: RunRequest) -> Result<RunId, SupervisorError> {
         let started = async {
             let slot = self.reserve_slot()?;
-            let handle = self.engine.start(request.clone()).await?;
+            let handle = self.engine.up_to_date()?.start(request.clone()).await?;
             let run = handle.id().clone();
             self.supervise(handle, Some(slot));
             Ok(run)
@@ -118,12 +118,12 @@ impl Supervisor {
     /// Has the planner make a plan, which takes a run's place in the queue meanwhile.
     pub async fn plan(&self, request: RunRequest) -> Result<Plan, SupervisorError> {
         let _slot = self.reserve_slot()?;
-        Ok(self.engine.plan(request.options(self.options())).await?)
+        Ok(self.engine.up_to_date()?.plan(request.options(self.options())).await?)
     }
 
     pub async fn rerun(self: &Arc<Self>, rerun: Rerun) -> Result<RunId, SupervisorError> {
         let slot = self.reserve_slot()?;
-        let handle = self.engine.rerun(rerun.options(self.options())).await?;
+        let handle = self.engine.up_to_date()?.rerun(rerun.options(self.options())).await?;
         let run = handle.id().clone();
         self.supervise(handle, Some(slot));
         Ok(run)
@@ -131,11 +131,11 @@ impl Supervisor {
 
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, SupervisorError> {
         let _slot = self.reserve_slot()?;
-        Ok(self.engine.forecast(rerun.options(self.options())).await?)
+        Ok(self.engine.up_to_date()?.forecast(rerun.options(self.options())).await?)
     }
 
     pub async fn undo(&self, run: &RunId) -> Result<Vec<Undone>, Error> {
-        self.engine.check_undo(run, self.options()).await?;
+        self.engine.up_to_date()?.check_undo(run, self.options()).await?;
         self.runs().undo(run).await
     }
 
@@ -206,7 +206,7 @@ impl Supervisor {
             if !condition(&self.runs().report(run).await?) {
                 return Ok(());
             }
-            match self.engine.resume(run, self.options.clone()).await {
+            match self.engine.up_to_date()?.resume(run, self.options.clone()).await {
                 Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {}
                 resumed => {
                     self.supervise(resumed?, slot.or_else(|| self.reserve_slot().ok()));

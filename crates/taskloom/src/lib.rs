@@ -19,8 +19,8 @@ pub use async_trait::async_trait;
 pub use schemars;
 pub use serde_json;
 pub use taskloom_engine::{
-    Approver, Config, Engine, EngineBuilder, Error, ErrorKind, FolderWatch, Migration, Rerun,
-    RunHandle, RunOptions, RunRequest, Runs, Specialist,
+    Approver, Config, Engine, EngineBuilder, Error, ErrorKind, FolderWatch, Migration, Pruned,
+    Rerun, RunHandle, RunOptions, RunRequest, Runs, Specialist,
 };
 pub use taskloom_folder::changes::Undone;
 pub use taskloom_model::Model;

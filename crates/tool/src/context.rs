@@ -75,6 +75,7 @@ pub(crate) struct Notes {
     pub trace: Trace,
     pub images: Vec<Image>,
     pub data: Option<Value>,
+    pub memories: Option<Vec<String>>,
 }
 
 impl ToolContext {
@@ -135,6 +136,12 @@ impl ToolContext {
         let (result, trace) = files.with_workspace(&self.call, work).await;
         self.notes.lock().trace = trace;
         result
+    }
+
+    /// Says which entries of the memory the result tells.
+    #[doc(hidden)]
+    pub fn set_memories(&self, ids: Vec<String>) {
+        self.notes.lock().memories = Some(ids);
     }
 
     /// Says what the call did to the folder, where it found that out by itself.

@@ -142,7 +142,7 @@ impl Admitted {
     }
 
     /// Whether a rerun may give a model the `result` that this call had in an earlier run.
-    pub async fn may_be_told_again(&self, result: &str) -> bool {
+    pub async fn may_be_told_again(&self, result: &ToolOutput) -> bool {
         self.grant.member.tool.may_be_told_again(result).await
     }
 
@@ -224,7 +224,7 @@ impl Admitted {
             Ok(Err(panic)) => cut_short(format!("crashed: {}", panic_message(&*panic))),
             Err(_) => cut_short(format!("timed out after {time_limit:?}")),
         };
-        let Notes { mut trace, images, data } = context.notes.into_inner();
+        let Notes { mut trace, images, data, memories } = context.notes.into_inner();
         output.images.extend(images);
         output.data = output.data.or(data).filter(|_| output.ok && context.call.wants_data);
         for doubt in trace.doubts.drain(..) {
@@ -233,7 +233,7 @@ impl Admitted {
             }
             output.doubts.push(doubt);
         }
-        screen(ToolOutput { trace, ..output }, &grant.surroundings)
+        screen(ToolOutput { trace, memories, ..output }, &grant.surroundings)
     }
 }
 

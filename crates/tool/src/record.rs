@@ -31,6 +31,9 @@ pub struct ToolOutput {
     /// See [`Output::doubts`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
+    /// If it searched the memory, the ids of the entries that it tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memories: Option<Vec<String>>,
     /// What it did to files.
     #[serde(flatten)]
     pub trace: Trace,
@@ -38,7 +41,16 @@ pub struct ToolOutput {
 
 impl From<Output> for ToolOutput {
     fn from(Output { text, data, images, passages, doubts }: Output) -> Self {
-        Self { text, ok: true, images, data, passages, doubts, trace: Trace::default() }
+        Self {
+            text,
+            ok: true,
+            images,
+            data,
+            passages,
+            doubts,
+            memories: None,
+            trace: Trace::default(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use taskloom_protocol::{ToolError, ToolSpec};
 
-use crate::{Output, ToolContext};
+use crate::{Output, ToolContext, ToolOutput};
 
 /// Something that an agent can do.
 ///
@@ -37,7 +37,7 @@ pub trait Tool: Send + Sync {
 
     /// Whether a rerun that does not repeat a call may give a model its earlier `result`.
     #[doc(hidden)]
-    async fn may_be_told_again(&self, _result: &str) -> bool {
+    async fn may_be_told_again(&self, _result: &ToolOutput) -> bool {
         true
     }
 }
@@ -60,7 +60,7 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
         T::preview(self, arguments, context).await
     }
 
-    async fn may_be_told_again(&self, result: &str) -> bool {
+    async fn may_be_told_again(&self, result: &ToolOutput) -> bool {
         T::may_be_told_again(self, result).await
     }
 }

@@ -52,7 +52,7 @@ impl Caller<'_> {
             return Ok(Course::Run { losses: stopped_for.unwrap_or_default() });
         }
         let Some(earlier) = earlier else { return Ok(RUN) };
-        if !admitted.may_be_told_again(&earlier.output.text).await {
+        if !admitted.may_be_told_again(&earlier.output).await {
             let because = format!("what {} gave is now forgotten or denied", call.name);
             return self.run_again(request, &because);
         }

@@ -95,11 +95,11 @@ async fn engine_after(
     engine: &Engine,
     bookmark: &mut Bookmark,
 ) -> Result<Engine, taskloom_engine::Error> {
-    let Some(run) = &bookmark.last_turn else { return Ok(engine.clone()) };
+    let Some(run) = &bookmark.last_turn else { return engine.up_to_date() };
     match engine.for_run(run).await {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bookmark.last_turn = None;
-            Ok(engine.clone())
+            engine.up_to_date()
         }
         continuing => continuing,
     }

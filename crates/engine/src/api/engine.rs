@@ -153,9 +153,20 @@ impl Engine {
     /// config is silent. Files are read anew, and a key goes only where it is set for today.
     pub async fn for_run(&self, run: &RunId) -> Result<Self, Error> {
         let settings: Settings = self.runs.journal.settings(run).await?;
-        let config = self.config.continuing(&settings.config)?;
+        Ok(self.reconfigured(self.config.continuing(&settings.config)?))
+    }
+
+    /// This engine with its config file as that is now, for a process that outlives an edit to it.
+    #[doc(hidden)]
+    pub fn up_to_date(&self) -> Result<Self, Error> {
+        let config = self.config.read_again()?;
+        let is_unchanged = config.version == self.config.version;
+        Ok(if is_unchanged { self.clone() } else { self.reconfigured(config) })
+    }
+
+    fn reconfigured(&self, config: Config) -> Self {
         let memory = open_memory(&self.database, &config, &self.models.endpoints);
-        Ok(Self { memory, ..self.under(config) })
+        Self { memory, ..self.under(config) }
     }
 
     pub(crate) fn under(&self, config: Config) -> Self {

@@ -77,8 +77,15 @@ impl Worker {
             cached.run.clone()
         };
         let journal = &self.engine.runs.journal;
-        let equip = |settings, log, reuse| self.engine.equip(settings, log, reuse);
-        let open = || DelegatedRun::open(journal, &self.bounds, ticket, equip);
+        let open = async || {
+            let engine = self.engine.up_to_date()?;
+            let equip = |settings, log, reuse| engine.equip(settings, log, reuse);
+            let run = DelegatedRun::open(journal, &self.bounds, ticket, equip).await?;
+            if run.is_some() {
+                engine.refuse_if_told_of_denied(&ticket.run).await?;
+            }
+            Ok::<_, Error>(run)
+        };
         let span = tracing::info_span!("job", taskloom.run.id = %ticket.run);
         let cause = match cell.get_or_try_init(open).await {
             Ok(None) => return Ok(Reply::Over),

@@ -19,6 +19,7 @@ use std::{
 pub(crate) use file::{File, Limits};
 use serde::{Deserialize, Serialize};
 use taskloom_model::{ModelConfig, Secret};
+use taskloom_protocol::Digest;
 pub use temporal::TemporalConfig;
 
 use self::variable::variable;
@@ -41,8 +42,10 @@ pub struct Config {
     environment: Environment,
     overrides: ModelConfig,
     home: Option<PathBuf>,
-    /// The endpoint that is set today, where a run's remembered one takes its place.
-    displaced: Option<String>,
+    /// A digest of the text that was read from `path`.
+    pub(crate) version: Option<Digest>,
+    /// Whether the default endpoint is one that only a run remembers, so that no key is set for it.
+    withholds_keys: bool,
 }
 
 /// How a run stores its config. Were [`Config`] itself to do so, this shape would be public.
@@ -58,7 +61,9 @@ pub(crate) struct Stored {
     #[serde(skip)]
     home: Option<PathBuf>,
     #[serde(skip)]
-    displaced: Option<String>,
+    version: Option<Digest>,
+    #[serde(skip)]
+    withholds_keys: bool,
 }
 
 /// How the file was come by, from the weakest claim to the strongest.
@@ -122,7 +127,8 @@ impl Config {
             return Err(in_file("a config may hold at most 4 MB".into()));
         }
         let file = File::parse(&text, absolute.parent().unwrap_or(&absolute)).map_err(in_file)?;
-        Ok(Self { path: Some(absolute), file, source: Source::Caller, ..Self::default() })
+        let (path, version) = (Some(absolute), Some(Digest::of(text)));
+        Ok(Self { path, file, source: Source::Caller, version, ..Self::default() })
     }
 
     /// Reads the text of a config file.

@@ -24,7 +24,7 @@ impl Config {
     /// that of the table beneath it, and not for one that a flag or a variable puts in its place.
     fn model_with<'a>(&self, tables: impl IntoIterator<Item = &'a ModelConfig>) -> ModelConfig {
         let mut model = self.default_model();
-        let mut is_moved = model.points_away_from(&self.written_model());
+        let mut is_moved = self.withholds_keys || model.points_away_from(&self.written_model());
         for table in tables {
             is_moved &= table.base_url.is_none();
             model = model.overlay(&if is_moved { table.without_keys() } else { table.clone() });
@@ -39,6 +39,9 @@ impl Config {
         if above.base_url.is_none() && self.file.model.base_url.is_none() {
             model.api_key_env = model.api_key_env.or(last_resort.api_key_env.clone());
         }
+        if self.withholds_keys {
+            return model.without_keys();
+        }
         let lacks_key = model.api_key_env.as_deref().and_then(variable).is_none();
         if lacks_key && *offers_key && !variables.points_away_from(&model) {
             model.api_key_env = Some(KEY_VARIABLE.into());
@@ -50,7 +53,6 @@ impl Config {
     fn written_model(&self) -> ModelConfig {
         let mut model = self.file.model.clone();
         let elsewhere = [
-            &self.displaced,
             &self.environment.model.base_url,
             &self.overrides.base_url,
             &self.environment.last_resort.base_url,

@@ -3,7 +3,7 @@
 
 use taskloom_model::ModelConfig;
 
-use super::{Config, Environment, File, KEY_VARIABLE, Source};
+use super::{Config, Environment, File, Source};
 use crate::Error;
 
 impl Config {
@@ -24,15 +24,15 @@ impl Config {
         let with_file = today.clone().with_file_for(remembered)?;
         let mut config = with_file.clone().with_gaps_filled(remembered);
         let model = config.default_model();
-        let is_displaced = |todays: &ModelConfig| todays.points_away_from(&model);
-        for displaced in
-            [&today, &with_file].map(Self::default_model).iter().filter(|it| is_displaced(it))
-        {
-            config.environment.offers_key &= displaced.api_key_env.as_deref() != Some(KEY_VARIABLE);
+        let is_named_by = |todays: &Self| {
+            let named = todays.default_model();
+            named.base_url.is_some() && !named.points_away_from(&model)
+        };
+        if !is_named_by(&today) {
+            config.environment.offers_key = false;
             config.overrides.api_key = None;
         }
-        config.displaced =
-            Some(with_file.default_model()).filter(is_displaced).and_then(|it| it.base_url);
+        config.withholds_keys = config.file.model.base_url.is_none() && !is_named_by(&with_file);
         Ok(config)
     }
 
@@ -43,8 +43,9 @@ impl Config {
         Self { file: file.clone(), ..self.clone() }.with_gaps_filled(remembered)
     }
 
-    fn read_again(&self) -> Result<Self, Error> {
-        let Self { path, mut file, source, .. } = match (self.source, &self.path) {
+    /// This config with its file as that is now.
+    pub(crate) fn read_again(&self) -> Result<Self, Error> {
+        let Self { path, mut file, source, version, .. } = match (self.source, &self.path) {
             // A pipe can be read only once.
             (_, Some(path)) if path.exists() && !path.is_file() => return Ok(self.clone()),
             (Source::ConfigFolder | Source::Variable, _) => Self::discover()?,
@@ -52,7 +53,7 @@ impl Config {
             (_, None) => return Ok(self.clone()),
         };
         file.store.clone_from(&self.file.store);
-        Ok(Self { path, file, source, ..self.clone() })
+        Ok(Self { path, file, source, version, ..self.clone() })
     }
 
     /// A run keeps to its file unless today's was named at least as expressly. Where both have a

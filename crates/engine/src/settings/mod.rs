@@ -47,6 +47,9 @@ pub(crate) struct Settings {
     pub earlier_outputs: Vec<Section>,
     /// The conversation that an agent continues.
     pub conversation: Vec<Message>,
+    /// The files that those outputs, or that conversation, rest on.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub earlier_files: BTreeSet<String>,
     pub rerun_of: Option<RunId>,
     pub force: Vec<String>,
     /// What people told the runs that this one repeats.
@@ -78,6 +81,11 @@ impl Settings {
         self.origin == Origin::Agent
     }
 
+    /// Whether [`Self::earlier_outputs`] are those of a run for this goal.
+    pub(crate) fn follows_run_for(&self, goal: &str) -> bool {
+        self.earlier_outputs.last().is_some_and(|whole| whole.text.starts_with(&goal_line(goal)))
+    }
+
     /// What is added to the prompts of the roles that work for the user.
     pub(crate) fn instructions(&self) -> Option<String> {
         let of_folder = self
@@ -94,6 +102,11 @@ impl Settings {
         let values = self.inputs.iter().map(|(name, input)| (name, input.default.clone()));
         values.collect()
     }
+}
+
+/// How the last of a follow-up's earlier outputs begins.
+pub(crate) fn goal_line(goal: &str) -> String {
+    format!("Its goal: {goal}\n")
 }
 
 impl RunSettings for Settings {

@@ -26,7 +26,7 @@ async fn prose_is_the_episode_and_is_recalled_by_its_goal() {
     let memory = Store::new().await;
     distil(&memory, "r1", "Compare the roofing quotes", "Olsen was cheapest [1].").await;
     let recalled = begin(&memory, "r2").await.recall("Call the roofing firm", 100).await.unwrap();
-    assert!(recalled.unwrap().contains("Olsen was cheapest"));
+    assert!(recalled.text.contains("Olsen was cheapest"));
 }
 
 async fn a_failed_or_broken_reply_stores_nothing() {
@@ -41,7 +41,7 @@ async fn a_failed_or_broken_reply_stores_nothing() {
 async fn the_input_is_bounded_and_holds_notes_and_apart_from_them_the_related_facts() {
     let memory = Store::with(&["Kiwis cost 3 crowns", "Oslo is cold"]).await;
     let run = begin(&memory, "r").await;
-    assert!(run.recall("kiwi", 100).await.unwrap().is_some());
+    assert!(!run.recall("kiwi", 100).await.unwrap().ids.is_empty());
     call(&run, "a", "remember", json!({"text": "Figs are sold out"})).await;
     let huge = "kiwi 用户🙂".repeat(1000);
     let tasks = (0..1000).map(|n| (format!("t{n}").into(), format!("{n}{huge}"))).collect();
@@ -122,7 +122,7 @@ async fn a_correction_also_retires_the_episode_that_told_the_old_value() {
     for (run, text) in [("r1", "The port is 8080"), ("r2", "The port is now 9090")] {
         distil(&memory, run, text, json!({"episode": "Noted.", "facts": [text]})).await;
     }
-    let recalled = begin(&memory, "r3").await.recall("Which port?", 200).await.unwrap().unwrap();
+    let recalled = begin(&memory, "r3").await.recall("Which port?", 200).await.unwrap().text;
     assert!(recalled.contains("9090") && !recalled.contains("8080"), "{recalled}");
 }
 

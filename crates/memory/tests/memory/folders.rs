@@ -115,11 +115,12 @@ async fn older_summaries_follow_their_sources_and_what_no_run_accounts_for_stays
     assert_eq!(current_in(&memory, "/b").await, ["Of b", "Of a pruned run", "Sum of b and shared"]);
     assert_eq!(memory.list().await.unwrap().len(), 5);
 
-    let told =
-        begin_in(&memory, "r", "/c").await.recall("a pruned run", 100).await.unwrap().unwrap();
-    let earlier = format!("{told}\n{}", told.replace("Of a pruned run", "Sum of b and shared"));
-    let rerun = begin_in(&memory, "r", "/c").await;
-    assert_eq!(rerun.still_sound(&earlier).await.unwrap(), told);
+    let recall_in = async |folder| {
+        begin_in(&memory, "r", folder).await.recall("a pruned run, the sum", 100).await.unwrap()
+    };
+    let (earlier, shared) = (recall_in("/b").await, recall_in("/c").await);
+    assert_eq!((earlier.ids.len(), shared.ids.len()), (2, 1));
+    assert_eq!(begin_in(&memory, "r", "/c").await.still_sound(&earlier).await.unwrap(), shared);
 }
 
 pub async fn assert_is_format_3(memory: &Memory) {

@@ -88,7 +88,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         // The tools are still of use if the groups cannot be listed. A call will then say why.
-        let groups = self.engine.tool_groups(self.options.clone()).await.unwrap_or_default();
+        let groups = async { self.engine.up_to_date()?.tool_groups(self.options.clone()).await };
+        let groups = groups.await.unwrap_or_default();
         Ok(ListToolsResult::with_all_items(tools::list(&groups)))
     }
 
@@ -157,11 +158,15 @@ impl Server {
     }
 
     async fn start(&self, submission: Submission) -> Result<RunHandle, Cause> {
-        Ok(self.engine.start(submission.request(self.options.clone())?).await?)
+        Ok(self.engine.up_to_date()?.start(submission.request(self.options.clone())?).await?)
     }
 
     async fn resume(&self, arguments: JsonObject) -> Result<RunHandle, Cause> {
-        Ok(self.engine.resume(&self.named(arguments).await?, self.options.clone()).await?)
+        Ok(self
+            .engine
+            .up_to_date()?
+            .resume(&self.named(arguments).await?, self.options.clone())
+            .await?)
     }
 
     /// Lets the run outlive the call, until the session ends.

@@ -73,6 +73,7 @@ impl Engine {
                 .await;
         }
         settings.options = options.continuing(settings.options)?.checked()?;
+        self.refuse_if_told_of_denied(run).await?;
         settings.config = self.config.without_secrets();
         settings.delegated = None;
         let driver = self.runs.workers().admit(&settings).await?;

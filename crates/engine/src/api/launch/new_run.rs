@@ -12,7 +12,7 @@ use crate::{
     agents::models::AgentId,
     api::request::RunKind,
     rerun::Reuse,
-    settings::{AGENTS_MD, Origin, Settings},
+    settings::{AGENTS_MD, Origin, Settings, goal_line},
 };
 
 const MAX_GOAL_BYTES: usize = 1 << 20;
@@ -68,13 +68,14 @@ impl Engine {
             self.follow(earlier, agent_id, &mut settings).await?;
         }
         let run_id = run_id.unwrap_or_else(new_run_id);
+        let warnings = Vec::from_iter(self.withhold_denied(&mut settings));
         let mut draft = NewRun {
             run_id,
             settings,
             goal,
             plan,
             reuse: None,
-            warnings: Vec::new(),
+            warnings,
             doubts: Vec::new(),
         };
         if request.reuses {
@@ -127,6 +128,7 @@ impl Engine {
     ) -> Result<(), Error> {
         let journal = &self.runs.journal;
         let (state, _) = journal.state(earlier).await?;
+        settings.earlier_files = self.files_told_to(earlier).await?;
         if settings.origin == Origin::Agent {
             let Settings { conversation, .. } = journal.settings(earlier).await?;
             let window = self.models.backend(agent_id, None).profile().context_window;
@@ -143,7 +145,7 @@ fn outputs_of(earlier: &RunState) -> Vec<Section> {
         Some(Section::new(format!("earlier run, task {}", task.spec.id), plain(task.output()?)))
     });
     let answer = earlier.answer.as_deref().unwrap_or("(none)");
-    let whole = format!("Its goal: {}\nIts answer: {answer}", earlier.goal);
+    let whole = format!("{}Its answer: {answer}", goal_line(&earlier.goal));
     outputs.chain([Section::new("earlier run", whole)]).collect()
 }
 

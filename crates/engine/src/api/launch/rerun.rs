@@ -71,6 +71,7 @@ impl Engine {
         let reuse = self.gather_for_rerun(&mut settings, (&state, earlier)).await?;
         let goal = plan.as_ref().map_or(&state.goal, |plan| &plan.goal).clone();
         let mut doubts = Vec::new();
+        let warnings = Vec::from_iter(self.withhold_denied(&mut settings));
         if let (Some(kept), Some(files)) = (&plan, &settings.planned_files) {
             let toolbox = self.scratch(settings.options.clone())?.toolbox;
             let now = plan::all_files(&toolbox, &reuse.inheritance.overlay()).await;
@@ -91,7 +92,7 @@ impl Engine {
             goal,
             plan,
             reuse: Some(reuse),
-            warnings: Vec::new(),
+            warnings,
             doubts,
         };
         self.read_agents_md(&mut draft).await?;

@@ -1,18 +1,19 @@
 //! Deleting stored runs, and finding those that hold a text.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fs, io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use jiff::Timestamp;
+use serde::Serialize;
 use taskloom_folder::Backups;
 use taskloom_memory::Memory;
-use taskloom_protocol::{RunId, RunStatus, RunSummary};
+use taskloom_protocol::{Message, RunId, RunStatus, RunSummary};
 
-use crate::{Error, ErrorKind, Runs};
+use crate::{Error, ErrorKind, Runs, settings::Settings, told::Told};
 
 /// Where a run leaves something outside the journal.
 #[derive(Clone)]
@@ -21,11 +22,22 @@ pub(crate) struct Traces {
     pub memory: Memory,
 }
 
+/// What came of deleting runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The runs that are gone.
+    pub removed: Vec<RunId>,
+    /// The kept runs that took something from those, such as a reply, a chat's turn or a memory.
+    /// They need it to be shown and resumed, so it goes only with them.
+    pub holders: Vec<RunId>,
+}
+
 impl Runs {
     /// Deletes the runs that began more than `older_than` ago and are not among the newest `keep`,
     /// and names them. Runs that are under way or wait for a person stay, and so does what
     /// the memory has learned.
-    pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<Vec<RunId>, Error> {
+    pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<Pruned, Error> {
         let cutoff = Timestamp::now()
             .as_millisecond()
             .saturating_sub_unsigned(older_than.as_millis().try_into().unwrap_or(u64::MAX));
@@ -34,12 +46,12 @@ impl Runs {
             run.started_ms <= cutoff
                 && !matches!(run.status, RunStatus::Running | RunStatus::Paused)
         });
-        self.remove(old.collect()).await
+        self.remove(old.collect(), &BTreeSet::new()).await
     }
 
     /// Deletes these runs, with what the memory learned from them, and leaves nothing of them in the
-    /// home folder. If one is under way, none is deleted.
-    pub async fn delete(&self, runs: &[RunId]) -> Result<Vec<RunId>, Error> {
+    /// home folder but what the [holders](Pruned::holders) have. If one is under way, none is deleted.
+    pub async fn delete(&self, runs: &[RunId]) -> Result<Pruned, Error> {
         for run in runs {
             if self.status(run).await? == RunStatus::Running {
                 return Err(Error::new(
@@ -48,23 +60,27 @@ impl Runs {
                 ));
             }
         }
-        self.traces.memory.forget_runs(runs).await?;
+        let forgotten = self.traces.memory.forget_runs(runs).await?;
         let mut stored = self.list(u32::MAX).await?;
         stored.retain(|run| runs.contains(&run.run_id));
-        self.remove(stored).await
+        self.remove(stored, &forgotten).await
     }
 
-    async fn remove(&self, mut runs: Vec<RunSummary>) -> Result<Vec<RunId>, Error> {
+    async fn remove(
+        &self,
+        mut runs: Vec<RunSummary>,
+        forgotten: &BTreeSet<String>,
+    ) -> Result<Pruned, Error> {
         self.traces.memory.outlive_runs().await?;
         let removed =
             self.journal.remove(runs.iter().map(|run| run.run_id.clone()).collect()).await?;
         if removed.is_empty() {
-            return Ok(removed);
+            return Ok(Pruned::default());
         }
         let is_removed = HashSet::<_>::from_iter(&removed);
         runs.retain(|run| is_removed.contains(&run.run_id));
-        let home = self.traces.home.clone();
-        let cleared = tokio::task::spawn_blocking(move || clear_home(&home, &runs)).await;
+        let (home, gone) = (self.traces.home.clone(), runs.clone());
+        let cleared = tokio::task::spawn_blocking(move || clear_home(&home, &gone)).await;
         self.journal.rewrite().await?;
         cleared.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
             let home = self.traces.home.display();
@@ -73,7 +89,42 @@ impl Runs {
                 format!("the runs are deleted, but not all their files in {home}: {error}"),
             )
         })?;
-        Ok(removed)
+        Ok(Pruned { removed, holders: self.holders_of(&runs, forgotten).await? })
+    }
+
+    /// The runs that took something from the `removed` ones, or were told a `forgotten` memory, and
+    /// those that took from them in turn.
+    async fn holders_of(
+        &self,
+        removed: &[RunSummary],
+        forgotten: &BTreeSet<String>,
+    ) -> Result<Vec<RunId>, Error> {
+        let mut givers: HashSet<_> = removed.iter().map(|run| run.run_id.clone()).collect();
+        let mut goals: HashSet<_> = removed.iter().map(|run| run.goal.clone()).collect();
+        let mut holders = Vec::new();
+        for RunSummary { run_id, goal, .. } in self.list(u32::MAX).await?.into_iter().rev() {
+            let holds = async {
+                let settings: Settings = self.journal.settings(&run_id).await?;
+                let mut sources = settings.sources.iter().chain(&settings.first_run);
+                let is_turn = |it: &Message| matches!(it, Message::User(it) if goals.contains(it));
+                let holds = sources.any(|source| givers.contains(source))
+                    || settings.conversation.iter().any(is_turn)
+                    || goals.iter().any(|goal| settings.follows_run_for(goal))
+                    || !forgotten.is_empty()
+                        && !Told::to(&self.journal, &run_id).await?.memories.is_disjoint(forgotten);
+                Ok::<_, Error>(holds)
+            };
+            match holds.await {
+                Ok(true) => {
+                    givers.insert(run_id.clone());
+                    goals.insert(goal);
+                    holders.push(run_id);
+                }
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(holders)
     }
 
     /// The runs that hold these words in a row, in any letter case, newest first. It reads them all.

@@ -2,7 +2,7 @@
 
 mod answers;
 pub(crate) mod changes;
-mod deletion;
+pub(crate) mod deletion;
 mod last;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};

@@ -1,6 +1,6 @@
 //! A run's dealings with long-term memory. None of them can fail the run.
 
-mod origins;
+pub(crate) mod origins;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use taskloom_agent::{Backend, Brief, RECALLED, Section, Stop};
 use taskloom_journal::{Journal, RecordKind, Tape};
-use taskloom_memory::{Finished, MemoryError, Provenance, RunMemory, Summarizer};
+use taskloom_memory::{Finished, MemoryError, Provenance, Recalled, RunMemory, Summarizer};
 use taskloom_protocol::{
     Role, RunState, TaskId, TaskState,
     text::{excerpt, plain, prefix_within},
@@ -37,20 +37,17 @@ pub(crate) async fn recall(
 ) -> Result<Vec<Section>, Stop> {
     let memory = context.memory_to_search(tape);
     let tokens = RECALL_TOKENS.min(backend.profile().context_window / 16);
-    let recalled = async |memory: &RunMemory| match context.agents.cache.recalled() {
-        Some(earlier) => {
-            let mut sections = earlier.to_vec();
-            for section in &mut sections {
-                section.text = memory.still_sound(&section.text).await?;
+    let recalled = async |memory: &RunMemory| {
+        let Recalled { text, ids } = match context.agents.cache.recalled() {
+            Some([]) => Recalled::default(),
+            // Version 0.1.1 did not record which entries it told.
+            Some([Section { text, memories, .. }]) if !memories.is_empty() => {
+                memory.still_sound(&Recalled { text: text.clone(), ids: memories.clone() }).await?
             }
-            sections.retain(|section| !section.text.is_empty());
-            Ok(sections)
-        }
-        None => {
-            let section =
-                |text| Section::new("memory of earlier runs, which may be out of date", text);
-            Ok(Vec::from_iter(memory.recall(query, tokens).await?.map(section)))
-        }
+            _ => memory.recall(query, tokens).await?,
+        };
+        let section = Section::new("memory of earlier runs, which may be out of date", text);
+        Ok(Vec::from_iter((!ids.is_empty()).then_some(Section { memories: ids, ..section })))
     };
     let mut sections = once(tape, RECALLED, memory.map(recalled)).await?;
     sections.extend(once(tape, "notes", memory.map(|memory| notes(memory, tape, tokens))).await?);

@@ -7,7 +7,6 @@ use std::{
 
 use serde_json::Value;
 use taskloom_agent::CallRecord;
-use taskloom_folder::Trace;
 use taskloom_journal::{Journal, JournalError, Log, Record, RecordKind};
 use taskloom_memory::{Origin, digest_of};
 use taskloom_protocol::{Digest, RunState, TaskId};
@@ -29,19 +28,15 @@ pub(crate) async fn of_tasks(
 ) -> Result<HashMap<TaskId, Origin>, JournalError> {
     let mut by_task = HashMap::<TaskId, Reads>::new();
     let take = |record: Record| {
-        let CallRecord { tool, arguments, output, .. } = record.decode()?;
-        let Trace { seen, .. } = output.trace;
-        let browses = BROWSING_TOOLS.contains(&tool.as_str());
+        let call: CallRecord = record.decode()?;
+        let seen = &call.output.trace.seen;
+        let browses = BROWSING_TOOLS.contains(&call.tool.as_str());
         let Some(task) = record.tape.task().filter(|_| browses || !seen.is_empty()) else {
             return Ok(());
         };
         let reads = by_task.entry(task.clone()).or_default();
-        reads.extend(seen.into_iter().map(|(path, digest)| (path, Some(digest))));
-        let names = match tool.as_str() {
-            RUN_COMMAND => names_in_command(&arguments, &output.text),
-            _ => output.passages.into_iter().map(|passage| passage.file).collect(),
-        };
-        for name in names.into_iter().filter(|name| is_inside(name)).take(MOST_NAMES) {
+        reads.extend(seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone()))));
+        for name in files_read_by(&call).take(MOST_NAMES) {
             reads.entry(name).or_default();
         }
         Ok(())
@@ -68,6 +63,18 @@ pub(crate) async fn of_tasks(
     Ok(tokio::task::spawn_blocking(digest).await.unwrap_or_default())
 }
 
+/// The files of the working folder that a call's result may come from. Some may be named twice.
+pub(crate) fn files_read_by(call: &CallRecord) -> impl Iterator<Item = String> {
+    let CallRecord { tool, arguments, output, .. } = call;
+    let opened = match &output.trace.opened {
+        Some(opened) => opened.clone(),
+        None if tool == RUN_COMMAND => names_in_command(arguments, &output.text),
+        None => BTreeSet::new(),
+    };
+    let cited = output.passages.iter().map(|passage| &passage.file).filter(|it| is_inside(it));
+    opened.into_iter().chain(cited.chain(output.trace.seen.keys()).cloned())
+}
+
 /// A file that the run made is a result and no source. One that it edited counts as it was left.
 fn with_outputs_settled(
     mut by_task: HashMap<TaskId, Reads>,
@@ -86,7 +93,7 @@ fn with_outputs_settled(
     by_task
 }
 
-/// Nothing records what a command read, so this guesses: each of its words may be a file's name, and
+/// Guesses what a command read that was not supervised: each of its words may be a file's name, and
 /// so may the start of a line that it printed, as with `grep -r`.
 fn names_in_command(arguments: &str, output: &str) -> BTreeSet<String> {
     let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();

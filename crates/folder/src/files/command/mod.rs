@@ -6,7 +6,7 @@ mod overlay;
 mod record;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -79,7 +79,8 @@ pub struct CommandView {
 impl CommandView {
     /// The view of a command that is about to start.
     pub fn begin(files: &Arc<Files>, options: WorkspaceOptions) -> Result<Self, ToolError> {
-        let workspace = Workspace::begin(Arc::clone(files), options, Arc::default())?;
+        let mut workspace = Workspace::begin(Arc::clone(files), options, Arc::default())?;
+        workspace.trace.opened = Some(BTreeSet::new());
         let pending = workspace.pending()?;
         workspace.shared.revealed.lock().commands += 1;
         Ok(Self {
@@ -119,12 +120,16 @@ impl CommandView {
                 self.look(path)?;
                 self.keep_out_of_keys(path)?;
                 self.read.extend(self.workspace.folder.disk.name_of(path));
+                self.note_opened(path);
             }
             Operation::Write { path, creates, truncates } => {
                 if !creates {
                     self.look(path)?;
                 }
                 self.keep_out_of_keys(path)?;
+                if !truncates {
+                    self.note_opened(path);
+                }
                 self.touch_other_name(path)?;
                 if let Some(name) = self.change(path, Some(Fate::Overwritten))? {
                     self.lose(&name, Fate::Overwritten, *truncates)?;
@@ -161,6 +166,13 @@ impl CommandView {
         }
         self.touch(if is_folder { folder_path(&name) } else { name.clone() })?;
         Ok(Some(name))
+    }
+
+    /// Notes that the command's output may come from the file that `path` leads to.
+    fn note_opened(&mut self, path: &Path) {
+        let Workspace { folder, trace, .. } = &mut self.workspace;
+        let name = folder.disk.locate(path).filter(|_| path.is_file());
+        trace.opened.get_or_insert_default().extend(name);
     }
 
     /// The mounts hide the key files, but for one that a person has saved since the command began.
