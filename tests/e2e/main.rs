@@ -10,6 +10,7 @@ mod commands;
 mod completed;
 mod context;
 mod crashes;
+mod denying;
 mod docs;
 mod documents;
 mod eval;

@@ -38,7 +38,7 @@ pub struct McpClient {
 }
 
 fn spawn(project: &Project) -> Process {
-    let mut command = project.command(&["mcp", "--no-memory", "--tools", "write"]);
+    let mut command = project.command(&["mcp", "--no-memory", "--tools", "read,write"]);
     Process::spawn(command.stdin(Stdio::piped()))
 }
 

@@ -156,9 +156,11 @@ async fn a_service_heeds_a_config_that_changes_under_it() {
     server.until(&server.submit(tasks()).await, "completed").await;
 
     project.configure(DENY);
-    server.until(&server.submit(tasks()).await, "completed").await;
+    server.submit(tasks()).await;
 
-    assert_eq!((model.matching(executor("go").tool_results(1)).len(), times_told(&model)), (2, 1));
+    let requests = model.wait_for_count(2, executor("go").tool_results(1)).await;
+    assert!(requests[0].contains("SALARY") && requests[1].contains("off limits"));
+    assert_eq!(times_told(&model), 1);
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! `diff` and `undo`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 use serde_json::json;
 use taskloom_protocol::Comparison;
@@ -54,7 +56,7 @@ impl Diff {
 pub struct Undo {
     #[command(flatten)]
     target: RunArg,
-    /// Also take back what only changed while a program ran, which may be your own work
+    /// Also take back what only changed while a program ran, and copies of files that have gone
     #[arg(long)]
     force: bool,
 }
@@ -81,11 +83,14 @@ impl Undo {
         }
         for file in &files {
             if let Some(reason) = &file.refused {
-                output::note(format_args!("Left {} alone: {reason}", file.path));
+                let before =
+                    |copy: &PathBuf| format!("; what it held before is in {}", copy.display());
+                let before = file.copy.as_ref().map(before).unwrap_or_default();
+                output::note(format_args!("Left {} alone: {reason}{before}", file.path));
             }
         }
         if files.iter().any(|file| file.needs_force) {
-            output::note("If they are not your own work, `undo --force` takes them back too.");
+            output::note("If you do not need them, `undo --force` takes them back too.");
         }
         Ok(Exit::success_if(files.iter().all(|file| file.refused.is_none())))
     }

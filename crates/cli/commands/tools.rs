@@ -51,8 +51,9 @@ impl Tools {
         };
         let arguments = input::text_or_stdin(arguments)?;
         interruptible(async {
-            let CallResult { ok, text, doubts, .. } =
+            let CallResult { ok, text, doubts, notes, .. } =
                 engine.call_tool(&name, &arguments, options).await?;
+            notes.iter().for_each(output::note);
             if global.json {
                 output::json(&json!({"ok": ok, "result": text, "doubts": doubts}))?;
             } else {

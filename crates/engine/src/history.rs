@@ -1,19 +1,26 @@
 //! What the other runs in a folder wrote there. The journal is read only when a call is about to
-//! replace a file, and only as far back as it takes to know that file.
+//! change a file, and only as far back as it takes to know that file.
+
+mod pruned;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::UNIX_EPOCH,
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use taskloom_agent::{History, Origin, WorkSet};
 use taskloom_folder::{Backups, Content, FileChange};
 use taskloom_journal::{Journal, JournalError};
-use taskloom_protocol::{Digest, RunId};
+use taskloom_protocol::{Digest, RunId, RunState, RunSummary};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
+use self::pruned::PrunedOutputs;
+pub(crate) use self::pruned::remember_outputs;
 use crate::settings::Settings;
 
 /// The history of one run's folder.
@@ -22,14 +29,21 @@ pub(crate) struct FolderHistory {
     home: PathBuf,
     workdir: PathBuf,
     run: RunId,
+    /// A file that has changed since may be the work of a call that is under way.
+    begun_ms: i64,
     known: Mutex<Known>,
+    pruned: PrunedOutputs,
 }
 
 #[derive(Default)]
 struct Known {
     /// The runs that have not been read, oldest first. None before they are listed.
-    unread: Option<Vec<RunId>>,
+    unread: Option<Vec<RunSummary>>,
     files: HashMap<String, FileHistory>,
+    /// The folders that runs have made or put new files in, each with when the first of them began.
+    output_folders: HashMap<PathBuf, i64>,
+    /// The contents that runs have removed or moved.
+    removed: HashSet<Digest>,
 }
 
 #[derive(Default)]
@@ -44,85 +58,143 @@ struct FileHistory {
 
 impl FolderHistory {
     pub(crate) fn new(journal: &Journal, home: &Path, workdir: PathBuf, run: &RunId) -> Self {
-        let (journal, home, run) = (journal.clone(), home.to_owned(), run.clone());
-        Self { journal, home, workdir, run, known: Mutex::default() }
+        Self {
+            journal: journal.clone(),
+            home: home.to_owned(),
+            workdir,
+            run: run.clone(),
+            begun_ms: Timestamp::now().as_millisecond(),
+            known: Mutex::default(),
+            pruned: PrunedOutputs::of(home),
+        }
     }
 
-    /// Reads runs until the file's history `is_enough`, and gives what `conclude` makes of it.
+    /// Reads runs until the file's history `is_enough`, and gives what `conclude` makes of it all.
     async fn search<T>(
         &self,
         path: &str,
         is_enough: impl Fn(&FileHistory) -> bool,
-        conclude: impl FnOnce(Option<&FileHistory>) -> T,
+        conclude: impl FnOnce(&Known) -> T,
     ) -> Result<T, JournalError> {
         let known = &mut *self.known.lock().await;
         if known.unread.is_none() {
-            let runs = self.journal.runs(u32::MAX).await?.into_iter().rev().map(|run| run.run_id);
-            known.unread = Some(runs.filter(|run| *run != self.run).collect());
+            let runs = self.journal.runs(u32::MAX).await?.into_iter().rev();
+            known.unread = Some(runs.filter(|run| run.run_id != self.run).collect());
         }
         while !known.files.get(path).is_some_and(&is_enough)
             && let Some(run) = known.unread.as_mut().and_then(Vec::pop)
         {
-            match self.read(&run, &mut known.files).await {
+            match self.read(&run, known).await {
                 Ok(()) | Err(JournalError::NoSuchRun(_)) => {}
                 Err(error) => return Err(error),
             }
         }
-        Ok(conclude(known.files.get(path)))
+        Ok(conclude(known))
     }
 
     /// Takes in a run that is older than all so far.
-    async fn read(
-        &self,
-        run: &RunId,
-        files: &mut HashMap<String, FileHistory>,
-    ) -> Result<(), JournalError> {
-        let folder = self.journal.settings::<Settings>(run).await?.options.folder();
+    async fn read(&self, run: &RunSummary, known: &mut Known) -> Result<(), JournalError> {
+        let Settings { options, folder_id: id, .. } = self.journal.settings(&run.run_id).await?;
+        let renamed = self.workdir.ancestors().find(|it| id.is_some() && folder_id(it) == id);
+        let folder = renamed.map_or_else(|| options.folder(), Path::to_owned);
         // The same files have other names in a run that works in a folder above or below.
-        let name_here = |path: &str| {
-            Some(folder.join(path).strip_prefix(&self.workdir).ok()?.to_str()?.to_owned())
-        };
+        let name_here =
+            |path: &Path| Some(path.strip_prefix(&self.workdir).ok()?.to_str()?.to_owned());
         if !folder.starts_with(&self.workdir) && !self.workdir.starts_with(&folder) {
             return Ok(());
         }
-        let state = self.journal.state_without_outputs(run).await?;
+        let state = self.journal.state_without_outputs(&run.run_id).await?;
         let work = Arc::new(WorkSet::done_in(&state));
-        let content = |version: &Option<String>| version.as_deref().map(Content::of_version);
-        let recorded = state
-            .writes
-            .iter()
-            .map(|(_, it)| FileChange::new(&it.path, content(&it.before), content(&it.after)));
-        let interrupted = interrupted_changes(&self.home, run, &folder).await;
-        let interrupted = interrupted.into_iter().filter(|change| change.is_certain);
-        for FileChange { path, before, after, .. } in recorded.chain(interrupted).rev() {
-            let Some((name, after)) = name_here(&path).zip(after) else { continue };
-            let file = files.entry(name).or_default();
-            file.written.entry(after.digest().clone()).or_insert_with(|| Arc::clone(&work));
-            file.was_created |= before.is_none();
-            file.original = before.map(|content| content.digest().clone());
+        for change in writes_of(&state, &self.home, &folder).await.into_iter().rev() {
+            let path = folder.join(&change.path);
+            let before = change.before.as_ref().map(|content| content.digest().clone());
+            let Some(after) = &change.after else {
+                known.removed.extend(before);
+                continue;
+            };
+            let holder = if change.is_folder() { Some(&*path) } else { path.parent() };
+            let holder = holder.filter(|it| before.is_none() && **it != folder);
+            known.output_folders.extend(holder.map(|it| (it.to_owned(), run.started_ms)));
+            if change.is_folder() {
+                continue;
+            }
+            // A person may have moved the file, and left a link to it. A call then meets it there.
+            let is_own_link = |name: &String| {
+                let link = path.read_link().map(|it| Content::link_to(it.to_string_lossy().into()));
+                let file = known.files.get(name);
+                link.is_ok_and(|link| {
+                    link == *after || file.is_some_and(|it| it.written.contains_key(link.digest()))
+                })
+            };
+            let name = name_here(&path);
+            let real = path.canonicalize().ok().filter(|_| !name.as_ref().is_some_and(is_own_link));
+            for name in name.into_iter().chain(real.as_deref().and_then(name_here)) {
+                let file = known.files.entry(name).or_default();
+                file.written.entry(after.digest().clone()).or_insert_with(|| Arc::clone(&work));
+                file.was_created |= before.is_none();
+                file.original.clone_from(&before);
+            }
         }
         Ok(())
+    }
+
+    fn origin_in(&self, known: &Known, name: &str, content: &Digest) -> Origin {
+        let (file, path) = (known.files.get(name), self.workdir.join(name));
+        if let Some(work) = file.and_then(|file| file.written.get(content)) {
+            return Origin::Run(Arc::clone(work));
+        }
+        match (self.pruned.has_written(&path, content), file) {
+            (Some(true), _) => Origin::Input,
+            (Some(false), _) => Origin::Edit,
+            (None, Some(file)) if file.original.as_ref() != Some(content) => Origin::Edit,
+            (None, None) if !known.removed.contains(content) && self.is_addition(known, &path) => {
+                Origin::Addition
+            }
+            (None, _) => Origin::Input,
+        }
+    }
+
+    fn is_addition(&self, known: &Known, path: &Path) -> bool {
+        let Ok(file) = path.symlink_metadata() else { return false };
+        let saved_ms = file.ctime().saturating_mul(1000) + file.ctime_nsec() / 1_000_000;
+        let folders = path.ancestors().take_while(|folder| *folder != self.workdir);
+        let mut since = folders.filter_map(|folder| known.output_folders.get(folder));
+        since.any(|&since| since < saved_ms && saved_ms <= self.begun_ms)
     }
 }
 
 #[async_trait]
 impl History for FolderHistory {
     async fn origin_of(&self, path: &str, content: &Digest) -> Origin {
-        let origin = |file: Option<&FileHistory>| match file.map(|it| (it.written.get(content), it))
-        {
-            Some((Some(work), _)) => Origin::Run(Arc::clone(work)),
-            Some((None, file)) if file.original.as_ref() != Some(content) => Origin::Edit,
-            _ => Origin::Input,
-        };
-        let found = self.search(path, |file| file.written.contains_key(content), origin).await;
+        let is_enough = |file: &FileHistory| file.written.contains_key(content);
+        let found = self.search(path, is_enough, |known| self.origin_in(known, path, content));
         // If the journal cannot tell, a person must.
-        found.unwrap_or(Origin::Edit)
+        found.await.unwrap_or(Origin::Edit)
     }
 
     async fn has_created(&self, path: &str) -> bool {
         let was_created = |file: &FileHistory| file.was_created;
-        self.search(path, was_created, |file| file.is_some_and(was_created)).await.unwrap_or(false)
+        let conclude = |known: &Known| known.files.get(path).is_some_and(was_created);
+        self.search(path, was_created, conclude).await.unwrap_or(false)
     }
+}
+
+/// What stays the same when a folder is renamed. An inode's number alone is soon used again.
+pub(crate) fn folder_id(folder: &Path) -> Option<String> {
+    let metadata = folder.metadata().ok()?;
+    let born = metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some(format!("{}-{}", metadata.ino(), born.as_nanos()))
+}
+
+/// The changes that a run in `folder` is known to have made, in order and without their bytes.
+async fn writes_of(state: &RunState, home: &Path, folder: &Path) -> Vec<FileChange> {
+    let content = |version: &Option<String>| version.as_deref().map(Content::of_version);
+    let interrupted = interrupted_changes(home, &state.run_id, folder).await;
+    let recorded = state.writes.iter();
+    recorded
+        .map(|(_, it)| FileChange::new(&it.path, content(&it.before), content(&it.after)))
+        .chain(interrupted.into_iter().filter(|change| change.is_certain))
+        .collect()
 }
 
 /// What those calls of `run` changed that were interrupted before the journal had it.

@@ -1,7 +1,7 @@
 //! Which files and memories a run's conversations hold. A file that is denied today must not reach
 //! a model through them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use taskloom_agent::{CallRecord, Section};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind};
@@ -42,23 +42,27 @@ impl Told {
 
 impl Engine {
     /// The files whose text `run` may hold, at first hand or through memory or an earlier run.
-    pub(crate) async fn files_told_to(&self, run: &RunId) -> Result<BTreeSet<String>, Error> {
+    pub(crate) async fn files_told_to(&self, run: &RunId) -> Result<BTreeSet<PathBuf>, Error> {
         let journal = &self.runs.journal;
         let settings: Settings = journal.settings(run).await?;
-        let Told { mut files, memories } = Told::to(journal, run).await?;
+        let Told { files, memories } = Told::to(journal, run).await?;
+        let folder = settings.options.folder();
+        let own = files.into_iter().chain(settings.agents_md.map(|_| AGENTS_MD.to_owned()));
+        let mut files = BTreeSet::from_iter(own.map(|name| folder.join(name)));
         if let Some(memory) = self.memory_for(&settings.options) {
             files.extend(memory.files_behind(&memories).await?);
         }
-        files.extend(settings.agents_md.map(|_| AGENTS_MD.to_owned()));
         // A name that was only guessed from a command may be of a file that it could not open.
-        let was_denied = settings.config.file.tools.files.deny_rule();
+        let was_denied = settings.config.file.tools.files.deny_rule(&folder);
         files.retain(|file| !was_denied(file));
         Ok(&files | &settings.earlier_files)
     }
 
     /// A run goes on with its conversations as they are, so it cannot if they hold what is denied.
     pub(crate) async fn refuse_if_told_of_denied(&self, run: &RunId) -> Result<(), Error> {
-        let Some(file) = self.first_denied(&self.files_told_to(run).await?) else { return Ok(()) };
+        let settings: Settings = self.runs.journal.settings(run).await?;
+        let files = self.files_told_to(run).await?;
+        let Some(file) = self.first_denied(&files, &settings) else { return Ok(()) };
         Err(Error::invalid(format!(
             "run {run} has read {file}, which is denied now. `taskloom rerun {run}` finishes the \
              work without that file, and keeps what did not depend on it"
@@ -68,7 +72,7 @@ impl Engine {
     /// Takes out what a new run was to be told of an earlier one, if that rests on a denied file.
     /// Gives the warning that says so.
     pub(crate) fn withhold_denied(&self, settings: &mut Settings) -> Option<String> {
-        let file = self.first_denied(&settings.earlier_files)?;
+        let file = self.first_denied(&settings.earlier_files, settings)?;
         settings.earlier_files.clear();
         settings.earlier_outputs.clear();
         settings.conversation.clear();
@@ -77,8 +81,10 @@ impl Engine {
         ))
     }
 
-    fn first_denied(&self, files: &BTreeSet<String>) -> Option<String> {
-        let is_denied = self.config.file.tools.files.deny_rule();
-        files.iter().find(|file| is_denied(file)).cloned()
+    fn first_denied(&self, files: &BTreeSet<PathBuf>, settings: &Settings) -> Option<String> {
+        let folder = files.first().map(|_| settings.options.folder())?;
+        let is_denied = self.config.file.tools.files.deny_rule(&folder);
+        let file = files.iter().find(|file| is_denied(file))?;
+        Some(file.strip_prefix(&folder).unwrap_or(file).display().to_string())
     }
 }

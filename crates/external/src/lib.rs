@@ -4,6 +4,7 @@
 
 mod capture;
 mod definition;
+mod keys;
 mod launch;
 mod manifest;
 mod mcp;
@@ -26,6 +27,7 @@ use taskloom_tool::{Group, Tool, ToolError, ToolboxError};
 #[cfg(feature = "mcp")]
 pub use self::mcp::mended_lines;
 pub use self::{
+    keys::{passed_keys, stored_keys},
     launch::expand_config_dir,
     mcp::{ClientFiles, McpConfig},
     program::ProgramConfig,
@@ -51,6 +53,7 @@ pub fn shell_groups(
         skills,
         is_supervised,
         empty_file: Default::default(),
+        histories: Default::default(),
     });
     let git = files.surroundings.workdir.join(".git").exists().then(|| {
         let group = Group::new("git", "Commit files to the working folder's git repository");

@@ -1,49 +1,20 @@
-//! Shows what tools changed, and takes it back without ever losing a later edit.
+//! Shows what tools changed, file by file.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::{Path, PathBuf},
+    collections::{BTreeMap, HashMap},
     time::Duration,
 };
 
-use serde::Serialize;
 use similar::TextDiff;
 
-pub use crate::files::recover;
-use crate::{
-    Backups, Content, FileChange, FolderError,
-    files::{Applied, Applier, Disk, WRITE_LOCK, is_generated},
+use crate::{Content, FileChange};
+pub use crate::{
+    files::recover,
+    undo::{Extent, Sources, Undone, undo},
 };
 
 /// The preview of a write that would leave its file as it is.
 pub const NO_CHANGE: &str = "The file already holds this, so nothing would change.";
-
-const MAY_BE_A_PERSONS: &str = "it changed while a program ran, so it may be a person's work";
-
-/// What [`undo`] did with one file.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
-#[non_exhaustive]
-pub struct Undone {
-    /// The file.
-    pub path: String,
-    /// Why it was left alone; none if it is as it was before the changes.
-    pub refused: Option<String>,
-    /// Whether it was left alone only because it may be a person's work.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub needs_force: bool,
-    /// Where what it held is kept, if that may have been a person's work.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub copy: Option<PathBuf>,
-}
-
-/// Which changes [`undo`] takes back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// Those that the run is known to have made, and those whose reversal removes nothing.
-    Certain,
-    /// Also those that only happened while one of its calls ran.
-    All,
-}
 
 /// A unified diff of each file's net change, or a sentence where the file is not text. A file that
 /// something else changed in between is shown change by change, so that the other's work is not
@@ -66,87 +37,6 @@ pub fn net(changes: &[FileChange]) -> Vec<FileChange> {
         None => changes.into_iter().cloned().collect(),
     };
     by_file(changes).into_values().flat_map(of_file).collect()
-}
-
-/// Puts each file back, unless something else has changed it. Undoing twice is harmless.
-pub fn undo(
-    workdir: &Path,
-    changes: &[FileChange],
-    backups: &Backups,
-    extent: Extent,
-) -> Result<Vec<Undone>, FolderError> {
-    let disk = Disk::open(workdir)?;
-    let _lock = WRITE_LOCK.lock();
-    let mut undone = BTreeMap::new();
-    let mut note = |path: &str, refused: Option<&str>, copy| {
-        let needs_force = refused == Some(MAY_BE_A_PERSONS);
-        let file = Undone {
-            path: path.to_owned(),
-            refused: refused.map(str::to_owned),
-            needs_force,
-            copy,
-        };
-        undone.insert(path.to_owned(), file);
-    };
-    let mut reversals = Vec::new();
-    for (path, changes) in by_file(changes) {
-        match chain(&changes) {
-            Some(FileChange { before: None, after: None, .. }) => {}
-            Some(change) => reversals.push(change.reversed()),
-            None => {
-                note(path, Some("something else changed it between two of the run's changes"), None)
-            }
-        }
-    }
-    let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
-    let is_risky = |it: &FileChange| {
-        !it.is_certain && !it.is_folder() && it.before.is_some() && !moved.contains(&it.path)
-    };
-    let is_withheld = |it: &mut FileChange| {
-        let holds_it = |now: Option<Content>| same_bytes(now.as_ref(), it.before.as_ref());
-        extent == Extent::Certain
-            && is_risky(it)
-            && disk.look(&it.path).is_ok_and(|now| holds_it(now.content))
-    };
-    for reversal in reversals.extract_if(.., is_withheld) {
-        note(&reversal.path, Some(MAY_BE_A_PERSONS), None);
-    }
-    let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
-    move_generated_folders(&disk, &reversals);
-    for (reversal, outcome) in reversals.iter().zip(outcomes) {
-        let gone = reversal.before.as_ref().filter(|_| is_risky(reversal));
-        match outcome {
-            Applied::Refused(reason) => note(&reversal.path, Some(&reason), None),
-            _ => note(&reversal.path, None, gone.and_then(|content| backups.find(content))),
-        }
-    }
-    Ok(undone.into_values().filter(|file| !file.path.ends_with('/')).collect())
-}
-
-/// Takes a repository or the like along with the folder that it lies in, since no change records it.
-fn move_generated_folders(disk: &Disk, reversals: &[FileChange]) {
-    let emptied = reversals.iter().filter(|it| it.is_folder() && it.after.is_none());
-    let emptied: HashSet<_> = emptied.map(|change| Path::new(&change.path)).collect();
-    let above = |(from, to): (&'_ FileChange, &'_ FileChange)| {
-        let [from, to] = [from, to].map(|it| Path::new(&it.path).ancestors().skip(1));
-        Vec::from_iter(
-            from.zip(to)
-                .filter(|(from, _)| emptied.contains(from))
-                .map(|(from, to)| (disk.root.join(from), disk.root.join(to))),
-        )
-    };
-    // Inner folders first.
-    for (from, to) in moves(reversals).flat_map(above).collect::<BTreeMap<_, _>>().into_iter().rev()
-    {
-        for entry in from.read_dir().into_iter().flatten().flatten() {
-            let target = to.join(entry.file_name());
-            if is_generated(&entry.path()) && !target.exists() {
-                // What cannot be moved stays whole where it is.
-                _ = std::fs::rename(entry.path(), target);
-            }
-        }
-        _ = std::fs::remove_dir(from);
-    }
 }
 
 /// The files that went from one path to another, each as its deletion and its creation.
@@ -214,7 +104,7 @@ pub(crate) fn by_file(changes: &[FileChange]) -> BTreeMap<&str, Vec<&FileChange>
 
 /// A file's changes as one, if they form one chain. Concurrent tasks may record their writes in
 /// another order than they made them, so links are matched by content and not by position.
-fn chain(changes: &[&FileChange]) -> Option<FileChange> {
+pub(crate) fn chain(changes: &[&FileChange]) -> Option<FileChange> {
     let first = changes.first()?;
     let mut starts: Vec<_> = changes.iter().map(|change| &change.before).collect();
     let mut ends = Vec::new();

@@ -68,7 +68,7 @@ impl Content {
     }
 
     /// The content of a symbolic link.
-    pub(crate) fn link_to(target: String) -> Self {
+    pub fn link_to(target: String) -> Self {
         let (digest, size) = (Digest::of(format!("\0link {target}")), target.len() as u64);
         Self {
             body: Arc::new(Body { digest, size, kept: Kept::Link(target) }),

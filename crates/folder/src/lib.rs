@@ -8,9 +8,11 @@ mod content;
 mod error;
 mod files;
 mod loss;
+mod marks;
 mod overlay;
 mod rerun;
 mod trace;
+mod undo;
 
 pub use backups::Backups;
 pub use config::{FilesConfig, Surroundings};
@@ -22,6 +24,7 @@ pub use files::{
     Workspace, WorkspaceOptions,
 };
 pub use loss::{Guard, Loss, Safeguard};
+pub use marks::Marks;
 pub use overlay::Overlay;
 pub use rerun::{FileLedger, Inheritance, Leftovers};
 pub use trace::{FileChange, Trace};

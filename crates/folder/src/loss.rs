@@ -1,11 +1,11 @@
 //! What a call may not destroy unless a person has agreed to that very loss.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, io, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::Digest;
 
-use crate::{Backups, Content};
+use crate::{Backups, Content, FileChange};
 
 /// Something that a call would cost a person, and that allowing its group does not cover.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +13,13 @@ use crate::{Backups, Content};
 pub enum Loss {
     /// What somebody saved in a file after a run wrote it.
     Edits {
+        /// The file.
+        path: String,
+        /// What it holds.
+        digest: Digest,
+    },
+    /// A file that somebody has put among a run's outputs.
+    Addition {
         /// The file.
         path: String,
         /// What it holds.
@@ -40,16 +47,18 @@ impl Loss {
     /// The file, if it is about one.
     pub fn path(&self) -> Option<&str> {
         match self {
-            Self::Edits { path, .. } | Self::Results { path, .. } => Some(path),
+            Self::Edits { path, .. } | Self::Addition { path, .. } | Self::Results { path, .. } => {
+                Some(path)
+            }
             Self::Undo => None,
         }
     }
 
     fn is_of(&self, name: &str, content: &Content) -> bool {
         match self {
-            Self::Edits { path, digest } | Self::Results { path, digest, .. } => {
-                path == name && digest == content.digest()
-            }
+            Self::Edits { path, digest }
+            | Self::Addition { path, digest }
+            | Self::Results { path, digest, .. } => path == name && digest == content.digest(),
             Self::Undo => false,
         }
     }
@@ -60,6 +69,12 @@ impl fmt::Display for Loss {
         match self {
             Self::Edits { path, .. } => {
                 write!(f, "{path} was edited after a run wrote it. Those edits will be lost.")
+            }
+            Self::Addition { path, .. } => {
+                write!(
+                    f,
+                    "{path} was saved among a run's outputs, and is not one. It will be lost."
+                )
             }
             Self::Results { path, missing, .. } => write!(
                 f,
@@ -99,7 +114,35 @@ pub struct Safeguard {
 impl Safeguard {
     /// The loss that nobody has agreed to, if `content` at `path` were replaced unread.
     pub(crate) fn objection(&self, path: &str, content: &Content) -> Option<Loss> {
-        if self.is_agreed(path, content) { None } else { self.guard.loss_of(path, content) }
+        if self.is_agreed(path, content) {
+            return None;
+        }
+        // A rerun makes its earlier output again, from the edits that went into it.
+        let carried = self.carried_edits(path, content);
+        let carried = carried.filter(|_| !self.guard.is_earlier_output(path, content));
+        carried.or_else(|| self.guard.loss_of(path, content))
+    }
+
+    /// The loss of a person's edits that a run has carried into `content`, unless it is agreed to.
+    pub(crate) fn carried_edits(&self, path: &str, content: &Content) -> Option<Loss> {
+        let is_lost =
+            !self.is_agreed(path, content) && self.backups.edits.contains(content.digest());
+        is_lost.then(|| Loss::of_edits(path, content))
+    }
+
+    /// If `change` moves or revises a file that holds a person's edits, so does what comes of it.
+    pub(crate) fn pass_on_edits(&self, change: &FileChange) -> io::Result<()> {
+        let FileChange { path, before, after, .. } = change;
+        let is_edited = |content: &Content| {
+            content.size() > 0
+                && (self.carried_edits(path, content).is_some()
+                    || matches!(self.objection(path, content), Some(Loss::Edits { .. })))
+        };
+        if !before.as_ref().is_some_and(is_edited) {
+            return Ok(());
+        }
+        let contents = before.iter().chain(after).filter(|content| content.size() > 0);
+        self.backups.edits.add(contents.map(|content| content.digest().clone()))
     }
 
     pub(crate) fn is_agreed(&self, path: &str, content: &Content) -> bool {

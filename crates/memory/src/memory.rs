@@ -1,6 +1,11 @@
 //! The operations that people use. None calls a chat model, supersedes or consolidates.
 
-use std::{collections::BTreeSet, fmt, path::Path, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use taskloom_database::Database;
@@ -149,11 +154,12 @@ impl Memory {
 
     /// The files that those of these entries came from which are still there.
     #[doc(hidden)]
-    pub async fn files_behind(&self, ids: &BTreeSet<String>) -> Result<Vec<String>, MemoryError> {
+    pub async fn files_behind(&self, ids: &BTreeSet<String>) -> Result<Vec<PathBuf>, MemoryError> {
         let mut files = Vec::new();
         for id in ids {
-            let origins = self.entry(id).await?.into_iter().flat_map(|entry| entry.origins);
-            files.extend(origins.flat_map(|origin| origin.files.into_keys()));
+            for origin in self.entry(id).await?.into_iter().flat_map(|entry| entry.origins) {
+                files.extend(origin.files.keys().map(|name| origin.folder.join(name)));
+            }
         }
         Ok(files)
     }

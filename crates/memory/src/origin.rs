@@ -35,8 +35,8 @@ pub(crate) enum Standing {
     Denied,
 }
 
-/// Says whether a path in the working folder is off limits.
-pub(crate) type DenyRule = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+/// Says whether a file is off limits.
+pub(crate) type DenyRule = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// Judges entries. Each file is hashed once, and each entry judged once.
 #[derive(Clone, Default)]
@@ -95,8 +95,9 @@ impl Judge {
         if entry.origins.is_empty() {
             return Standing::Sound;
         }
-        let mut files = entry.origins.iter().flat_map(|origin| origin.files.keys());
-        if self.is_denied.as_ref().is_some_and(|is_denied| files.any(|path| is_denied(path))) {
+        let mut files =
+            entry.origins.iter().flat_map(|it| it.files.keys().map(|path| it.folder.join(path)));
+        if self.is_denied.as_ref().is_some_and(|is_denied| files.any(|path| is_denied(&path))) {
             return Standing::Denied;
         }
         let Known { digests, standings } = &mut *self.known.lock();

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -17,7 +17,7 @@ use taskloom_protocol::{
 use taskloom_tool::Tool;
 
 use crate::{
-    Entry, Kind, Memory, MemoryError, Origin,
+    Entry, Kind, Memory, MemoryError, Origin, blocking, digest_of,
     origin::{Judge, Standing},
     query::Query,
     store::{NewEntry, StoredEntry},
@@ -102,7 +102,7 @@ impl RunMemory {
     pub fn in_folder(
         self,
         folder: PathBuf,
-        is_denied: impl Fn(&str) -> bool + Send + Sync + 'static,
+        is_denied: impl Fn(&Path) -> bool + Send + Sync + 'static,
     ) -> Self {
         Self {
             memory: self.memory.in_folder(&folder),
@@ -187,13 +187,17 @@ impl RunMemory {
     pub(crate) async fn remember(
         &self,
         task: Option<&TaskId>,
-        files: &BTreeMap<String, Digest>,
+        files: BTreeMap<String, Option<Digest>>,
         text: &str,
     ) -> Result<(), MemoryError> {
-        let folder = self.judge.folder().filter(|_| !files.is_empty());
-        let origins = Vec::from_iter(
-            folder.map(|folder| Origin { folder: folder.into(), files: files.clone() }),
-        );
+        let folder = self.judge.folder().filter(|_| !files.is_empty()).map(Path::to_owned);
+        let origin = move |folder: PathBuf| {
+            let files = files.into_iter().filter_map(|(path, digest)| {
+                Some((path.clone(), digest.or_else(|| digest_of(&folder.join(path)))?))
+            });
+            Origin { files: files.collect(), folder }
+        };
+        let origins = blocking(move || Ok(Vec::from_iter(folder.map(origin)))).await?;
         let note = Entry { origins, ..self.note(task, text)? };
         self.memory.insert(vec![NewEntry { noted: true, ..note.into() }]).await?;
         Ok(())

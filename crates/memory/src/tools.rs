@@ -72,7 +72,7 @@ impl Tool for Remember {
         self.0
             .remember(
                 context.task(),
-                context.files_seen(),
+                context.files_read(),
                 arguments["text"].as_str().unwrap_or_default(),
             )
             .await?;

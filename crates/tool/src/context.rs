@@ -24,6 +24,8 @@ pub struct CallContext {
     pub idempotency_key: String,
     /// The files that this task has read or written so far, as it last saw them.
     pub seen: BTreeMap<String, Digest>,
+    /// The files that its commands and searches have drawn on.
+    pub opened: Arc<BTreeSet<String>>,
     /// The files that the call sees otherwise than they are on disk.
     pub overlay: Overlay,
     /// Whether a file tool only works out its changes, and leaves the disk alone.
@@ -79,10 +81,11 @@ pub(crate) struct Notes {
 }
 
 impl ToolContext {
-    /// The digests of the files that the task has read so far.
+    /// The files that the task has read so far, each with its digest if that was noted.
     #[doc(hidden)]
-    pub fn files_seen(&self) -> &BTreeMap<String, Digest> {
-        &self.call.seen
+    pub fn files_read(&self) -> BTreeMap<String, Option<Digest>> {
+        let seen = self.call.seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone())));
+        self.call.opened.iter().map(|path| (path.clone(), None)).chain(seen).collect()
     }
 
     /// The run's working folder.

@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use taskloom_external::{
     ClientFiles, McpConfig, ProgramConfig, SearchConfig, ShellConfig, WebConfig, expand_config_dir,
-    log_in,
+    log_in, passed_keys, stored_keys,
 };
 use taskloom_folder::{FilesConfig, Surroundings};
 use taskloom_tool::{GroupConfig, GroupInfo, ToolError};
@@ -76,6 +76,8 @@ impl ToolsConfig {
         }
         surroundings.secrets.extend(files.secrets);
         surroundings.secrets.extend(self.web.search.as_ref().and_then(SearchConfig::key));
+        surroundings.secrets.extend(stored_keys(&self.tool_dirs, surroundings.home.as_deref()));
+        surroundings.secrets.extend(passed_keys(&config.shell, &config.tools, &config.mcp));
         surroundings.protected.extend(self.mcp_files.iter().cloned());
         (config, files.broken)
     }

@@ -30,12 +30,12 @@ pub fn toolbox(
             .map_err(|cause| FolderError::Workdir { path: surroundings.workdir.clone(), cause })?;
     }
     let (config, mut unusable) = config.with_client_files(&mut surroundings);
-    let mut skills = match surroundings.finds_skills {
-        true => Skills::discover(&surroundings.workdir, std::env::home_dir().as_deref()),
+    let files = Files::new(&config.files, &config.tool_dirs, &Arc::new(surroundings))?;
+    let mut skills = match files.surroundings.finds_skills {
+        true => Skills::discover(&files, std::env::home_dir().as_deref()),
         false => Skills::default(),
     };
     unusable.append(&mut skills.broken);
-    let files = Files::new(&config.files, &config.tool_dirs, &Arc::new(surroundings))?;
     let documents = Arc::new(document_reader(&files));
     let sql = Sql::new(&files, &documents);
 

@@ -61,10 +61,12 @@ async fn a_moved_file_stays_where_it_is_if_its_old_name_is_taken() {
 async fn a_rerun_finds_the_inputs_that_a_later_task_moved_and_no_earlier_output() {
     let model = script().start().await;
     let project = Project::new(&model);
+    let mut save = write("save", "total.txt", "${count}");
+    save["depends_on"] = json!(["count", "sort"]);
     let tasks = json!([
         command("count", "cat *.txt | wc -c; ls; test ! -e total.txt"),
         after("count", command("sort", "mkdir sorted && mv *.txt sorted/")),
-        after("sort", write("save", "total.txt", "${count}")),
+        save,
     ]);
     project.write("a.txt", large('a')).run_plan(tasks, ALLOW).await.exits(0);
 

@@ -1,8 +1,10 @@
 //! Nothing that a person saved is destroyed unless they agreed, and what a tool replaces comes back.
 
 mod commands;
+mod corrections;
 mod outputs;
 mod programs;
+mod undoing;
 
 use serde_json::{Value, json};
 

@@ -29,6 +29,8 @@ pub enum Origin {
     Input,
     /// Somebody saved it after a run wrote it.
     Edit,
+    /// Somebody saved it in a folder that a run had written its outputs to.
+    Addition,
     /// A run wrote it, in which this work was done.
     Run(Arc<WorkSet>),
 }
@@ -110,6 +112,10 @@ impl Guard for TaskGuard {
         let missing = match origin {
             Origin::Run(done) => lacking.intersection(&done.0).count(),
             Origin::Input if !ledger.is_edited(path, content) => lacking.len(),
+            Origin::Addition => {
+                let (path, digest) = (path.to_owned(), content.digest().clone());
+                return Some(Loss::Addition { path, digest });
+            }
             _ => return Some(Loss::of_edits(path, content)),
         };
         let (path, digest) = (path.to_owned(), content.digest().clone());

@@ -49,6 +49,7 @@ pub struct Caller<'a> {
     /// that is the same too.
     pub(crate) cause: Digest,
     seen: BTreeMap<String, Digest>,
+    opened: Arc<BTreeSet<String>>,
     views: Vec<FileView>,
     /// The most tokens of one result that the model gets whole, if a model makes the calls.
     pub result_tokens: Option<u64>,
@@ -96,6 +97,7 @@ impl<'a> Caller<'a> {
             trail,
             cause: cache.recipe.clone(),
             seen: BTreeMap::new(),
+            opened: Arc::default(),
             views: Vec::new(),
             result_tokens: None,
             tables: BTreeMap::new(),
@@ -157,6 +159,9 @@ impl<'a> Caller<'a> {
     /// Goes on from what another caller has shown the same task.
     pub fn take_note_of(&mut self, record: &CallRecord) {
         self.seen.extend(record.output.trace.seen.clone());
+        let cited = record.output.passages.iter().map(|passage| &passage.file);
+        let opened = record.output.trace.opened.iter().flatten();
+        Arc::make_mut(&mut self.opened).extend(opened.chain(cited).cloned());
         self.views.extend(record.output.trace.views.clone());
         self.shown.iter_mut().for_each(|shown| shown.extend(record.output.quotable()));
     }
@@ -240,6 +245,7 @@ impl<'a> Caller<'a> {
             task: tape.task().cloned(),
             idempotency_key: request.identity(),
             seen: self.seen.clone(),
+            opened: Arc::clone(&self.opened),
             overlay: folder.overlay(tape.log()),
             safeguard: is_write.then(|| folder.safeguard(tape, request.identity(), agreed)),
             is_rehearsal: false,

@@ -189,7 +189,7 @@ impl Engine {
         let config = &self.config.file;
         let memory = self.memory_for(options).map(|memory| {
             RunMemory::new(memory, log.run_id().clone(), settings.snapshot)
-                .in_folder(options.folder(), self.config.file.tools.files.deny_rule())
+                .in_folder(options.folder(), config.tools.files.deny_rule(&options.folder()))
         });
         let equipment = Equipment {
             journal: self.runs.journal.clone(),

@@ -11,6 +11,7 @@ use taskloom_protocol::{Plan, Role, RunId, RunState};
 use taskloom_tool::{CallContext, GroupInfo, ToolOutput};
 use tokio::time::timeout;
 
+use super::by_hand;
 use crate::{
     Engine, Error, ErrorKind, RunOptions, agents::catalog::validate, jobs::memory::AgentSummarizer,
     runner::run::Run, settings::Settings,
@@ -26,6 +27,8 @@ pub struct CallResult {
     pub text: String,
     /// Why the result may be wrong or incomplete.
     pub doubts: Vec<Doubt>,
+    /// What the caller should know of their files, such as where a replaced one is kept.
+    pub notes: Vec<String>,
 }
 
 #[doc(hidden)]
@@ -33,6 +36,11 @@ impl Engine {
     /// Finds what would stop any run with these options, such as an unknown tool group.
     pub fn check_options(&self, options: RunOptions) -> Result<(), Error> {
         self.scratch(options).map(drop)
+    }
+
+    /// The run that `name` means to a caller with these options, who knows no other folder's.
+    pub async fn resolve_for(&self, name: &str, options: RunOptions) -> Result<RunId, Error> {
+        self.runs.resolve_in(name, &options.checked()?.folder()).await
     }
 
     /// Refuses to let a caller with these options undo a run that it could not have made.
@@ -85,7 +93,7 @@ impl Engine {
                 toolbox.shutdown().await;
                 let text =
                     ToolOutput::error(format!("no tool `{name}` was found, and {failure}")).text;
-                return Ok(CallResult { ok: false, text, doubts: Vec::new() });
+                return Ok(CallResult { ok: false, text, doubts: Vec::new(), notes: Vec::new() });
             }
             // With every tool in scope, the refusal lists them.
             None => toolbox
@@ -95,17 +103,18 @@ impl Engine {
                 .map(|group| group.name)
                 .collect(),
         };
-        let ToolOutput { text, ok, doubts, .. } =
+        let safeguard = by_hand::safeguard(self.home());
+        let context =
+            CallContext { safeguard: Some(safeguard.clone()), ..run.context_outside_tasks() };
+        let ToolOutput { text, ok, doubts, trace, .. } =
             match toolbox.scope(&groups).await?.admit(name, arguments) {
-                Ok(admitted) => {
-                    timeout(limit, admitted.run(run.context_outside_tasks())).await.unwrap_or_else(
-                        |_| ToolOutput::error(format!("the time limit of {limit:?} was reached")),
-                    )
-                }
+                Ok(admitted) => timeout(limit, admitted.run(context)).await.unwrap_or_else(|_| {
+                    ToolOutput::error(format!("the time limit of {limit:?} was reached"))
+                }),
                 Err(refusal) => *refusal,
             };
         toolbox.shutdown().await;
-        Ok(CallResult { ok, text, doubts })
+        Ok(CallResult { ok, text, doubts, notes: by_hand::notes(&safeguard, &trace) })
     }
 
     /// The rows of a table file as `query_table` reads them, each as an object.

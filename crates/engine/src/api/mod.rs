@@ -1,5 +1,6 @@
 //! What callers use: the engine, its requests, and the stored runs.
 
+mod by_hand;
 pub(crate) mod doctor;
 pub(crate) mod engine;
 pub(crate) mod inspect;

@@ -30,6 +30,9 @@ pub(crate) struct Settings {
     pub options: RunOptions,
     /// The folder that the run was started from, which need not be the one that it works in.
     pub started_in: Option<PathBuf>,
+    /// Tells the working folder from others, whatever it is renamed to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder_id: Option<String>,
     pub origin: Origin,
     /// A written plan's inputs, each with its value as the default.
     pub inputs: BTreeMap<String, Input>,
@@ -49,7 +52,7 @@ pub(crate) struct Settings {
     pub conversation: Vec<Message>,
     /// The files that those outputs, or that conversation, rest on.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub earlier_files: BTreeSet<String>,
+    pub earlier_files: BTreeSet<PathBuf>,
     pub rerun_of: Option<RunId>,
     pub force: Vec<String>,
     /// What people told the runs that this one repeats.

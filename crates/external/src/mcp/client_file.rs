@@ -15,7 +15,7 @@ use taskloom_protocol::text::plain;
 use taskloom_tool::GroupInfo;
 
 use super::McpConfig;
-use crate::definition::names_a_key;
+use crate::keys::keys_in;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -123,8 +123,7 @@ impl Variables<'_> {
         }
         env.extend(self.fill_table(entry.env)?);
         let headers = self.fill_table(entry.headers)?;
-        let keys = env.iter().chain(&headers).filter(|(name, _)| names_a_key(name));
-        self.secrets.extend(keys.map(|(_, value)| value.trim_start_matches("Bearer ").to_owned()));
+        self.secrets.extend(env.iter().flat_map(|(name, value)| keys_in(name, value)));
         let config = McpConfig {
             command: Vec::from_iter(self.fill_some(entry.command)?),
             args: entry
@@ -194,7 +193,7 @@ impl Variables<'_> {
             },
         };
         let value = env::var(&name).ok().filter(|value| !value.is_empty() || default.is_none());
-        self.secrets.extend(value.clone().filter(|_| names_a_key(&name)));
+        self.secrets.extend(value.iter().flat_map(|value| keys_in(&name, value)));
         value.or(default.map(str::to_owned)).ok_or_else(|| {
             format!("`${{{variable}}}` needs the environment variable {name}, which is not set")
         })

@@ -24,6 +24,7 @@ use tokio::{
 use url::Url;
 
 use super::{address::ServerAddress, http::url_of};
+use crate::keys::LOGINS;
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -109,7 +110,7 @@ struct TokenFile(PathBuf);
 impl TokenFile {
     fn of(server: &ServerAddress, url: &Url) -> Option<Self> {
         let name = format!("{}.json", Digest::of(url.as_str()));
-        Some(Self(server.home.as_ref()?.join("logins").join(name)))
+        Some(Self(server.home.as_ref()?.join(LOGINS).join(name)))
     }
 
     fn write(&self, credentials: &StoredCredentials) -> io::Result<()> {

@@ -74,7 +74,7 @@ impl CommitChanges {
         let folder = workdir.clone();
         let adjust = move |mounts: &mut Mounts| {
             // Only git runs here, and its settings say how to store a file.
-            mounts.retain(|_, access| *access != Access::EmptyFile);
+            mounts.retain(|_, access| !matches!(access, Access::EmptyFile | Access::StandIn(_)));
             adjust(mounts, &folder, repository);
         };
         let mut command = self.0.start(&workdir, adjust).await?;

@@ -2,6 +2,7 @@
 
 mod advice;
 mod commit;
+mod history;
 mod repository;
 mod sandbox;
 #[cfg_attr(
@@ -30,7 +31,7 @@ use tempfile::{NamedTempFile, TempPath};
 use tokio::{process::Command, task::spawn_blocking};
 
 pub(super) use self::commit::CommitChanges;
-use self::{supervisor::Supervision, view::Mounts};
+use self::{history::Histories, supervisor::Supervision, view::Mounts};
 use super::{
     launch,
     process::{self, Finished, Limits, ProcessGroup},
@@ -123,6 +124,7 @@ pub(super) struct Shell {
     pub skills: Vec<PathBuf>,
     pub is_supervised: bool,
     pub empty_file: OnceLock<io::Result<TempPath>>,
+    pub histories: Histories,
 }
 
 impl Shell {
@@ -132,14 +134,12 @@ impl Shell {
         workdir: &Path,
         adjust: impl FnOnce(&mut Mounts) + Send + 'static,
     ) -> Result<Command, ToolError> {
-        // Models write bash, whatever they are told.
-        let program = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
         if self.config.sandbox == Sandbox::None {
-            return Ok(launch::minimal(program, workdir));
+            return Ok(launch::minimal(program(), workdir));
         }
         let this = Arc::clone(self);
         let workdir = workdir.to_owned();
-        spawn_blocking(move || sandbox::confine(program, &workdir, &this, adjust)).await?
+        spawn_blocking(move || sandbox::confine(&workdir, &this, adjust)).await?
     }
 
     /// Runs it, and keeps so many `bytes` of each stream.
@@ -191,6 +191,11 @@ impl Shell {
             && finished.stderr.starts_with("bwrap: ");
         if has_no_sandbox { Err(advice::unavailable(&finished.stderr)) } else { Ok(finished) }
     }
+}
+
+/// Models write bash, whatever they are told.
+fn program() -> &'static str {
+    if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }
 }
 
 pub(super) struct RunCommand(pub Arc<Shell>);

@@ -16,16 +16,28 @@ use super::{
 };
 use crate::launch;
 
-/// A command that runs `program` in the sandbox. It reads the disk, so it may block.
+/// A shell in the sandbox. It reads the disk, so it may block.
 pub(super) fn confine(
-    program: &str,
     workdir: &Path,
     shell: &Shell,
     adjust: impl FnOnce(&mut Mounts),
 ) -> Result<Command, ToolError> {
-    let config = &shell.config;
     let workdir = workdir.canonicalize()?;
-    let mut command = launch::minimal(find_bubblewrap(config)?, &workdir);
+    let (mut mounts, variables) = view::mounts(&workdir, shell)?;
+    adjust(&mut mounts);
+    let mut command = command(&workdir, shell, &mounts)?;
+    command.envs(variables);
+    Ok(command)
+}
+
+/// A shell that starts in `workdir`, and sees these mounts.
+pub(super) fn command(
+    workdir: &Path,
+    shell: &Shell,
+    mounts: &Mounts,
+) -> Result<Command, ToolError> {
+    let config = &shell.config;
+    let mut command = launch::minimal(find_bubblewrap(config)?, workdir);
     command.env("HOME", "/tmp").env("TMPDIR", "/tmp");
     // Without a session of its own, a command could type into the user's terminal. Without
     // `--cap-drop`, one that root runs could undo the mounts.
@@ -34,15 +46,13 @@ pub(super) fn confine(
         command.arg("--share-net");
     }
 
-    let (mut mounts, variables) = view::mounts(&workdir, shell)?;
-    adjust(&mut mounts);
-    command.envs(variables);
-    for (path, access) in &mounts {
+    for (path, access) in mounts {
         match access {
             Access::Write => command.arg("--bind").arg(path),
             Access::Read => command.arg("--ro-bind-try").arg(path),
             Access::Link(target) => command.arg("--symlink").arg(target),
             Access::EmptyFile => command.arg("--ro-bind").arg(shell.empty_file()?),
+            Access::StandIn(other) => command.arg("--ro-bind").arg(other),
             Access::HiddenFile => command.args(["--ro-bind", "/dev/null"]),
             Access::HiddenFolder | Access::Scratch => command.arg("--tmpfs"),
             Access::Devices => command.arg("--dev"),
@@ -55,7 +65,7 @@ pub(super) fn confine(
     for (path, _) in hidden {
         command.arg("--remount-ro").arg(path);
     }
-    command.arg("--chdir").arg(&workdir).args(["--", program]);
+    command.arg("--chdir").arg(workdir).args(["--", super::program()]);
     Ok(command)
 }
 

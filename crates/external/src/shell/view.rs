@@ -37,6 +37,8 @@ pub(super) enum Access {
     /// Hidden too, but it can be opened.
     EmptyFile,
     HiddenFolder,
+    /// Another folder, to be read in its place.
+    StandIn(PathBuf),
     Scratch,
     Devices,
     Processes,
@@ -64,22 +66,35 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
     let history = Repository::of(workdir).map(|repository| repository.common);
     skills.iter().cloned().chain(history.clone()).for_each(|folder| show(&mut mounts, folder));
     let variables = if config.toolchain { add_toolchain(&mut mounts, workdir) } else { Vec::new() };
+    let mut guarded = Vec::from_iter(skills.iter().cloned().chain([workdir.to_owned()]));
     for path in &config.read_paths {
         let real = path
             .canonicalize()
             .map_err(|error| format!("[shell] read_paths lists {}: {error}", path.display()))?;
+        if real == workdir || files.off_limits.covers_whole(path) {
+            continue;
+        }
         // A link is followed where it can be seen, and stood in for where it cannot.
-        if path.is_absolute() {
-            show(&mut mounts, path.clone());
+        let has_link = path.ancestors().any(Path::is_symlink);
+        if has_link && path.is_absolute() && !is_visible(&mounts, path) {
+            mounts.insert(path.clone(), Access::Link(real.clone()));
         }
-        if real != workdir {
-            mounts.insert(real, Access::Read);
-        }
+        mounts.insert(real.clone(), Access::Read);
+        guarded.push(real);
     }
-    for folder in skills.iter().map(PathBuf::as_path).chain([workdir]) {
-        guard_keys(&mut mounts, folder, files);
+    if files.off_limits.covers(workdir) {
+        return Err("the working folder is off limits; see `files.deny` in the config".into());
     }
-    history.into_iter().for_each(|folder| blank(&mut mounts, folder.join("config")));
+    // Each with the folder that its files' paths count from.
+    let mut histories = BTreeMap::new();
+    for folder in guarded.iter().flat_map(|folder| guard_keys(&mut mounts, folder, files)) {
+        let marker = folder.ancestors().find(|it| it.ends_with(".git"));
+        histories.insert(folder.clone(), marker.and_then(Path::parent).unwrap_or(&folder).into());
+    }
+    if let Some(folder) = history {
+        blank(&mut mounts, folder.join("config"));
+        histories.insert(folder, workdir.to_owned());
+    }
 
     // A folder around the working folder is out of sight already.
     let real = |path: &PathBuf| path.canonicalize().ok().filter(|real| !is_below(workdir, real));
@@ -99,6 +114,13 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
             "the working folder has over {MAX_MOUNTS} repositories and files that may hold keys, \
              which is too many to hide; the user can list the harmless ones under `files.allow`"
         ));
+    }
+    for (folder, work_tree) in histories {
+        let objects = folder.join("objects");
+        if objects.is_dir() && is_visible(&mounts, &objects) {
+            let access = shell.histories.access(shell, &mounts, (&folder, &work_tree));
+            mounts.extend(access.map(|access| (objects, access)));
+        }
     }
     Ok((mounts, variables))
 }
@@ -133,20 +155,23 @@ fn show(mounts: &mut Mounts, path: PathBuf) {
     }
 }
 
-/// Freezes each `.git` in `folder`, and hides all that the file tools refuse there.
-fn guard_keys(mounts: &mut Mounts, folder: &Path, files: &Files) {
-    let Ok(folder) = folder.canonicalize() else { return };
+/// Freezes each `.git` in `folder`, and hides all that the file tools refuse there. Gives the
+/// folders that hold a history.
+fn guard_keys(mounts: &mut Mounts, folder: &Path, files: &Files) -> Vec<PathBuf> {
+    let Ok(folder) = folder.canonicalize() else { return Vec::new() };
     let found = files.off_limits.search(&folder);
     let real = |path: PathBuf| path.canonicalize().ok();
     found.repositories.into_iter().filter_map(real).for_each(|path| freeze(mounts, path));
     // A link may lead anywhere.
-    for path in found.off_limits.into_iter().filter_map(real).filter(|it| is_below(it, &folder)) {
+    let is_inside = |(path, real): &(PathBuf, PathBuf)| path == real || is_below(real, &folder);
+    let paths = found.off_limits.into_iter().filter_map(|it| Some((it.clone(), real(it)?)));
+    for (_, path) in paths.filter(is_inside) {
         // Git stops if it cannot open its settings.
-        match path.iter().any(|part| part == ".git") {
-            true => blank(mounts, path),
-            false => hide(mounts, path),
-        }
+        let is_gits = path.iter().any(|part| part == ".git")
+            || found.histories.iter().any(|history| path.starts_with(history));
+        if is_gits { blank(mounts, path) } else { hide(mounts, path) }
     }
+    found.histories
 }
 
 fn blank(mounts: &mut Mounts, path: PathBuf) {

@@ -3,13 +3,14 @@
 //! Each run has a folder under the home, in which a file is named by its digest. Whoever takes one
 //! out checks it against that name.
 
+mod notes;
 mod pending;
 mod spares;
 
 use std::{
     collections::HashMap,
     fs::{self, DirBuilder, File},
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     sync::{
@@ -22,10 +23,13 @@ use parking_lot::Mutex;
 use taskloom_protocol::{Digest, RunId};
 use tempfile::NamedTempFile;
 
-pub(crate) use self::pending::{Entry, Pending};
 use self::spares::Spares;
+pub(crate) use self::{
+    notes::Note,
+    pending::{Entry, Pending},
+};
 use crate::{
-    Content,
+    Content, Marks,
     files::{Disk, content_of},
 };
 
@@ -33,6 +37,7 @@ use crate::{
 const UNDO: &str = "undo";
 /// Marks a run that may go on without copies.
 const WAIVED: &str = "waived";
+const EDITS: &str = "edits";
 
 /// One run's backups.
 pub struct Backups {
@@ -42,6 +47,8 @@ pub struct Backups {
     spares: Mutex<Spares>,
     /// Where the backups of all runs lie. A rerun may need one that the first run made.
     index: OnceLock<HashMap<Digest, PathBuf>>,
+    /// The contents that hold a person's edits, though some run has since moved or revised them.
+    pub(crate) edits: Marks,
 }
 
 /// What is about to happen to a file.
@@ -63,6 +70,7 @@ impl Backups {
             copied: AtomicU64::new(0),
             spares: Mutex::default(),
             index: OnceLock::new(),
+            edits: Marks::of(home, EDITS),
         }
     }
 
@@ -89,11 +97,26 @@ impl Backups {
         if own.exists() { Some(own) } else { others() }
     }
 
+    /// A file for a person to find `content` in. One is made if only a record has the bytes.
+    pub fn file_of(&self, content: &Content) -> Option<PathBuf> {
+        if content.size() == 0 || content.link_target().is_some() {
+            return None;
+        }
+        let Some(bytes) = content.bytes() else { return self.find(content) };
+        let kept = self.make_folder().ok()?.join(content.digest().as_str());
+        if !fs::read(&kept).is_ok_and(|held| held == bytes) {
+            let mut draft = NamedTempFile::new_in(&self.folder).ok()?;
+            draft.write_all(bytes).ok()?;
+            draft.persist(&kept).ok()?;
+        }
+        Some(kept)
+    }
+
     /// Keeps the file `name`, which holds `content`. False if that would take the run's copies past
     /// `budget` bytes.
     pub(crate) fn keep(
         &self,
-        (disk, name): (&Disk, &Path),
+        (disk, name): (&Disk, &str),
         content: &Content,
         fate: Fate,
         budget: u64,
@@ -104,7 +127,7 @@ impl Backups {
         if kept.metadata().is_ok_and(is_safe) {
             return Ok(true);
         }
-        if fate == Fate::Unlinked && fs::hard_link(disk.root.join(name), &kept).is_ok() {
+        if fate == Fate::Unlinked && fs::hard_link(disk.path_of(name), &kept).is_ok() {
             return Ok(true);
         }
         if !self.reserve(content.size(), budget) {

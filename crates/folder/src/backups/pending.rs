@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Backups;
 use crate::{Content, FileChange, files::Disk};
@@ -35,7 +35,7 @@ impl Pending {
         File::options().create(true).append(true).open(path).map(Self)
     }
 
-    pub fn add(&self, entry: &Entry) -> io::Result<()> {
+    pub fn add(&self, entry: &impl Serialize) -> io::Result<()> {
         // The break comes first, in case a kill cut the line before.
         let mut line = vec![b'\n'];
         serde_json::to_writer(&mut line, entry)?;
@@ -79,7 +79,7 @@ impl Backups {
     }
 }
 
-fn entries_in(log: &Path) -> impl Iterator<Item = Entry> + use<> {
+pub(super) fn lines_in<T: DeserializeOwned>(log: &Path) -> impl Iterator<Item = T> + use<T> {
     let lines = File::open(log).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
     lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
 }
@@ -87,8 +87,8 @@ fn entries_in(log: &Path) -> impl Iterator<Item = Entry> + use<> {
 /// The changes in a log that came to be made. What a touched file holds now may be anybody's work.
 fn changes_in(log: &Path, workdir: &Path) -> Vec<FileChange> {
     let Ok(disk) = Disk::open(workdir) else { return Vec::new() };
-    let entries = entries_in(log).flat_map(|entry| match entry {
-        Entry::TouchAll(list) => entries_in(&list).collect(),
+    let entries = lines_in(log).flat_map(|entry| match entry {
+        Entry::TouchAll(list) => lines_in(&list).collect(),
         entry => vec![entry],
     });
     let mut by_path = BTreeMap::<String, Vec<FileChange>>::new();

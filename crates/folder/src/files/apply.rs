@@ -108,7 +108,7 @@ impl Applier<'_> {
 
     fn has_room_for(self, change: &FileChange) -> bool {
         let is_folder =
-            |name: &str| self.disk.dir.symlink_metadata(name).ok().map(|it| it.is_dir());
+            |name: &str| self.disk.path_of(name).symlink_metadata().ok().map(|it| it.is_dir());
         folders_above(&change.path).all(|above| is_folder(above) != Some(false))
             && is_folder(&change.path) != Some(true)
     }
@@ -166,7 +166,7 @@ impl Batch<'_> {
         wanted: &'c Content,
         giver: Option<usize>,
     ) -> Result<Source<'c>, String> {
-        let in_folder = |name: &str| self.applier.disk.root.join(name);
+        let in_folder = |name: &str| self.applier.disk.path_of(name);
         if let Some(target) = wanted.link_target() {
             return Ok(Source::Symlink(target));
         }
@@ -210,7 +210,7 @@ impl Batch<'_> {
             _ if going.link_target().is_some() => Ok(()),
             _ if is_in_journal && !self.takers.contains_key(going.digest()) => Ok(()),
             Some(backups) => {
-                let file = (disk, Path::new(&change.path));
+                let file = (disk, &*change.path);
                 let kept = backups.keep(file, going, Fate::Unlinked, u64::MAX);
                 kept.map(drop).map_err(|error| format!("no copy of it can be kept: {error}"))
             }

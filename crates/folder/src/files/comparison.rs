@@ -78,6 +78,7 @@ impl Comparison {
         backups.iter().for_each(|backups| backups.release_spares());
         trace.changes.retain(|it| it.before != it.after || it.is_folder());
         trace.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        workspace.set_aside(&mut trace, |_| false);
         workspace.add_bytes(&mut trace.changes);
         trace
             .notes
@@ -119,6 +120,8 @@ fn rescue_edits(workspace: &Workspace, change: &FileChange) -> Option<String> {
         old.lines().all(|line| lines.contains(line))
     };
     if texts.is_some_and(has_all_lines) {
+        // If this fails, they are kept for `undo` as any file's content is.
+        _ = workspace.safeguard.as_ref()?.pass_on_edits(change);
         return None;
     }
     let Loss::Edits { .. } = workspace.safeguard.as_ref()?.objection(path, edited)? else {

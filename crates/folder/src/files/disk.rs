@@ -17,6 +17,7 @@ use cap_std::{
 use parking_lot::Mutex;
 use taskloom_protocol::Digest;
 
+use super::names::{escape, unescape};
 use crate::{Content, FolderError};
 
 /// Held from reading a file to replacing it, so that concurrent edits build on each other.
@@ -66,8 +67,9 @@ impl Disk {
 
     /// The link that `name` lies beyond, if there is one.
     pub fn link_above<'a>(&self, name: &'a str) -> Option<&'a str> {
-        folders_above(name)
-            .find(|above| self.dir.symlink_metadata(above).is_ok_and(|it| it.is_symlink()))
+        folders_above(name).find(|above| {
+            self.dir.symlink_metadata(unescape(above)).is_ok_and(|it| it.is_symlink())
+        })
     }
 
     /// A path under the root as a name: relative, with `/`, and empty for the root itself.
@@ -76,8 +78,25 @@ impl Disk {
         Some(parts.collect::<Option<Vec<_>>>()?.join("/"))
     }
 
-    pub fn open_file(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        let name = name.as_ref();
+    /// The same as a record has it, which can name any path.
+    pub fn escaped_name_of(&self, path: &Path) -> Option<String> {
+        let parts = path.strip_prefix(&self.root).ok()?.iter().map(escape);
+        Some(Vec::from_iter(parts).join("/"))
+    }
+
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.root.join(unescape(name))
+    }
+
+    /// The permissions of a file or folder that no link leads to.
+    pub fn mode_of(&self, name: &str) -> Option<u32> {
+        let metadata = self.dir.symlink_metadata(unescape(name)).ok();
+        let metadata = metadata.filter(|it| !it.is_symlink() && self.link_above(name).is_none());
+        Some(metadata?.mode() & 0o7777)
+    }
+
+    pub fn open_file(&self, name: &str) -> io::Result<File> {
+        let name = &unescape(name);
         // Checked before opening, which for a pipe would wait for ever.
         let metadata = self.dir.metadata(Path::new(".").join(name))?;
         if metadata.is_dir() {
@@ -107,17 +126,18 @@ impl Disk {
         if self.link_above(name).is_some() {
             return Err(io::Error::other("its path now leads somewhere else"));
         }
+        let path = &unescape(name);
         if name.ends_with('/') {
-            return self.dir.create_dir_all(name);
+            return self.dir.create_dir_all(path);
         }
-        let existing = self.dir.symlink_metadata(name).ok();
+        let existing = self.dir.symlink_metadata(path).ok();
         let permissions = existing.as_ref().filter(|it| it.is_file()).map(|it| it.permissions());
         let is_new_text = matches!(source, Source::Bytes(_));
         if is_new_text && permissions.as_ref().is_some_and(|it| it.readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
         if existing.is_some_and(|it| it.is_dir()) {
-            self.dir.remove_dir(name).map_err(|_| is_a_folder())?;
+            self.dir.remove_dir(path).map_err(|_| is_a_folder())?;
         }
         let draft = self.draft_beside(name)?;
         let finish = || {
@@ -129,7 +149,7 @@ impl Disk {
             // Closed under its final name, it would look like a person's save to a command's supervisor.
             drop(file);
             self.check_unchanged(old)?;
-            self.dir.rename(&draft, &self.dir, name)
+            self.dir.rename(&draft, &self.dir, path)
         };
         finish().inspect_err(|_| drop(self.dir.remove_file(&draft)))
     }
@@ -138,9 +158,9 @@ impl Disk {
     pub fn remove(&self, old: &Found) -> io::Result<()> {
         let Some(folder) = old.name.strip_suffix('/') else {
             self.check_unchanged(old)?;
-            return self.dir.remove_file(&old.name);
+            return self.dir.remove_file(unescape(&old.name));
         };
-        match self.dir.remove_dir(folder) {
+        match self.dir.remove_dir(unescape(folder)) {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
             removed => removed,
         }
@@ -151,9 +171,9 @@ impl Disk {
         let content = if self.link_above(name).is_some() {
             None
         } else if name.ends_with('/') {
-            Content::of_folder(self.dir.is_dir(name))
-        } else if let Ok(target) = self.dir.read_link_contents(name) {
-            Some(Content::link_to(target.to_string_lossy().into_owned()))
+            Content::of_folder(self.dir.is_dir(unescape(name)))
+        } else if let Ok(target) = self.dir.read_link_contents(unescape(name)) {
+            Some(Content::link_to(escape(target.as_os_str())))
         } else {
             match self.open_file(name) {
                 Err(error) if is_absence(&error) || error.kind() == ErrorKind::IsADirectory => None,
@@ -164,8 +184,11 @@ impl Disk {
     }
 
     fn stamp(&self, name: &str) -> Option<(u64, u64, Option<SystemTime>)> {
-        let metadata =
-            self.dir.symlink_metadata(name).ok().filter(|_| self.link_above(name).is_none());
+        let metadata = self
+            .dir
+            .symlink_metadata(unescape(name))
+            .ok()
+            .filter(|_| self.link_above(name).is_none());
         let metadata = metadata.filter(|it| !it.is_dir())?;
         Some((metadata.ino(), metadata.len(), metadata.modified().ok().map(|it| it.into_std())))
     }
@@ -187,12 +210,12 @@ impl Disk {
         permissions: Option<cap_std::fs::Permissions>,
     ) -> io::Result<Option<File>> {
         if let Source::Symlink(target) = source {
-            return self.dir.symlink_contents(target, draft).map(|()| None);
+            return self.dir.symlink_contents(unescape(target), draft).map(|()| None);
         }
         if let Source::Link(other) = &source
             && fs::hard_link(other, self.root.join(draft)).is_ok()
         {
-            return self.open_file(draft).map(Some);
+            return self.dir.open(draft).map(|file| Some(file.into_std()));
         }
         let file = self.dir.open_with(draft, OpenOptions::new().write(true).create_new(true))?;
         permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
@@ -215,13 +238,13 @@ impl Disk {
 
     /// The empty folder that a new file `name` would go in or under, if there is one.
     pub(super) fn empty_folder_above<'a>(&self, name: &'a str) -> Option<&'a str> {
-        let nearest = folders_above(name).find(|folder| self.dir.exists(folder))?;
-        self.dir.read_dir(nearest).ok()?.next().is_none().then_some(nearest)
+        let nearest = folders_above(name).find(|folder| self.dir.exists(unescape(folder)))?;
+        self.dir.read_dir(unescape(nearest)).ok()?.next().is_none().then_some(nearest)
     }
 
     /// Makes the folder of `name`, and gives an unused name in it.
     fn draft_beside(&self, name: &str) -> io::Result<PathBuf> {
-        let parent = Path::new(".").join(parent_of(name));
+        let parent = Path::new(".").join(unescape(parent_of(name)));
         self.dir.create_dir_all(&parent)?;
         let unique = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
         Ok(parent.join(format!("{DRAFT_PREFIX}{unique}")))
@@ -266,7 +289,7 @@ pub(super) fn parent_of(name: &str) -> &str {
 }
 
 /// The folders that hold `name`, nearest first, without the root.
-pub(super) fn folders_above(name: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn folders_above(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(slash, _)| &name[..slash])
 }
 

@@ -10,6 +10,7 @@ mod folder;
 mod glob;
 mod listing;
 mod missing;
+mod names;
 mod off_limits;
 mod old_stash;
 mod restore;
@@ -23,7 +24,7 @@ use std::{
     collections::{BTreeSet, HashSet},
     io,
     ops::Range,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -38,7 +39,8 @@ use taskloom_protocol::{
 
 pub(crate) use self::{
     apply::{Applied, Applier},
-    disk::{Disk, content_of},
+    disk::{Disk, content_of, folders_above},
+    names::unescape,
     snapshot::is_generated,
 };
 pub use self::{
@@ -82,7 +84,7 @@ impl Files {
         tool_dirs: &[PathBuf],
         surroundings: &Arc<Surroundings>,
     ) -> Result<Arc<Self>, FolderError> {
-        let off_limits = OffLimits::new(config)
+        let off_limits = OffLimits::new(config, &surroundings.workdir)
             .map_err(|error| FolderError::Config(format!("files.deny or files.allow: {error}")))?;
         Ok(Arc::new(Self {
             config: config.clone(),
@@ -100,7 +102,7 @@ impl Files {
 
     /// Whether a file of this name may hold secrets.
     pub fn is_off_limits(&self, name: &str) -> bool {
-        self.off_limits.covers(&self.surroundings.workdir, Path::new(name))
+        self.off_limits.covers(Path::new(name))
     }
 
     /// Those of taskloom's own files and folders that lie in the working folder.
@@ -217,9 +219,9 @@ impl Workspace {
         let name = self.folder.locate(path).ok_or_else(|| {
             format!("`{shown}` is outside the working folder, or a broken link. Use a path inside; its top is `.`.")
         })?;
-        let own_name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or("");
-        let is_link = self.folder.root.join(path).is_symlink();
-        if self.is_off_limits(&name) || is_link && self.is_off_limits(own_name) {
+        // By the name as given too, since it may lead through a link that has just been made.
+        let is_plain = !Path::new(path).components().any(|part| part == Component::ParentDir);
+        if self.is_off_limits(&name) || is_plain && path != name && self.is_off_limits(path) {
             let advice = "the user can list it under `files.allow` in the config";
             return Err(
                 format!("`{shown}` is off limits, as it may hold secrets; {advice}.").into()

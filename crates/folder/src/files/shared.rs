@@ -20,6 +20,9 @@ pub(super) struct SharedFolder {
     snapshot: Mutex<Arc<Snapshot>>,
     pub claims: Mutex<Claims>,
     pub revealed: Mutex<Revealed>,
+    /// Held while a command's change is prepared for, so that no other gets at the file before its
+    /// copy is made.
+    pub turn: Mutex<()>,
     /// The paths that running commands have touched.
     pub in_use: Mutex<HashMap<String, InUse>>,
 }

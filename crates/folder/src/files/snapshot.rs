@@ -12,7 +12,10 @@ use std::{
 use jiff::Timestamp;
 use taskloom_protocol::Digest;
 
-use super::disk::{DRAFT_PREFIX, Disk, folder_path, folders_above, join};
+use super::{
+    disk::{DRAFT_PREFIX, Disk, folder_path, folders_above, join},
+    names::escape,
+};
 use crate::{Content, FileChange, Overlay};
 
 /// A folder with more entries is not compared. Generated folders have as many again between them.
@@ -225,7 +228,7 @@ impl<'a> Scan<'a> {
         let mut unvisited = vec![String::new()];
         let mut count = 0;
         while let Some(folder) = unvisited.pop() {
-            for entry in fs::read_dir(disk.root.join(&folder)).into_iter().flatten().flatten() {
+            for entry in fs::read_dir(disk.path_of(&folder)).into_iter().flatten().flatten() {
                 count += 1;
                 if count > MAX_ENTRIES {
                     return Err(format!("the working folder has over {MAX_ENTRIES} entries"));
@@ -239,20 +242,17 @@ impl<'a> Scan<'a> {
     /// Notes one entry, and gives its name if it is a folder to enter.
     fn visit(&mut self, folder: &str, entry: &DirEntry) -> Option<String> {
         let metadata = self.metadata_of(entry)?;
-        let own_name = entry.file_name();
-        let name = join(folder, &own_name.to_string_lossy());
-        let has_plain_name = own_name.to_str().is_some();
-        let opaque = if (metadata.is_file() || metadata.is_symlink()) && has_plain_name {
+        let name = join(folder, &escape(&entry.file_name()));
+        let opaque = if metadata.is_file() || metadata.is_symlink() {
             self.files.push((name, Stamp::of(&metadata)));
             return None;
-        } else if metadata.is_dir() && has_plain_name && !is_generated(&entry.path()) {
+        } else if metadata.is_dir() && !is_generated(&entry.path()) {
             self.snapshot.folders.insert(folder_path(&name));
             return Some(name);
         } else if metadata.is_dir() {
             self.summarize(entry.path())
         } else {
-            let stamp = metadata.is_file().then(|| Stamp::of(&metadata).digest());
-            Opaque::Digest(stamp.unwrap_or_else(|| Digest::of("")))
+            Opaque::Digest(Digest::of(""))
         };
         self.snapshot.opaque.insert(name, opaque);
         None

@@ -1,16 +1,17 @@
 //! How new content reaches the disk, and how changes reach the journal.
 
-use std::{collections::HashSet, fs::File, io, path::Path};
+use std::{collections::HashSet, fs::File, io};
 
 use taskloom_protocol::{Digest, ToolError};
 
 use super::{
     Files, Workspace,
     disk::{Source, content_of, folder_path},
+    names::is_escaped,
 };
 use crate::{
-    Content, FileChange,
-    backups::{Entry, Fate},
+    Content, FileChange, Trace,
+    backups::{Entry, Fate, Note},
     changes,
 };
 
@@ -19,7 +20,7 @@ const MAX_RECORDED_BYTES: u64 = 50_000_000;
 
 impl Workspace {
     /// Gives a [`writable`](Self::writable) file these bytes, and notes the change. `basis` is the
-    /// version of the file that they were made from, if any. The disk is left alone if it holds
+    /// version of the file that they revise, if they come from it alone. The disk is left alone if it holds
     /// them already. Needs [`WRITE_LOCK`](super::WRITE_LOCK).
     pub fn write(
         &mut self,
@@ -34,7 +35,10 @@ impl Workspace {
         let filled = disk.empty_folder_above(name).map(folder_path);
         if change.before != change.after {
             let unread = change.before.as_ref().filter(|it| Some(it.digest()) != basis);
-            let loss = unread.and_then(|it| self.safeguard.as_ref()?.objection(name, it));
+            let loss = unread.zip(self.safeguard.as_ref()).and_then(|(it, safeguard)| {
+                let carried = || safeguard.carried_edits(name, it).filter(|_| basis.is_none());
+                safeguard.objection(name, it).or_else(carried)
+            });
             self.trace.losses.extend(loss.clone());
             if !self.is_rehearsal {
                 if let Some(loss) = loss {
@@ -62,6 +66,27 @@ impl Workspace {
         let found = self.folder.disk.read(name).map_err(|error| cannot_write(name, &error))?;
         let diff = changes::diff(&[self.change_to(name, found.content, bytes)]);
         Ok(if diff.is_empty() { changes::NO_CHANGE.into() } else { diff })
+    }
+
+    /// Takes the changes that only `undo` is to know of out of `trace`, and notes them for it: those
+    /// that no tool could name, those that are `generated`, and both ends of a move from or to one.
+    pub(super) fn set_aside(&self, trace: &mut Trace, is_generated: impl Fn(&str) -> bool) {
+        let is_aside = |change: &FileChange| is_escaped(&change.path) || is_generated(&change.path);
+        let moves = changes::moves(&trace.changes).filter(|(a, b)| is_aside(a) || is_aside(b));
+        let moved: HashSet<_> = moves.flat_map(|(a, b)| [a.path.clone(), b.path.clone()]).collect();
+        let aside = trace.changes.extract_if(.., |it| is_aside(it) || moved.contains(&it.path));
+        let notes = Vec::from_iter(aside.map(Note::Change));
+        if let Some(Err(error)) = self.backups().map(|backups| backups.note(notes)) {
+            trace.untracked = Some(format!("some changes could not be noted: {error}"));
+        }
+    }
+
+    /// Has what these changes left count as a person's work, if it builds on their edits.
+    pub(super) fn pass_on_edits(&self, trace: &mut Trace) {
+        let Some(safeguard) = &self.safeguard else { return };
+        if let Err(error) = trace.changes.iter().try_for_each(|it| safeguard.pass_on_edits(it)) {
+            trace.untracked = Some(format!("a person's edits could not be noted: {error}"));
+        }
     }
 
     /// Gives the changes their bytes, as far as the journal is to hold them. A moved file needs none.
@@ -94,9 +119,11 @@ impl Workspace {
     /// Makes sure that a kill cannot lose the change, or what it replaces.
     fn announce(&self, change: &FileChange) -> io::Result<()> {
         self.shared.note(change);
-        let Some(backups) = self.backups() else { return Ok(()) };
+        let Some(safeguard) = &self.safeguard else { return Ok(()) };
+        let backups = &safeguard.backups;
+        safeguard.pass_on_edits(change)?;
         if let Some(before) = change.before.as_ref().filter(|it| it.bytes().is_none()) {
-            let file = (&self.folder.disk, Path::new(&change.path));
+            let file = (&self.folder.disk, &*change.path);
             backups.keep(file, before, Fate::Unlinked, u64::MAX)?;
         }
         let after = change.after.as_ref().map(Content::without_bytes);

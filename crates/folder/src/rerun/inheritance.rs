@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::ToolError;
 
-use crate::{Backups, Content, FileChange, Overlay, Workspace, changes};
+use crate::{Backups, Content, FileChange, Overlay, Workspace, changes, files::folders_above};
 
 /// The files that earlier runs wrote, by path. It is part of the journal's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,11 +74,6 @@ impl Inheritance {
                 if file.found.is_none() || file.found == file.input {
                     continue;
                 }
-                // A new file has the name of an input that the run moved or used up, as in an inbox.
-                // That input has no place to go back to, so all that came of it must stay.
-                if file.left.is_none() && file.input.is_some() {
-                    return Ok(Self::default());
-                }
                 // An edit to a file that was there before any run is a change to the inputs.
                 if file.input.is_some() {
                     file.input = workspace.content_with_bytes(&path)?;
@@ -87,17 +82,21 @@ impl Inheritance {
             files.insert(path, file);
         }
         let inheritance = Self(files);
-        Ok(if inheritance.has_input_beyond_link() { Self::default() } else { inheritance })
+        // An input that has no place to go back to cannot be shown, so all that came of it must stay.
+        let is_homeless = inheritance.0.iter().any(|(path, it)| inheritance.is_taken(path, it));
+        Ok(if is_homeless { Self::default() } else { inheritance })
     }
 
-    /// Whether a link stands where an input's folder was, so that the input has no place to go back to.
-    fn has_input_beyond_link(&self) -> bool {
-        let is_link = |folder: &Path| {
-            let found = folder.to_str().and_then(|folder| self.0.get(folder)?.found.as_ref());
+    /// Whether the place of the input at `path` is taken: by a new file of its name after the run
+    /// moved it or used it up, as in an inbox, or by a link where its folder was.
+    fn is_taken(&self, path: &str, file: &InheritedFile) -> bool {
+        let is_link = |folder: &str| {
+            let found = self.0.get(folder).and_then(|file| file.found.as_ref());
             found.is_some_and(|found| found.link_target().is_some())
         };
-        let mut inputs = self.0.iter().filter(|(_, file)| file.input.is_some());
-        inputs.any(|(path, _)| Path::new(path).ancestors().skip(1).any(is_link))
+        let has_successor = file.left.is_none() && file.found.is_some();
+        let mut above = folders_above(path.trim_end_matches('/'));
+        file.input.is_some() && (has_successor || above.any(is_link))
     }
 
     /// The folder as a clean run would find it.

@@ -154,7 +154,8 @@ impl Server {
     }
 
     async fn named(&self, arguments: JsonObject) -> Result<RunId, Cause> {
-        Ok(self.engine.runs().resolve(&decode::<NamedRun>(arguments)?.run_id).await?)
+        let NamedRun { run_id } = decode(arguments)?;
+        Ok(self.engine.resolve_for(&run_id, self.options.clone()).await?)
     }
 
     async fn start(&self, submission: Submission) -> Result<RunHandle, Cause> {
@@ -186,7 +187,7 @@ impl Server {
     /// Giving up on this call leaves the run alone.
     async fn wait(&self, wait: Wait, context: &Context) -> Result<RunId, Cause> {
         let runs = self.engine.runs();
-        let run = runs.resolve(&wait.run_id).await?;
+        let run = self.engine.resolve_for(&wait.run_id, self.options.clone()).await?;
         let stopped = async {
             while runs.status(&run).await? == RunStatus::Running
                 && !self.stopping.is_cancelled()

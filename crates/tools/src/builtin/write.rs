@@ -239,7 +239,8 @@ fn commit<R: Revision>(
     let Draft { path, before, after, known } = &prepare(workspace, revision, call)?;
     let unchanged = before.as_ref() == Some(after);
     if !unchanged {
-        let is_basis = !R::IS_WHOLE_TEXT || call.seen.contains_key(path);
+        let is_basis =
+            !R::IS_WHOLE_TEXT || known.coverage == Coverage::Whole && call.seen.len() == 1;
         let basis = before.as_ref().filter(|_| is_basis).map(Digest::of);
         workspace.write(path, after.as_bytes(), basis.as_ref())?;
     }

@@ -72,7 +72,8 @@ impl LoadSkill {
         };
         let missing = || format!("the skill has no file `{path}`.{}", self.footer(skill));
         let folder = Folder::open(&skill.folder)?;
-        let file = folder.locate(path).filter(|file| self.may_read(file)).ok_or_else(missing)?;
+        let file =
+            folder.locate(path).filter(|file| self.may_read(skill, file)).ok_or_else(missing)?;
         let cannot_read = |reason: String| format!("cannot read `{path}`: {reason}.");
         let bytes = folder.read(&file, self.files.config.max_file_mb.saturating_mul(1_000_000));
         let bytes = bytes.map_err(|error| cannot_read(error.to_string()))?.ok_or_else(missing)?;
@@ -89,8 +90,8 @@ impl LoadSkill {
         reader.excerpt(source, &document, &selection).map_err(cannot_read)
     }
 
-    fn may_read(&self, file: &str) -> bool {
-        !self.files.is_off_limits(file)
+    fn may_read(&self, skill: &Skill, file: &str) -> bool {
+        !self.files.off_limits.covers(&skill.folder.join(file))
     }
 
     fn footer(&self, skill: &Skill) -> String {
@@ -99,7 +100,8 @@ impl LoadSkill {
         let files = walk.flatten().filter(|entry| entry.path().is_file()).filter_map(|entry| {
             Some(entry.path().strip_prefix(&skill.folder).ok()?.to_str()?.to_owned())
         });
-        let others = files.filter(|it| !it.eq_ignore_ascii_case("SKILL.md") && self.may_read(it));
+        let others =
+            files.filter(|it| !it.eq_ignore_ascii_case("SKILL.md") && self.may_read(skill, it));
         match Vec::from_iter(others.take(LISTED_FILES)).join(", ") {
             others if others.is_empty() => others,
             others => format!(

@@ -36,9 +36,9 @@ pub(crate) struct Skills {
 
 impl Skills {
     /// Finds the skills. One that came with the working folder never takes the place of the user's own.
-    pub fn discover(workdir: &Path, user_home: Option<&Path>) -> Self {
+    pub fn discover(files: &Files, user_home: Option<&Path>) -> Self {
         let mut skills = Self::default();
-        let Ok(workdir) = workdir.canonicalize() else { return skills };
+        let Ok(workdir) = files.surroundings.workdir.canonicalize() else { return skills };
         let users = user_home.map(|home| home.join(SKILLS_FOLDER));
         let real_users = users.as_ref().and_then(|folder| folder.canonicalize().ok());
         // A link that came with the working folder must not open up anything else.
@@ -46,7 +46,7 @@ impl Skills {
             [&workdir].into_iter().chain(&real_users).any(|it| real.starts_with(it) && real != it)
         };
         if let Some(users) = users.filter(|users| *users != workdir.join(SKILLS_FOLDER)) {
-            skills.add_all(&users, &workdir, &|_| true);
+            skills.add_all(files, &users, &workdir, &|_| true);
             // By their folders' names too, so that a broken one is not replaced either.
             let names = skills
                 .by_name
@@ -56,12 +56,23 @@ impl Skills {
                 .collect::<Vec<_>>();
             skills.reserved = names.iter().map(|name| name.to_lowercase()).collect();
         }
-        skills.add_all(&workdir.join(SKILLS_FOLDER), &workdir, &stays_inside);
+        skills.add_all(files, &workdir.join(SKILLS_FOLDER), &workdir, &stays_inside);
         skills
     }
 
-    fn add_all(&mut self, parent: &Path, workdir: &Path, may_be_at: &dyn Fn(&Path) -> bool) {
-        for folder in folders_in(parent) {
+    fn add_all(
+        &mut self,
+        files: &Files,
+        parent: &Path,
+        workdir: &Path,
+        may_be_at: &dyn Fn(&Path) -> bool,
+    ) {
+        let is_off_limits = |folder: &PathBuf| {
+            let manifest = folder.join("SKILL.md");
+            let real = manifest.canonicalize();
+            real.iter().chain([&manifest]).any(|path| files.off_limits.covers(path))
+        };
+        for folder in folders_in(parent).into_iter().filter(|folder| !is_off_limits(folder)) {
             if let Err(cause) = self.add(&folder, workdir, may_be_at) {
                 let shown = folder.strip_prefix(workdir).unwrap_or(&folder).display();
                 self.broken.push(GroupInfo::unusable(format!("the skill {shown}"), cause));

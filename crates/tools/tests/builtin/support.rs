@@ -69,7 +69,8 @@ impl Desk {
     /// Takes the changes back, and gives the files that were left alone, each with the reason.
     pub fn undo(&self, changes: &[FileChange]) -> Vec<(String, String)> {
         let backups = Backups::of(&self.outside.path().join("home"), &"run".into());
-        let undone = undo(&self.path(""), changes, &backups, Extent::Certain);
+        let undone =
+            undo(&self.path(""), (changes, &Default::default()), &backups, Extent::Certain);
         let undone = undone.expect("a working folder").into_iter();
         undone.filter_map(|file| Some((file.path, file.refused?))).collect()
     }

@@ -11,6 +11,7 @@ use crate::{
     Engine, Error, RunOptions, RunRequest,
     agents::models::AgentId,
     api::request::RunKind,
+    history::folder_id,
     rerun::Reuse,
     settings::{AGENTS_MD, Origin, Settings, goal_line},
 };
@@ -69,15 +70,8 @@ impl Engine {
         }
         let run_id = run_id.unwrap_or_else(new_run_id);
         let warnings = Vec::from_iter(self.withhold_denied(&mut settings));
-        let mut draft = NewRun {
-            run_id,
-            settings,
-            goal,
-            plan,
-            reuse: None,
-            warnings,
-            doubts: Vec::new(),
-        };
+        let mut draft =
+            NewRun { run_id, settings, goal, plan, reuse: None, warnings, doubts: Vec::new() };
         if request.reuses {
             self.gather_from_all(&mut draft).await?;
         }
@@ -112,6 +106,7 @@ impl Engine {
         };
         Ok(Settings {
             config: self.config.without_secrets(),
+            folder_id: folder_id(&options.folder()),
             options,
             snapshot,
             started_in: std::env::current_dir().ok(),

@@ -28,7 +28,8 @@ impl Engine {
         if keeps_instructions {
             options = options.with_instructions_read_again()?;
         }
-        let Settings { config, options, snapshot, started_in, .. } = self.settings(options).await?;
+        let Settings { config, options, snapshot, started_in, folder_id, .. } =
+            self.settings(options).await?;
         let plan_tape = journal.recording_of(&rerun.of, &TapeId::Plan).await?;
         let mut settings = Settings {
             has_other_memory: !options.shares_memory_with(&earlier.options),
@@ -36,6 +37,7 @@ impl Engine {
             options,
             snapshot,
             started_in,
+            folder_id,
             first_run: Some(earlier.first_run.clone().unwrap_or_else(|| rerun.of.clone())),
             rerun_of: Some(rerun.of),
             force: rerun.force,
@@ -46,6 +48,10 @@ impl Engine {
             ..earlier.clone()
         };
         settings.answers.extend(state.questions.answers().clone());
+        if settings.options.workdir != earlier.options.workdir {
+            // A person's answer was about that folder's files.
+            settings.answers.clear();
+        }
         let plan = match rerun.plan {
             Some(edited) => Some(adopt(edited, &mut settings, &state)),
             None => plan_of(&state, &settings),
@@ -128,7 +134,9 @@ impl Engine {
             let changes = earlier.add(state).await?;
             if inheritance.is_none() {
                 inheritance = Some(self.inherit(&state.run_id, changes, settings).await?);
-                if its_settings.input_values() == settings.input_values() {
+                if its_settings.input_values() == settings.input_values()
+                    && its_settings.options.workdir == settings.options.workdir
+                {
                     settings.answers.extend(state.questions.answers().clone());
                 }
                 // A run lets go of another job's outputs only when it ends.

@@ -1,11 +1,15 @@
 //! What a stored run changed in its folder, and putting that back.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use taskloom_agent::CallRecord;
 use taskloom_folder::{
     Backups, FileChange,
-    changes::{self, Extent, Undone},
+    changes::{self, Extent, Sources, Undone},
 };
 use taskloom_journal::{Driver, JournalError, Record, RecordKind, old_records};
 use taskloom_protocol::{RunId, RunStatus};
@@ -27,7 +31,15 @@ pub struct ChangedFile {
 impl Runs {
     /// What the run's tools and commands changed in its folder, as a unified diff.
     pub async fn diff(&self, run: &RunId) -> Result<String, Error> {
-        Ok(changes::diff(&self.changes(run).await?))
+        let mut diff = changes::diff(&self.changes(run).await?);
+        let others = changes::net(&Backups::of(&self.traces.home, run).side_changes());
+        let count = others.iter().filter(|it| !it.is_folder() && it.before != it.after).count();
+        if count > 0 {
+            diff += &format!(
+                "Files in programs' own folders, or with names that are not UTF-8: {count} changed\n"
+            );
+        }
+        Ok(diff)
     }
 
     /// The same, file by file and by path. It comes from the journal, whatever the folder holds now.
@@ -70,10 +82,32 @@ impl Runs {
             return Err(JournalError::Busy(run.clone()).into());
         }
         let changes = self.changes(run).await?;
+        let sources = self.sources_of_outputs(run).await?;
         let backups = Backups::of(&self.traces.home, run);
-        let undo = move || changes::undo(&workdir, &changes, &backups, extent);
+        let undo = move || changes::undo(&workdir, (&changes, &sources), &backups, extent);
         let undone = tokio::task::spawn_blocking(undo).await;
         undone.map_err(|error| Error::new(ErrorKind::Storage, error))?.map_err(Error::invalid)
+    }
+
+    /// What a command read, or else the file that the run saw the same bytes in.
+    async fn sources_of_outputs(&self, run: &RunId) -> Result<Sources, JournalError> {
+        let (mut sources, mut first_seen_in) = (Sources::new(), HashMap::new());
+        let take = |record: Record| {
+            let call = CallRecord::read(&record)?;
+            let trace = &call.output.trace;
+            let opened = trace.opened.clone().map(Arc::new);
+            for FileChange { path, after, .. } in call.changes_made() {
+                let original = after.as_ref().and_then(|it| first_seen_in.get(it.digest()));
+                let original = original.cloned().map(|path| Arc::new(BTreeSet::from([path])));
+                sources.extend(opened.clone().or(original).map(|files| (path.clone(), files)));
+            }
+            for (path, digest) in &trace.seen {
+                first_seen_in.entry(digest.clone()).or_insert_with(|| path.clone());
+            }
+            Ok(())
+        };
+        self.journal.each_record(run, &[RecordKind::Tool], take).await?;
+        Ok(sources)
     }
 
     /// The run's own writes, without those of the tasks that it reused.

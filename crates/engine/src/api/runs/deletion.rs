@@ -13,7 +13,7 @@ use taskloom_folder::Backups;
 use taskloom_memory::Memory;
 use taskloom_protocol::{Message, RunId, RunStatus, RunSummary};
 
-use crate::{Error, ErrorKind, Runs, settings::Settings, told::Told};
+use crate::{Error, ErrorKind, Runs, history::remember_outputs, settings::Settings, told::Told};
 
 /// Where a run leaves something outside the journal.
 #[derive(Clone)]
@@ -72,6 +72,7 @@ impl Runs {
         forgotten: &BTreeSet<String>,
     ) -> Result<Pruned, Error> {
         self.traces.memory.outlive_runs().await?;
+        remember_outputs(&self.journal, &self.traces.home, &runs).await?;
         let removed =
             self.journal.remove(runs.iter().map(|run| run.run_id.clone()).collect()).await?;
         if removed.is_empty() {

@@ -1,5 +1,7 @@
 //! Which run `last` means.
 
+use std::path::Path;
+
 use taskloom_journal::JournalError;
 use taskloom_protocol::RunId;
 
@@ -37,17 +39,35 @@ impl Runs {
         Err(Error::new(ErrorKind::NotFound, message))
     }
 
+    /// As [`Self::resolve`], for a caller that is to know only the runs that work in `folder`.
+    pub(crate) async fn resolve_in(&self, name: &str, folder: &Path) -> Result<RunId, Error> {
+        let is_there = |settings: &Settings| settings.options.folder() == folder;
+        if name == LAST {
+            let none = || Error::new(ErrorKind::NotFound, "no run works in this folder");
+            return self.newest(is_there).await?.ok_or_else(none);
+        }
+        let run = self.journal.resolve(name).await?;
+        match is_there(&self.journal.settings(&run).await?) {
+            true => Ok(run),
+            false => Err(Error::new(ErrorKind::Conflict, "the run works in another folder")),
+        }
+    }
+
     async fn newest_here(&self) -> Result<Option<RunId>, JournalError> {
         let Ok(here) = std::env::current_dir() else { return Ok(None) };
+        self.newest(|it| it.options.folder() == here || it.started_in.as_ref() == Some(&here)).await
+    }
+
+    async fn newest(
+        &self,
+        is_wanted: impl Fn(&Settings) -> bool,
+    ) -> Result<Option<RunId>, JournalError> {
         for limit in [FIRST_LOOK, u32::MAX] {
             for run in self.journal.runs(limit).await? {
-                let Settings { options, started_in, .. } =
-                    match self.journal.settings(&run.run_id).await {
-                        Err(JournalError::NoSuchRun(_)) => continue,
-                        settings => settings?,
-                    };
-                if options.folder() == here || started_in.is_some_and(|folder| folder == here) {
-                    return Ok(Some(run.run_id));
+                match self.journal.settings(&run.run_id).await {
+                    Ok(settings) if is_wanted(&settings) => return Ok(Some(run.run_id)),
+                    Ok(_) | Err(JournalError::NoSuchRun(_)) => {}
+                    Err(error) => return Err(error),
                 }
             }
         }

@@ -14,7 +14,7 @@ use taskloom_protocol::{Digest, RunState, TaskId};
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
 const RUN_COMMAND: &str = "run_command";
-/// How many names are taken from one call of such a tool.
+/// How many names are guessed from one command.
 const MOST_NAMES: usize = 500;
 
 /// What one job took from the folder: each path, with its digest if the tool noted that.
@@ -36,7 +36,7 @@ pub(crate) async fn of_tasks(
         };
         let reads = by_task.entry(task.clone()).or_default();
         reads.extend(seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone()))));
-        for name in files_read_by(&call).take(MOST_NAMES) {
+        for name in files_read_by(&call) {
             reads.entry(name).or_default();
         }
         Ok(())

@@ -74,7 +74,6 @@ impl Activity {
         else {
             return;
         };
-        self.take_in_events();
         if self.closed.remove(path) && is_open_for_writing(path, thread) {
             *self.unfinished.entry(path.clone()).or_default() += 1;
             self.overwritten.push(path.clone());
@@ -83,13 +82,11 @@ impl Activity {
 
     /// The files that the command has finished with since this was last asked.
     pub fn finished(&mut self) -> Vec<PathBuf> {
-        self.take_in_events();
         self.unfinished.extract_if(|_, count| *count == 0).map(|(path, _)| path).collect()
     }
 
     /// The files that somebody else has written to since this was last asked.
     pub fn written_by_others(&mut self) -> Vec<PathBuf> {
-        self.take_in_events();
         std::mem::take(&mut self.overwritten)
     }
 
@@ -104,7 +101,8 @@ impl Activity {
         }
     }
 
-    fn take_in_events(&mut self) {
+    /// Catches up with what has happened on disk.
+    pub fn take_in_events(&mut self) {
         let Some(inotify) = &self.inotify else { return };
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(inotify, &mut buffer);

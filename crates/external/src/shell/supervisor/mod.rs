@@ -15,7 +15,7 @@ use std::{
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use taskloom_folder::{CommandView, Trace, Verdict};
+use taskloom_folder::{CommandView, Operation, Trace, Verdict};
 use tokio::{runtime::Handle, sync::oneshot};
 
 use self::{
@@ -65,6 +65,7 @@ impl Supervision {
             let mut supervisor = Supervisor { view, activity };
             if let Ok(listener) = listener.recv() {
                 supervisor.serve(&listener, &stopped);
+                supervisor.activity.take_in_events();
                 supervisor.note_other_writers();
             }
             _ = give_trace.send(supervisor.view.end());
@@ -115,6 +116,7 @@ impl Supervisor {
             }
             let began = Instant::now();
             if began >= next_note {
+                self.activity.take_in_events();
                 self.note_other_writers();
                 self.activity.finished().iter().for_each(|path| self.view.note_finished(path));
                 // Noting reads the files, which is to take a small part of the command's time.
@@ -127,27 +129,31 @@ impl Supervisor {
         self.activity.written_by_others().iter().for_each(|path| self.view.note_other_writer(path));
     }
 
-    fn answer(&mut self, notification: &Notification) -> Reply {
-        let request = system_calls::decode(notification, self.view.root());
-        // A save must be known before the command is let at the same file again.
-        if let Ok(Some(Request::Operation(operation))) = &request {
-            self.activity.check_close(operation, notification.thread);
+    fn judge(&mut self, operation: &Operation, thread: u32) -> Reply {
+        if operation.is_change() {
+            // A save must be known before the command is let at the same file again.
+            self.activity.take_in_events();
+            self.activity.check_close(operation, thread);
+            self.note_other_writers();
         }
-        self.note_other_writers();
-        match request {
+        match self.view.judge(operation, thread) {
+            Verdict::Proceed => {
+                self.activity.expect(operation, self.view.root());
+                Reply::Proceed
+            }
+            Verdict::Done => Reply::Value(0),
+            Verdict::Fail(errno) => Reply::Error(errno),
+        }
+    }
+
+    fn answer(&mut self, notification: &Notification) -> Reply {
+        match system_calls::decode(notification, self.view.root()) {
             Ok(None) => Reply::Proceed,
             Ok(Some(Request::List(listing))) => {
                 let hidden = self.view.hidden_in(&listing.folder);
                 listing.without(&hidden).unwrap_or(Reply::Proceed)
             }
-            Ok(Some(Request::Operation(operation))) => match self.view.judge(&operation) {
-                Verdict::Proceed => {
-                    self.activity.expect(&operation, self.view.root());
-                    Reply::Proceed
-                }
-                Verdict::Done => Reply::Value(0),
-                Verdict::Fail(errno) => Reply::Error(errno),
-            },
+            Ok(Some(Request::Operation(operation))) => self.judge(&operation, notification.thread),
             Err(error) => {
                 self.view
                     .note_gap(format!("one of the command's steps could not be seen: {error}"));

@@ -15,7 +15,10 @@ use rustix::io::Errno;
 use taskloom_protocol::ToolError;
 
 use self::record::Touched;
-use super::{Files, Workspace, WorkspaceOptions, disk::folder_path, folder::Kind};
+use super::{
+    Files, Workspace, WorkspaceOptions, disk::folder_path, folder::Kind, names::is_escaped,
+    off_limits::is_repository_config,
+};
 use crate::{
     Content,
     backups::{Fate, Pending},
@@ -51,6 +54,13 @@ pub enum Operation {
     Rename(PathBuf, PathBuf),
 }
 
+impl Operation {
+    /// Whether it may change the folder.
+    pub fn is_change(&self) -> bool {
+        !matches!(self, Self::Look(_) | Self::Read(_))
+    }
+}
+
 /// What becomes of an [`Operation`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
@@ -73,7 +83,14 @@ pub struct CommandView {
     originals: HashMap<u64, (String, Content)>,
     /// By inode, the files that it has given a second name, and those with several that it has touched.
     linked: HashMap<u64, (String, Option<Content>)>,
-    read: HashSet<String>,
+    /// The touched paths that lie in a program's own folder.
+    generated: HashSet<String>,
+    /// The permissions that paths had before the command first set them.
+    modes: BTreeMap<String, u32>,
+    /// For each thread, the one file that it has read since it last replaced one. None if several.
+    read: HashMap<u32, Option<String>>,
+    /// The thread whose operation is being judged.
+    thread: u32,
 }
 
 impl CommandView {
@@ -89,7 +106,10 @@ impl CommandView {
             touched: BTreeMap::new(),
             originals: HashMap::new(),
             linked: HashMap::new(),
-            read: HashSet::new(),
+            generated: HashSet::new(),
+            modes: BTreeMap::new(),
+            read: HashMap::new(),
+            thread: 0,
         })
     }
 
@@ -108,8 +128,11 @@ impl CommandView {
         self.workspace.trace.untracked.get_or_insert(reason);
     }
 
-    /// Prepares for an operation, and says whether it may go ahead.
-    pub fn judge(&mut self, operation: &Operation) -> Verdict {
+    /// Prepares for an operation of one of the command's threads, and says whether it may go ahead.
+    pub fn judge(&mut self, operation: &Operation, thread: u32) -> Verdict {
+        let shared = Arc::clone(&self.workspace.shared);
+        let _turn = operation.is_change().then(|| shared.turn.lock());
+        self.thread = thread;
         self.try_to_judge(operation).unwrap_or_else(Verdict::Fail)
     }
 
@@ -119,8 +142,10 @@ impl CommandView {
             Operation::Read(path) => {
                 self.look(path)?;
                 self.keep_out_of_keys(path)?;
-                self.read.extend(self.workspace.folder.disk.name_of(path));
-                self.note_opened(path);
+                if let Some(name) = self.note_opened(path) {
+                    let only = self.read.entry(self.thread).or_insert_with(|| Some(name.clone()));
+                    only.take_if(|only| *only != name);
+                }
             }
             Operation::Write { path, creates, truncates } => {
                 if !creates {
@@ -131,15 +156,15 @@ impl CommandView {
                     self.note_opened(path);
                 }
                 self.touch_other_name(path)?;
-                if let Some(name) = self.change(path, Some(Fate::Overwritten))? {
+                if let Some(name) = self.change(path)? {
                     self.lose(&name, Fate::Overwritten, *truncates)?;
                 }
             }
-            Operation::Create(path) => drop(self.change(path, None)?),
+            Operation::Create(path) => drop(self.change(path)?),
             Operation::Link(from, to) => {
                 self.look(from)?;
-                self.note_second_name(from)?;
-                self.change(to, None)?;
+                self.note_second_name(from);
+                self.change(to)?;
             }
             Operation::MakeFolder(path) => return self.make_folder(path),
             Operation::SetMode(path) => {
@@ -148,7 +173,7 @@ impl CommandView {
             }
             Operation::Remove(path) => {
                 self.look(path)?;
-                if let Some(name) = self.change(path, Some(Fate::Unlinked))? {
+                if let Some(name) = self.change(path)? {
                     self.lose(&name, Fate::Unlinked, true)?;
                 }
             }
@@ -158,21 +183,24 @@ impl CommandView {
     }
 
     /// Records what `path` holds, and gives its name unless it is of a kind that is not recorded.
-    fn change(&mut self, path: &Path, fate: Option<Fate>) -> Result<Option<String>, Errno> {
-        let Some(name) = self.recorded_name(path, fate)? else { return Ok(None) };
-        let is_folder = self.workspace.folder.kind(&name) == Some(Kind::Folder);
-        if is_folder || path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+    fn change(&mut self, path: &Path) -> Result<Option<String>, Errno> {
+        let Some(name) = self.recorded_name(path) else { return Ok(None) };
+        let is_folder_on_disk = path.symlink_metadata().is_ok_and(|it| it.is_dir());
+        let is_folder = self.workspace.folder.kind(&name) == Some(Kind::Folder)
+            || is_folder_on_disk && is_escaped(&name);
+        if is_folder || is_folder_on_disk {
             self.settle_folder(&name)?;
         }
         self.touch(if is_folder { folder_path(&name) } else { name.clone() })?;
         Ok(Some(name))
     }
 
-    /// Notes that the command's output may come from the file that `path` leads to.
-    fn note_opened(&mut self, path: &Path) {
+    /// Notes that the command's output may come from the file that `path` leads to, and names it.
+    fn note_opened(&mut self, path: &Path) -> Option<String> {
         let Workspace { folder, trace, .. } = &mut self.workspace;
-        let name = folder.disk.locate(path).filter(|_| path.is_file());
-        trace.opened.get_or_insert_default().extend(name);
+        let name = folder.disk.locate(path).filter(|_| path.is_file())?;
+        trace.opened.get_or_insert_default().insert(name.clone());
+        Some(name)
     }
 
     /// The mounts hide the key files, but for one that a person has saved since the command began.
@@ -187,16 +215,16 @@ impl CommandView {
             name.is_some_and(|name| self.touched.contains_key(&name))
                 || self.generated_folder_of(path).is_some()
         };
-        self.is_off_limits(path) && path.is_file() && !is_own()
+        // Git must be able to open its config, which is shown empty.
+        self.is_off_limits(path) && path.is_file() && !is_own() && !is_repository_config(path)
     }
 
     fn is_off_limits(&self, path: &Path) -> bool {
-        path.strip_prefix(self.root())
-            .is_ok_and(|name| self.workspace.files.off_limits.covers(self.root(), name))
+        self.workspace.files.off_limits.covers(path)
     }
 
     fn make_folder(&mut self, path: &Path) -> Result<Verdict, Errno> {
-        let Some(name) = self.recorded_name(path, None)? else { return Ok(Verdict::Proceed) };
+        let Some(name) = self.recorded_name(path) else { return Ok(Verdict::Proceed) };
         let folder = &self.workspace.folder;
         if folder.kind(&name).is_some() {
             return Err(Errno::EXIST);
@@ -208,7 +236,8 @@ impl CommandView {
         if self.workspace.folder.overlay.files().contains_key(&name) {
             self.touch(name.clone())?;
         }
-        self.touch(folder_path(&name)).map(|()| Verdict::Proceed)
+        self.touch(folder_path(&name))?;
+        Ok(Verdict::Proceed)
     }
 
     fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Errno> {
@@ -218,7 +247,7 @@ impl CommandView {
         }
         self.look(from)?;
         // A file that moves to where nothing is recorded is as good as removed.
-        let stays_recorded = self.recorded_name(to, None)?.is_some();
+        let stays_recorded = self.recorded_name(to).is_some();
         let fate = (!stays_recorded).then_some(Fate::Overwritten);
         let mut moves = vec![(from.to_owned(), to.to_owned())];
         while let Some((from, to)) = moves.pop() {
@@ -226,19 +255,19 @@ impl CommandView {
             if self.is_key(&from) && !self.is_off_limits(&to) {
                 return Err(Errno::ACCESS);
             }
-            let source = self.change(&from, fate)?;
+            let source = self.change(&from)?;
             if let (Some(name), Some(fate)) = (&source, fate) {
                 self.lose(name, fate, true)?;
             }
             if from.symlink_metadata().is_ok_and(|it| it.is_dir()) {
-                if let Some(name) = self.recorded_name(&to, None)? {
+                if let Some(name) = self.recorded_name(&to) {
                     self.settle_folder(&name)?;
                     self.touch(folder_path(&name))?;
                 }
                 let entries = from.read_dir().into_iter().flatten().flatten();
                 let entries = entries.filter(|_| source.is_some());
                 moves.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
-            } else if let Some(name) = self.change(&to, Some(Fate::Unlinked))? {
+            } else if let Some(name) = self.change(&to)? {
                 self.lose(&name, Fate::Unlinked, true)?;
             }
         }

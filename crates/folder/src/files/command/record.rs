@@ -1,12 +1,6 @@
 //! What a supervised command changed, with a copy of each file that it replaced or removed.
 
-use std::{
-    fs::{File, Metadata},
-    io, mem,
-    os::unix::fs::MetadataExt,
-    path::Path,
-    sync::Arc,
-};
+use std::{fs::Metadata, mem, os::unix::fs::MetadataExt, path::Path, sync::Arc};
 
 use rustix::io::Errno;
 use taskloom_protocol::Digest;
@@ -14,12 +8,12 @@ use taskloom_protocol::Digest;
 use super::CommandView;
 use crate::{
     Content, FileChange, Loss, Trace,
-    backups::{Entry, Fate},
+    backups::{Entry, Fate, Note},
     changes,
     files::{
         WRITE_LOCK,
         apply::Applied,
-        disk::{content_of, folder_path, parent_of},
+        disk::{folder_path, parent_of},
         shared::{Claim, InUse},
         snapshot::is_generated,
     },
@@ -79,11 +73,9 @@ impl CommandView {
         for (path, touched) in mem::take(&mut self.touched) {
             let is_rewritten = touched.is_rewritten;
             let Some(change) = self.change_of(path, touched) else { continue };
-            if let Some(gap) =
-                self.gap_at(&self.root().join(&change.path)).filter(|_| change.before.is_none())
-            {
-                trace.untracked.get_or_insert(gap);
-                continue;
+            // A folder can be marked as a program's own after its first files are made.
+            if change.before.is_none() {
+                self.note_if_generated(&change.path);
             }
             self.workspace.shared.note(&change);
             if change.before != change.after || is_rewritten {
@@ -94,8 +86,25 @@ impl CommandView {
         if !trace.losses.is_empty() {
             self.take_back(&mut trace.changes);
         }
+        self.note_modes(&mut trace);
+        self.workspace.set_aside(&mut trace, |path| self.generated.contains(path));
+        if trace.losses.is_empty() {
+            self.workspace.pass_on_edits(&mut trace);
+        }
         self.workspace.add_bytes(&mut trace.changes);
         trace
+    }
+
+    fn note_modes(&mut self, trace: &mut Trace) {
+        let disk = &self.workspace.folder.disk;
+        let modes = mem::take(&mut self.modes).into_iter().filter_map(|(path, before)| {
+            let after = disk.mode_of(&path);
+            (after != Some(before)).then_some(Note::Mode { path, before, after })
+        });
+        if let Some(Err(error)) = self.workspace.backups().map(|backups| backups.note(modes)) {
+            trace.untracked =
+                Some(format!("its changes of permissions could not be noted: {error}"));
+        }
     }
 
     /// The command's part in what has happened to `path`, which it now lets go of.
@@ -118,14 +127,9 @@ impl CommandView {
         Some(FileChange::new(path, before, after.unwrap_or(now)))
     }
 
-    /// The name under which changes to `path` are recorded, if they are. What meets a `fate` without
-    /// one is kept as well as it can be.
-    pub(super) fn recorded_name(
-        &mut self,
-        path: &Path,
-        fate: Option<Fate>,
-    ) -> Result<Option<String>, Errno> {
-        let Ok(inside) = path.strip_prefix(self.root()) else { return Ok(None) };
+    /// The name under which changes to `path` are recorded, if they are.
+    pub(super) fn recorded_name(&mut self, path: &Path) -> Option<String> {
+        let inside = path.strip_prefix(self.root()).ok()?;
         // Python checks its cache against the source, so the cache never changes a result.
         let is_cache = inside.iter().any(|part| part == "__pycache__");
         let is_special = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
@@ -133,19 +137,19 @@ impl CommandView {
             || is_special && !path.is_symlink()
             || self.workspace.protected.iter().any(|it| path.starts_with(it))
         {
-            return Ok(None);
+            return None;
         }
-        if let Some(gap) = self.gap_at(path) {
-            self.note_gap(gap);
-            return Ok(None);
+        // One that a command can write is of its own making. To take back its part would break the
+        // commits that a person has made there since.
+        if inside.iter().any(|part| part == ".git") {
+            self.note_gap("a repository was made or moved".to_owned());
+            return None;
         }
-        let name = self.workspace.folder.disk.name_of(path);
-        match (&name, fate) {
-            (Some(name), _) if self.has_overlay() => self.reveal(parent_of(name)),
-            (None, Some(fate)) => self.keep_unnamed(inside, fate)?,
-            _ => {}
+        let name = self.workspace.folder.disk.escaped_name_of(path)?;
+        if self.has_overlay() {
+            self.reveal(parent_of(&name));
         }
-        Ok(name.filter(|name| !name.is_empty()))
+        Some(name).filter(|name| !name.is_empty())
     }
 
     /// Notes what `path` holds before the command first changes it.
@@ -168,6 +172,7 @@ impl CommandView {
                 _ => return self.log(&Entry::Touch { path, before }),
             }
         }
+        self.note_if_generated(&path);
         let is_rewritten = self.workspace.folder.overlay.files().contains_key(&path);
         let shared = Arc::clone(&self.workspace.shared);
         // Held throughout, so that one command alone clears away an earlier output.
@@ -177,6 +182,13 @@ impl CommandView {
             usage.is_shared = true;
             self.workspace.folder.overlay.remove(&path);
             let before = usage.recorded.clone();
+            // The other command may have had no cause to keep it.
+            let now = self.workspace.folder.disk.look(&path).ok().and_then(|found| found.content);
+            if let Some((file, content)) =
+                self.file_at(&path).zip(now.filter(|it| Some(it) == before.as_ref()))
+            {
+                self.originals.entry(file.ino()).or_insert((path.clone(), content));
+            }
             self.touched
                 .insert(path, Touched { before, left: None, is_rewritten, is_mixed: false });
             return Ok(());
@@ -210,12 +222,11 @@ impl CommandView {
         Ok(())
     }
 
-    pub(super) fn note_second_name(&mut self, path: &Path) -> Result<(), Errno> {
-        let name = self.recorded_name(path, None)?;
+    pub(super) fn note_second_name(&mut self, path: &Path) {
+        let name = self.recorded_name(path);
         if let Some((file, name)) = name.and_then(|name| Some((self.file_at(&name)?, name))) {
             self.linked.entry(file.ino()).or_insert((name, None));
         }
-        Ok(())
     }
 
     /// A write to `path` also changes the file that the command linked it to.
@@ -238,8 +249,15 @@ impl CommandView {
 
     /// A change of permissions leaves the bytes alone, so new ones are somebody else's.
     pub(super) fn set_mode(&mut self, path: &Path) -> Result<(), Errno> {
-        let name = self.recorded_name(path, None)?.filter(|_| path.is_file());
-        if let Some(name) = name.filter(|name| !self.touched.contains_key(name)) {
+        let Some(name) = self.recorded_name(path) else { return Ok(()) };
+        let is_new = |path: &String| self.touched.get(path).is_some_and(|it| it.before.is_none());
+        if !is_new(&name)
+            && !is_new(&folder_path(&name))
+            && let Some(mode) = self.workspace.folder.disk.mode_of(&name)
+        {
+            self.modes.entry(name.clone()).or_insert(mode);
+        }
+        if path.is_file() && !self.touched.contains_key(&name) {
             self.touch(name)?;
             self.note_finished(path);
         }
@@ -247,16 +265,24 @@ impl CommandView {
     }
 
     /// Keeps the touched file `name` before it meets its `fate`, unless the command made it. Fails
-    /// if it `is_dropped` unread and that would be a loss.
+    /// if it `is_dropped` and that would be a loss.
     pub(super) fn lose(&mut self, name: &str, fate: Fate, is_dropped: bool) -> Result<(), Errno> {
         let Some(inode) = self.file_at(name).map(|file| file.ino()) else { return Ok(()) };
         let Some((origin, content)) = self.originals.get(&inode).cloned() else { return Ok(()) };
         let is_settled =
             self.touched.get(&origin).is_some_and(|it| it.before != Some(content.clone()));
-        if is_dropped && !is_settled && !self.read.contains(&origin) && !self.read.contains(name) {
-            self.check_for_loss(&origin, &content)?;
+        // As `sed -i` does. To have searched the file, or read it among others, is not to revise it.
+        let only_read = is_dropped.then(|| self.read.remove(&self.thread)).flatten().flatten();
+        let is_revised = only_read.is_some_and(|read| read == origin || read == name);
+        if is_dropped && !is_revised && !self.generated.contains(&origin) {
+            if !is_settled {
+                self.check_for_loss(&origin, &content)?;
+            }
+            let safeguard = self.workspace.safeguard.as_ref().filter(|_| is_settled);
+            let carried = safeguard.and_then(|it| it.carried_edits(&origin, &content));
+            carried.map_or(Ok(()), |loss| self.refuse(loss))?;
         }
-        self.keep(Path::new(name), &content, fate)?;
+        self.keep(name, &content, fate)?;
         if fate == Fate::Overwritten {
             self.originals.remove(&inode);
         }
@@ -274,7 +300,7 @@ impl CommandView {
         loss.map_or(Ok(()), |loss| self.refuse(loss))
     }
 
-    fn keep(&mut self, name: &Path, content: &Content, fate: Fate) -> Result<(), Errno> {
+    fn keep(&mut self, name: &str, content: &Content, fate: Fate) -> Result<(), Errno> {
         let Some(safeguard) = &self.workspace.safeguard else { return Ok(()) };
         let budget = self.workspace.files.undo_bytes();
         let kept =
@@ -282,24 +308,11 @@ impl CommandView {
         if kept.is_ok_and(|is_kept| is_kept) {
             Ok(())
         } else if budget == 0 || safeguard.may_lack_copies() {
-            self.note_gap(format!("no copy was kept of `{}`", name.display()));
+            self.note_gap(format!("no copy was kept of `{name}`"));
             Ok(())
         } else {
             self.refuse(Loss::Undo)
         }
-    }
-
-    /// Keeps a file whose name is not UTF-8, which no record can hold.
-    fn keep_unnamed(&mut self, name: &Path, fate: Fate) -> Result<(), Errno> {
-        let file: io::Result<File> = self.workspace.folder.disk.open_file(name);
-        let Ok(content) = file.and_then(|file| content_of(file, 0)) else { return Ok(()) };
-        self.keep(name, &content, fate)?;
-        if let Some(copy) = self.workspace.backups().and_then(|backups| backups.find(&content)) {
-            let note = format!("`{}` is kept as {}", name.display(), copy.display());
-            let untracked = &mut self.workspace.trace.untracked;
-            *untracked = Some(untracked.take().map_or(note.clone(), |it| format!("{it}; {note}")));
-        }
-        Ok(())
     }
 
     fn refuse(&mut self, loss: Loss) -> Result<(), Errno> {
@@ -310,10 +323,10 @@ impl CommandView {
         Err(Errno::ACCESS)
     }
 
-    /// Why a change to `path` is not recorded, if it is not.
-    fn gap_at(&self, path: &Path) -> Option<String> {
-        let folder = self.generated_folder_of(path)?.strip_prefix(self.root()).ok()?;
-        Some(format!("`{}` changed, and is a program's own folder", folder.display()))
+    fn note_if_generated(&mut self, name: &str) {
+        if self.generated_folder_of(&self.workspace.folder.disk.path_of(name)).is_some() {
+            self.generated.insert(name.to_owned());
+        }
     }
 
     pub(super) fn generated_folder_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
@@ -322,7 +335,7 @@ impl CommandView {
     }
 
     fn file_at(&self, name: &str) -> Option<Metadata> {
-        self.root().join(name).symlink_metadata().ok().filter(Metadata::is_file)
+        self.workspace.folder.disk.path_of(name).symlink_metadata().ok().filter(Metadata::is_file)
     }
 
     fn log(&self, entry: &Entry) -> Result<(), Errno> {

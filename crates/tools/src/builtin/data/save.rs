@@ -190,7 +190,8 @@ impl TableFile {
             Some(before) => {
                 let last_seen = workspace.trace.seen.get(path).or(seen.get(path));
                 check_replaceable(workspace, &before, last_seen).map_err(refuse)?;
-                let basis = workspace.trace.seen.get(path).cloned();
+                let read = &workspace.trace.seen;
+                let basis = read.get(path).filter(|_| read.len() == 1).cloned();
                 workspace.write(path, bytes, basis.as_ref())?;
                 "Replaced"
             }

@@ -1,0 +1,228 @@
+//! Takes a run's changes back, without ever losing what a person has done since.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::Serialize;
+
+use crate::{
+    Backups, Content, FileChange, FolderError,
+    backups::Note,
+    changes::{by_file, chain, is_done, moves, same_bytes},
+    files::{Applied, Applier, Disk, WRITE_LOCK, is_generated, unescape},
+};
+
+const MAY_BE_A_PERSONS: &str = "it changed while a program ran, so it may be a person's work";
+const REDONE: &str = "it was put back before, and has changed since";
+const INTERLEAVED: &str = "something else changed it between two of the run's changes";
+
+/// What [`undo`] did with one file.
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Undone {
+    /// The file.
+    pub path: String,
+    /// Why it was left alone; none if it is as it was before the changes.
+    pub refused: Option<String>,
+    /// Whether it was left alone only because it may be a person's work.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_force: bool,
+    /// Where what it held is kept, if that may have been a person's work. For a file that was left
+    /// alone, this is what it held before the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<PathBuf>,
+}
+
+/// Which changes [`undo`] takes back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Those whose reversal is known to remove nothing but the run's own work.
+    Certain,
+    /// Also those that only happened while one of its calls ran, and copies of files that have gone.
+    All,
+}
+
+/// For a file that a run wrote, the files that it may be a copy or an archive of.
+pub type Sources = HashMap<String, Arc<BTreeSet<String>>>;
+
+/// Puts each file back, unless something else has changed it. No change is taken back twice.
+pub fn undo(
+    workdir: &Path,
+    (changes, sources): (&[FileChange], &Sources),
+    backups: &Backups,
+    extent: Extent,
+) -> Result<Vec<Undone>, FolderError> {
+    let disk = Disk::open(workdir)?;
+    let _lock = WRITE_LOCK.lock();
+    let Notes { mut side_changes, undone, modes } = Notes::of(backups);
+    side_changes.retain(|change| change.before != change.after);
+    let changes = [changes, &side_changes].concat();
+    let files = by_file(&changes);
+    let mut report = Report { backups, files: BTreeMap::new() };
+    let holds = |change: &FileChange, test: &dyn Fn(Option<&Content>) -> bool| {
+        disk.look(&change.path).is_ok_and(|now| test(now.content.as_ref()))
+    };
+
+    let mut reversals = Vec::new();
+    for (path, changes) in &files {
+        match chain(changes).map(FileChange::reversed) {
+            Some(FileChange { before: None, after: None, .. }) => {}
+            Some(it) if undone.get(*path).is_some_and(|done| done.before == it.before) => {
+                match holds(&it, &|now| is_done(&it, now)) {
+                    true => _ = report.restored(path),
+                    false => _ = report.left(path, REDONE, it.after.as_ref()),
+                }
+            }
+            Some(reversal) => reversals.push(reversal),
+            None => _ = report.left(path, INTERLEAVED, changes[0].before.as_ref()),
+        }
+    }
+
+    let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
+    let mut inputs = Inputs { disk: &disk, changed: &files, known: HashMap::new() };
+    let mut risk_of = |it: &FileChange| {
+        let going = it.before.as_ref().filter(|_| !it.is_folder() && !moved.contains(&it.path))?;
+        match it.is_certain {
+            true => inputs.risk_of(going, sources.get(&it.path)?),
+            false => Some(MAY_BE_A_PERSONS.to_owned()),
+        }
+    };
+    let risks: HashMap<_, _> =
+        reversals.iter().filter_map(|it| Some((it.path.clone(), risk_of(it)?))).collect();
+    let is_withheld = |it: &mut FileChange| {
+        extent == Extent::Certain
+            && risks.contains_key(&it.path)
+            && holds(it, &|now| same_bytes(now, it.before.as_ref()))
+    };
+    for FileChange { path, after, .. } in reversals.extract_if(.., is_withheld) {
+        report.left(&path, &risks[&path], after.as_ref()).needs_force = true;
+    }
+
+    let modes = Vec::from_iter(modes.into_iter().filter(|(path, it)| disk.mode_of(path) == it.1));
+    let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
+    move_generated_folders(&disk, &reversals);
+    let mut notes = Vec::new();
+    for (reversal, outcome) in reversals.iter().zip(outcomes) {
+        let FileChange { path, before, after, .. } = reversal;
+        if let Applied::Refused(reason) = outcome {
+            report.left(path, &reason, after.as_ref());
+        } else {
+            let gone = before.as_ref().filter(|_| risks.contains_key(path));
+            report.restored(path).copy = gone.and_then(|content| backups.file_of(content));
+            notes.push(Note::Undone(reversal.without_bytes()));
+        }
+    }
+    for (path, (mode, _)) in modes {
+        let set = || fs::set_permissions(disk.path_of(&path), Permissions::from_mode(mode));
+        if disk.mode_of(&path).is_some() && set().is_ok() {
+            report.restored(&path);
+            notes.push(Note::ModeUndone(path));
+        }
+    }
+    if let Err(error) = backups.note(notes) {
+        tracing::warn!("another undo of this run would not know of this one: {error}");
+    }
+    Ok(report.files.into_values().filter(|file| !file.path.ends_with('/')).collect())
+}
+
+#[derive(Default)]
+struct Notes {
+    side_changes: Vec<FileChange>,
+    /// The reversals that have been made, by path.
+    undone: HashMap<String, FileChange>,
+    /// Each path's permissions before the run, and as it left them.
+    modes: BTreeMap<String, (u32, Option<u32>)>,
+}
+
+impl Notes {
+    fn of(backups: &Backups) -> Self {
+        let mut notes = Self::default();
+        for note in backups.notes() {
+            match note {
+                Note::Change(change) => notes.side_changes.push(change),
+                Note::Undone(change) => _ = notes.undone.insert(change.path.clone(), change),
+                Note::Mode { path, before, after } => {
+                    notes.modes.entry(path).or_insert((before, after)).1 = after;
+                }
+                Note::ModeUndone(path) => _ = notes.modes.remove(&path),
+            }
+        }
+        notes
+    }
+}
+
+struct Report<'a> {
+    backups: &'a Backups,
+    files: BTreeMap<String, Undone>,
+}
+
+impl Report<'_> {
+    fn restored(&mut self, path: &str) -> &mut Undone {
+        self.files.entry(path.to_owned()).or_insert_with(|| {
+            let path = unescape(path).to_string_lossy().into_owned();
+            Undone { path, refused: None, needs_force: false, copy: None }
+        })
+    }
+
+    fn left(&mut self, path: &str, reason: &str, original: Option<&Content>) -> &mut Undone {
+        let copy = original.and_then(|content| self.backups.file_of(content));
+        let file = self.restored(path);
+        (file.refused, file.copy) = (Some(reason.to_owned()), copy);
+        file
+    }
+}
+
+/// What has become of the files that the run only read.
+struct Inputs<'a> {
+    disk: &'a Disk,
+    changed: &'a BTreeMap<&'a str, Vec<&'a FileChange>>,
+    /// For each set of sources, one that has gone, and then what the others hold.
+    known: HashMap<*const BTreeSet<String>, Option<(String, Vec<Content>)>>,
+}
+
+impl Inputs<'_> {
+    /// Why `content`, which was made from `sources`, may be all that is left of one.
+    fn risk_of(&mut self, content: &Content, sources: &Arc<BTreeSet<String>>) -> Option<String> {
+        let Self { disk, changed, known } = self;
+        let look = || {
+            let mut inputs = sources.iter().filter(|path| !changed.contains_key(path.as_str()));
+            let gone = inputs.find(|path| !disk.path_of(path).exists())?;
+            let left = sources.iter().filter_map(|path| disk.look(path).ok()?.content);
+            Some((gone.clone(), left.collect()))
+        };
+        let (gone, left) = known.entry(Arc::as_ptr(sources)).or_insert_with(look).as_ref()?;
+        let is_spare = content.size() == 0 || left.iter().any(|it| it.digest() == content.digest());
+        (!is_spare).then(|| format!("it may be all that is left of {gone}, which has gone"))
+    }
+}
+
+/// Takes a repository or the like along with the folder that it lies in, since no change records it.
+fn move_generated_folders(disk: &Disk, reversals: &[FileChange]) {
+    let emptied = reversals.iter().filter(|it| it.is_folder() && it.after.is_none());
+    let emptied: HashSet<_> = emptied.map(|change| Path::new(&change.path)).collect();
+    let above = |(from, to): (&'_ FileChange, &'_ FileChange)| {
+        let [from, to] = [from, to].map(|it| Path::new(&it.path).ancestors().skip(1));
+        Vec::from_iter(
+            from.zip(to)
+                .filter(|(from, _)| emptied.contains(from))
+                .map(|(from, to)| (disk.root.join(from), disk.root.join(to))),
+        )
+    };
+    // Inner folders first.
+    for (from, to) in moves(reversals).flat_map(above).collect::<BTreeMap<_, _>>().into_iter().rev()
+    {
+        for entry in from.read_dir().into_iter().flatten().flatten() {
+            let target = to.join(entry.file_name());
+            if is_generated(&entry.path()) && !target.exists() {
+                // What cannot be moved stays whole where it is.
+                _ = fs::rename(entry.path(), target);
+            }
+        }
+        _ = fs::remove_dir(from);
+    }
+}
