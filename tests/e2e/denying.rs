@@ -86,6 +86,8 @@ fn with_links_and_copies() -> Project {
 async fn what_a_denied_link_leads_to_is_denied_and_so_is_a_copy() {
     let project = with_links_and_copies();
     assert_only_public(&search(&project, ".").await, "");
+    let from_inside = call(&project, "hr", "read_file", json!({"path": "a.txt"})).await;
+    assert_has(from_inside.stdout, "off limits");
     for path in ["hr/a.txt", "staff/a.txt", "data/people/a.txt", "conf/prod.txt"] {
         assert_has(
             call(&project, ".", "read_file", json!({"path": path})).await.stdout,

@@ -31,6 +31,7 @@ pub(crate) struct FolderHistory {
     run: RunId,
     /// A file that has changed since may be the work of a call that is under way.
     begun_ms: i64,
+    is_rerun: bool,
     known: Mutex<Known>,
     pruned: PrunedOutputs,
 }
@@ -57,11 +58,12 @@ struct FileHistory {
 }
 
 impl FolderHistory {
-    pub(crate) fn new(journal: &Journal, home: &Path, workdir: PathBuf, run: &RunId) -> Self {
+    pub(crate) fn new(journal: &Journal, home: &Path, settings: &Settings, run: &RunId) -> Self {
         Self {
             journal: journal.clone(),
             home: home.to_owned(),
-            workdir,
+            workdir: settings.options.folder(),
+            is_rerun: settings.rerun_of.is_some(),
             run: run.clone(),
             begun_ms: Timestamp::now().as_millisecond(),
             known: Mutex::default(),
@@ -113,7 +115,7 @@ impl FolderHistory {
                 continue;
             };
             let holder = if change.is_folder() { Some(&*path) } else { path.parent() };
-            let holder = holder.filter(|it| before.is_none() && **it != folder);
+            let holder = holder.filter(|_| before.is_none());
             known.output_folders.extend(holder.map(|it| (it.to_owned(), run.started_ms)));
             if change.is_folder() {
                 continue;
@@ -157,7 +159,9 @@ impl FolderHistory {
     fn is_addition(&self, known: &Known, path: &Path) -> bool {
         let Ok(file) = path.symlink_metadata() else { return false };
         let saved_ms = file.ctime().saturating_mul(1000) + file.ctime_nsec() / 1_000_000;
-        let folders = path.ancestors().take_while(|folder| *folder != self.workdir);
+        // The top holds inputs too, which a new job may be meant for and a repeated one hardly is.
+        let top = path.parent().filter(|_| self.is_rerun);
+        let folders = path.ancestors().take_while(|folder| *folder != self.workdir).chain(top);
         let mut since = folders.filter_map(|folder| known.output_folders.get(folder));
         since.any(|&since| since < saved_ms && saved_ms <= self.begun_ms)
     }

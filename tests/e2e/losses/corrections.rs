@@ -69,6 +69,7 @@ async fn after_another_run_has_revised_it_until_its_loss_is_agreed_to() {
 async fn after_a_command_has_moved_or_revised_it() {
     for (steps, path) in [
         ("mv out.csv final.csv", "final.csv"),
+        ("mv out.csv final.csv; echo 9 >> final.csv", "final.csv"),
         ("echo 9 >> out.csv", "out.csv"),
         ("sed -i s/total/sum/ *.csv", "out.csv"),
     ] {
@@ -140,4 +141,16 @@ async fn so_does_a_file_that_was_put_among_the_outputs() {
         approve_and_resume(&project, 0).await;
         assert_eq!(project.read("out/result").unwrap(), "3");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn in_a_rerun_even_at_the_top_of_the_folder() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", "rm -f *.csv; cat input > out.csv")]);
+    project.write("input", "1").run_plan(tasks, ALLOW).await.exits(0);
+
+    rerun(project.write("mine.csv", "x"), &[], 4).await;
+
+    assert_eq!(["mine.csv", "out.csv"].map(|it| project.read(it).unwrap()), ["x", "1"]);
 }

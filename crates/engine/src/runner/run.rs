@@ -79,7 +79,7 @@ impl Run {
         let needs_whole_plan = options.review == Some(true) || settings.answer_schema.is_some();
         let workdir = options.folder();
         let backups = Backups::of(&home, log.run_id());
-        let history = FolderHistory::new(&journal, &home, workdir.clone(), log.run_id());
+        let history = FolderHistory::new(&journal, &home, &settings, log.run_id());
         let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(&workdir, &backups)).unzip();
         let folder =
             RunFolder::new(workdir, ledger.unwrap_or_default(), backups, history, concurrency);

@@ -81,14 +81,6 @@ impl Workspace {
         }
     }
 
-    /// Has what these changes left count as a person's work, if it builds on their edits.
-    pub(super) fn pass_on_edits(&self, trace: &mut Trace) {
-        let Some(safeguard) = &self.safeguard else { return };
-        if let Err(error) = trace.changes.iter().try_for_each(|it| safeguard.pass_on_edits(it)) {
-            trace.untracked = Some(format!("a person's edits could not be noted: {error}"));
-        }
-    }
-
     /// Gives the changes their bytes, as far as the journal is to hold them. A moved file needs none.
     pub(super) fn add_bytes(&self, changes: &mut [FileChange]) {
         let moved: HashSet<_> = changes::moves(changes).map(|(_, to)| to.path.clone()).collect();

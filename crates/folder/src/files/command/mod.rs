@@ -83,6 +83,8 @@ pub struct CommandView {
     originals: HashMap<u64, (String, Content)>,
     /// By inode, the files that it has given a second name, and those with several that it has touched.
     linked: HashMap<u64, (String, Option<Content>)>,
+    /// The files that it revised under another name: by that name, the first one and what they held.
+    revised: HashMap<String, (String, Content)>,
     /// The touched paths that lie in a program's own folder.
     generated: HashSet<String>,
     /// The permissions that paths had before the command first set them.
@@ -106,6 +108,7 @@ impl CommandView {
             touched: BTreeMap::new(),
             originals: HashMap::new(),
             linked: HashMap::new(),
+            revised: HashMap::new(),
             generated: HashSet::new(),
             modes: BTreeMap::new(),
             read: HashMap::new(),

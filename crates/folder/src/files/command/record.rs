@@ -89,10 +89,23 @@ impl CommandView {
         self.note_modes(&mut trace);
         self.workspace.set_aside(&mut trace, |path| self.generated.contains(path));
         if trace.losses.is_empty() {
-            self.workspace.pass_on_edits(&mut trace);
+            self.pass_on_edits(&mut trace);
         }
         self.workspace.add_bytes(&mut trace.changes);
         trace
+    }
+
+    /// Has what the command left count as a person's work, if it builds on their edits.
+    fn pass_on_edits(&self, trace: &mut Trace) {
+        let Some(safeguard) = &self.workspace.safeguard else { return };
+        let across_names = trace.changes.iter().filter_map(|change| {
+            let (origin, content) = self.revised.get(&change.path)?;
+            Some(FileChange::new(origin, Some(content.clone()), change.after.clone()))
+        });
+        let mut changes = trace.changes.iter().cloned().chain(across_names);
+        if let Err(error) = changes.try_for_each(|change| safeguard.pass_on_edits(&change)) {
+            trace.untracked = Some(format!("a person's edits could not be noted: {error}"));
+        }
     }
 
     fn note_modes(&mut self, trace: &mut Trace) {
@@ -283,6 +296,9 @@ impl CommandView {
             carried.map_or(Ok(()), |loss| self.refuse(loss))?;
         }
         self.keep(name, &content, fate)?;
+        if origin != name && (is_revised || !is_dropped) {
+            self.revised.insert(name.to_owned(), (origin, content));
+        }
         if fate == Fate::Overwritten {
             self.originals.remove(&inode);
         }

@@ -20,7 +20,7 @@ pub struct OffLimits {
     patterns: Patterns,
     root: PathBuf,
     is_root_covered: OnceLock<bool>,
-    /// Where the folder's off-limits links lead.
+    /// Where the off-limits links lead that lie in the folder, or directly in one above it.
     targets: OnceLock<HashSet<PathBuf>>,
 }
 
@@ -103,7 +103,10 @@ impl OffLimits {
     }
 
     fn find_targets(&self) -> HashSet<PathBuf> {
-        let mut targets = HashSet::new();
+        let above = self.root.ancestors().skip(1).flat_map(fs::read_dir).flatten().flatten();
+        let links =
+            above.take(MAX_FILES).filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+        let mut targets = HashSet::from_iter(links.filter_map(|link| self.target_of(&link)));
         let mut folders = VecDeque::from([self.root.clone()]);
         let mut count = 0;
         while let Some(folder) = folders.pop_front().filter(|_| count < MAX_FILES) {
