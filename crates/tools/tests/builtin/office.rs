@@ -162,9 +162,9 @@ async fn an_epub_is_read_in_the_order_of_its_spine() {
         ("META-INF/container.xml", container),
         ("book.opf", package),
         ("a.xhtml", &page("<p><i>Second</i> <del>draft</del></p>")),
-        ("b.xhtml", &page("<p><b>First</b></p>")),
+        ("b.xhtml", &page("<p><b>First</b><sup>2</sup> <input type='checkbox' checked=''/></p>")),
     ]);
-    assert_eq!(read(&book).await.text, "First\nSecond ~~draft~~");
+    assert_eq!(read(&book).await.text, "First^2 ☒\nSecond ~~draft~~");
 }
 
 #[tokio::test]

@@ -77,8 +77,10 @@ async fn what_text_cannot_tell_must_be_seen() {
 #[tokio::test]
 async fn a_logo_a_signature_a_rule_and_shading_are_no_doubt() {
     let logo = picture("500 0 0 80 40 750");
+    let badge = "72 496 m 165 496 l 168 496 171 499 171 503 c 171 507 168 510 165 510 c 72 510 l \
+        69 510 66 507 66 503 c 66 499 69 496 72 496 c S";
     let signature = "72 480 m 110 540 130 440 210 505 c S";
-    let page = format!(".8 .9 1 rg 60 495 400 14 re f 60 467 400 14 re f 0 g {FEE}{logo}");
+    let page = format!(".8 .9 1 rg 60 495 400 14 re f 60 467 400 14 re f 0 g {FEE}{logo}{badge}");
     let desk = Desk::new();
     let blank = picture("0 0 0 0 0 0") + "72 400 m 500 400 l S";
     let file = pdf(&[&page, &page, &blank, &format!("{FEE}{signature}")]);

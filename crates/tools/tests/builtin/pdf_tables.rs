@@ -56,3 +56,47 @@ async fn a_value_stays_under_its_label() {
     let page = table(&["First name,Last name", ",Holm"]);
     assert_eq!(text_of(&page).await, "First name | Last name\n| Holm");
 }
+
+#[tokio::test]
+async fn headings_that_are_printed_on_their_side_head_their_columns() {
+    for (turn, y) in [("0 1 -1 0", 700), ("0 -1 1 0", 730)] {
+        let mut page = table(&["Room", "Hall,1,3", "Shed,,6", "Loft,7,"]);
+        for (x, heading) in [(196, "Heating"), (316, "Lighting")] {
+            page += &format!("BT /F1 10 Tf {turn} {x} {} Tm ({heading}) Tj ET ", y + 3);
+        }
+        assert_eq!(
+            rows_of(&[&page]).await,
+            "Room,Heating,Lighting\nHall,1,3\nShed,NULL,6\nLoft,7,NULL"
+        );
+    }
+}
+
+#[tokio::test]
+async fn tables_that_stand_side_by_side_are_two() {
+    let mut page = table(&[
+        "Earned,Sum,Deducted,Sum",
+        "Salary,2100,Tax,400",
+        "Bonus,150,Pension,90",
+        ",,Union,8",
+    ]);
+    for (x, rows) in [(68, 3), (308, 4)] {
+        for y in (0..rows).map(|row| 696 - 14 * row) {
+            page += &format!("{x} {y} 120 14 re S {} {y} 80 14 re S ", x + 120);
+        }
+    }
+    let tables = "Earned | Sum\nSalary | 2100\nBonus | 150\nDeducted | Sum\nTax | 400\nPension | 90\nUnion | 8";
+    assert_eq!(text_of(&page).await, tables);
+}
+
+#[tokio::test]
+async fn tables_with_one_header_and_two_titles_are_told_apart() {
+    let page = |title: &str, row| title.to_owned() + &table(&["Name,Value", row]);
+    let assets = page(&at(72.0, 725.0, "Assets"), "Boat,10");
+    let debts = page(&at(72.0, 725.0, "Debts"), "Loan,5");
+    assert_eq!(
+        rows_of(&[&assets, &debts]).await,
+        "Name,Value,section\nBoat,10,Assets\nLoan,5,Debts"
+    );
+    let more = page(&at(72.0, 800.0, "Skerry Ferries"), "Pier,5");
+    assert_eq!(rows_of(&[&assets, &more]).await, "Name,Value\nBoat,10\nPier,5");
+}

@@ -9,9 +9,10 @@ mod merged;
 mod prose;
 mod row;
 mod table;
+mod turned;
 
-pub(super) use self::row::is_read_from_right;
 use self::{columns::Columns, row::Row, table::Table};
+pub(super) use self::{row::is_read_from_right, turned::as_headings};
 use super::grid::Grid;
 
 /// Positions are in any one unit, from the page's top left corner.
@@ -101,7 +102,10 @@ impl Layout {
                 let (rows, after) = rest.split_at(length.max(1));
                 text += &match rows {
                     [_] if !self.ends_last_table(first, &text) => first.text() + "\n",
-                    rows => self.table(rows, &rules, &text),
+                    rows => {
+                        let title = flow[..flow.len() - rest.len()].last();
+                        self.table(rows, &rules, &text, title)
+                    }
                 };
                 rest = after;
             }
@@ -118,10 +122,12 @@ impl Layout {
     }
 
     /// `above` is the page's text so far.
-    fn table(&mut self, rows: &[Row], rules: &Rules, above: &str) -> String {
+    fn table(&mut self, rows: &[Row], rules: &Rules, above: &str, title: Option<&Row>) -> String {
         let unfinished = &self.tables[self.closed..self.on_earlier_pages];
         let mut table = Table::of(rows, rules, unfinished.last(), above.lines().count());
         table.title = above.lines().next_back().unwrap_or_default().to_owned();
+        table.title_setting =
+            title.map(|it| [it.size, it.extent().start, rows[0].baseline - it.baseline]);
         table.grid.pages = self.pages_turned + 1..self.pages_turned + 2;
         let text = table.grid.to_text();
         let continued = unfinished.iter().rposition(|earlier| table.continues(earlier));

@@ -1,4 +1,5 @@
-//! Columns of prose, which are read one after the other, unlike a table's.
+//! Columns of prose, and tables that stand side by side. They are read one after the other, unlike
+//! a table's columns.
 
 use super::{
     Rules, Word,
@@ -18,7 +19,10 @@ pub(super) fn in_reading_order(rows: Vec<Row>, rules: &Rules) -> Vec<Vec<Row>> {
     let mut flows = vec![Vec::new()];
     let mut rest = rows.into_iter();
     loop {
-        if let Some((gutter, count)) = columns_at_start(rest.as_slice(), rules) {
+        let rows = rest.as_slice();
+        if let Some((gutter, count)) =
+            frames_at_start(rows, rules).or_else(|| columns_at_start(rows, rules))
+        {
             let (mut left, mut right) = (Vec::new(), Vec::new());
             for mut row in rest.by_ref().take(count) {
                 let second = row.words.split_off(words_before(&row, gutter));
@@ -34,6 +38,29 @@ pub(super) fn in_reading_order(rows: Vec<Row>, rules: &Rules) -> Vec<Vec<Row>> {
             return flows;
         }
     }
+}
+
+/// Where two ruled tables part that start at the first row, and how many rows they have.
+fn frames_at_start(rows: &[Row], rules: &Rules) -> Option<(f32, usize)> {
+    let first = rows.first()?;
+    let inner_walls = first.walls.get(2..first.walls.len().checked_sub(2)?)?;
+    inner_walls.windows(2).find_map(|walls| {
+        let gutter = walls[0].midpoint(walls[1]);
+        let is_clear = |row: &&Row| {
+            row.walls.len() > 2
+                && row.words.iter().all(|it| it.right < walls[0] || it.left > walls[1] - 1.0)
+        };
+        let rows = &rows[..rows.iter().take(MAX_LINES).take_while(is_clear).count()];
+        let last = rows.get(1..)?.last()?;
+        let is_ruled = |x: f32| rules.part(first, last, x);
+        // Figures with no labels of their own belong to those on the left.
+        let mut starts = rows.iter().filter_map(|row| row.words.get(words_before(row, gutter)));
+        let is_apart = is_ruled(walls[0] - 3.0)
+            && is_ruled(walls[1] + 3.0)
+            && !is_ruled(gutter)
+            && starts.all(|word| word.text.contains(char::is_alphabetic));
+        is_apart.then_some((gutter, rows.len()))
+    })
 }
 
 /// Where a gutter is that starts at the first row, and how many rows it parts.

@@ -32,6 +32,8 @@ pub(super) struct Table {
     pub is_remainder: bool,
     /// The line above it, or above the last of its parts.
     pub title: String,
+    /// That line's size, its left edge and its height over the table.
+    pub title_setting: Option<[f32; 3]>,
 }
 
 /// How many of the first `rows` are a table. Fewer than two are none.
@@ -171,7 +173,14 @@ impl Table {
         }
         grid.header_rows = header_rows(&grid.rows);
         mark_bands(&mut grid);
-        Self { grid, position: 0, columns, is_remainder: false, title: String::new() }
+        Self {
+            grid,
+            position: 0,
+            columns,
+            is_remainder: false,
+            title: String::new(),
+            title_setting: None,
+        }
     }
 
     /// Whether `row` has figures where this table's rows do, which a header would not.
@@ -205,7 +214,26 @@ impl Table {
             || self.header() == earlier.header() && is_heading(&self.header()[0])
     }
 
+    /// Whether their titles differ and are of one kind: they are set alike, or give one label two
+    /// values, as "Holder: Ana" and "Holder: Bo" do.
+    fn is_sibling_of(&self, other: &Self) -> bool {
+        let is_paging = |title: &str| {
+            let title = title.to_lowercase();
+            let mut words = title.split(|it: char| !it.is_alphabetic());
+            words.any(|word| matches!(word, "page" | "seite" | "cont" | "continued"))
+        };
+        let [label, other_label] = [self, other].map(|it| Some(it.title.split_once(' ')?.0));
+        let is_set_alike = (self.title_setting.zip(other.title_setting))
+            .is_some_and(|(a, b)| a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1.0));
+        self.title != other.title
+            && (label.is_some() && label == other_label || is_set_alike)
+            && [self, other]
+                .iter()
+                .all(|it| it.title.contains(char::is_alphabetic) && !is_paging(&it.title))
+    }
+
     pub fn append(&mut self, rest: Self) {
+        let is_sibling = !rest.is_remainder && self.is_sibling_of(&rest);
         let repeated = if rest.is_remainder { 0 } else { rest.header().len() };
         let mut rows = rest.grid.rows.into_iter().skip(repeated).peekable();
         if self.grid.rows.len() > self.header().len() {
@@ -213,7 +241,7 @@ impl Table {
         }
         rows.next_if(|row| is_carried_over(row));
         let (first, width) = (self.header().len(), self.grid.rows[0].len());
-        if !rest.is_remainder && are_siblings(&self.title, &rest.title) {
+        if is_sibling {
             let band = |title: &str| {
                 [vec![GridCell::of(title)], vec![GridCell::FromLeft; width - 1]].concat()
             };
@@ -236,22 +264,6 @@ fn is_carried_over(row: &[GridCell]) -> bool {
         Regex::new(pattern).expect("the pattern is valid")
     });
     row.iter().any(|cell| LABEL.is_match(cell.text()))
-}
-
-/// Whether two titles give one label different values, as "Holder: Ana" and "Holder: Bo" do.
-fn are_siblings(title: &str, other: &str) -> bool {
-    let is_paging = |title: &str| {
-        title
-            .to_lowercase()
-            .split(|it: char| !it.is_alphabetic())
-            .any(|word| matches!(word, "page" | "seite" | "cont" | "continued"))
-    };
-    let label = |title: &str| title.split_once(' ').map(|(label, _)| label.to_owned());
-    title != other
-        && label(title).is_some()
-        && label(title) == label(other)
-        && !is_paging(title)
-        && !is_paging(other)
 }
 
 /// How many printed lines each of the table's rows has.

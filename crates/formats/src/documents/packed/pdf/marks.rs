@@ -20,6 +20,8 @@ const MAX_COVERS: usize = 3_000;
 const MOST_SEGMENTS_OF_A_FRAME: usize = 10;
 /// Browsers draw a corner, or a quarter of a ring, as up to four curves.
 const MOST_CURVES_OF_A_FRAME: usize = 16;
+/// In points. Larger letters are a watermark or a title.
+const LARGEST_PRINT: f64 = 24.0;
 const UNITS_PER_EM: f64 = 1000.0;
 
 /// One glyph.
@@ -160,8 +162,10 @@ impl Marks {
             self.covers += 1;
             let area = stroke.inflate(0.0, 2.0);
             let under = self.letters.iter().filter(|it| area.contains(it.centre()));
-            let printed: f64 =
-                under.filter(|it| !it.is_invisible).map(|it| it.width * it.size).sum();
+            let printed: f64 = under
+                .filter(|it| !it.is_invisible && it.size < LARGEST_PRINT)
+                .map(|it| it.width * it.size)
+                .sum();
             self.overlays.extend((printed > 0.25 * area.area()).then_some(area));
         }
     }
@@ -281,7 +285,7 @@ impl<'a> Device<'a> for Marks {
             let is_rounded = (4..=MOST_CURVES_OF_A_FRAME).contains(&curves)
                 && curves + straight.len() == segments.len();
             let is_frame = straight.len() >= 3 && segments.len() <= MOST_SEGMENTS_OF_A_FRAME
-                || is_rounded && sides == 4;
+                || is_rounded && matches!(sides, 2 | 4);
             let is_round = is_rounded && sides == 0 && part.area().abs() > 0.7 * area.area();
             if is_filled && (is_frame || is_box) && !is_rule {
                 self.fills.push(Fill {

@@ -94,12 +94,8 @@ fn read_page<'a>(
     boxes::add_redactions(&mut marks);
     marks.drop_hidden_letters();
 
-    let mut text = String::new();
-    for (turn, letters) in words::by_direction(&marks.letters) {
-        let (words, rules) = words::words_and_rules(&letters, &marks.lines, turn);
-        text += &layout.text(words, rules);
-    }
-    let text = with_note_marks(text);
+    let flows = words::flows(&marks.letters, &marks.lines).into_iter();
+    let text = with_note_marks(flows.map(|(words, rules)| layout.text(words, rules)).collect());
     let mut page = match lacks_a_font.load(Relaxed) {
         true => Page::flawed(text, Flaw::Damaged),
         false if remarks.has_undrawn_ink => Page::flawed(text, Flaw::Lacking),

@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::marks::Letter;
 use crate::documents::{
-    layout::{Rule, Rules, Word, is_read_from_right},
+    layout::{Rule, Rules, Word, as_headings, is_read_from_right},
     packed::symbols,
 };
 
@@ -21,9 +21,30 @@ const WIDEST_LETTER_SPACING: f32 = 0.4;
 /// How many dots in a row only lead the eye.
 const SHORTEST_LEADER: usize = 5;
 
+/// The words that run in each direction, with the rules as they lie to those.
+pub(super) fn flows(letters: &[Letter], lines: &[Line]) -> Vec<(Vec<Word>, Rules)> {
+    let mut flows: Vec<(Vec<Word>, Rules)> = Vec::new();
+    let groups = by_direction(letters);
+    let is_page_upright = groups.first().is_some_and(|(turn, _)| *turn == Affine::IDENTITY);
+    for (turn, letters) in groups {
+        let (words, rules) = words_and_rules(&letters, lines, turn);
+        let [_, sine, ..] = turn.as_coeffs();
+        if let Some((level, _)) = flows.first_mut()
+            && is_page_upright
+            && sine.abs() > 0.999
+            && let Some(headings) = as_headings(words.clone(), sine > 0.0, level)
+        {
+            level.extend(headings);
+        } else {
+            flows.push((words, rules));
+        }
+    }
+    flows
+}
+
 /// The letters that run in each direction, with the turn that sets them upright. The most usual
 /// direction comes first.
-pub(super) fn by_direction(letters: &[Letter]) -> Vec<(Affine, Vec<&Letter>)> {
+fn by_direction(letters: &[Letter]) -> Vec<(Affine, Vec<&Letter>)> {
     let mut groups: Vec<((i32, bool), Vec<_>)> = Vec::new();
     for letter in letters {
         let direction = (degrees(letter.direction), letter.is_mirrored);
@@ -50,11 +71,7 @@ fn degrees(direction: Vec2) -> i32 {
     (if (degrees - square).abs() < 8.0 { square } else { degrees.round() } as i32).rem_euclid(360)
 }
 
-pub(super) fn words_and_rules(
-    letters: &[&Letter],
-    lines: &[Line],
-    turn: Affine,
-) -> (Vec<Word>, Rules) {
+fn words_and_rules(letters: &[&Letter], lines: &[Line], turn: Affine) -> (Vec<Word>, Rules) {
     let rules = rules(lines.iter().map(|line| turn * *line));
     let mut placed = Vec::with_capacity(letters.len());
     for letter in letters {

@@ -1,4 +1,5 @@
-//! Rewrites an EPUB file so that a note's mark or a superscript cannot lengthen a number.
+//! Rewrites an EPUB file so that a note's mark or a superscript cannot lengthen a number, and so
+//! that tick boxes are text.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -12,6 +13,10 @@ use crate::documents::{
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"<a\b[^>]*noteref[^>]*>(?:<sup>)?(\d+)(?:</sup>)?</a>|<sup\b[^>]*>((?:<a\b[^>]*>)?)([^<]+)";
     Regex::new(pattern).expect("the pattern is valid")
+});
+
+static TICK_BOX: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"<input\b[^>]*type=["'](?:checkbox|radio)[^>]*/>"#).expect("the pattern is valid")
 });
 
 pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
@@ -28,6 +33,8 @@ pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
             Some(number) => format!("[^{}]", number.as_str()),
             None => format!("<sup>{}{}", &found[2], notation::raised(&found[3])),
         };
+        let tick = |found: &Captures<'_>| notation::tick_box(found[0].contains(" checked"));
+        let page = TICK_BOX.replace_all(&page, tick);
         edited.insert(name, MARK.replace_all(&page, marked).into_owned());
     }
     office::repack(&mut archive, &edited)
