@@ -212,3 +212,38 @@ async fn a_deed_has_its_legal_numbers_and_its_letterhead_and_nothing_camouflaged
     // The second is the letterhead, which a model that takes no images can do without.
     assert_eq!(Vec::from_iter(output.images.iter().map(|it| it.has_text)), [false, true]);
 }
+
+#[tokio::test]
+async fn white_words_are_left_out_unless_they_stand_on_something() {
+    let rtf = |ground: &str| {
+        let colours = r"{\colortbl;\red0\green0\blue0;\red255\green255\blue255;}";
+        format!(r"{{\rtf1{colours}\pard{ground} Fee {{\cf2 not }}\cf2 yet \cf1 due}}").into_bytes()
+    };
+    let odt = |ground: &str| {
+        let spaces = ["office", "style", "text"]
+            .map(|it| format!("xmlns:{it}='urn:oasis:names:tc:opendocument:xmlns:{it}:1.0' "));
+        let content = format!(
+            "<office:document-content {} xmlns:fo='urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0'>\
+             <office:automatic-styles><style:style style:name='w' style:family='text'>\
+             <style:text-properties fo:color='#ffffff' {ground}/></style:style></office:automatic-styles>\
+             <office:body><office:text><text:p>Fee <text:span text:style-name='w'>not yet </text:span>due\
+             </text:p></office:text></office:body></office:document-content>",
+            spaces.concat()
+        );
+        zip(&[("mimetype", "application/vnd.oasis.opendocument.text"), ("content.xml", &content)])
+    };
+    for file in [rtf(""), odt("")] {
+        assert_eq!(read(&file).await.text, "Fee due");
+    }
+    for file in [rtf(r"\cbpat1"), odt("fo:background-color='#000080'")] {
+        assert_eq!(read(&file).await.text, "Fee not yet due");
+    }
+}
+
+#[tokio::test]
+async fn an_object_in_an_old_word_file_is_a_doubt() {
+    assert_eq!(read(MEMOS[1].1).await.doubts, []);
+    let mut file = cfb::CompoundFile::open(std::io::Cursor::new(MEMOS[1].1.to_vec())).unwrap();
+    file.create_storage_all("ObjectPool/_1").unwrap();
+    assert_eq!(read(file.into_inner().get_ref()).await.doubts[0].kind, DoubtKind::Unread);
+}

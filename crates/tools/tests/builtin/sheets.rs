@@ -85,3 +85,22 @@ async fn a_binary_workbook_is_read_and_queried() {
     assert_eq!(desk.shown("a.xlsb", file).await.text, "--- sheet Loans ---\nLoan,Rate\nBoat,4.50%");
     assert_eq!(desk.rows("a.xlsb").await, "Loan,Rate\nBoat,0.045");
 }
+
+#[tokio::test]
+async fn a_large_workbook_keeps_its_comments_and_hides_its_hidden_sheets() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    let sheet = book.add_worksheet().set_name("Loans").unwrap();
+    sheet
+        .write(0, 0, 1)
+        .unwrap()
+        .insert_note(0, 0, &rust_xlsxwriter::Note::new("Net").add_author_prefix(false))
+        .unwrap();
+    book.add_worksheet().set_name("Old").unwrap().set_hidden(true).write(0, 0, 2).unwrap();
+    let mut file =
+        zip::ZipWriter::new_append(std::io::Cursor::new(book.save_to_buffer().unwrap())).unwrap();
+    file.start_file("filler.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut file, &vec![b' '; 11_000_000]).unwrap();
+    let text = Desk::new().shown("a.xlsx", file.finish().unwrap().into_inner()).await.text;
+    let end = "\n1\n[The sheet Old is hidden. SQL can read it.]\n[Comment on Loans!A1: Net]";
+    assert!(text.starts_with("[This workbook is large") && text.ends_with(end), "{text}");
+}

@@ -94,10 +94,19 @@ pub fn sheets(bytes: &[u8], max_file_bytes: u64) -> Result<Vec<Sheet>, String> {
     })
 }
 
-/// Every sheet as CSV, under a line with its name.
+/// The line that stands for a hidden sheet in a workbook's text.
+pub(crate) fn hidden_sheet(name: &str) -> String {
+    format!("[The sheet {name} is hidden. SQL can read it.]\n")
+}
+
+/// Every visible sheet as CSV, under a line with its name.
 pub fn text(bytes: &[u8], max_file_bytes: u64) -> Result<String, String> {
     let mut text = String::new();
-    for Sheet { name, rows, .. } in sheets(bytes, max_file_bytes)? {
+    for Sheet { name, rows, is_hidden, .. } in sheets(bytes, max_file_bytes)? {
+        if is_hidden {
+            text += &hidden_sheet(&name);
+            continue;
+        }
         text += &format!("--- sheet {name} ---\n");
         for row in rows {
             text += &csv_line(row.cells().map(|cell| cell.to_string()));

@@ -18,8 +18,8 @@ const THICKEST_RULE: f64 = 2.5;
 /// Of filled boxes, which are each compared with all the letters.
 const MAX_COVERS: usize = 3_000;
 const MOST_SEGMENTS_OF_A_FRAME: usize = 10;
-/// Browsers draw a corner, or a quarter of a ring, as up to four curves.
-const MOST_CURVES_OF_A_FRAME: usize = 16;
+/// Browsers draw a corner, or a quarter of a ring, as up to eight curves.
+const MOST_CURVES_OF_A_FRAME: usize = 32;
 /// In points. Larger letters are a watermark or a title.
 const LARGEST_PRINT: f64 = 24.0;
 const UNITS_PER_EM: f64 = 1000.0;

@@ -12,7 +12,7 @@ use anydoc::{
 };
 use calamine::{Reader, SheetVisible};
 
-use super::{Budget, office, pictures::Pictures, word};
+use super::{Budget, archive::measure_parts, office, pictures::Pictures, word};
 use crate::{
     documents::{Document, Format::Workbook, ZIP},
     table::{csv_line, workbook},
@@ -27,20 +27,28 @@ const UNFORMATTED_NOTE: &str = "[This workbook is large, so its numbers are give
 pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<Document, String> {
     let mut pictures = Pictures::default();
     let mut budget = Budget::for_file_limit(max_file_bytes);
-    let small = budget.at_most(MAX_FORMATTED_BYTES);
-    let (copy, remarks) = match bytes.starts_with(ZIP).then(|| office::open(bytes, small)) {
-        Some(Ok(mut archive)) if archive.index_for_name("xl/workbook.xml").is_some() => {
-            (xlsx::rewrite(&mut archive)?, xlsx::beside_cells(&mut archive, &mut pictures, small)?)
+    let (copy, remarks) = if bytes.starts_with(ZIP) {
+        let mut archive = office::open(bytes, budget)?;
+        let remarks = match archive.index_for_name("xl/workbook.xml") {
+            Some(_) => Some(xlsx::beside_cells(&mut archive, &mut pictures, budget)?),
+            None => None,
+        };
+        let is_no_picture = |part: &str| {
+            ![".png", ".jpg", ".jpeg", ".emf"].iter().any(|it| part.to_lowercase().ends_with(it))
+        };
+        if measure_parts(&mut archive, budget.at_most(MAX_FORMATTED_BYTES), is_no_picture).is_err()
+        {
+            let cells = workbook::text(bytes, max_file_bytes)?;
+            let text = [UNFORMATTED_NOTE, &cells, &remarks.unwrap_or_default()].concat();
+            return Ok(pictures.into_document(Workbook, text));
         }
-        Some(Ok(mut archive)) if format == Format::Ods => {
-            ods::rewrite(&mut archive, &mut pictures, small)?
+        match (remarks, format) {
+            (Some(remarks), _) => (xlsx::rewrite(&mut archive)?, remarks),
+            (None, Format::Ods) => ods::rewrite(&mut archive, &mut pictures, budget)?,
+            (None, _) => (bytes.to_vec(), String::new()),
         }
-        Some(Err(_)) => {
-            let text = UNFORMATTED_NOTE.to_owned() + &workbook::text(bytes, max_file_bytes)?;
-            return Ok(Document::unpaged(Workbook, text));
-        }
-        Some(Ok(_)) => (bytes.to_vec(), String::new()),
-        None => xls::rewrite(bytes, &mut pictures)?,
+    } else {
+        xls::rewrite(bytes, &mut pictures)?
     };
     let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(bytes));
     let sheets = sheets.map(|it| it.sheets_metadata().to_vec()).unwrap_or_default();
@@ -65,9 +73,7 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
         }
     }
     budget.spend(text.len() as u64)?;
-    text.extend(
-        hidden.iter().map(|it| format!("[The sheet {} is hidden. SQL can read it.]\n", it.name)),
-    );
+    text.extend(hidden.iter().map(|it| workbook::hidden_sheet(&it.name)));
     Ok(pictures.into_document(Workbook, text + &remarks))
 }
 

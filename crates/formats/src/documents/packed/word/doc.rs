@@ -42,6 +42,12 @@ pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, 
     Ok(file.into_inner().into_inner())
 }
 
+/// Whether it embeds a formula, a workbook or the like, which anydoc passes over.
+pub(super) fn has_objects(bytes: &[u8]) -> bool {
+    binary::open(bytes)
+        .is_ok_and(|file| file.read_storage("ObjectPool").is_ok_and(|mut it| it.next().is_some()))
+}
+
 /// A copy whose body runs on through its notes, headers, comments and text boxes, if it has any.
 pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut file = binary::open(bytes).ok()?;

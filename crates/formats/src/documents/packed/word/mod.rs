@@ -20,6 +20,7 @@ use anydoc::{ConvertError, Format, model};
 
 use self::text::Writer;
 use super::{Budget, Reading, damaged, pictures::Pictures};
+use crate::documents::Flaw;
 
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
     let has_rewritten_styles = format != Format::Epub;
@@ -41,6 +42,9 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
         writer.margins(&parse(&whole, format)?, body.blocks.len());
     }
     let mut reading = writer.finish();
+    if format == Format::Doc && doc::has_objects(bytes) {
+        reading.document.pages[0].flaw = Some(Flaw::Lacking);
+    }
     if format == Format::Odp {
         reading.document = odp::into_slides(reading.document);
     }

@@ -44,6 +44,8 @@ pub(super) fn rewrite(
         text.children.append(&mut margins);
     }
     edited.insert(CONTENT.to_owned(), content);
+    let has_a_ground = edited.values().any(|tree| has_a_ground(tree, false));
+    edited.values_mut().for_each(|tree| tree.visit(&mut |it| hide_camouflaged(it, has_a_ground)));
     edited.values_mut().for_each(|tree| tree.visit(&mut simplify));
     office::repack(&mut archive, &edited)
 }
@@ -101,6 +103,32 @@ fn margins_in(styles: &mut Element) -> Vec<Node> {
         }
     });
     nodes
+}
+
+/// Whether anything may be behind a text other than white paper and the text's own marker.
+fn has_a_ground(element: &Element, is_in_use: bool) -> bool {
+    let is_coloured = |it: &str| !matches!(it, "transparent" | "#ffffff");
+    let is_in_use = is_in_use || element.name() == "style";
+    element.name() == "presentation"
+        || element.child("background-image").is_some_and(|it| it.get("href").is_some())
+        || is_in_use && element.get("run-through") == Some("background")
+        || is_in_use
+            && matches!(element.get("fill"), Some("solid" | "gradient" | "bitmap"))
+            && element.get("fill-color").is_none_or(is_coloured)
+        || element.name() != "text-properties"
+            && element.get("background-color").is_some_and(is_coloured)
+        || element.elements().any(|child| has_a_ground(child, is_in_use))
+}
+
+fn hide_camouflaged(properties: &mut Element, has_a_ground: bool) {
+    let marker = properties.get("background-color").filter(|it| *it != "transparent");
+    let ground = marker.or((!has_a_ground).then_some("#ffffff"));
+    if properties.name() == "text-properties"
+        && ground.is_some()
+        && properties.get("color") == ground
+    {
+        properties.set("text:display", "none");
+    }
 }
 
 fn is_shown(element: &Element) -> bool {

@@ -11,6 +11,7 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
     let mut copy = Vec::with_capacity(rtf.len());
+    let (white, mut is_white) = (unseen_colours(rtf), false);
     let mut position = 0;
     while let Some(control) = CONTROL.captures_at(rtf, position) {
         let whole = control.get_match();
@@ -19,6 +20,13 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
         copy.extend(&rtf[position..whole.start()]);
         copy.extend(replacement(word, number).map_or(whole.as_bytes(), str::as_bytes));
         position = whole.end();
+        if word == "cf" {
+            let was_white =
+                std::mem::replace(&mut is_white, number.is_some_and(|it| white.contains(&it)));
+            if is_white || was_white {
+                copy.extend(if is_white { r"\i " } else { r"\i0 " }.bytes());
+            }
+        }
         if word == "bin" {
             let data = &rtf[position..];
             let data = data.get(..number.unwrap_or(0)).unwrap_or(data);
@@ -28,6 +36,22 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
     }
     copy.extend(&rtf[position..]);
     copy
+}
+
+/// The numbers of the colours that are white, unless there is shading or a shape to see them on.
+fn unseen_colours(rtf: &[u8]) -> Vec<usize> {
+    static TABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\\colortbl([^}]*)").expect("the pattern is valid"));
+    static GROUND: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?-u)\\(?:(?:\w*cbpat\w*|cb|highlight|\w*shdng\w*|\w*shading)[1-9]|shp\b|background\b)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let Some(table) = TABLE.captures(rtf).filter(|_| !GROUND.is_match(rtf)) else {
+        return Vec::new();
+    };
+    let is_white = |colour: &[u8]| colour.trim_ascii().ends_with(br"\red255\green255\blue255");
+    let colours = table[1].split(|&byte| byte == b';').enumerate();
+    colours.filter(|(_, colour)| is_white(colour)).map(|(number, _)| number).collect()
 }
 
 fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
