@@ -148,7 +148,7 @@ def tokens(text: str) -> Counter[str]:
 
 def our_tokens(text: str) -> Counter[str]:
     """Other readers join struck and raised text to its neighbours, where we mark it."""
-    return tokens(text) | tokens(text.replace("~~", "").replace("^", ""))
+    return tokens(text) | tokens(re.sub(r"\[\^(\d+)\]|~~|\^", r"\1", text))
 
 
 def missing_text(ours: str, theirs: str) -> list[str]:
