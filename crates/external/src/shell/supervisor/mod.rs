@@ -139,6 +139,8 @@ impl Supervisor {
         match self.view.judge(operation, thread) {
             Verdict::Proceed => {
                 self.activity.expect(operation, self.view.root());
+                // Once the command has written, an earlier save could not be told from a later one.
+                self.note_other_writers();
                 Reply::Proceed
             }
             Verdict::Done => Reply::Value(0),

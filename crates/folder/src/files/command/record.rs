@@ -59,8 +59,11 @@ impl CommandView {
         let Some(name) = disk.name_of(path) else { return };
         let Some(touched) = self.touched.get_mut(&name) else { return };
         let Ok(now) = disk.look(&name) else { return };
-        // A save that came after the command's last one shows by itself.
-        if touched.left.as_ref().is_none_or(|left| *left == now.content) {
+        // A save that came before the command first met the file is part of what it found, and one
+        // that came after its last write shows by itself.
+        if now.content != touched.before
+            && touched.left.as_ref().is_none_or(|left| *left == now.content)
+        {
             touched.is_mixed = true;
             let change = FileChange::new(name, touched.before.clone(), unknown_content());
             _ = self.log(&Entry::Change(change));
