@@ -31,6 +31,10 @@ pub fn totals(report: &Report) -> Vec<String> {
     if report.usage_by_role.len() != 1 {
         lines.push(format!("  {:<10}  {}", "total", usage(&report.usage)));
     }
+    if !report.cells.is_empty() {
+        let counts = report.cells.iter().map(|(status, cells)| format!("{cells} {status}"));
+        lines.push(format!("Cells: {}", Vec::from_iter(counts).join(", ")));
+    }
     let reused = report.tasks.iter().filter(|task| task.reused).count();
     if reused > 0 || report.saved.model_calls > 0 {
         lines.push(format!(

@@ -318,7 +318,7 @@ async fn the_quick_start_uses_a_configured_endpoint_and_passes_its_arguments_on(
 
 #[tokio::test]
 async fn contracts_become_a_workbook_and_a_count() {
-    let script = Script::new().on_fn(role("executor"), crate::tables::lawyer);
+    let script = Script::new().on_fn(role("executor"), crate::tutorial::read_contract);
     let model = script.otherwise(Reply::text("merged")).start().await;
     let example = Example::new("contracts", &model);
 

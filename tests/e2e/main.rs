@@ -55,6 +55,7 @@ mod store_config;
 mod stored;
 mod subplans;
 mod supervising;
+mod table_task;
 mod tables;
 #[cfg(feature = "otel")]
 mod telemetry;

@@ -9,7 +9,7 @@ use taskloom_testkit::Reply;
 use crate::{
     examples::copy,
     harness::{Output, Process, Project, assert_has, role, script},
-    tables::lawyer,
+    tutorial::read_contract,
 };
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -34,10 +34,10 @@ async fn run_from(project: &Project, folder: &str, line: &str) -> Output {
 async fn the_archive_runs_a_plan_and_the_wheel_gives_python_typed_rows() {
     let plan = include_str!("../../examples/contracts/plan.toml");
     let mut plan: Value = toml::from_str(plan).unwrap();
-    plan["tasks"][2]["call"]["arguments"]["path"] = "contracts.jsonl".into();
+    plan["tasks"][0]["table"]["save"] = "contracts.jsonl".into();
     let model = script()
         .on(role("planner"), Reply::json(json!({"tasks": plan["tasks"]})))
-        .on_fn(role("executor"), lawyer)
+        .on_fn(role("executor"), read_contract)
         .start()
         .await;
     let project = Project::new(&model);
@@ -55,6 +55,6 @@ async fn the_archive_runs_a_plan_and_the_wheel_gives_python_typed_rows() {
                 --no-memory && taskloom rows last terms";
     assert_has(run_from(&project, "unpacked", line).await.stdout, "New York");
     let line = "python examples/python/contracts.py examples/contracts/data";
-    let row = "Contract(file='cobalt-dunmore.txt', parties=['甲', '=B'], law='New York')";
+    let row = "parties=['Cobalt Freight Ltd.', 'Dunmore Analytics Inc.'], law='New York')";
     assert_has(run_from(&project, "venv/bin", line).await.stdout, row);
 }

@@ -118,7 +118,7 @@ async fn a_change_while_the_run_waits_is_not_taken_for_its_own() {
     ]);
     project.write("a.txt", "due in May").run_plan(tasks, &[]).await.exits(4);
     project.write("a.txt", "due in June").taskloom(&["approve", "last"]).await.exits(0);
-    project.taskloom(&["resume", "last"]).await.exits(0);
+    project.taskloom(&["resume", "last"]).await.exits(3);
 
     rerun(&project, &["--allow", "write"], 0).await;
 

@@ -134,7 +134,7 @@ async fn a_file_that_was_to_be_written_is_asked_for_once_and_is_then_a_doubt() {
     let report = project.run_goal("Put the total in sum.txt", &[]).await.exits(3).json();
 
     assert_has(model.requests()[3].json().to_string(), "You have not written sum.txt");
-    assert_has(report["doubts"][0]["message"].clone(), "It names sum.txt, but wrote no file");
+    assert_has(report["doubts"][0]["message"].clone(), "It names sum.txt, but did not write it");
 }
 
 #[tokio::test]

@@ -1,13 +1,11 @@
 //! A folder in, a checked table out: lists, attachments, quotes and SQL, with no model between them.
 
-use std::fs;
-
 use serde_json::{Value, json};
 use taskloom_testkit::{MockModel, Reply, Request, Script};
 
 use crate::harness::{Project, assert_has, executor, role, script, task};
 
-const PLAN: &str = include_str!("../../examples/contracts/plan.toml");
+const PLAN: &str = include_str!("../fixtures/fan-out-plan.toml");
 const LEASE: &[u8] = include_bytes!("../../crates/tools/tests/fixtures/lease.pdf");
 const SCAN: &[u8] = include_bytes!("../../crates/model/src/purple.png");
 
@@ -16,7 +14,7 @@ fn plan() -> Value {
 }
 
 /// Reads the law off the contract that it was sent.
-pub fn lawyer(request: &Request) -> Reply {
+fn lawyer(request: &Request) -> Reply {
     let prompt = request.prompt();
     let law = prompt.split_once("State of\n").and_then(|(_, rest)| rest.split(',').next());
     let clause = law.map(|law| format!("the State of {law}"));
@@ -233,69 +231,43 @@ async fn references_use_a_results_data_and_a_whole_one_is_still_text() {
 }
 
 #[tokio::test]
-async fn a_small_model_gets_the_same_plan_from_a_short_form() {
-    let table = json!({"row_per_file": true, "table": {"files": "*.txt", "columns": [{"name": "Law", "type": "text"}, {"name": "Day", "type": "date"}], "result": "t.csv"}});
-    let row = json!({"law_quote": "keeps it secret", "law": "Ohio", "day_quote": null});
-    let dated =
-        json!({"law_quote": "of Utah", "law": "Utah", "day_quote": "the 14th day of May 2003"});
+async fn a_small_planners_table_is_a_table_task() {
+    let columns = json!([{"name": "Parteien", "type": "list"}, {"name": "Day", "type": "date"}]);
+    let table = json!({"files": "*.txt", "columns": columns, "result": "t.csv"});
+    let day = json!({"quote": "the 14th day of May 2003", "value": "14th day of May 2003"});
+    let row = json!({"parteien": [{"quote": "Acme", "value": "Acme"}], "day": day});
     let model = script()
-        .on(role("planner"), Reply::json(table))
-        .on(role("executor").prompt("Signed on"), Reply::json(dated))
+        .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
         .otherwise(Reply::json(row))
         .start()
         .await;
     let project = Project::new(&model);
     project.configure("tool_protocol = 'text'");
-    (1..=6).for_each(|number| contract(&project, number));
+    for number in 1..=6 {
+        project
+            .write(format!("{number}.txt"), format!("{number}. Acme, the 14th day of May 2003."));
+    }
 
-    project.write("dated.txt", "Signed on the 14th day of May 2003.");
+    project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0);
 
-    let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(3).json();
-
-    assert_has(report["error"].clone(), "for dated.txt: law_quote is left empty");
-    assert_eq!(task(&report, "rows.6")["output"]["law"], Value::Null);
-    assert_eq!(task(&report, "rows.6")["usage"]["model_calls"], 2);
-    let replay = project.configure("").taskloom(&["replay", "last"]).await;
-    assert_has(replay.stderr, "The replay matches");
+    project.configure("").taskloom(&["replay", "last"]).await.exits(0);
     assert!(model.requests()[0].json()["response_format"].to_string().contains("xlsx|csv"));
     assert_has(model.requests()[0].system(), "\"*.txt\"");
-    let saved = fs::read_to_string(project.workdir().join("t.csv")).unwrap();
-    assert_has(&*saved, "006.txt,keeps it secret,Ohio,,,");
-    assert_has(saved, "dated.txt,,,the 14th day of May 2003,2003-05-14,");
-}
-
-#[tokio::test]
-async fn a_column_of_the_short_form_has_the_type_that_it_was_given_whatever_its_name() {
-    let columns = json!([{"name": "Status", "type": "text"}, {"name": "Parteien", "type": "list"}]);
-    let table = json!({"files": "*.txt", "columns": columns, "result": "t.csv"});
-    let row =
-        json!({"status_quote": "keeps it secret", "status": "secret", "parteien": ["A", "B"]});
-    let model = script()
-        .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
-        .otherwise(Reply::json(row.clone()))
-        .start()
-        .await;
-    let project = Project::new(&model);
-    project.configure("tool_protocol = 'text'");
-    (1..=6).for_each(|number| contract(&project, number));
-
-    let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
-
-    assert_eq!(task(&report, "rows.0")["output"], row);
+    assert_has(model.requests()[1].json()["response_format"].to_string(), "maxLength");
+    assert_has(project.read("t.csv").unwrap(), "6.txt,Acme,2003-05-14");
 }
 
 /// Six files, of which the last states no price, and a small planner that replies with `table`.
-async fn priced_by_short_form(table: Value, script: Script) -> (MockModel, Project) {
+async fn priced(table: Value, script: Script) -> (MockModel, Project) {
     let price = |request: &Request| {
         let prompt = request.prompt();
         let price = prompt.split_once("Price: ").and_then(|(_, rest)| rest.split('.').next());
-        let quote = price.map(|price| format!("Price: {price}"));
-        let guess = price.map_or(999, |price| price.parse().unwrap());
-        Reply::json(json!({"price_quote": quote, "price": guess}))
+        let cell = price.map(|price| json!({"quote": format!("Price: {price}"), "value": price}));
+        Reply::json(json!({"price": cell}))
     };
     let model = script
         .on(role("planner"), Reply::json(json!({"row_per_file": true, "table": table})))
-        .on_fn(executor("Give these facts"), price)
+        .on_fn(role("executor").prompt("Give these facts"), price)
         .start()
         .await;
     let project = Project::new(&model);
@@ -309,13 +281,11 @@ async fn priced_by_short_form(table: Value, script: Script) -> (MockModel, Proje
 #[tokio::test]
 async fn a_small_model_does_not_retype_the_table_that_a_run_ends_in() {
     let columns = json!([{"name": "File name"}, {"name": "price", "type": "number"}]);
-    let endings = [
-        ("list", "5.txt,Price: 50,50,NULL\n6.txt,NULL,NULL,NULL"),
-        ("t.csv", "`t.csv`; it has 6 rows of _file, price_quote, price, _error."),
-    ];
+    let endings =
+        [("list", "5.txt,50\n6.txt,NULL"), ("t.csv", "Saved as t.csv. The table has 6 rows.")];
     for (result, answer) in endings {
         let table = json!({"files": "*.txt", "columns": columns, "result": result});
-        let (model, project) = priced_by_short_form(table, Script::new()).await;
+        let (model, project) = priced(table, Script::new()).await;
 
         let report = project.run_goal("Tabulate", &["--allow", "write"]).await.exits(0).json();
         let rerun = project.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
@@ -340,7 +310,7 @@ async fn a_small_model_answers_a_question_about_many_files_by_querying_their_row
             Reply::json(json!({"answer": "150 in all"})),
         )
         .on(executor("The table facts"), Reply::json(query));
-    let (model, project) = priced_by_short_form(table, script).await;
+    let (model, project) = priced(table, script).await;
 
     let report = project.run_goal("Add up their prices", &[]).await.exits(0).json();
 
@@ -353,10 +323,10 @@ async fn a_small_model_answers_a_question_about_many_files_by_querying_their_row
 }
 
 #[tokio::test]
-async fn the_short_form_is_not_offered_for_one_named_file_or_without_sql() {
+async fn a_table_is_not_offered_for_one_named_file_or_without_sql() {
     let table = json!({"files": "*.txt", "columns": []});
     let refusing = Script::new().on(role("planner"), Reply::error(400, "enough"));
-    let (model, project) = priced_by_short_form(table, refusing).await;
+    let (model, project) = priced(table, refusing).await;
 
     project.run_goal("Give each price", &[]).await.exits(1);
     project.run_goal("Give the price in 3.txt", &[]).await.exits(1);

@@ -12,15 +12,14 @@ use crate::{
 
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
 
-fn read_contract(request: &Request) -> Reply {
+pub fn read_contract(request: &Request) -> Reply {
     let prompt = request.prompt();
     let find = |pattern| Regex::new(pattern).unwrap().captures(&prompt);
     let parties = find(r"between (.+?) and\s(.+)").unwrap();
     let law = find(r"the laws of the State of\s([A-Za-z ]+)");
     Reply::json(json!({
-        "parties": [&parties[1], &parties[2]],
-        "clause": law.as_ref().map(|law| law[0].replace('\n', " ")),
-        "law": law.as_ref().map(|law| &law[1]),
+        "parties": ([1, 2].map(|at| json!({"quote": &parties[at], "value": &parties[at]}))),
+        "law": law.map(|law| json!({"quote": law[0].replace('\n', " "), "value": &law[1]})),
     }))
 }
 

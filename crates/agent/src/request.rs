@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use parking_lot::Mutex;
 use serde_json::json;
 use taskloom_journal::{RecordKind, TapeError};
-use taskloom_model::{Finish, ModelErrorKind, ModelProgress, ModelReply, ModelRequest, NextMove};
+use taskloom_model::{
+    Finish, ModelError, ModelErrorKind, ModelProgress, ModelReply, ModelRequest, NextMove,
+};
 use taskloom_protocol::{Digest, EventKind, Usage, text::estimate_tokens};
 
 use crate::{
@@ -21,30 +23,19 @@ const LEAST_REPLY: u64 = 64;
 impl Session<'_> {
     /// The model's next reply. `raised_cap` replaces the usual cap on its length.
     pub(crate) async fn think(&mut self, raised_cap: Option<u64>) -> Result<ModelReply, Stop> {
-        let mut overflows = 0;
         // Boxed, so that a task does not carry the room for compacting through every step.
         Box::pin(self.fit()).await?;
+        let mut overflows = 0;
         loop {
             let estimate = self.estimate();
-            let record = self.request(estimate, raised_cap).await?;
-            record.doubts.into_iter().for_each(|doubt| self.agent.trail.doubt(doubt));
-            let error = match record.result {
-                Ok(reply) => {
-                    if let Some(usage) = reply.usage.filter(|usage| !usage.estimated) {
-                        self.window.measure(estimate, usage.input_tokens);
-                    }
-                    return Ok(reply);
-                }
-                Err(error) => error,
+            let (error, window) = match self.attempt(raised_cap).await? {
+                Ok(reply) => return Ok(reply),
+                Err(overflow) => overflow,
             };
-            let ModelErrorKind::Overflow { window } = error.kind else {
-                return Err(Stop::failed(error));
-            };
-            let narrowed = self.window.overflowed(estimate, window);
             overflows += 1;
             match Stop::tolerate(Box::pin(self.fit()).await)? {
                 Some(()) if self.estimate() < estimate && overflows <= MAX_OVERFLOWS => {
-                    self.agent.backend.learn_window(window.unwrap_or(narrowed));
+                    self.agent.backend.learn_window(window);
                 }
                 _ => {
                     return Err(Stop::failed(format!(
@@ -53,6 +44,36 @@ impl Session<'_> {
                 }
             }
         }
+    }
+
+    /// The next reply to the request as it stands, unless that overflows the window.
+    pub(crate) async fn think_as_it_is(&mut self) -> Result<Option<ModelReply>, Stop> {
+        let reply = self.attempt(None).await?;
+        Ok(reply.inspect_err(|(_, window)| self.agent.backend.learn_window(*window)).ok())
+    }
+
+    /// A reply, or an overflow with the window that follows from it.
+    async fn attempt(
+        &mut self,
+        raised_cap: Option<u64>,
+    ) -> Result<Result<ModelReply, (ModelError, u64)>, Stop> {
+        let estimate = self.estimate();
+        let record = self.request(estimate, raised_cap).await?;
+        record.doubts.into_iter().for_each(|doubt| self.agent.trail.doubt(doubt));
+        let error = match record.result {
+            Ok(reply) => {
+                if let Some(usage) = reply.usage.filter(|usage| !usage.estimated) {
+                    self.window.measure(estimate, usage.input_tokens);
+                }
+                return Ok(Ok(reply));
+            }
+            Err(error) => error,
+        };
+        let ModelErrorKind::Overflow { window } = error.kind else {
+            return Err(Stop::failed(error));
+        };
+        let narrowed = self.window.overflowed(estimate, window);
+        Ok(Err((error, window.unwrap_or(narrowed))))
     }
 
     /// Our estimate of the next request.

@@ -186,6 +186,27 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// As [`Self::answer`], for a caller that can ask for less. None if the request overflows the
+    /// window or the reply reaches its cap, so that nothing is condensed and no cap is raised.
+    pub async fn answer_if_it_fits(&mut self) -> Result<Option<String>, Stop> {
+        if self.unread.is_some() || !self.window.has_room_after(self.estimate()) {
+            return Ok(None);
+        }
+        let Some(ModelReply { turn, finish, .. }) = self.think_as_it_is().await? else {
+            return Ok(None);
+        };
+        if finish == Finish::Length {
+            return Ok(None);
+        }
+        if turn.text.trim().is_empty() || !turn.calls.is_empty() {
+            self.send_back(EMPTY)?;
+            return self.answer().await.map(Some);
+        }
+        let text = turn.text.clone();
+        self.history.push_turn(turn);
+        Ok(Some(text))
+    }
+
     /// Drops what the model said beside its calls, as it is to say all of it anew.
     pub fn forget_findings(&mut self) {
         self.tally.said_while_saving.clear();

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
-use taskloom_protocol::{Digest, Doubt, Image};
+use taskloom_folder::FileView;
+use taskloom_protocol::{Digest, Doubt, Image, Outcome};
 
 use crate::CallRecord;
 
@@ -29,6 +30,8 @@ pub struct MadeCall {
     pub has_run: bool,
     /// The files that it read or wrote, as it left them.
     pub seen: BTreeMap<String, Digest>,
+    /// How much of those it showed.
+    pub views: Vec<FileView>,
     /// The files that it changed.
     pub changed: Vec<String>,
     /// The globs of which it took every match.
@@ -49,6 +52,14 @@ impl Trail {
     /// The calls so far, in order.
     pub fn calls(&self) -> MutexGuard<'_, Vec<MadeCall>> {
         self.calls.lock()
+    }
+
+    /// Moves the files and the globs that the calls took into `outcome`.
+    pub fn give_reads_to(&self, outcome: &mut Outcome) {
+        for call in self.calls().drain(..) {
+            outcome.read.extend(call.seen);
+            outcome.globs.extend(call.globs);
+        }
     }
 
     /// The doubts that came with no call, each once.
@@ -79,6 +90,7 @@ impl Trail {
         self.calls.lock().push(MadeCall {
             tool: call.tool.clone(),
             arguments: call.arguments.clone(),
+            views: output.trace.views.clone(),
             text: output.text.clone(),
             ok: output.ok,
             has_run: output.ok || call.proof.is_some(),

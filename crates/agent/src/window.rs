@@ -68,6 +68,11 @@ impl ContextWindow {
         self.corrected(estimate) <= self.for_prompt()
     }
 
+    /// Whether a request of this size leaves at least half of the usual room for its reply.
+    pub(crate) fn has_room_after(&self, estimate: u64) -> bool {
+        self.left_after(estimate) >= (self.tokens - self.for_prompt()) / 2
+    }
+
     /// The longest reply that the window has room for after this request.
     pub(crate) fn left_after(&self, estimate: u64) -> u64 {
         self.tokens.saturating_sub(self.corrected(estimate))

@@ -1,5 +1,6 @@
 //! The command line. Each command is a struct of its arguments with a `run` method.
 
+mod cells;
 mod changes;
 mod chat;
 mod comparison;
@@ -43,6 +44,7 @@ enum Command {
     Runs(history::Runs),
     Show(show::Show),
     Rows(rows::Rows),
+    Cells(cells::Cells),
     Report(report::Report),
     Resume(run::Resume),
     Rerun(rerun::Rerun),
@@ -79,6 +81,7 @@ impl Cli {
             Command::Runs(command) => command.run(global).await,
             Command::Show(command) => command.run(global).await,
             Command::Rows(command) => command.run(global).await,
+            Command::Cells(command) => command.run(global).await,
             Command::Report(command) => command.run(global).await,
             Command::Resume(command) => command.run(global).await,
             Command::Rerun(command) => command.run(global).await,

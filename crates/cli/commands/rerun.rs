@@ -22,6 +22,7 @@ const FOLDED_AFTER: usize = 5;
 #[derive(Args, Debug)]
 #[command(after_help = "Examples:
   taskloom rerun last --dry-run
+  taskloom rerun last --change \"Add the notice period\"
   taskloom rerun last --watch
   taskloom rerun last --plan edited.toml --force advise")]
 pub struct Rerun {
@@ -30,6 +31,12 @@ pub struct Rerun {
     /// Use an edited plan
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Have the planner change the plan as these words ask
+    #[arg(long, value_name = "TEXT", conflicts_with = "watch")]
+    change: Option<String>,
+    /// Show the changed plan, and ask before running it
+    #[arg(long, requires = "change", conflicts_with = "dry_run")]
+    review: bool,
     /// Redo this task even if nothing changed; repeat for more
     #[arg(long, value_name = "TASK")]
     force: Vec<String>,
@@ -51,6 +58,7 @@ pub struct Rerun {
 impl Rerun {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let options = self.replanning.apply(self.flags.attended_options()?);
+        let options = if self.review { options.review(true) } else { options };
         let engine = self.flags.interactive_engine(global, &options)?;
         let run = self.target.resolve(&engine).await?;
         if self.watch {
@@ -84,6 +92,7 @@ impl Rerun {
             super::plan::check(&plan, file, engine, options)?;
             rerun = rerun.plan(plan);
         }
+        rerun = self.change.iter().fold(rerun, taskloom_engine::Rerun::change);
         Ok(self.set.iter().fold(rerun, |rerun, (name, value)| rerun.input(name, value)))
     }
 

@@ -38,7 +38,7 @@ impl Rows {
         let rows = engine.runs().rows(&run, &self.task).await?;
         if let (Some(file), Some(format)) = (&file, format) {
             ensure!(
-                !(file.is_file() && TableFormat::would_drop_sheets(&fs::read(file)?)),
+                !(file.is_file() && TableFormat::would_drop_sheets(&fs::read(file)?, &[])),
                 "{} has several sheets, which would be replaced by one; choose another file",
                 file.display()
             );

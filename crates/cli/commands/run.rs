@@ -3,12 +3,12 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
-use taskloom_engine::{RunOptions, RunRequest};
+use taskloom_engine::{Rerun, RunOptions, RunRequest};
 
 use crate::{
     exit::Exit,
     flags::{GlobalFlags, RunArg, RunFlags, assignment},
-    input,
+    input, output,
     watch::Watcher,
 };
 
@@ -79,7 +79,13 @@ impl Run {
             }
             anyhow::Ok(started?)
         };
-        Watcher::new(global, &self.flags).watch(start).await
+        let mut watcher = Watcher::new(global, &self.flags);
+        let report = watcher.report_of(start).await?;
+        let Some(earlier) = report.change_of.clone() else { return watcher.conclude(&report) };
+        output::note(format_args!("This alters run {earlier}, so its plan is changed."));
+        let engine = engine.for_run(&earlier).await?;
+        let rerun = Rerun::of(earlier).change(report.goal).options(options);
+        Watcher::new(global, &self.flags).watch(engine.rerun(rerun)).await
     }
 }
 

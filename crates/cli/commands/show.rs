@@ -16,18 +16,30 @@ use crate::{
 #[command(after_help = "Examples:
   taskloom show last
   taskloom show last extract
+  taskloom show last --plan > plan.toml
   taskloom show last @planner")]
 pub struct Show {
     #[command(flatten)]
     target: RunArg,
     /// A task's id, or @planner, @aggregator or @summarizer
     task: Option<String>,
+    /// Print the run's plan as a plan file
+    #[arg(long, conflicts_with = "task")]
+    plan: bool,
 }
 
 impl Show {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
         let run = self.target.resolve(&engine).await?;
+        if self.plan {
+            let format = if global.json { "plan.json" } else { "plan.toml" };
+            output::data(&taskloom_plan::to_text(
+                &engine.runs().plan(&run).await?,
+                format.as_ref(),
+            ))?;
+            return Ok(Exit::Success);
+        }
         let report = engine.runs().report(&run).await?;
         let Some(id) = self.task else {
             output::json_or_lines(global.json, &report, || overview(&report))?;

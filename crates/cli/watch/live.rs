@@ -75,6 +75,7 @@ impl Live {
             EventKind::RunStarted { .. }
             | EventKind::RunResumed
             | EventKind::Replanned { .. }
+            | EventKind::PlanPatched { .. }
             | EventKind::Warning { .. } => plain::describe(event),
             _ => None,
         }

@@ -93,10 +93,19 @@ impl Watcher {
         mut self,
         start: impl Future<Output = Result<RunHandle, impl Into<anyhow::Error>>>,
     ) -> anyhow::Result<Exit> {
+        let report = self.report_of(start).await?;
+        self.conclude(&report)
+    }
+
+    /// The same, without showing the report.
+    pub async fn report_of(
+        &mut self,
+        start: impl Future<Output = Result<RunHandle, impl Into<anyhow::Error>>>,
+    ) -> anyhow::Result<Report> {
         let mut signals = Signals::listen()?;
         let mut run = start.await.map_err(Into::into)?;
         self.follow(&mut run, &mut signals).await;
-        self.conclude(&run.report().await?)
+        Ok(run.report().await?)
     }
 
     /// Shows events until the run stops or, in a turn, until only its summarizer is left.

@@ -51,6 +51,7 @@ pub fn news(kind: &EventKind) -> Option<String> {
         EventKind::ApprovalRequested { approval } => {
             format!("waits for approval of {} (id {})", approval.tool, approval.id)
         }
+        EventKind::PlanPatched { diff } => format!("The plan changes so:\n{}", diff.trim_end()),
         EventKind::Warning { message } => format!("warning: {message}"),
         _ => return None,
     };

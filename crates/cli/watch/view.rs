@@ -150,6 +150,7 @@ impl RunView {
     fn plan(&mut self, task: &TaskSpec) {
         let label = match Work::of(task) {
             Work::Call(call) => &call.tool,
+            Work::Table(table) => &table.summary(),
             Work::Agent(task) | Work::Subplan(task) => task.instruction,
         };
         let agent = task.agent.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();

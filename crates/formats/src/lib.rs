@@ -8,5 +8,5 @@ mod quotes;
 pub mod result_size;
 pub mod table;
 
-pub use export::{ExportError, TableFormat, TableWriter};
+pub use export::{CheckedTable, ExportError, TableFormat, TableWriter, WithSheet};
 pub use quotes::{QuoteIndex, QuoteSource};

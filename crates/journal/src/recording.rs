@@ -60,6 +60,8 @@ pub enum RecordKind {
     Input,
     /// What decides a job's result before it runs.
     Recipe,
+    /// Results that a later run may take one by one, such as a table's cells.
+    Kept,
     /// What the memory gave a job.
     Recall,
     /// Something that many jobs refer to.

@@ -103,7 +103,13 @@ impl<'a> Bindings<'a> {
     pub fn paths(&self, entry: &str) -> Result<Vec<String>, PlanError> {
         let list = self.sole_reference(entry).and_then(|_| self.items(entry).ok());
         let Some(list) = list else { return Ok(vec![self.text(entry)?]) };
-        Ok(list.iter().map(|path| plain(path).into_owned()).collect())
+        // A row of a query has the path in `_item`, or in its only column.
+        let path_in = |entry: &Value| {
+            let only =
+                entry.as_object().filter(|row| row.len() == 1).and_then(|it| it.values().next());
+            plain(entry.get("_item").or(only).unwrap_or(entry)).into_owned()
+        };
+        Ok(list.iter().map(path_in).collect())
     }
 
     fn look_up(&self, root: &'a Value, reference: Reference) -> Result<Cow<'a, Value>, PlanError> {

@@ -110,6 +110,7 @@ fn critical_path(plan: &Plan, graph: &Graph) -> String {
 fn work(task: &TaskSpec) -> String {
     match Work::of(task) {
         Work::Call(call) => format!("call {} {}", call.tool, serde_json::json!(call.arguments)),
+        Work::Table(table) => format!("{} {}", table.summary(), task.instruction).trim().to_owned(),
         Work::Agent(task) | Work::Subplan(task) => task.instruction.trim().to_owned(),
     }
 }
@@ -133,6 +134,11 @@ fn details(task: &TaskSpec) -> impl Iterator<Item = String> {
         task.check.as_ref().map(|check| format!("check: {}", serde_json::json!(check))),
         task.model.as_ref().map(|model| format!("model: {model}")),
         task.optional.then(|| "optional".to_owned()),
+        task.table.as_ref().and_then(|table| Some(format!("save: {}", table.save.as_ref()?))),
     ];
-    details.into_iter().flatten()
+    let columns = task.table.iter().flat_map(|table| &table.columns);
+    details
+        .into_iter()
+        .flatten()
+        .chain(columns.map(|it| format!("column: {}", serde_json::json!(it))))
 }

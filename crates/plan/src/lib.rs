@@ -14,6 +14,7 @@ mod scheduler;
 mod schema;
 mod shape;
 mod shell;
+mod table;
 mod validate;
 
 pub use bindings::{Bindings, bind, json_in};

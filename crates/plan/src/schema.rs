@@ -45,6 +45,7 @@ fn full_task(tools: Value) -> Value {
         "attach": {"type": "array", "items": text},
         "instruction": text,
         "call": object(json!({"tool": text, "arguments": any_object}), &["tool", "arguments"]),
+        "table": table(),
         "subplan": {"type": "boolean"},
         "tools": tools,
         "output_schema": any_object,
@@ -55,6 +56,22 @@ fn full_task(tools: Value) -> Value {
         "max_steps": {"type": "integer"},
     });
     object(properties, &["id"])
+}
+
+fn table() -> Value {
+    let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+    let column = json!({
+        "name": text,
+        "description": text,
+        "type": {"type": "string", "enum": ["text", "number", "date", "boolean"]},
+        "list": flag,
+        "options": {"type": "array", "items": text},
+        "look_for": text,
+        "whole": flag,
+        "merge": flag,
+    });
+    let columns = json!({"type": "array", "items": object(column, &["name"])});
+    object(json!({"files": text, "row": text, "columns": columns, "save": text}), &["columns"])
 }
 
 fn object(properties: Value, required: &[&str]) -> Value {

@@ -24,7 +24,7 @@ pub(crate) enum Shape<'s> {
 impl<'s> Shape<'s> {
     pub(crate) fn of_output(task: &'s TaskSpec) -> Self {
         let schema = task.output_schema.as_ref();
-        if task.for_each.is_some() { Self::Gathered(schema) } else { Self::whole(schema) }
+        if task.fans_out() { Self::Gathered(schema) } else { Self::whole(schema) }
     }
 
     fn whole(schema: Option<&'s Value>) -> Self {

@@ -35,7 +35,7 @@ pub fn validate(plan: &Plan, catalog: Option<&Catalog>) -> Result<(), PlanError>
             let work = work_of(task)?;
             check_common_keys(task)?;
             check_schema(task, &mut compiled)?;
-            catalog.iter().try_for_each(|catalog| check_tools(work, &task.tools, catalog))?;
+            catalog.iter().try_for_each(|catalog| check_tools(work, task, catalog))?;
             ReferenceTargets::of(task, plan, &positions)?.check_task(task)
         };
         check().map_err(|error| error.in_task(&task.id))?;
@@ -88,6 +88,11 @@ fn texts_of(task: &TaskSpec) -> impl Iterator<Item = &str> {
     let arguments = task.call.iter().flat_map(|call| call.arguments.values());
     let texts = arguments.flat_map(within).filter_map(|(_, value)| value.as_str());
     let attached = task.attach.iter().map(String::as_str);
+    let of_table = task.table.iter().flat_map(|table| {
+        let of_columns = table.columns.iter().flat_map(|it| [&it.description, &it.look_for]);
+        table.file_entries().iter().chain(&table.save).chain(&table.row).chain(of_columns)
+    });
+    let texts = texts.chain(of_table.map(String::as_str));
     texts.chain([task.instruction.as_str()]).chain(criterion(task)).chain(attached)
 }
 
@@ -104,7 +109,7 @@ pub(crate) fn check_goal(plan: &Plan) -> Result<(), PlanError> {
     scope.check_text(&plan.goal).map_err(|error| error.at("goal"))
 }
 
-fn ensure(holds: bool, cause: &str) -> Result<(), PlanError> {
+pub(crate) fn ensure(holds: bool, cause: &str) -> Result<(), PlanError> {
     if holds { Ok(()) } else { Err(PlanError::new(cause)) }
 }
 
@@ -148,8 +153,9 @@ fn work_of(task: &TaskSpec) -> Result<Work<'_>, PlanError> {
             ensure(!task.subplan, "`subplan` needs an `instruction`, not a `call`")?;
             call.arguments.values().try_for_each(check_nesting)?;
         }
+        Work::Table(table) => crate::table::check(task, table)?,
         Work::Agent(_) | Work::Subplan(_) => {
-            ensure(instructed, "it needs an `instruction` or a `call`")?;
+            ensure(instructed, "it needs an `instruction` or a `call`, or a `table`")?;
             let has_tools = !task.tools.is_empty() || task.agent.is_some();
             ensure(!task.require_tool || has_tools, "`require_tool` needs `tools`")?;
         }
@@ -208,7 +214,8 @@ fn within(value: &Value) -> impl Iterator<Item = (usize, &Value)> {
     })
 }
 
-fn check_tools(work: Work<'_>, groups: &[String], catalog: &Catalog) -> Result<(), PlanError> {
+fn check_tools(work: Work<'_>, task: &TaskSpec, catalog: &Catalog) -> Result<(), PlanError> {
+    let groups = &task.tools;
     let check = |kind, name: &String, known: &BTreeSet<String>| match known.get(name) {
         Some(_) => Ok(()),
         None => Err(PlanError::unknown(kind, name, known.iter().map(String::as_str))),
@@ -221,6 +228,13 @@ fn check_tools(work: Work<'_>, groups: &[String], catalog: &Catalog) -> Result<(
     groups.iter().try_for_each(|group| check("tool group", group, &catalog.groups))?;
     match work {
         Work::Call(call) => catalog.tools.iter().try_for_each(|it| check("tool", &call.tool, it)),
+        Work::Table(table) => {
+            task.agent.iter().try_for_each(|agent| check_agent(agent, groups, catalog))?;
+            let may_read = catalog.groups.contains("read");
+            ensure(may_read, "a `table` needs the `read` group, which is not on offer")?;
+            let may_save = table.save.is_none() || catalog.groups.contains("write");
+            ensure(may_save, "`save` needs the `write` group, which is not on offer")
+        }
         Work::Agent(task) | Work::Subplan(task) => {
             task.agent.iter().try_for_each(|agent| check_agent(agent, groups, catalog))?;
             let may_read = task.attach.is_empty() || catalog.groups.contains("read");

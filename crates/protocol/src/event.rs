@@ -224,6 +224,17 @@ pub enum EventKind {
         /// Their paths, which may hold references to the plan's inputs.
         paths: Vec<String>,
     },
+    /// The goal only alters an earlier run's result. This run fails, and a rerun of that one with the
+    /// goal as its change does the work.
+    ChangeProposed {
+        /// The earlier run.
+        of: RunId,
+    },
+    /// The planner has changed an earlier run's plan as a person asked.
+    PlanPatched {
+        /// How the two differ as plan files.
+        diff: String,
+    },
     /// The plan as a whole is in doubt.
     PlanDoubted {
         /// Why.
@@ -278,6 +289,11 @@ pub struct Outcome {
     #[doc(hidden)]
     #[schemars(skip)]
     pub globs: BTreeSet<String>,
+    /// The cells of a table's document, or what a table knows beside its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    #[schemars(skip)]
+    pub table: Option<Box<crate::TableRecord>>,
     /// Why its output may be wrong or incomplete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
@@ -315,6 +331,7 @@ impl Outcome {
             doubts: Vec::new(),
             read: BTreeMap::new(),
             globs: BTreeSet::new(),
+            table: None,
             had_default_tools: false,
         }
     }

@@ -1,6 +1,7 @@
 //! The ids, messages, plans, events and reports that taskloom's crates share. No IO.
 
 mod approval;
+mod cell;
 mod comparison;
 pub mod dates;
 mod digest;
@@ -18,11 +19,13 @@ mod question;
 mod report;
 mod saved_text;
 mod state;
+mod table;
 pub mod text;
 mod usage;
 mod work;
 
 pub use approval::{Approval, Decision, Review};
+pub use cell::{Cell, CellStatus, TableRecord};
 pub use comparison::{Comparison, Difference, TaskDifference};
 pub use digest::Digest;
 pub use doubt::{Doubt, DoubtKind, RunDoubt};
@@ -36,6 +39,7 @@ pub use plan::{Call, Check, Input, Plan, TaskSpec};
 pub use question::Question;
 pub use report::{Denial, Evidence, Report, RunStatus, RunSummary, Step, TaskReport, TaskStatus};
 pub use saved_text::{NotUtf8, saved_text};
-pub use state::{OpenApprovals, Questions, RunState, Subplan, TaskState};
+pub use state::{OpenApprovals, Questions, RunState, Subplan, TableEntry, TaskState};
+pub use table::{Column, ColumnType, Files, Table};
 pub use usage::{Price, Usage};
 pub use work::{AgentTask, Work};

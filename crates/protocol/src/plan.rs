@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::TaskId;
+use crate::{Table, TaskId};
 
 /// A goal, and the graph of tasks that reaches it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,7 +49,7 @@ pub struct Input {
     pub default: Option<Value>,
 }
 
-/// One task: an instruction for an agent, or a single tool call.
+/// One task: an instruction for an agent, a single tool call, or a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -101,6 +101,9 @@ pub struct TaskSpec {
     /// A model name to use at the executor's endpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Facts to take from each of many documents. An instruction beside it is told for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Table>,
 }
 
 impl TaskSpec {
@@ -123,7 +126,19 @@ impl TaskSpec {
             estimate_s: None,
             max_steps: None,
             model: None,
+            table: None,
         }
+    }
+
+    /// A table task with no dependencies.
+    pub fn table(id: impl Into<TaskId>, table: Table) -> Self {
+        Self { table: Some(table), ..Self::new(id, "") }
+    }
+
+    /// Whether it runs once for each of some items.
+    #[doc(hidden)]
+    pub fn fans_out(&self) -> bool {
+        self.for_each.is_some() || self.table.is_some()
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Approval, Image, Question, Role, RunDoubt, RunId, TaskId, ToolCall, Usage, WrittenFile,
+    Approval, CellStatus, Image, Question, Role, RunDoubt, RunId, TaskId, ToolCall, Usage,
+    WrittenFile,
 };
 
 /// The state of a run and of each of its tasks.
@@ -44,6 +45,9 @@ pub struct Report {
     pub active_ms: u64,
     /// The run that this one repeats.
     pub rerun_of: Option<RunId>,
+    /// The earlier run to rerun with this one's goal as the change, if the planner found it to be one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_of: Option<RunId>,
     /// The files that it created, changed or deleted. A rerun does not write what is there already.
     pub files: Vec<WrittenFile>,
     /// For a sample, what the whole run would use, going by the items that were done.
@@ -54,6 +58,9 @@ pub struct Report {
     pub usage_by_agent: BTreeMap<String, Usage>,
     /// Why the result may be wrong or incomplete. A run that has one is not completed.
     pub doubts: Vec<RunDoubt>,
+    /// How many cells of its tables have each status.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cells: BTreeMap<CellStatus, usize>,
     /// The calls that a person refused.
     pub denials: Vec<Denial>,
     /// The times at which it was stopped, each as a start and an end like [`Self::started_ms`].

@@ -30,7 +30,9 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub(crate) fn scaled(self, factor: f64) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn scaled(self, factor: f64) -> Self {
         let scale = |count: u64| (count as f64 * factor).round() as u64;
         Self {
             model_calls: scale(self.model_calls),

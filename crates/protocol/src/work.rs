@@ -1,15 +1,17 @@
 //! The kinds of task. A plan writes them all with one set of keys, which only this file tells apart.
 
-use crate::{Call, TaskSpec};
+use crate::{Call, Table, TaskSpec};
 
 /// What a task does, with the keys that only its kind has. Validation refuses those of another kind.
-/// `for_each` is no kind: it repeats any of these.
+/// `for_each` is no kind: it repeats any of these but a table.
 #[derive(Clone, Copy, Debug)]
 pub enum Work<'t> {
     /// An agent follows an instruction.
     Agent(AgentTask<'t>),
     /// One tool is called, with no model.
     Call(&'t Call),
+    /// A model reads each of many documents for a table's cells.
+    Table(&'t Table),
     /// The planner breaks an instruction into tasks, and an agent merges their outputs.
     Subplan(AgentTask<'t>),
 }
@@ -33,18 +35,19 @@ impl<'t> Work<'t> {
             attach: &task.attach,
             agent: task.agent.as_deref(),
         };
-        match &task.call {
-            Some(call) => Self::Call(call),
-            None if task.subplan => Self::Subplan(for_agent),
-            None => Self::Agent(for_agent),
+        match (&task.call, &task.table) {
+            (_, Some(table)) => Self::Table(table),
+            (Some(call), _) => Self::Call(call),
+            _ if task.subplan => Self::Subplan(for_agent),
+            _ => Self::Agent(for_agent),
         }
     }
 
-    /// What a model is told, if one does the work.
+    /// What a model is told, if an agent does the work.
     pub fn for_agent(self) -> Option<AgentTask<'t>> {
         match self {
             Self::Agent(task) | Self::Subplan(task) => Some(task),
-            Self::Call(_) => None,
+            Self::Call(_) | Self::Table(_) => None,
         }
     }
 }

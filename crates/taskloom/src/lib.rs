@@ -25,10 +25,10 @@ pub use taskloom_engine::{
 pub use taskloom_folder::changes::Undone;
 pub use taskloom_model::Model;
 pub use taskloom_protocol::{
-    Approval, ApprovalId, Decision, Denial, Doubt, DoubtKind, Effect, Event, EventKind, Evidence,
-    FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review, Role, RunDoubt, RunId,
-    RunStatus, RunSummary, Step, TaskId, TaskReport, TaskStatus, ToolCall, ToolSpec, Usage,
-    WrittenFile,
+    Approval, ApprovalId, Cell, CellStatus, Decision, Denial, Doubt, DoubtKind, Effect, Event,
+    EventKind, Evidence, FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review,
+    Role, RunDoubt, RunId, RunStatus, RunSummary, Step, TaskId, TaskReport, TaskStatus, ToolCall,
+    ToolSpec, Usage, WrittenFile,
 };
 pub use taskloom_tool::{Group, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
 
@@ -50,5 +50,5 @@ pub mod model {
 /// Reading [`Plan`]s, and their parts.
 pub mod plan {
     pub use taskloom_plan::{PlanError, from_text, load};
-    pub use taskloom_protocol::{Call, Check, Input, TaskSpec};
+    pub use taskloom_protocol::{Call, Check, Column, ColumnType, Files, Input, Table, TaskSpec};
 }

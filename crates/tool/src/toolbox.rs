@@ -29,8 +29,8 @@ pub struct Inventory<'a> {
     pub configured: &'a BTreeMap<String, GroupConfig>,
     /// The group [`Toolbox::LISTS`].
     pub lists: Group,
-    /// The group of [`Toolbox::attachment_scope`].
-    pub attachments: Group,
+    /// The groups of [`Toolbox::private_scope`].
+    pub private: Vec<Group>,
     /// What was left out because it is broken.
     pub unusable: Vec<GroupInfo>,
     /// The working folder's rules.
@@ -56,7 +56,7 @@ pub struct Toolbox {
     groups: BTreeMap<String, RegisteredGroup>,
     built_in: BTreeSet<String>,
     lists: RegisteredGroup,
-    attachments: RegisteredGroup,
+    private: Vec<RegisteredGroup>,
     prepare_image: PrepareImage,
     members_of: MembersOf,
     unusable: Vec<GroupInfo>,
@@ -108,7 +108,7 @@ impl Toolbox {
             groups: BTreeMap::new(),
             built_in,
             lists: inventory.lists.into(),
-            attachments: inventory.attachments.into(),
+            private: inventory.private.into_iter().map(Into::into).collect(),
             prepare_image: inventory.prepare_image,
             members_of: inventory.members_of,
             unusable: inventory.unusable,
@@ -232,11 +232,12 @@ impl Toolbox {
         listing.unwrap_or_else(|error| FolderListing::failed(error.to_string()))
     }
 
-    /// The scope of the one tool that reads a whole file for `attach`. No model is offered it.
-    pub fn attachment_scope(&self) -> Arc<Scope> {
-        let group = &self.attachments;
-        let members = group.known().into_iter().flatten();
-        let members = members.map(|member| (group.name.clone(), Arc::clone(member)));
+    /// The scope of the tools for attachments and tables. No model is offered them.
+    pub fn private_scope(&self) -> Arc<Scope> {
+        let members = self.private.iter().flat_map(|group| {
+            let members = group.known().into_iter().flatten();
+            members.map(|member| (group.name.clone(), Arc::clone(member)))
+        });
         Arc::new(Scope::new(members, &self.files, self.prepare_image))
     }
 

@@ -9,8 +9,8 @@ mod secrets;
 mod skills;
 mod toolbox;
 
-pub use attachment::{Attachment, AttachmentPart};
-pub use builtin::{TABLE_EXTENSIONS, outline_of_list};
+pub use attachment::{Attachment, AttachmentPart, DocumentList, MEASURE_DOCUMENTS};
+pub use builtin::{SAVE_TABLE, TABLE_EXTENSIONS, outline_of_list};
 pub use config::ToolsConfig;
 pub use instructions::read_instructions;
 pub use toolbox::toolbox;

@@ -52,7 +52,7 @@ pub fn toolbox(
         programs: program_groups(&config.tools, &config.tool_dirs)?,
         configured: &config.groups,
         lists: builtin::lists_group(&sql),
-        attachments: attachment::group(&files, &documents),
+        private: vec![attachment::group(&files, &documents), builtin::saving_group(&files)],
         unusable,
         files,
         members_of: crate::members::names_in,

@@ -1,12 +1,16 @@
 //! What one job may take from earlier runs, and the tally of what it took.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use taskloom_journal::{JournalError, Tape};
+use serde::{Serialize, de::DeserializeOwned};
+use taskloom_journal::{JournalError, RecordKind, Tape};
 use taskloom_protocol::{Digest, EventKind, Usage};
 
-use super::entries::{EarlierCall, EarlierJob, EarlierReplies};
+use super::{
+    entries::{EarlierCall, EarlierJob, EarlierReplies},
+    kept::{Kept, Stored},
+};
 use crate::{ModelRecord, Section, Stop};
 
 /// Where a job of a rerun looks for earlier work.
@@ -18,6 +22,8 @@ pub struct Sources {
     pub replies: Option<Arc<EarlierReplies>>,
     /// What the memory gave a job with the same recipe. The memory has since learned of that run.
     pub recalled: Option<Vec<Section>>,
+    /// What any job kept, unless this one is to be done afresh.
+    pub kept: Arc<HashMap<Digest, Stored>>,
     /// How the job differs from the earlier one before it starts, if it does.
     pub change: Option<String>,
     /// Whether the job stops, as if to wait, before anything that costs or changes something.
@@ -82,6 +88,32 @@ impl JobCache {
     /// See [`Sources::recalled`].
     pub fn recalled(&self) -> Option<&[Section]> {
         self.sources.as_ref()?.recalled.as_deref()
+    }
+
+    /// What earlier runs kept under each of `keys`. The job on `tape` is given the same each time.
+    pub fn kept<T: Serialize + DeserializeOwned>(
+        &self,
+        tape: &Tape,
+        keys: &[Digest],
+    ) -> Result<Vec<Option<Kept<T>>>, Stop> {
+        let slot = tape.aside("taken");
+        let find = |key: &Digest| {
+            let Kept { key, value, cost } = self.sources.as_ref()?.kept.get(key)?;
+            Some(Kept {
+                key: key.clone(),
+                value: serde_json::from_str(value.get()).ok()?,
+                cost: *cost,
+            })
+        };
+        let taken = match slot.count(RecordKind::Input) {
+            0 => Vec::from_iter(keys.iter().map(find)),
+            _ => slot.observed()?.unwrap_or_default(),
+        };
+        if slot.count(RecordKind::Input) == 0 && taken.iter().any(Option::is_some) {
+            slot.record(RecordKind::Input, &taken, None);
+        }
+        taken.iter().flatten().for_each(|result| self.tally.lock().saved += result.cost);
+        Ok(taken)
     }
 
     pub(crate) fn is_forced(&self) -> bool {

@@ -4,6 +4,7 @@
 
 mod entries;
 mod job;
+mod kept;
 mod names;
 mod recipe;
 mod runs;
@@ -14,3 +15,5 @@ pub use job::{JobCache, Sources};
 pub use names::JobName;
 pub use recipe::Recipe;
 pub use runs::{EarlierRuns, RECALLED};
+
+pub use self::kept::Kept;

@@ -13,6 +13,7 @@ use taskloom_protocol::{Digest, RunId, RunState, RunStatus, TaskId, TaskStatus};
 use super::{
     entries::{EarlierJob, EarlierReplies},
     job::Sources,
+    kept::Stored,
     names::{JobName, JobNames},
     recipe::Recipe,
 };
@@ -28,6 +29,7 @@ pub struct EarlierRuns {
     replies: Arc<EarlierReplies>,
     /// What the memory gave each recipe, which may be nothing.
     recalled: HashMap<Digest, Vec<Section>>,
+    kept: Arc<HashMap<Digest, Stored>>,
     answers: HashSet<Digest>,
     /// Whatever the runs wrote, by its version.
     pub contents: HashMap<String, Content>,
@@ -80,6 +82,7 @@ impl EarlierRuns {
             jobs: HashMap::new(),
             replies: Arc::new(EarlierReplies::new(journal)),
             recalled: HashMap::new(),
+            kept: Arc::default(),
             answers: HashSet::new(),
             contents: HashMap::new(),
             names: JobNames::default(),
@@ -115,6 +118,11 @@ impl EarlierRuns {
                     Arc::make_mut(&mut self.replies).add(&reply, &state.run_id, record.tape);
                     entry.work_mut().add_reply(reply);
                 }
+                RecordKind::Kept => {
+                    for result in record.decode::<Vec<Stored>>()? {
+                        Arc::make_mut(&mut self.kept).entry(result.key.clone()).or_insert(result);
+                    }
+                }
                 RecordKind::Recipe if old_records::is_partial_recipe(&record) => {
                     let defect = entry.recipe.is_none().then_some(Defect::Unrecorded);
                     entry.defect = entry.defect.take().or(defect);
@@ -135,7 +143,13 @@ impl EarlierRuns {
             }
             Ok(())
         };
-        let kinds = [RecordKind::Model, RecordKind::Tool, RecordKind::Recipe, RecordKind::Recall];
+        let kinds = [
+            RecordKind::Model,
+            RecordKind::Tool,
+            RecordKind::Recipe,
+            RecordKind::Recall,
+            RecordKind::Kept,
+        ];
         journal.each_record(&state.run_id, &kinds, take).await?;
         for name in callers {
             self.jobs.entry(name.clone()).and_modify(|entry| entry.has_calls = true);
@@ -233,6 +247,7 @@ impl EarlierRuns {
             job: entry.map(|entry| entry.work.clone()),
             replies: Some(self.replies.clone()),
             recalled: self.recalled.get(&recipe.digest()).cloned(),
+            kept: Arc::clone(&self.kept),
             change,
             ..Sources::default()
         }

@@ -51,7 +51,9 @@ impl WorkSet {
         if state.lineage(task).any(|(_, task)| task.position.is_some()) {
             return Self::default();
         }
-        let upstream = state.upstream_of(task).into_iter();
+        // A table saves what its own items gave.
+        let own = state.task(task.as_str()).and_then(|it| it.items.as_ref()).map(|_| task);
+        let upstream = state.upstream_of(task).into_iter().chain(own);
         let trees =
             upstream.filter_map(|id| Some(state.tree_of(id.clone(), state.task(id.as_str())?)));
         let is_lacking = |task: &TaskState| match &task.items {

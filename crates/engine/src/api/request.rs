@@ -115,6 +115,7 @@ impl From<String> for RunRequest {
 pub struct Rerun {
     pub(crate) of: RunId,
     pub(crate) plan: Option<Plan>,
+    pub(crate) change: Option<String>,
     pub(crate) force: Vec<String>,
     pub(crate) inputs: BTreeMap<String, String>,
     pub(crate) options: RunOptions,
@@ -126,6 +127,7 @@ impl Rerun {
         Self {
             of: run,
             plan: None,
+            change: None,
             force: Vec::new(),
             inputs: BTreeMap::new(),
             options: RunOptions::default(),
@@ -135,6 +137,11 @@ impl Rerun {
     /// Uses an edited plan.
     pub fn plan(self, plan: Plan) -> Self {
         Self { plan: Some(plan), ..self }
+    }
+
+    /// Has the planner change the plan as these words ask. Later reruns keep the changed plan.
+    pub fn change(self, words: impl Into<String>) -> Self {
+        Self { change: Some(words.into()), ..self }
     }
 
     /// Redoes this task even if nothing changed.

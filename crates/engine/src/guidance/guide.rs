@@ -59,6 +59,11 @@ pub(crate) trait Guide: Sync {
         false
     }
 
+    /// How many characters a server is to allow in a table's quote or value.
+    fn longest_text(&self) -> Option<u64> {
+        None
+    }
+
     /// The run's answer, if it is better given without the aggregator.
     fn ready_answer(&self, _: &RunState) -> Option<String> {
         None

@@ -7,9 +7,9 @@ mod first_look;
 mod guide;
 mod language;
 mod planning;
-mod short_form;
 mod small_model;
 mod small_plan;
+mod small_table;
 mod steering;
 
 pub(crate) use guide::{Guide, GuidedTask, Objection, PlanFormat, Planning};

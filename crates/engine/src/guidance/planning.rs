@@ -37,7 +37,7 @@ const KNOWN_FILES: usize = 1000;
 struct Hints {
     example: String,
     is_one_task: bool,
-    /// Whether the example tells of the short form.
+    /// Whether the example tells of tables.
     offers_table: bool,
 }
 
@@ -105,7 +105,7 @@ fn example_task(listing: &FolderListing, groups: &BTreeSet<String>) -> String {
     first.map(|path| example.replace("{path}", path)).unwrap_or_default()
 }
 
-/// What the planner is told of the short form for a table, if the folder has enough documents of
+/// What the planner is told of tables, if the folder has enough documents of
 /// one type and the goal names none of them. The example names that type, since the model will copy
 /// it.
 fn table_rule(listing: &FolderListing, goal: &str) -> Option<String> {

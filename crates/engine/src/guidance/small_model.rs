@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use taskloom_agent::{Brief, Caller, Stop};
+use taskloom_formats::table::Rows;
 use taskloom_plan::Catalog;
 use taskloom_protocol::{
     RunState, TaskSpec, TaskState, TaskStatus, Work,
@@ -22,6 +23,7 @@ const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give t
                               language of these words:";
 /// This much of an instruction shows its language.
 const SAMPLE_TOKENS: u64 = 60;
+const SHOWN_ROWS: usize = 500;
 const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
 
 pub(super) struct SmallModel;
@@ -83,6 +85,11 @@ impl Guide for SmallModel {
         true
     }
 
+    /// It would go on copying until it reached its output limit.
+    fn longest_text(&self) -> Option<u64> {
+        Some(200)
+    }
+
     /// It would retype a table, with mistakes, until it reached its output limit.
     fn ready_answer(&self, state: &RunState) -> Option<String> {
         final_table(state)
@@ -95,7 +102,20 @@ fn final_table(state: &RunState) -> Option<String> {
     let inputs = HashSet::<_>::from_iter(state.planned().flat_map(|task| &task.spec.depends_on));
     let mut ends = state.planned().filter(|task| !inputs.contains(&task.spec.id));
     let end = ends.next().filter(|_| ends.next().is_none())?;
-    let is_table = |task: &TaskState| matches!(Work::of(&task.spec), Work::Call(call) if TABLE_TOOLS.contains(&call.tool.as_str()));
+    if let (Work::Table(table), Some(rows)) = (Work::of(&end.spec), end.output()) {
+        let rows = Rows::of_list(rows.as_array()?, &[]).ok()?;
+        let saved =
+            table.save.as_ref().map(|path| format!("Saved as {path}. ")).unwrap_or_default();
+        return Some(format!(
+            "{saved}The table has {} rows.\n{}",
+            rows.values.len(),
+            rows.sample(SHOWN_ROWS)
+        ));
+    }
+    let is_table = |task: &TaskState| match Work::of(&task.spec) {
+        Work::Call(call) => TABLE_TOOLS.contains(&call.tool.as_str()),
+        work => matches!(work, Work::Table(_)),
+    };
     let reads_a_table = match (Work::of(&end.spec), &end.spec.depends_on[..]) {
         (Work::Agent(_), [input]) => state.task(input.as_str()).is_some_and(is_table),
         _ => false,

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use taskloom_plan::Catalog;
 use taskloom_protocol::{TaskSpec, text::embedded_json};
 
-use super::short_form::{self, object};
-use crate::Error;
+use super::small_table;
+use crate::{Error, jobs::table::object};
 
 /// The tasks of a plan, in order.
 const IDS: [&str; 4] = ["t1", "t2", "t3", "t4"];
@@ -22,7 +22,7 @@ const SAVES: &str = "saves_a_file";
 pub(super) struct SmallPlan<'a> {
     pub catalog: &'a Catalog,
     pub is_one_task: bool,
-    /// Whether it may be the short form for a table of many files.
+    /// Whether it may be a table of many files.
     pub offers_table: bool,
 }
 
@@ -44,7 +44,7 @@ impl SmallPlan<'_> {
         if !self.offers_table {
             return tasks;
         }
-        let table = object([choice(true), ("table", short_form::schema(can_write))]);
+        let table = object([choice(true), ("table", small_table::schema(can_write))]);
         json!({"anyOf": [table, tasks]})
     }
 
@@ -85,7 +85,7 @@ fn list_of(names: Value, count: &RangeInclusive<usize>) -> Value {
 pub(super) fn read(reply: &str) -> Result<Vec<TaskSpec>, Error> {
     let table_in = |mut json: Value| Some(json.get_mut("table")?.take()).filter(Value::is_object);
     if let Some(table) = embedded_json(reply).find_map(table_in) {
-        return short_form::plan(table);
+        return small_table::plan(table);
     }
     let mut tasks = taskloom_plan::parse_reply(reply)?;
     if embedded_json(reply).any(|json| json[SAVES] == true) {

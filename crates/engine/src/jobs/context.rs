@@ -73,9 +73,9 @@ impl<'r> JobContext<'r> {
         Ok((self.caller(Some(scope)), tools))
     }
 
-    /// A caller of the tool that reads attached files.
-    pub(crate) fn attachment_caller(self, tape: &Tape) -> Caller<'r> {
-        self.caller((!tape.is_replaying()).then(|| self.access.toolbox.attachment_scope()))
+    /// A caller of the tools for attachments and tables.
+    pub(crate) fn private_caller(self, tape: &Tape) -> Caller<'r> {
+        self.caller((!tape.is_replaying()).then(|| self.access.toolbox.private_scope()))
     }
 
     /// The tools of a task's `groups`, and the preamble that offers them. To find the groups may

@@ -10,6 +10,7 @@ use taskloom_folder::{WILDCARDS, Workspace};
 use taskloom_journal::Log;
 use taskloom_plan::Bindings;
 use taskloom_protocol::{RunState, TaskState, Work};
+use taskloom_tools::SAVE_TABLE;
 use tokio::sync::OnceCell;
 
 use super::context::JobContext;
@@ -19,7 +20,7 @@ use crate::settings::Origin;
 const FILE_MAKERS: [&str; 2] = ["write_file", "write_table"];
 
 /// The deliverables that are not there. A planner names what the run is to write, so a file from
-/// before will not do unless a task has at least looked at it.
+/// before will not do unless a task that writes has had it in hand.
 pub(crate) async fn missing(context: JobContext<'_>, log: &Log) -> Vec<String> {
     let paths = with_inputs(context, log.state().deliverables.clone());
     if paths.is_empty() {
@@ -45,10 +46,19 @@ pub(crate) async fn missing(context: JobContext<'_>, log: &Log) -> Vec<String> {
     context.access.toolbox.in_folder(&overlay, find).await.unwrap_or(paths)
 }
 
-/// The files that the run wrote or read. None if a command may have written one as it was.
+/// The files that the run wrote, or may have saved as they were. None if a command may have written one as it was.
 fn touched(state: &RunState) -> Option<HashSet<String>> {
     let tasks = || state.tasks().map(|(_, task)| task);
-    let seen = tasks().filter_map(|task| task.outcome.as_ref()).flat_map(|it| it.read.keys());
+    let writes = |task: &&TaskState| {
+        FILE_MAKERS
+            .iter()
+            .chain(&["edit_file", SAVE_TABLE])
+            .any(|it| task.tool_calls.contains_key(*it))
+    };
+    let seen = tasks()
+        .filter(writes)
+        .filter_map(|task| task.outcome.as_ref())
+        .flat_map(|it| it.read.keys());
     let written = state.writes.iter().map(|(_, write)| &write.path);
     let ran_a_command = tasks().any(|task| task.tool_calls.contains_key("run_command"));
     (!ran_a_command).then(|| seen.chain(written).cloned().collect())
@@ -123,9 +133,12 @@ impl EarlierOutputs {
 fn targets_of(task: &TaskState) -> Vec<String> {
     match Work::of(&task.spec) {
         Work::Call(call) if FILE_MAKERS.contains(&&*call.tool) => {
-            Vec::from_iter(call.arguments.get("path").and_then(|it| it.as_str()).map(str::to_owned))
+            let path = call.arguments.get("path").and_then(|it| it.as_str());
+            // A workbook of which it writes one sheet may hold its input too.
+            Vec::from_iter(path.filter(|path| !path.contains(".xlsx#")).map(str::to_owned))
         }
         Work::Call(_) => Vec::new(),
+        Work::Table(table) => Vec::from_iter(table.save.clone()),
         Work::Agent(task) | Work::Subplan(task) => {
             named_in(task.instruction).map(str::to_owned).collect()
         }

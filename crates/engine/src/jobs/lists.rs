@@ -18,6 +18,11 @@ const LONGEST_VALUE: u64 = 50;
 
 /// The rows of a task's output, if that is a list. Those of a fan-out include its failed items.
 pub(crate) fn rows_of(state: &RunState, task: &TaskState) -> Option<Vec<Value>> {
+    if task.spec.table.is_some() && task.items.is_some() {
+        return Some(
+            state.table_entries(task, task.table_record()).flat_map(|it| it.rows()).collect(),
+        );
+    }
     if let Some(inputs) = &task.items {
         let row = |((_, item), input): ((TaskId, &TaskState), &Value)| {
             let output =
@@ -61,7 +66,10 @@ impl Lists {
             let fields = schema.and_then(|schema| schema["properties"].as_object());
             Some(match task.items {
                 Some(_) => {
-                    ListTable::of_items(rows, fields.into_iter().flatten().map(|it| it.0.clone()))
+                    let columns =
+                        task.spec.table.iter().flat_map(|it| &it.columns).map(|it| &it.name);
+                    let fields = fields.into_iter().flatten().map(|(name, _)| name);
+                    ListTable::of_items(rows, fields.chain(columns).cloned())
                 }
                 None => ListTable::new(rows),
             })

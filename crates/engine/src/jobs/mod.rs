@@ -8,6 +8,7 @@ pub(crate) mod deliverables;
 pub(crate) mod lists;
 pub(crate) mod memory;
 pub(crate) mod plan;
+pub(crate) mod table;
 pub(crate) mod task;
 
 use std::sync::atomic::{AtomicBool, Ordering};

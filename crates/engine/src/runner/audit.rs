@@ -1,18 +1,22 @@
 //! The checks of a run as a whole: did it do all of its goal, on all of the files, as they are now?
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     os::unix::fs::MetadataExt,
     path::Path,
 };
 
 use taskloom_folder::Workspace;
 use taskloom_protocol::{
-    Digest, Doubt, DoubtKind, Outcome, RunState, TaskId, TaskState, Work, text::excerpt,
+    Digest, Doubt, DoubtKind, Effect, Outcome, RunState, TaskId, TaskState, Work, dates,
+    text::excerpt,
 };
 
 use super::run::Run;
-use crate::{jobs::deliverables, settings::Origin};
+use crate::{
+    jobs::{check::wording, deliverables},
+    settings::Origin,
+};
 
 /// The types that a glob may choose, each with those that people mean too when they say "the
 /// contracts", "the tables" or "the receipts".
@@ -33,6 +37,10 @@ struct Intake {
     globs: BTreeSet<String>,
     /// The globs for the like types of those that a planner chose.
     wider_globs: BTreeSet<String>,
+    /// Whether the goal is about all the files of a kind, and nothing says that some are left out.
+    is_for_all: bool,
+    /// The pauses after which a result was used that may rest on any file, in milliseconds.
+    blind_pauses: Vec<(i64, i64)>,
     /// In seconds since the epoch.
     began: i64,
 }
@@ -45,9 +53,11 @@ pub(super) async fn doubts(run: &Run) -> Vec<(Option<TaskId>, Doubt)> {
     if !intake.globs.is_empty() {
         intake.known.extend(context.earlier_outputs.all(context, &run.log).await);
     }
-    let is_idle = intake.read.is_empty() && intake.globs.is_empty();
+    intake.blind_pauses = blind_pauses(run);
+    let is_idle =
+        intake.read.is_empty() && intake.globs.is_empty() && intake.blind_pauses.is_empty();
     let compare = move |workspace: &mut Workspace| {
-        let changed = intake.changed(workspace);
+        let changed = [intake.changed(workspace), intake.saved_in_pauses(workspace)].concat();
         Ok([changed, intake.added(workspace), intake.passed_over(workspace)])
     };
     let [changed, added, passed_over] = match is_idle {
@@ -61,13 +71,76 @@ pub(super) async fn doubts(run: &Run) -> Vec<(Option<TaskId>, Doubt)> {
         (DoubtKind::Undone, missing, "The run did not write these files"),
         (DoubtKind::Stale, changed, "These files changed after the run read them, so rerun it"),
         (DoubtKind::Stale, added, "These files came after the run listed them, so rerun it"),
-        (DoubtKind::Unread, passed_over, "The plan's glob leaves out these like files"),
+        (
+            DoubtKind::Unread,
+            passed_over,
+            "The run left out these files, which are like those that it read",
+        ),
     ];
     let found = findings.into_iter().filter(|(_, files, _)| !files.is_empty());
     let of_run = found.map(|(kind, files, what)| {
         (None, Doubt::new(kind, format!("{what}: {}.", excerpt(&files.join(", "), 600))))
     });
-    of_run.chain(empty_listings(&run.log.state())).collect()
+    let state = run.log.state();
+    of_run
+        .chain(empty_listings(&state))
+        .chain(overwritten(&state))
+        .chain(unsaved_items(&state))
+        .collect()
+}
+
+/// A search and a program do not say which files they read.
+fn blind_pauses(run: &Run) -> Vec<(i64, i64)> {
+    let state = run.log.state();
+    if state.pauses.is_empty() {
+        return Vec::new();
+    }
+    let groups = run.toolbox.groups().into_iter().filter(|it| !run.toolbox.is_built_in(&it.name));
+    let programs = groups.flat_map(|group| group.tools).filter(|tool| tool.effect == Effect::Read);
+    let blind = Vec::from_iter(programs.map(|tool| tool.name).chain(["search_files".to_owned()]));
+    let looked =
+        state.tasks().filter(|(_, it)| blind.iter().any(|tool| it.tool_calls.contains_key(tool)));
+    let first_look = looked.filter_map(|(_, task)| task.finished_ms).min().unwrap_or(i64::MAX);
+    state.pauses.iter().copied().filter(|(start, _)| *start >= first_look).collect()
+}
+
+/// A file that several items each saved anew holds only what the last one gave.
+fn overwritten(state: &RunState) -> Vec<(Option<TaskId>, Doubt)> {
+    let mut writers = BTreeMap::<_, BTreeSet<_>>::new();
+    for (id, write) in &state.writes {
+        let Some(item) = id.as_ref().and_then(|id| state.task(id.as_str())) else { continue };
+        let only_replaces =
+            item.tool_calls.keys().all(|tool| tool.starts_with("write_") || tool == "attach");
+        if item.position.is_some() && only_replaces {
+            writers.entry((&item.spec.id, &write.path)).or_default().insert(item.position);
+        }
+    }
+    let shared = writers.into_iter().filter(|(_, items)| items.len() > 1);
+    let doubts = shared.map(|((id, path), items)| {
+        let message =
+            format!("{} items each replaced {path}, so it has only the last.", items.len());
+        (Some(id.clone()), Doubt::new(DoubtKind::Undone, message))
+    });
+    doubts.collect()
+}
+
+/// The items that were each to save something as the others did, and did not.
+fn unsaved_items(state: &RunState) -> Vec<(Option<TaskId>, Doubt)> {
+    let has_saved =
+        |item: &TaskState| item.tool_calls.keys().any(|tool| tool.starts_with("write_"));
+    let mut doubts = Vec::new();
+    for (_, task) in state.tasks().filter(|(_, task)| task.items.is_some()) {
+        let instruction = task.spec.instruction.to_lowercase();
+        let is_for_each = (instruction.starts_with("save ") || instruction.starts_with("write "))
+            && !instruction.split(' ').any(|word| ["if", "unless", "only", "when"].contains(&word));
+        if is_for_each && state.items_of(task).any(|(_, item)| has_saved(item)) {
+            let idle =
+                state.items_of(task).filter(|(_, it)| it.output().is_some() && !has_saved(it));
+            let doubt = Doubt::new(DoubtKind::Undone, "It saved no file, as the other items did.");
+            doubts.extend(idle.map(|(id, _)| (Some(id), doubt.clone())));
+        }
+    }
+    doubts
 }
 
 /// A listing that finds nothing is an answer only if no task was to work on what it found.
@@ -92,6 +165,8 @@ impl Intake {
             known: written.clone(),
             globs: BTreeSet::new(),
             wider_globs: BTreeSet::new(),
+            is_for_all: is_for_all(state),
+            blind_pauses: Vec::new(),
             began: state.started_ms() / 1000 - CLOCK_SLACK_SECONDS,
         };
         for (_, task) in state.tasks() {
@@ -101,8 +176,15 @@ impl Intake {
             intake.globs.extend(globs.iter().cloned());
             let listed = data.iter().filter(|_| !globs.is_empty()).filter_map(|it| it.as_array());
             intake.known.extend(listed.flatten().filter_map(|it| it.as_str()).map(str::to_owned));
+            if let Some(record) = task.table_record().filter(|_| task.items.is_some()) {
+                let read = task.items.iter().flat_map(|it| it.iter()).filter_map(|it| it.as_str());
+                let others = record.copies.values().flatten().chain(&record.passed_over);
+                intake.known.extend(read.map(str::to_owned).chain(others.cloned()));
+            }
             // An agent chooses its glob with the folder before it.
-            if is_planned && matches!(Work::of(&task.spec), Work::Call(_)) {
+            if (is_planned || task.parent.is_some())
+                && matches!(Work::of(&task.spec), Work::Call(_) | Work::Table(_))
+            {
                 intake.wider_globs.extend(globs.iter().filter_map(|it| wider(it, &state.goal)));
             }
         }
@@ -122,6 +204,44 @@ impl Intake {
         changed
     }
 
+    fn saved_in_pauses(&self, workspace: &Workspace) -> Vec<String> {
+        let was_saved = |file: &String| {
+            let stamp = workspace.folder.root.join(file).metadata();
+            let time = stamp.map_or(0, |it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000);
+            self.blind_pauses.iter().any(|(start, end)| (start..=end).contains(&&time))
+        };
+        let files = (!self.blind_pauses.is_empty()).then(|| workspace.walk("", None));
+        files
+            .into_iter()
+            .flatten()
+            .filter(|it| !self.known.contains(it))
+            .filter(was_saved)
+            .collect()
+    }
+
+    /// The files that differ from most of those beside them only by their number or type.
+    fn left_of_series(&self, workspace: &Workspace) -> Vec<String> {
+        let series_of = |file: &str| {
+            let stem = Path::new(file).with_extension("").to_string_lossy().into_owned();
+            let is_numbered = stem.rsplit('/').next()?.contains(|c: char| c.is_ascii_digit());
+            is_numbered.then(|| stem.replace(|c: char| c.is_ascii_digit(), ""))
+        };
+        let mut series = HashMap::<_, (usize, Vec<String>)>::new();
+        for (file, _) in self.read.iter().filter(|_| self.is_for_all) {
+            series_of(file).into_iter().for_each(|name| series.entry(name).or_default().0 += 1);
+        }
+        let files = (!series.is_empty()).then(|| workspace.walk("", None)).into_iter().flatten();
+        for file in files.filter(|file| !self.known.contains(file)) {
+            let of_its_series = series_of(&file).and_then(|name| series.get_mut(&name));
+            of_its_series.into_iter().for_each(|(_, left)| left.push(file.clone()));
+        }
+        series
+            .into_values()
+            .filter(|(read, left)| left.len() <= *read)
+            .flat_map(|it| it.1)
+            .collect()
+    }
+
     fn added(&self, workspace: &mut Workspace) -> Vec<String> {
         self.unknown_matches(&self.globs, workspace)
     }
@@ -130,6 +250,9 @@ impl Intake {
     fn passed_over(&self, workspace: &mut Workspace) -> Vec<String> {
         let stem = |file: &String| Path::new(file).with_extension("");
         let mut files = self.unknown_matches(&self.wider_globs, workspace);
+        files.extend(self.left_of_series(workspace));
+        files.sort();
+        files.dedup();
         if !files.is_empty() {
             let known = HashSet::<_>::from_iter(self.known.iter().map(stem));
             files.retain(|file| !known.contains(&stem(file)));
@@ -145,12 +268,26 @@ impl Intake {
     }
 }
 
+fn is_for_all(state: &RunState) -> bool {
+    let goal = &state.goal;
+    // A number, a month or a search may have chosen the files.
+    let is_selective = goal.contains(|c: char| c.is_ascii_digit())
+        || goal.split(' ').any(|word| word.len() > 3 && dates::month_named(word).is_some())
+        || state.tools_used.iter().any(|tool| tool == "search_files" || tool == "run_command");
+    let is_whole = state.tasks().all(|(_, task)| task.output().is_some());
+    wording::asks_for_all(goal) && !is_selective && is_whole
+}
+
 /// `glob` for all the types that are like its own, unless the goal asks for that type by name.
 fn wider(glob: &str, goal: &str) -> Option<String> {
     let (stem, chosen) = glob.rsplit_once('.').filter(|(stem, _)| stem.ends_with('*'))?;
     let chosen = chosen.to_lowercase();
     let chosen = chosen.trim_start_matches('{').split([',', '}']).next()?;
     let (_, alike) = ALIKE.iter().find(|(types, _)| types.split(' ').any(|it| it == chosen))?;
+    let stem = match stem.strip_suffix("/*").filter(|_| wording::asks_for_all(goal)) {
+        Some(folder) if !folder.ends_with('*') => format!("{folder}/**/*"),
+        _ => stem.to_owned(),
+    };
     let goal = goal.to_lowercase();
     // The type of a file that the goal names, such as the one to save, says nothing of the others.
     let is_type = |word: &str| {

@@ -95,12 +95,14 @@ fn is_harmless(run: &Run, task: &TaskSpec) -> bool {
         Work::Call(call) => toolbox.groups().iter().any(|group| {
             is_read_only(&group.name) && group.tools.iter().any(|tool| tool.name == call.tool)
         }),
-        Work::Subplan(_) => false,
+        // What it would cost is judged with the whole plan.
+        Work::Subplan(_) | Work::Table(_) => false,
     };
     let stand_ins: HashSet<_> = task.depends_on.iter().collect();
     let tasks =
         stand_ins.into_iter().map(|id| TaskSpec::new(id.clone(), "stand-in")).chain([task.clone()]);
     only_reads
+        && (task.for_each.is_none() || task.attach.is_empty())
         && task.tools.iter().all(is_read_only)
         && !matches!(task.check, Some(Check::Command(_)))
         && validate(&Plan::new("", tasks.collect()), &catalog).is_ok()

@@ -42,6 +42,10 @@ pub enum Prospect {
 }
 
 impl Forecast {
+    pub(crate) fn of_patch(diff: String) -> Self {
+        Self::new("@planner", Prospect::Redo, format!("the plan changes so:\n{}", diff.trim_end()))
+    }
+
     fn new(task: &str, prospect: Prospect, reason: impl ToString) -> Self {
         Self { task: task.into(), prospect, reason: reason.to_string() }
     }

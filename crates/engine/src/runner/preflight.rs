@@ -17,6 +17,7 @@ pub(crate) fn check_models(run: &Run) -> Result<(), Error> {
     let works = Vec::from_iter(state.planned().map(|task| Work::of(&task.spec)));
     let is_one_call = matches!(works[..], [Work::Call(_)]);
     let is_planned = *origin == Origin::Planner
+        || run.settings.plan_to_change.is_some()
         || options.replan == Some(true)
         || works.iter().any(|work| matches!(work, Work::Subplan(_)));
     let is_used = |agent_id: &AgentId| match agent_id {

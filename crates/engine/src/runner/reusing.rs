@@ -3,7 +3,7 @@
 use serde_json::json;
 use taskloom_agent::{EarlierRuns, JobCache, JobName, Recipe, Sources, Stop};
 use taskloom_journal::Tape;
-use taskloom_protocol::{EventKind, Outcome, Role, TaskId, TaskSpec, Usage};
+use taskloom_protocol::{EventKind, Role, TaskId, TaskSpec, Usage};
 
 use super::run::Run;
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
         Progress,
         answer::{self, Answer},
         plan::{self, Person, Proposals, subplan::plan_inside},
+        table,
         task::{
             self,
             assignment::{Assignment, Stage, Start},
@@ -93,7 +94,7 @@ pub(crate) async fn attempt(run: &Run, id: &TaskId, tape: Tape) -> Attempt {
             note_planners_doubts(&tape, agents);
             return Ok(progress);
         }
-        Ok(Progress::Finished(work(run, agents, &assignment, resources, tape).await?.into()))
+        work(run, agents, &assignment, resources, tape).await
     };
     Attempt { result: work.await, agents: used }
 }
@@ -126,6 +127,9 @@ fn recipe_of(
         Recipe::of_role(backend, preamble, goal, inputs).for_task(&(instruction, attach), demands);
     match &assignment.stage {
         Stage::Call(call) => recipe.for_call(call, preamble),
+        Stage::Table(bound) => {
+            recipe.for_task(&(instruction, &bound.table.row), json!(bound.table.columns))
+        }
         _ => recipe,
     }
 }
@@ -136,12 +140,23 @@ async fn work(
     assignment: &Assignment,
     resources: TaskResources,
     tape: Tape,
-) -> Result<Outcome, Stop> {
+) -> Result<Progress, Stop> {
     let context = run.context().with_agents(agents);
-    let mut outcome = task::work(context, assignment, resources, tape.clone()).await?;
+    let mut outcome = match &assignment.stage {
+        Stage::Table(table) => {
+            match Box::pin(table::work(context, assignment, table, &resources, tape.clone()))
+                .await?
+            {
+                Progress::Finished(outcome) => *outcome,
+                expanded => return Ok(expanded),
+            }
+        }
+        _ => task::work(context, assignment, resources, tape.clone()).await?,
+    };
     let state = run.log.state();
     // It may have been found to differ before a stop.
     let task = state.task(assignment.id.as_str()).filter(|task| task.redone_because.is_none());
+    let task = task.filter(|task| state.items_of(task).all(|(_, item)| item.is_reused()));
     match task.filter(|_| agents.cache.is_all_reused()) {
         Some(task) => {
             outcome.saved = Some(agents.cache.saved());
@@ -152,7 +167,7 @@ async fn work(
             note_savings(&tape, agents.cache.saved());
         }
     }
-    Ok(outcome)
+    Ok(Progress::Finished(outcome.into()))
 }
 
 pub(super) fn agents_for_answer(run: &Run, tape: &Tape) -> Agents {

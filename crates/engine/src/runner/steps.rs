@@ -37,8 +37,10 @@ pub(crate) fn tape_of(state: &RunState, job: &Job) -> TapeId {
 pub(crate) async fn begin(run: &Run, job: &Job) -> Result<Tape, JournalError> {
     let id = tape_of(&run.log.state(), job);
     let Job::Task(task) = job else { return run.tape(id).await };
-    let has_begun = (run.log.state().task(task.as_str()))
-        .is_some_and(|task| task.started_ms.is_some() && task.items.is_none());
+    let has_begun = (run.log.state().task(task.as_str())).is_some_and(|task| {
+        // No other fan-out records anything on its own tape.
+        task.started_ms.is_some() && (task.items.is_none() || task.spec.table.is_some())
+    });
     let tape = if has_begun { run.tape(id).await? } else { run.blank_tape(id) };
     run.log.emit(Some(task), EventKind::TaskStarted);
     Ok(tape)

@@ -14,7 +14,7 @@ use serde_json::Value;
 use taskloom_agent::Section;
 use taskloom_journal::{Driver, RunSettings};
 use taskloom_memory::Snapshot;
-use taskloom_protocol::{Input, Message, QuestionId, RunId};
+use taskloom_protocol::{Input, Message, Plan, QuestionId, RunId};
 
 use self::outdated_plan::OutdatedPlan;
 use crate::{Config, RunOptions};
@@ -48,6 +48,9 @@ pub(crate) struct Settings {
     pub has_other_memory: bool,
     /// What the run that this one follows came to. A copy, since that run may be pruned.
     pub earlier_outputs: Vec<Section>,
+    /// That run, if this one's goal may turn out to be a change of its plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<RunId>,
     /// The conversation that an agent continues.
     pub conversation: Vec<Message>,
     /// The files that those outputs, or that conversation, rest on.
@@ -71,6 +74,12 @@ pub(crate) struct Settings {
     /// A kept plan that the planner is to bring up to date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outdated_plan: Option<OutdatedPlan>,
+    /// What people have asked to be changed since the goal was set, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// A kept plan to which the planner is to make the last of those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_to_change: Option<Plan>,
     /// If workers drive the run, the epoch of their ticket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated: Option<u64>,
@@ -110,6 +119,13 @@ impl Settings {
 /// How the last of a follow-up's earlier outputs begins.
 pub(crate) fn goal_line(goal: &str) -> String {
     format!("Its goal: {goal}\n")
+}
+
+/// `goal` as it stands after `changes`. Only roles that see the whole are told, so that tasks are reused.
+pub(crate) fn with_changes(goal: &str, changes: &[String]) -> String {
+    changes
+        .iter()
+        .fold(goal.to_owned(), |goal, change| format!("{goal}\nLater the user asked: {change}"))
 }
 
 impl RunSettings for Settings {

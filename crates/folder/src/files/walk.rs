@@ -23,6 +23,9 @@ const BUILD_FOLDERS: &str =
     "build dist target bin obj vendor coverage htmlcov venv env _site _build deps Pods";
 const BUILD_EXTENSIONS: &str = "o a so dll exe class jar pyc map d egg-info";
 
+/// How the name ends of what stands in for a file that is not downloaded.
+const ICLOUD: &str = ".icloud";
+
 /// What a walk comes to.
 pub(super) enum Entry {
     File(String),
@@ -152,6 +155,15 @@ impl Walk<'_> {
                 None => {
                     self.open.pop();
                     self.rules.pop();
+                }
+                Some((name, Kind::File)) if name.ends_with(ICLOUD) => {
+                    let (folder, own) = name.split_at(name.len() - own_name(&name).len());
+                    let file = own.trim_start_matches('.').trim_end_matches(ICLOUD);
+                    self.note(
+                        format!("{folder}{file}"),
+                        false,
+                        "it is only in iCloud. Download it",
+                    );
                 }
                 Some((name, kind)) if self.is_skipped(&name, kind) => {}
                 Some((name, Kind::Folder)) if self.linked.is_empty() => self.enter(&name, &name),

@@ -1,6 +1,9 @@
 //! Writes rows as a file that opens cleanly in a spreadsheet. The same rows always give the same
 //! bytes, so a file that need not change does not.
 
+mod checked;
+#[cfg(feature = "documents")]
+mod one_sheet;
 #[cfg(feature = "documents")]
 mod xlsx;
 
@@ -9,6 +12,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use taskloom_protocol::text::plain;
 
+pub use self::checked::CheckedTable;
 use crate::table::{Rows, csv_line};
 
 /// A kind of file that a table can be saved as.
@@ -48,14 +52,16 @@ impl TableFormat {
         self.write_rows(&Rows::of_list(list, &[]).map_err(too_large)?)
     }
 
-    /// Whether a file of one table, in place of one that holds `existing`, would drop other sheets.
+    /// Whether a file of one table, in place of one that holds `existing`, would drop other sheets
+    /// than its `own`.
     #[doc(hidden)]
-    pub fn would_drop_sheets(existing: &[u8]) -> bool {
+    pub fn would_drop_sheets(existing: &[u8], own: &[&str]) -> bool {
         #[cfg(feature = "documents")]
         if let Ok(sheets) = crate::table::workbook::sheets(existing, u64::from(u32::MAX)) {
-            return sheets.iter().filter(|sheet| !sheet.is_empty()).count() > 1;
+            let filled = Vec::from_iter(sheets.iter().filter(|sheet| !sheet.is_empty()));
+            return filled.len() > 1 && filled.iter().any(|sheet| !own.contains(&&*sheet.name));
         }
-        _ = existing;
+        _ = (existing, own);
         false
     }
 
@@ -82,6 +88,27 @@ impl TableFormat {
             #[cfg(not(feature = "documents"))]
             Self::Xlsx => return Err(ExportError("XLSX needs the `documents` feature".into())),
         }))
+    }
+}
+
+/// A workbook with a sheet put in.
+pub struct WithSheet {
+    /// The file.
+    pub bytes: Vec<u8>,
+    /// Whether it had a sheet of that name.
+    pub has_replaced: bool,
+}
+
+impl WithSheet {
+    /// The `existing` workbook, or a new one, with `rows` as its sheet `name`.
+    pub fn new(existing: Option<&[u8]>, name: &str, rows: &Rows) -> Result<Self, ExportError> {
+        #[cfg(feature = "documents")]
+        return one_sheet::put(existing, name, rows).map_err(ExportError);
+        #[cfg(not(feature = "documents"))]
+        {
+            _ = (existing, name, rows);
+            Err(ExportError("XLSX needs the `documents` feature".into()))
+        }
     }
 }
 
@@ -127,7 +154,7 @@ impl TableWriter {
         match self.0 {
             Content::Csv(text) | Content::JsonLines { text, .. } => Ok(text.into_bytes()),
             #[cfg(feature = "documents")]
-            Content::Xlsx(sheet) => sheet.finish().map_err(|error| ExportError(error.to_string())),
+            Content::Xlsx(sheet) => xlsx::workbook_of(vec![*sheet]).map_err(ExportError),
         }
     }
 }

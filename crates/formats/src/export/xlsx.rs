@@ -1,7 +1,7 @@
-//! A workbook of one sheet, in which numbers, dates and truth values have their types.
+//! Sheets in which numbers, dates and truth values have their types.
 
 use jiff::civil::{Date, DateTime, date};
-use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Url, Workbook, Worksheet, XlsxError};
 use serde_json::{Number, Value};
 use taskloom_protocol::text::plain;
 
@@ -12,6 +12,14 @@ const LONGEST_TEXT: usize = 32_767;
 /// Excel keeps fifteen digits.
 const LARGEST_EXACT_INTEGER: f64 = 1e15;
 const WIDEST_COLUMN: usize = 60;
+
+/// A cell's background.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    Red = 0xFF_C7_CE,
+    Yellow = 0xFF_EB_9C,
+    Blue = 0xDD_EB_F7,
+}
 
 pub(super) struct Sheet {
     sheet: Worksheet,
@@ -35,6 +43,15 @@ impl Sheet {
     }
 
     pub fn push(&mut self, values: &[Value]) -> Result<(), String> {
+        self.push_marked(values, |_| None)
+    }
+
+    /// `mark` is asked for each column.
+    pub fn push_marked(
+        &mut self,
+        values: &[Value],
+        mark: impl Fn(usize) -> Option<Mark>,
+    ) -> Result<(), String> {
         self.rows += 1;
         if self.rows > MOST_ROWS || self.rows as usize * values.len() > MOST_CELLS {
             return Err(format!(
@@ -52,26 +69,61 @@ impl Sheet {
             }
             self.text_bytes += text.len();
             self.widths[column] = self.widths[column].max(shown_width(&text));
-            let written =
-                write_cell(&mut self.sheet, self.rows, column as u16, value, &self.styles);
+            let marked = mark(column).map(|mark| self.styles.marked(mark));
+            let styles = marked.as_ref().unwrap_or(&self.styles);
+            let written = write_cell(&mut self.sheet, self.rows, column as u16, value, styles);
             written.map_err(|error| error.to_string())?;
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<u8>, XlsxError> {
-        // A date or a number in too narrow a column shows as ####.
-        for (width, column) in self.widths.into_iter().zip(0..=u16::MAX) {
-            self.sheet.set_column_width(column, width.clamp(6, WIDEST_COLUMN) as f64 + 2.0)?;
+    /// Makes the last row's first cell, which holds `path`, a link to that file. A sheet takes only so
+    /// many links, and then the cell stays as it is.
+    pub fn link_last_row(&mut self, way_there: &str, path: &str) {
+        const MOST_LINKS: u32 = 65_000;
+        let escaped = format!("{way_there}{path}").replace('%', "%25").replace('#', "%23");
+        if self.rows <= MOST_LINKS {
+            _ = self.sheet.write_url(
+                self.rows,
+                0,
+                Url::new(format!("file:///{escaped}")).set_text(path),
+            );
         }
-        self.sheet.set_freeze_panes(1, 0)?;
+    }
+
+    pub fn named(mut self, name: &str) -> Result<Self, String> {
+        self.sheet.set_name(name).map_err(|error| error.to_string())?;
+        Ok(self)
+    }
+
+    pub fn with_filter(mut self) -> Result<Self, String> {
+        let last_column = self.columns.len().saturating_sub(1) as u16;
+        self.sheet.autofilter(0, 0, self.rows, last_column).map_err(|error| error.to_string())?;
+        Ok(self)
+    }
+
+    /// A date or a number in too narrow a column shows as ####.
+    pub fn column_widths(&self) -> Vec<f64> {
+        self.widths.iter().map(|width| (*width).clamp(6, WIDEST_COLUMN) as f64 + 2.0).collect()
+    }
+}
+
+pub(super) fn workbook_of(sheets: Vec<Sheet>) -> Result<Vec<u8>, String> {
+    let build = || {
         let mut workbook = Workbook::new();
         // By default it holds the present time, and so differs each time.
         let created = ExcelDateTime::from_ymd(2000, 1, 1)?;
         workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
-        workbook.push_worksheet(self.sheet);
+        for (widths, mut sheet) in sheets.into_iter().map(|it| (it.column_widths(), it.sheet)) {
+            for (width, column) in widths.into_iter().zip(0..=u16::MAX) {
+                sheet.set_column_width(column, width)?;
+            }
+            sheet.set_freeze_panes(1, 0)?;
+            workbook.push_worksheet(sheet);
+        }
         workbook.save_to_buffer()
-    }
+    };
+    build().map_err(|error| error.to_string())
 }
 
 struct Styles {
@@ -79,6 +131,8 @@ struct Styles {
     date: Format,
     date_and_time: Format,
     long_integer: Format,
+    /// That of any other value, if it has one.
+    other: Option<Format>,
 }
 
 impl Styles {
@@ -88,6 +142,18 @@ impl Styles {
             date: Format::new().set_num_format("yyyy-mm-dd"),
             date_and_time: Format::new().set_num_format("yyyy-mm-dd hh:mm:ss"),
             long_integer: Format::new().set_num_format("0"),
+            other: None,
+        }
+    }
+
+    fn marked(&self, mark: Mark) -> Self {
+        let filled = |format: &Format| format.clone().set_background_color(mark as u32);
+        Self {
+            header: self.header.clone(),
+            date: filled(&self.date),
+            date_and_time: filled(&self.date_and_time),
+            long_integer: filled(&self.long_integer),
+            other: Some(filled(&Format::new())),
         }
     }
 }
@@ -102,29 +168,33 @@ fn write_cell(
     if let Some(number) = value.as_number().and_then(exact) {
         // From twelve digits on, Excel would show 1.23457E+11.
         match number.abs() >= 1e11 && !value.is_f64() {
-            true => sheet.write_number_with_format(row, column, number, &styles.long_integer)?,
+            true => {
+                return sheet
+                    .write_number_with_format(row, column, number, &styles.long_integer)
+                    .map(drop);
+            }
             false => sheet.write_number(row, column, number)?,
         };
     } else if let Some(days) = value.as_str().and_then(day_number) {
         let has_time = value.as_str().is_some_and(|text| text.contains(':'));
         let style = if has_time { &styles.date_and_time } else { &styles.date };
-        sheet.write_number_with_format(row, column, days, style)?;
+        return sheet.write_number_with_format(row, column, days, style).map(drop);
     } else if let Some(truth) = value.as_bool() {
         sheet.write_boolean(row, column, truth)?;
     } else if !value.is_null() {
         sheet.write_string(row, column, plain(value))?;
     }
-    Ok(())
+    styles.other.iter().try_for_each(|style| sheet.set_cell_format(row, column, style).map(drop))
 }
 
 /// None for an integer that would lose digits.
-fn exact(number: &Number) -> Option<f64> {
+pub(super) fn exact(number: &Number) -> Option<f64> {
     number.as_f64().filter(|value| number.is_f64() || value.abs() < LARGEST_EXACT_INTEGER)
 }
 
 /// An ISO date, with or without a time, as Excel counts days. One with a time zone has none, and
 /// neither has one from before March 1900, where Excel's calendar is wrong.
-fn day_number(text: &str) -> Option<f64> {
+pub(super) fn day_number(text: &str) -> Option<f64> {
     const DAY_ZERO: Date = date(1899, 12, 30);
     let (day, time) = text.split_at_checked(10)?;
     let is_time = |time: &str| {

@@ -4,6 +4,7 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
 
 use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
 use regex::Regex;
 
 use super::{
@@ -136,8 +137,25 @@ impl Column {
             let parts = Vec::from_iter(origins.parts_of_rows());
             self.rewrite(|row, text| read(&with_century(text), orders[parts[row]]));
         }
+        self.unite_time_zones();
         self.kind =
             if survey.not_a_date.is_some() { Kind::MixedDates } else { self.kind_of_dates() };
+    }
+
+    /// Times of several zones do not sort as they are written. Summer time alone changes too little.
+    fn unite_time_zones(&mut self) {
+        let moment = |text: &str| {
+            text.get(19..)
+                .filter(|it| !it.is_empty())
+                .and_then(|_| Pieces::parse(text).ok()?.to_numeric_offset())
+        };
+        let offsets = self.texts().filter_map(|(_, text)| Some(moment(text)?.seconds()));
+        let (least, most) =
+            offsets.fold((i32::MAX, i32::MIN), |(least, most), it| (least.min(it), most.max(it)));
+        if most.saturating_sub(least) > 3600 {
+            self.rewrite(|_, text| Some(text.parse::<jiff::Timestamp>().ok()?.to_string()));
+            self.note("time zones", "has times of several zones, which are given in UTC");
+        }
     }
 
     pub(super) fn kind_of_dates(&self) -> Kind {

@@ -32,6 +32,17 @@ pub(super) fn read(text: &str, header: Option<u32>) -> Result<(Vec<Row>, char), 
     let mut take = |record: Record<'_>| {
         let Record { line, raw, .. } = record;
         let has_line_ends = memchr::memchr2(b'\n', b'\r', raw.as_bytes()).is_some();
+        // On the last line, no later row shows that the quote stays open.
+        let last_field = record.fields().last().unwrap_or_default().trim_end();
+        let is_open = raw.contains('"')
+            && raw.trim_end().strip_suffix(last_field).is_some_and(|before| {
+                before
+                    .strip_suffix('"')
+                    .is_some_and(|it| it.trim_start().is_empty() || it.ends_with(separator))
+            });
+        if is_open {
+            return Err(format!("a quotation mark on line {line} is never closed"));
+        }
         for field in record.fields() {
             if !has_line_ends {
                 builder.push_text(field);

@@ -83,8 +83,6 @@ impl Column {
             self.kind = Kind::MixedDates;
         } else if is_all(super::code::is_bare_number) {
             self.kind = self.kind_of_codes();
-        } else if self.name.ends_with("_quote") {
-            // A quote is meant to be text, whatever it states.
         } else if is_mostly(|text| Numeral::parse(text).is_some()) {
             self.leave_ambiguous(format_args!(
                 "it holds numbers as text, such as {example}. REPLACE and CAST convert them"

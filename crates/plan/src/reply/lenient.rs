@@ -6,7 +6,7 @@ use taskloom_protocol::TaskSpec;
 use crate::{PlanError, error::quoted};
 
 /// Each key of a task, with other words that models use for it (in lower case, letters only).
-const KEYS: [(&str, &[&str]); 16] = [
+const KEYS: [(&str, &[&str]); 17] = [
     ("id", &[]),
     (
         "depends_on",
@@ -16,6 +16,7 @@ const KEYS: [(&str, &[&str]); 16] = [
     ("attach", &["attachment", "attachments"]),
     ("instruction", &[]),
     ("call", &["toolcall"]),
+    ("table", &[]),
     ("agent", &["specialist", "assignee", "assignedto"]),
     ("subplan", &[]),
     ("tools", &["groups", "toolgroup", "toolgroups", "allowedtools", "requiredtools"]),
@@ -31,7 +32,7 @@ const KEYS: [(&str, &[&str]); 16] = [
 /// Whether a value in a list that was not called `tasks` is meant as a task all the same.
 pub(super) fn resembles_task(value: &Value) -> bool {
     let has = |key| value.get(key).is_some();
-    has("id") && (has("instruction") || has("call"))
+    has("id") && (has("instruction") || has("call") || has("table"))
 }
 
 /// The object that `value` holds as text, or else `value`.
@@ -82,6 +83,10 @@ fn tidy(fields: Map<String, Value>) -> Result<Map<String, Value>, PlanError> {
             return Err(PlanError::new(cause));
         }
     }
+    if tidy.contains_key("table") {
+        // It has what it needs.
+        tidy.remove("tools");
+    }
     Ok(tidy)
 }
 
@@ -93,6 +98,11 @@ fn mend(key: &str, value: Value) -> Value {
         }
         ("depends_on" | "tools" | "attach", name) => mend(key, Value::Array(vec![name])),
         ("output_schema", schema) => unquoted(schema),
+        ("table", Value::Object(fields)) => {
+            let fields = fields.into_iter().filter(|(_, field)| !is_blank(field));
+            fields.map(|(key, field)| (key.clone(), mend(&key, field))).collect()
+        }
+        ("columns", Value::Array(columns)) => columns.into_iter().map(mend_column).collect(),
         ("call" | "check", Value::Object(fields)) => fields
             .into_iter()
             .filter(|(_, field)| !is_blank(field))
@@ -104,6 +114,16 @@ fn mend(key: &str, value: Value) -> Value {
             .collect(),
         (_, value) => value,
     }
+}
+
+fn mend_column(column: Value) -> Value {
+    let Value::Object(mut fields) = column else { return serde_json::json!({"name": column}) };
+    fields.retain(|_, field| !is_blank(field));
+    if fields.get("type").is_some_and(|kind| kind == "list" || kind == "array") {
+        fields.remove("type");
+        fields.insert("list".into(), true.into());
+    }
+    fields.into()
 }
 
 fn number_as_text(value: Value) -> Value {

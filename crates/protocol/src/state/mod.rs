@@ -1,6 +1,7 @@
 //! The fold from a run's events to its state. The coordinator, `resume` and `show` all use it, so
 //! they cannot disagree about what happened.
 
+mod cells;
 mod open_approvals;
 mod questions;
 mod report;
@@ -12,6 +13,7 @@ use std::{
     sync::Arc,
 };
 
+pub use self::cells::TableEntry;
 pub use self::{
     open_approvals::OpenApprovals, questions::Questions, task::TaskState, tree::Subplan,
 };
@@ -79,8 +81,10 @@ pub struct RunState {
     plan_doubts: Vec<Doubt>,
     answer_doubts: Vec<(Option<TaskId>, Doubt)>,
     rerun_of: Option<RunId>,
+    change_of: Option<RunId>,
     usage_by_agent: BTreeMap<String, Usage>,
-    pauses: Vec<(i64, i64)>,
+    /// The start and the end of each time that it was stopped.
+    pub pauses: Vec<(i64, i64)>,
     /// The errors of the tasks that were replaced.
     failed_attempts: HashMap<TaskId, Vec<String>>,
     tasks: HashMap<TaskId, TaskState>,
@@ -130,6 +134,7 @@ impl RunState {
             plan_doubts: Vec::new(),
             answer_doubts: Vec::new(),
             rerun_of: None,
+            change_of: None,
             usage_by_agent: BTreeMap::new(),
             pauses: Vec::new(),
             failed_attempts: HashMap::new(),
@@ -302,6 +307,7 @@ impl RunState {
                 self.warnings.push(message.clone());
             }
             EventKind::DeliverablesNamed { paths } => self.deliverables.clone_from(paths),
+            EventKind::ChangeProposed { of } => self.change_of = Some(of.clone()),
             EventKind::PlanDoubted { doubt } if !self.plan_doubts.contains(doubt) => {
                 self.plan_doubts.push(doubt.clone());
             }

@@ -26,12 +26,14 @@ impl RunState {
             finished_ms: self.finished_ms,
             active_ms: self.active_ms,
             rerun_of: self.rerun_of.clone(),
+            change_of: self.change_of.clone(),
             files: files::net(self.writes.iter().map(|(_, write)| write)),
             projected: self.sample.map(|_| self.projected()),
             questions: self.questions.open().cloned().collect(),
             usage_by_agent: self.usage_by_agent.clone(),
             denials: self.tasks().flat_map(|(_, task)| task.denials.clone()).collect(),
             doubts: self.doubts(),
+            cells: self.cell_counts(),
             pauses: self.pauses.clone(),
         }
     }

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use super::Subplan;
-use crate::{Denial, Doubt, Outcome, TaskId, TaskReport, TaskSpec, TaskStatus, Usage, Work};
+use crate::{
+    Cell, Denial, Doubt, Outcome, TableRecord, TaskId, TaskReport, TaskSpec, TaskStatus, Usage,
+    Work,
+};
 
 /// Everything that a run's events say about one task.
 #[derive(Clone, Debug)]
@@ -32,7 +35,8 @@ pub struct TaskState {
     pub usage: Usage,
     /// When it first started.
     pub started_ms: Option<i64>,
-    pub(crate) finished_ms: Option<i64>,
+    /// When it ended.
+    pub finished_ms: Option<i64>,
     /// Why a rerun could not take it whole from an earlier run.
     pub redone_because: Option<String>,
     /// The calls that a person denied.
@@ -79,6 +83,16 @@ impl TaskState {
         self.outcome.as_ref().map_or(&[], |outcome| &outcome.doubts)
     }
 
+    /// What it holds beside its rows, if it is a table or one of a table's documents, and is done.
+    pub fn table_record(&self) -> Option<&TableRecord> {
+        self.outcome.as_ref()?.table.as_deref()
+    }
+
+    /// Its cells, if it is one of a table's documents.
+    pub fn cells(&self) -> &[Cell] {
+        self.table_record().map_or(&[], |record| &record.cells)
+    }
+
     /// Whether it is an item that a sample left out. No other item is ever skipped.
     pub fn is_left_out(&self) -> bool {
         self.position.is_some() && self.status == TaskStatus::Skipped
@@ -105,6 +119,9 @@ impl TaskState {
     }
 
     pub(crate) fn report(&self, id: TaskId, item: Option<&Value>) -> TaskReport {
+        let quotes = self.outcome.iter().flat_map(|outcome| outcome.evidence.clone());
+        // Those of many rows would make the report many times as large.
+        let of_cells = self.cells().iter().filter(|_| self.output().is_some_and(Value::is_object));
         TaskReport {
             id,
             status: self.status,
@@ -113,6 +130,7 @@ impl TaskState {
             reused: self.is_reused(),
             instruction: match Work::of(&self.spec) {
                 Work::Call(call) => format!("Call {}.", call.tool),
+                Work::Table(table) => table.summary(),
                 Work::Agent(task) | Work::Subplan(task) => task.instruction.to_owned(),
             },
             depends_on: self.spec.depends_on.clone(),
@@ -124,7 +142,7 @@ impl TaskState {
             finished_ms: self.finished_ms,
             item: item.cloned(),
             redone_because: self.redone_because.clone(),
-            evidence: self.outcome.iter().flat_map(|outcome| outcome.evidence.clone()).collect(),
+            evidence: quotes.chain(of_cells.flat_map(Cell::evidence)).collect(),
             agent: self.spec.agent.clone(),
             parent: self.parent.clone(),
             failed_attempts: Vec::new(),

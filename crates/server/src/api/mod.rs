@@ -115,6 +115,9 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
             .summary("Get a task's list output as a table.")
             .response::<200, Rows>()
     });
+    let cells = get_with(results::cells, |operation| {
+        protected(operation, "get_cells", &[422]).summary("Get a table's cells, with their quotes.")
+    });
     let changes = get_with(results::changes, |operation| {
         protected(operation, "get_changes", &[]).summary("Get what a run changed in its folder.")
     });
@@ -133,6 +136,7 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
     });
     ApiRouter::new()
         .api_route("/v1/runs/{id}/tasks/{task}/rows", rows)
+        .api_route("/v1/runs/{id}/tasks/{task}/cells", cells)
         .api_route("/v1/runs/{id}/changes", changes)
         .api_route("/v1/runs/{id}/undo", undo)
         .api_route("/v1/runs/{id}/rerun", rerun)

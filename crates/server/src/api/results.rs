@@ -49,6 +49,14 @@ pub(super) async fn rows(
     Ok(Rows(([(CONTENT_TYPE, media_type)], file).into_response()))
 }
 
+pub(super) async fn cells(
+    State(supervisor): AppState,
+    StoredRun(run): StoredRun,
+    Path(TaskPath { task }): Path<TaskPath>,
+) -> JsonResult<Vec<taskloom_protocol::Cell>> {
+    Ok(Json(supervisor.runs().cells(&run, &task).await?))
+}
+
 pub(super) async fn changes(
     State(supervisor): AppState,
     StoredRun(run): StoredRun,

@@ -142,6 +142,8 @@ impl TryFrom<Fields> for QuestionAnswer {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct RerunRequest {
+    /// What the planner is to change in the plan, in words.
+    change: Option<String>,
     /// The tasks to redo even if nothing changed.
     force: Vec<String>,
     /// New values for the plan's inputs.
@@ -151,6 +153,7 @@ pub(super) struct RerunRequest {
 impl RerunRequest {
     pub fn rerun_of(self, run: RunId) -> Rerun {
         let rerun = self.force.into_iter().fold(Rerun::of(run), Rerun::force);
+        let rerun = self.change.into_iter().fold(rerun, Rerun::change);
         self.inputs.into_iter().fold(rerun, |rerun, (name, value)| rerun.input(name, value))
     }
 }

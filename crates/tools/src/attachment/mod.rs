@@ -1,6 +1,8 @@
 //! A whole file, to be put in a task's first request. It is read by a call through the gate, so it
 //! is confined, redacted, recorded and checked by a rerun as any read is.
 
+mod lengths;
+mod list;
 mod read;
 
 use std::ops::Range;
@@ -15,6 +17,7 @@ use taskloom_protocol::{
 use taskloom_tool::{Output, ToolOutput};
 
 pub(crate) use self::read::group;
+pub use self::{lengths::MEASURE_DOCUMENTS, list::DocumentList};
 
 /// Parts smaller than this would be mostly headings.
 const MIN_PART_TOKENS: u64 = 100;
@@ -65,7 +68,7 @@ impl AttachmentPart {
 }
 
 impl Attachment {
-    /// The tool in [`Toolbox::attachment_scope`](taskloom_tool::Toolbox::attachment_scope).
+    /// The tool in [`Toolbox::private_scope`](taskloom_tool::Toolbox::private_scope).
     pub const TOOL: &str = "attach";
 
     /// The arguments of a call that reads `path`.
@@ -78,6 +81,12 @@ impl Attachment {
         let attachment = output.data.as_ref().and_then(|data| Self::deserialize(data).ok());
         let error = || output.failure().unwrap_or(&output.text).to_owned();
         Ok(Self { images: output.images.clone(), ..attachment.ok_or_else(error)? })
+    }
+
+    /// Each page's number, text and picture, as far as it has those.
+    pub fn pages(&self) -> impl Iterator<Item = (Option<usize>, &str, Option<&Image>)> {
+        let image = |page: &AttachedPage| self.images.get(page.image?);
+        self.pages.iter().map(move |page| (page.number, &*page.text, image(page)))
     }
 
     /// Whether each of its pages goes as an image.

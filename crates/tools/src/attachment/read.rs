@@ -14,7 +14,7 @@ use taskloom_formats::{
 use taskloom_protocol::{Digest, Doubt, Effect, ToolSpec, text::estimate_tokens};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, typed};
 
-use super::{AttachedPage, Attachment};
+use super::{AttachedPage, Attachment, lengths::MeasureDocuments, list::ListDocuments};
 use crate::{builtin::time_for_ocr, members};
 
 /// The journal keeps all that is attached.
@@ -23,7 +23,9 @@ const MAX_DRAWN_PAGES: usize = 200;
 
 pub(crate) fn group(files: &Arc<Files>, documents: &Arc<DocumentReader>) -> Group {
     let attach = Attach { files: Arc::clone(files), documents: Arc::clone(documents) };
-    Group::new("read", "").reach(Reach::Files).tool(attach)
+    let measure = MeasureDocuments { files: Arc::clone(files), documents: Arc::clone(documents) };
+    let group = Group::new("read", "").reach(Reach::Files);
+    group.tool(attach).tool(ListDocuments(Arc::clone(files))).tool(measure)
 }
 
 struct Attach {

@@ -15,11 +15,11 @@ use std::sync::Arc;
 
 use taskloom_folder::Files;
 use taskloom_formats::documents::DocumentReader;
-use taskloom_tool::Group;
+use taskloom_tool::{Group, Reach};
 
-use self::data::WriteTable;
+pub use self::data::{SAVE_TABLE, TABLE_EXTENSIONS, outline_of_list};
+use self::data::{SaveTable, WriteTable};
 pub(crate) use self::data::{Sql, lists_group};
-pub use self::data::{TABLE_EXTENSIONS, outline_of_list};
 pub(crate) use self::reader::time_for_ocr;
 
 pub(crate) fn groups(
@@ -29,4 +29,9 @@ pub(crate) fn groups(
 ) -> [Group; 5] {
     let write = write::group(files).tool(WriteTable(Arc::clone(sql)));
     [math::group(), time::group(), read::group(files, documents), write, data::group(sql)]
+}
+
+/// The group in which a table task saves its rows.
+pub(crate) fn saving_group(files: &Arc<Files>) -> Group {
+    Group::new("write", "").reach(Reach::Files).tool(SaveTable(Arc::clone(files)))
 }

@@ -7,8 +7,7 @@ use taskloom_tools::Attachment;
 use crate::support::{Desk, SECRET};
 
 async fn attach(desk: &Desk, path: &str) -> ToolOutput {
-    let call =
-        desk.toolbox.attachment_scope().admit(Attachment::TOOL, &Attachment::arguments(path));
+    let call = desk.toolbox.private_scope().admit(Attachment::TOOL, &Attachment::arguments(path));
     call.expect("a valid call")
         .run(CallContext { wants_data: true, ..CallContext::default() })
         .await

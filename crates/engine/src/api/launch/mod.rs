@@ -3,7 +3,7 @@
 mod chat;
 mod keyed;
 mod new_run;
-mod rerun;
+pub(super) mod rerun;
 
 use std::{sync::Arc, time::Duration};
 
@@ -92,11 +92,17 @@ impl Engine {
         self.launch(draft).await
     }
 
-    /// Says what a rerun would redo and why, with no model request and no new run.
+    /// Says what a rerun would redo and why, with no new run. Only a change in words takes a model.
     #[doc(hidden)]
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, Error> {
         let (earlier, _) = self.runs.journal.state(&rerun.of).await?;
-        let mut draft = Box::pin(self.draft_rerun(rerun)).await?;
+        let mut draft = Box::pin(self.draft_rerun(rerun.clone())).await?;
+        let mut patch = None;
+        if draft.settings.plan_to_change.is_some() {
+            let (plan, diff) = Box::pin(self.plan_for(draft)).await?;
+            draft = Box::pin(self.draft_rerun(rerun)).await?;
+            (draft.plan, draft.settings.options.review, patch) = (Some(plan), None, diff);
+        }
         let outdated = draft.settings.outdated_plan.as_ref();
         // The tasks that the planner is likely to leave alone are still worth a forecast.
         draft.plan = draft.plan.or(outdated.map(|it| Plan::new(&draft.goal, it.tasks.clone())));
@@ -104,7 +110,7 @@ impl Engine {
         run.is_forecast = true;
         let forecasts = Box::pin(runner::forecast(&run, &earlier)).await;
         run.toolbox.shutdown().await;
-        forecasts
+        Ok(patch.map(Forecast::of_patch).into_iter().chain(forecasts?).collect())
     }
 
     /// Has the planner make a plan, and neither runs nor stores it.
@@ -113,7 +119,16 @@ impl Engine {
         if let Some(plan) = draft.plan {
             return Ok(plan);
         }
-        let goal = draft.goal.clone();
+        Ok(self.plan_for(draft).await?.0)
+    }
+
+    /// The planner's plan, and how it differs from the one that it was to change.
+    async fn plan_for(&self, draft: NewRun) -> Result<(Plan, Option<String>), Error> {
+        let mut plan = draft
+            .settings
+            .plan_to_change
+            .clone()
+            .unwrap_or_else(|| Plan::new(&draft.goal, Vec::new()));
         let (run, _) = self.assemble(draft, Log::in_memory)?;
         let options = &run.settings.options;
         self.models.check([Role::Planner], options.max_cost.is_some())?;
@@ -123,9 +138,10 @@ impl Engine {
             timeout(options.timeout.unwrap_or(Duration::MAX), planning).await.map_err(|_| {
                 Error::new(ErrorKind::Model, "the planner did not answer within the time limit")
             })?;
-        let mut plan = Plan::new(goal, tasks.map_err(|stop| Error::new(ErrorKind::Model, stop))?);
+        plan.tasks = tasks.map_err(|stop| Error::new(ErrorKind::Model, stop))?;
         plan.deliverables.clone_from(&run.log.state().deliverables);
-        Ok(plan)
+        let diff = run.settings.plan_to_change.as_ref().map(|old| plan::diff(old, &plan));
+        Ok((plan, diff))
     }
 
     /// Makes the run and its first events, and validates its plan.

@@ -130,6 +130,9 @@ impl Engine {
             settings.conversation = chat::conversation_after(conversation, state, window);
         } else {
             settings.earlier_outputs = outputs_of(&state);
+            let has_a_table = state.planned().any(|task| task.spec.table.is_some());
+            settings.follows =
+                (has_a_table || !state.deliverables.is_empty()).then(|| earlier.clone());
         }
         Ok(())
     }

@@ -23,6 +23,10 @@ impl Engine {
         let journal = &self.runs.journal;
         let earlier: Settings = journal.settings(&rerun.of).await?;
         let state = journal.state_without_outputs(&rerun.of).await?;
+        if rerun.change.as_ref().is_some_and(|words| words.trim().is_empty()) {
+            return Err(Error::invalid("the change is empty"));
+        }
+        let review = rerun.options.review;
         let keeps_instructions = rerun.options.instructions.is_none();
         let mut options = rerun.options.continuing(earlier.options.clone().without_sample())?;
         if keeps_instructions {
@@ -45,6 +49,7 @@ impl Engine {
             delegated: None,
             planned_files: plan::files_in(&plan_tape).or(earlier.planned_files.clone()),
             outdated_plan: None,
+            plan_to_change: None,
             ..earlier.clone()
         };
         settings.answers.extend(state.questions.answers().clone());
@@ -54,11 +59,16 @@ impl Engine {
         }
         let plan = match rerun.plan {
             Some(edited) => Some(adopt(edited, &mut settings, &state)),
-            None => plan_of(&state, &settings),
+            None => plan_of(&state, &settings).or_else(|| {
+                // Its change never came to a plan.
+                settings.changes.pop_if(|_| earlier.plan_to_change.is_some());
+                earlier.plan_to_change.clone()
+            }),
         };
+        settings.follows = settings.follows.filter(|_| plan.is_none());
         let mut plan = plan.map(|plan| bind(plan, &rerun.inputs, &mut settings)).transpose()?;
         if plan.is_some() {
-            settings.options.review = None;
+            settings.options.review = review.filter(|_| rerun.change.is_some());
         }
         // What people said of May need not hold for June.
         if settings.input_values() != earlier.input_values() {
@@ -78,6 +88,12 @@ impl Engine {
         let goal = plan.as_ref().map_or(&state.goal, |plan| &plan.goal).clone();
         let mut doubts = Vec::new();
         let warnings = Vec::from_iter(self.withhold_denied(&mut settings));
+        if let Some(words) = rerun.change {
+            let kept =
+                plan.take().ok_or_else(|| Error::invalid("that run has no plan to change"))?;
+            settings.plan_to_change = Some(kept);
+            settings.changes.push(words);
+        }
         if let (Some(kept), Some(files)) = (&plan, &settings.planned_files) {
             let toolbox = self.scratch(settings.options.clone())?.toolbox;
             let now = plan::all_files(&toolbox, &reuse.inheritance.overlay()).await;
@@ -241,7 +257,7 @@ fn adopt(mut edited: Plan, settings: &mut Settings, earlier: &RunState) -> Plan 
 }
 
 /// A run's plan as it ended, without the failed tasks that a replan made needless.
-fn plan_of(state: &RunState, settings: &Settings) -> Option<Plan> {
+pub(crate) fn plan_of(state: &RunState, settings: &Settings) -> Option<Plan> {
     let needed: BTreeSet<_> = state.planned().flat_map(|task| &task.spec.depends_on).collect();
     let tasks = state
         .planned()

@@ -11,8 +11,8 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use taskloom_journal::{Journal, JournalError, Recording, TapeId};
 use taskloom_protocol::{
-    Event, EventKind, Report, Role, RunId, RunState, RunStatus, RunSummary, Step, TaskStatus,
-    text::excerpt,
+    Cell, CellStatus, Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, RunSummary,
+    Step, TableEntry, TaskState, TaskStatus, text::excerpt,
 };
 use tokio::time::{Instant, sleep};
 
@@ -147,12 +147,7 @@ impl Runs {
     /// item, with its input in `_item` and, if it failed, the reason in `_error`.
     pub async fn rows(&self, run: &RunId, task: &str) -> Result<Vec<Value>, Error> {
         let (state, _) = self.journal.state(run).await?;
-        let missing = || {
-            let ids = Vec::from_iter(state.planned().map(|task| task.spec.id.as_str())).join(", ");
-            let message = format!("run {run} has no task `{task}`; it has {}", excerpt(&ids, 300));
-            Error::new(ErrorKind::NotFound, message)
-        };
-        let found = state.task(task).ok_or_else(missing)?;
+        let found = task_in(&state, task)?;
         let rows = rows_of(&state, found).ok_or_else(|| match found.status {
             TaskStatus::Completed => {
                 Error::invalid(format!("the output of task `{task}` is not a list"))
@@ -162,6 +157,32 @@ impl Runs {
         let as_object =
             |row: Value| if row.is_object() { row } else { serde_json::json!({"_item": row}) };
         Ok(rows.into_iter().map(as_object).collect())
+    }
+
+    /// The cells of a table task, document by document and row by row. Those of a document that
+    /// could not be read are doubtful.
+    pub async fn cells(&self, run: &RunId, task: &str) -> Result<Vec<Cell>, Error> {
+        let (state, _) = self.journal.state(run).await?;
+        let found = task_in(&state, task)?;
+        let table = found.spec.table.as_ref().filter(|_| found.position.is_none());
+        let table = table.ok_or_else(|| Error::invalid(format!("task `{task}` is not a table")))?;
+        let cells_of = |entry: TableEntry<'_>| match entry.error.filter(|_| entry.cells.is_empty())
+        {
+            Some(error) => Vec::from_iter(table.columns.iter().map(|column| {
+                let mut cell = Cell::empty(&entry.path, 1, &column.name, CellStatus::Doubtful);
+                cell.reason = Some(error.to_owned());
+                cell
+            })),
+            None => entry.cells,
+        };
+        Ok(state.table_entries(found, found.table_record()).flat_map(cells_of).collect())
+    }
+
+    /// The run's plan as it stands, after any replan or change.
+    pub async fn plan(&self, run: &RunId) -> Result<Plan, Error> {
+        let (state, _) = self.journal.state(run).await?;
+        let plan = super::launch::rerun::plan_of(&state, &self.journal.settings(run).await?);
+        plan.ok_or_else(|| Error::invalid(format!("run {run} has no plan")))
     }
 
     /// Cancels a run that is under way, paused or interrupted, and waits a few seconds at most for
@@ -230,4 +251,13 @@ impl fmt::Debug for Runs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runs").field("live", &self.live.len()).finish_non_exhaustive()
     }
+}
+
+fn task_in<'s>(state: &'s RunState, task: &str) -> Result<&'s TaskState, Error> {
+    state.task(task).ok_or_else(|| {
+        let ids = Vec::from_iter(state.planned().map(|task| task.spec.id.as_str())).join(", ");
+        let message =
+            format!("run {} has no task `{task}`; it has {}", state.run_id, excerpt(&ids, 300));
+        Error::new(ErrorKind::NotFound, message)
+    })
 }

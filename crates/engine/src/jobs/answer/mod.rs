@@ -25,7 +25,7 @@ use super::{
     lists::{Lists, rows_of},
     task::assignment::doubt_lines,
 };
-use crate::agents::Agents;
+use crate::{agents::Agents, settings::with_changes};
 
 const PROMPT: &str = include_str!("prompts/aggregator.txt");
 /// How many gaps an answer names one by one.
@@ -55,7 +55,8 @@ pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<Str
         return Ok(answer);
     }
     let demands = check::describe(schema);
-    let mut brief = brief_for(&log.state().goal, format!("{demands}Write the answer to the goal."));
+    let question = with_changes(&log.state().goal, &context.settings.changes);
+    let mut brief = brief_for(&question, format!("{demands}Write the answer to the goal."));
     let backend = agents.backend(Role::Aggregator);
     let (sections, tables) = material(context.lists, &log.state(), &backend);
     brief.sections = sections;
@@ -76,7 +77,6 @@ pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<Str
     let mut session = Session::open(agent, tape, brief, caller)?;
     let schema = check::compile(schema)?;
     let text = well_formed(&mut session, schema.as_ref()).await?;
-    let question = log.state().goal.clone();
     let unfounded_figure = |reply: &str, session: &Session<'_>| {
         let is_typed = schema.is_some();
         let claim =
@@ -126,7 +126,9 @@ fn material(
                 format!("task {id}"),
                 format!("{}{denials}{outline}", asked(task)),
             ));
-        } else if task.items.as_ref().is_some_and(|items| !items.is_empty()) {
+        } else if task.spec.table.is_none()
+            && task.items.as_ref().is_some_and(|items| !items.is_empty())
+        {
             let (left_out, done): (Vec<_>, Vec<_>) =
                 state.items_of(task).partition(|(_, it)| it.is_left_out());
             let sample = format!("This is a sample: {} more items were not done.", left_out.len());
@@ -166,7 +168,11 @@ fn listings(state: &RunState) -> HashSet<&TaskId> {
 
 /// The tasks that the answer rests on. Items stand for their `for_each` task.
 fn results(state: &RunState) -> impl Iterator<Item = (TaskId, &TaskState)> {
-    let has_items = |task: &TaskState| task.items.as_ref().is_some_and(|items| !items.is_empty());
+    // A table has its rows to save once its items are done.
+    let has_items = |task: &TaskState| {
+        task.items.as_ref().is_some_and(|items| !items.is_empty())
+            && task.status != TaskStatus::Failed
+    };
     state.tasks().filter(move |(_, task)| !has_items(task) && !state.is_made_up_for(task))
 }
 
@@ -177,6 +183,14 @@ fn asked(task: &TaskState) -> String {
             call.tool,
             excerpt(&Value::from(call.arguments.clone()).to_string(), 400)
         ),
+        Work::Table(table) => {
+            let saved = table.save.as_ref().filter(|_| task.status == TaskStatus::Completed);
+            let saved = saved.map(|path| format!(" Saved as {path}.")).unwrap_or_default();
+            format!(
+                "Asked: {}{saved} Null is not stated, unless _error says why.\n",
+                table.summary()
+            )
+        }
         Work::Agent(task) | Work::Subplan(task) => {
             format!("Asked: {}\n", excerpt(task.instruction, 200))
         }
@@ -194,7 +208,7 @@ fn section_of(state: &RunState, id: &TaskId, task: &TaskState) -> Section {
         status if status.is_finished() => write!(source, ", {status}"),
         _ => write!(source, ", not done: the run reached its limit"),
     };
-    for (tool, count) in &task.tool_calls {
+    for (tool, count) in task.tool_calls.iter().filter(|_| task.spec.table.is_none()) {
         let _ = write!(source, ", {count} {tool}");
     }
     let mut text = match state.item_of(task) {

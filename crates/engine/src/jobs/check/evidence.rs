@@ -99,16 +99,14 @@ impl Quotes {
         quotes
     }
 
-    /// `output` with null for each invented quote, and for `x` if that quote is `x_quote`, and the
-    /// quotes' names. None if a name has a character that keeps it from being found.
+    /// `output` with null for each invented quote, and the quotes' names.
+    /// None if a name has a character that keeps it from being found.
     pub(crate) fn struck_from(&self, output: &Value) -> Option<(Value, String)> {
         let mut output = output.clone();
         let fields = Vec::from_iter(self.invented.iter().map(|(field, _)| field.as_str()));
         for field in &fields {
             let pointer = format!("/{}", field.replace('.', "/"));
             *output.pointer_mut(&pointer)? = Value::Null;
-            let backed = pointer.strip_suffix("_quote").and_then(|it| output.pointer_mut(it));
-            backed.into_iter().for_each(|value| *value = Value::Null);
         }
         Some((output, fields.join(", ")))
     }

@@ -1,24 +1,33 @@
 //! Whether the figures in an answer come from anywhere.
 //!
 //! A figure has a source if it restates one that the model was given: rounded, cut short, in another
-//! unit or in another country's spelling. One step of arithmetic on its neighbours will do too. In
-//! doubt a figure passes, since a false alarm costs more trust than this check can earn.
+//! unit or in another country's spelling. One step of arithmetic will do too, on its neighbours or
+//! on a short source. In doubt a figure passes, since a false alarm costs more trust than this check can earn.
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
 use regex::Regex;
 
-use super::sources;
+use super::{
+    arithmetic::{Steps, days_between},
+    sources,
+};
 
 const YEARS: RangeInclusive<f64> = 1900.0..=2100.0;
 /// How many figures on each side of one it may be worked out from.
 const NEIGHBOURS: usize = 8;
+/// From more numbers than this, nearly any figure follows by chance.
+const MOST_OPERANDS: usize = 16;
+/// A source with this many digits in a row is a code, which an answer may write in groups.
+const SHORTEST_CODE: usize = 7;
+/// Statuses and ports that any programmer knows.
+const KNOWN_CODES: &str = "301 302 401 403 404 429 443 502 503 3306 5432 6379 8080";
 
 /// Digits with marks between them. A space is such a mark only before a group of three.
-pub(super) static NUMERAL: LazyLock<Regex> =
+pub(crate) static NUMERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[0-9]+(?:[.,'’][0-9]+|[ \u{a0}\u{202f}][0-9]{3}(?-u:\b))*"));
 /// In a table's row or a list, a comma or a space stands between two numbers.
-pub(super) static PLAIN_NUMERAL: LazyLock<Regex> =
+pub(crate) static PLAIN_NUMERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));
 /// Code, addresses, and the numerals that name a thing and measure none.
 static NO_FIGURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,7 +40,7 @@ static NO_FIGURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Days, minutes, seconds, bytes and feet.
 const CONSTANTS: [f64; 10] = [168., 180., 360., 365., 366., 1024., 1440., 3600., 5280., 86400.];
 
-pub(super) fn pattern(text: &str) -> Regex {
+pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
@@ -40,6 +49,9 @@ pub(super) fn pattern(text: &str) -> Regex {
 pub(super) enum Scrutiny {
     /// Not the whole numbers up to 100, which a capable model counts or knows.
     Usual,
+    /// The same, but for percentages. A "million" is also taken at its word, since SQL gives
+    /// figures in full.
+    Queried,
     /// Not those up to 9, which mostly count the items of a sentence.
     Strict,
     Every,
@@ -49,7 +61,7 @@ pub(super) enum Scrutiny {
 
 /// One meaning of a numeral. `1,200` has two.
 #[derive(Clone, Copy)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     pub value: f64,
     /// What its last significant digit stands for.
     precision: f64,
@@ -59,6 +71,7 @@ pub(super) struct Reading {
 struct Figure<'a> {
     text: &'a str,
     readings: Vec<Reading>,
+    is_percentage: bool,
     has_source: bool,
 }
 
@@ -75,13 +88,14 @@ pub(super) fn only_repeats(result: &str, call: &str) -> bool {
 pub(super) fn restates_any(answer: &str, results: &[&str]) -> bool {
     let known = sorted(sources::written_values(results));
     let units = sources::units(results.iter().copied().chain([answer]));
-    let mut readings = numerals(answer).filter(|it| !is_year(it)).flat_map(readings);
+    let mut readings =
+        numerals(answer).filter(|(it, _)| !is_year(it)).flat_map(|(it, _)| readings(it));
     readings.any(|reading| reading.restates_one_of(&known, &units))
 }
 
 /// Whether `answer` has so few figures that none of them numbers the items of a list.
 pub(super) fn has_few(answer: &str) -> bool {
-    numerals(answer).filter(|it| !is_year(it)).count() == 1
+    numerals(answer).filter(|(it, _)| !is_year(it)).count() == 1
 }
 
 /// The first figure of `answer`, outside code, that does not follow from `sources`.
@@ -90,39 +104,127 @@ pub(super) fn first_unfounded<'a>(
     sources: &[&str],
     scrutiny: Scrutiny,
 ) -> Option<&'a str> {
-    numerals(answer).find(|it| !needs_no_source(it, scrutiny))?;
-    let units = sources::units(sources.iter().copied().chain([answer]));
-    let mut known = sorted(sources::written_values(sources));
-    first_unknown(answer, &known, &units, scrutiny)?;
-    known.extend(sources::implied_values(sources));
-    first_unknown(answer, &sorted(known), &units, scrutiny)
-}
-
-fn first_unknown<'a>(
-    answer: &'a str,
-    known: &[f64],
-    units: &[f64],
-    scrutiny: Scrutiny,
-) -> Option<&'a str> {
-    let has_source = |text: &str| {
-        let readings = readings(text);
-        needs_no_source(text, scrutiny)
-            || readings.is_empty()
-            || readings.iter().any(|reading| reading.restates_one_of(known, units))
+    numerals(answer).find(|it| !needs_no_source(*it, scrutiny))?;
+    let mut basis = Basis {
+        sources,
+        known: sorted(sources::written_values(sources)),
+        units: sources::units(sources.iter().copied().chain([answer])),
+        operands: Vec::new(),
+        scrutiny,
     };
-    let mut figures = Vec::from_iter(numerals(answer).map(|text| {
-        let is_several = text.split(' ').all(|part| !part.starts_with('0') && has_source(part));
-        Figure { text, readings: readings(text), has_source: is_several || has_source(text) }
-    }));
-    // Twice, since an answer may lead with what it works out last.
-    for at in (0..figures.len()).chain(0..figures.len()) {
-        figures[at].has_source = figures[at].has_source || follows_from_neighbours(&figures, at);
+    basis.first_unknown(answer)?;
+    // The last sources are the results of the last calls.
+    let values = sources.iter().rev().map(|source| sources::operands(source));
+    let few = values.filter(|values| values.len() <= MOST_OPERANDS).flatten();
+    basis.operands = few.take(MOST_OPERANDS).collect();
+    if matches!(scrutiny, Scrutiny::Operands | Scrutiny::Every) {
+        basis.operands.clear();
     }
-    figures.iter().find(|figure| !figure.has_source).map(|figure| figure.text)
+    basis.known.extend(sources::implied_values(sources).into_iter().chain(days_between(answer)));
+    basis.known.sort_by(f64::total_cmp);
+    basis.first_unknown(answer)
 }
 
-fn numerals(answer: &str) -> impl Iterator<Item = &str> {
-    NO_FIGURE.split(answer).flat_map(|prose| NUMERAL.find_iter(prose)).map(|it| it.as_str())
+/// What an answer's figures may rest on.
+struct Basis<'s> {
+    sources: &'s [&'s str],
+    /// In order.
+    known: Vec<f64>,
+    units: Vec<f64>,
+    /// Those of the sources' numbers that a figure may be worked out from, though it is not beside them.
+    operands: Vec<f64>,
+    scrutiny: Scrutiny,
+}
+
+impl Basis<'_> {
+    fn first_unknown<'a>(&self, answer: &'a str) -> Option<&'a str> {
+        let mut figures = Vec::from_iter(numerals(answer).map(|(text, after)| {
+            let is_several = text.contains(' ')
+                && text.split(' ').all(|part| !part.starts_with('0') && self.has((part, after)));
+            Figure {
+                text,
+                readings: readings(text),
+                is_percentage: is_percentage(after),
+                has_source: is_several || self.has((text, after)),
+            }
+        }));
+        // Twice, since an answer may lead with what it works out last.
+        for at in (0..figures.len()).chain(0..figures.len()) {
+            figures[at].has_source = figures[at].has_source || self.gives(&figures, at);
+        }
+        let unknown = figures.iter().filter(|figure| !figure.has_source);
+        unknown.map(|figure| figure.text).find(|text| !self.has_code_with(text))
+    }
+
+    fn has(&self, (text, after): (&str, &str)) -> bool {
+        let readings = readings(text);
+        let scale = sources::scale_of(after).filter(|_| matches!(self.scrutiny, Scrutiny::Queried));
+        let units = scale.map(|scale| {
+            Vec::from_iter(sources::units(self.sources.iter().copied()).iter().map(|it| it / scale))
+        });
+        let units = units.as_ref().unwrap_or(&self.units);
+        needs_no_source((text, after), self.scrutiny)
+            || readings.is_empty()
+            || readings.iter().any(|reading| reading.restates_one_of(&self.known, units))
+    }
+
+    /// Whether it is a group of a telephone or account number.
+    fn has_code_with(&self, text: &str) -> bool {
+        let digits = text.replace(' ', "");
+        let mut runs = self.sources.iter().flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
+        runs.any(|run| run.len() >= SHORTEST_CODE.max(digits.len() + 3) && run.contains(&digits))
+    }
+
+    /// Whether one step of arithmetic gives the figure `at` this position.
+    fn gives(&self, figures: &[Figure<'_>], at: usize) -> bool {
+        let values = |side: &mut dyn Iterator<Item = &Figure<'_>>| {
+            let founded = side.take(NEIGHBOURS).filter(|it| it.has_source && !is_year(it.text));
+            Vec::from_iter(founded.map(|figure| figure.readings.clone()))
+        };
+        let sides =
+            [values(&mut figures[..at].iter().rev()), values(&mut figures[at + 1..].iter())];
+        let near = || sides.iter().flatten().flatten();
+        let mut operands = Vec::from_iter(near().map(|reading| reading.value));
+        let Steps { mut amounts, mut percentages } = Steps::on(&operands);
+        let whole = self.operands.iter().copied().fold(0.0, f64::max);
+        percentages.extend(self.operands.iter().map(|part| 100.0 * part / whole));
+        for side in &sides {
+            let likeliest = side.iter().filter_map(|readings| Some(readings.first()?.value));
+            amounts.extend(likeliest.scan(0.0, |sum, value| {
+                *sum += value;
+                Some(*sum)
+            }));
+        }
+        let Figure { readings, is_percentage, .. } = &figures[at];
+        let results = if *is_percentage { percentages } else { amounts };
+        if readings.iter().any(|it| results.iter().any(|result| it.range().contains(result))) {
+            return true;
+        }
+        // A neighbour may be rounded, and the figure be worked out from its source.
+        let exact = near().flat_map(|reading| reading.sources_among(&self.known, &self.units));
+        operands.extend(exact.take(MOST_OPERANDS).chain(self.operands.iter().copied()));
+        operands.sort_by(f64::total_cmp);
+        operands.dedup();
+        let Steps { amounts, percentages } = Steps::on(&operands);
+        readings.iter().any(|it| it.is_one_of(if *is_percentage { &percentages } else { &amounts }))
+    }
+}
+
+/// Each numeral outside code, with the text after it.
+fn numerals(answer: &str) -> impl Iterator<Item = (&str, &str)> {
+    static AMOUNT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[0-9]{1,3}(,[0-9]{3})+\.[0-9]{2}$"));
+    let no_figures = Vec::from_iter(NO_FIGURE.find_iter(answer).map(|it| it.range()));
+    let is_figure = move |numeral: &regex::Match<'_>| {
+        let around = no_figures.get(no_figures.partition_point(|it| it.end <= numeral.start()));
+        // No program writes a number so, but a table in a code block does.
+        around.is_none_or(|it| it.start > numeral.start()) || AMOUNT.is_match(numeral.as_str())
+    };
+    NUMERAL.find_iter(answer).filter(is_figure).map(|it| (it.as_str(), &answer[it.end()..]))
+}
+
+fn is_percentage(after: &str) -> bool {
+    ["%", "percent", "per cent", "Prozent"].iter().any(|it| after.trim_start().starts_with(it))
 }
 
 fn sorted(mut values: Vec<f64>) -> Vec<f64> {
@@ -134,12 +236,14 @@ fn is_year(numeral: &str) -> bool {
     numeral.parse::<u32>().is_ok_and(|whole| YEARS.contains(&whole.into()))
 }
 
-fn needs_no_source(text: &str, scrutiny: Scrutiny) -> bool {
+fn needs_no_source((text, after): (&str, &str), scrutiny: Scrutiny) -> bool {
     let is_whole_up_to = |most| text.parse::<u32>().is_ok_and(|whole| whole <= most);
     let is_factor = |it: f64| it <= 100.0 || it.log10().fract() == 0.0 || CONSTANTS.contains(&it);
     is_year(text)
+        || KNOWN_CODES.split(' ').any(|code| code == text)
         || match scrutiny {
-            Scrutiny::Usual => is_whole_up_to(100),
+            Scrutiny::Queried if is_percentage(after) => ["0", "100"].contains(&text),
+            Scrutiny::Usual | Scrutiny::Queried => is_whole_up_to(100),
             Scrutiny::Strict => is_whole_up_to(9),
             Scrutiny::Every => false,
             Scrutiny::Operands => text.parse().is_ok_and(is_factor),
@@ -147,7 +251,7 @@ fn needs_no_source(text: &str, scrutiny: Scrutiny) -> bool {
 }
 
 /// A date or a version, such as `1.2.2024`, has none.
-pub(super) fn readings(numeral: &str) -> Vec<Reading> {
+pub(crate) fn readings(numeral: &str) -> Vec<Reading> {
     let is_mark = |c: char| !c.is_ascii_digit();
     let digits = |grouped: &str| {
         // India has groups of two, before a last one of three.
@@ -183,41 +287,29 @@ impl Reading {
         self.value - 0.500_001 * self.precision..=self.value + 0.999_999 * self.precision
     }
 
+    /// Whether one of `results` gives this, and they lie too far apart for that to be chance.
+    fn is_one_of(self, results: &[f64]) -> bool {
+        const MOST_CHANCE: f64 = 0.05;
+        let (range, near) = (self.range(), self.value / 2.0..=self.value * 1.5);
+        let rivals = results.iter().filter(|it| near.contains(it) && !range.contains(it)).count();
+        let chance = rivals as f64 * (range.end() - range.start()) / self.value;
+        chance < MOST_CHANCE && results.iter().any(|result| range.contains(result))
+    }
+
     /// `known` is sorted.
     fn restates_one_of(self, known: &[f64], units: &[f64]) -> bool {
-        let (least, most) = self.range().into_inner();
-        units.iter().any(|unit| {
-            let nearest = known.get(known.partition_point(|it| it * unit < least));
-            nearest.is_some_and(|it| it * unit <= most)
-        })
+        self.sources_among(known, units).next().is_some()
     }
-}
 
-/// Whether a figure is a sum, a difference, a product, a ratio or a share of those near it.
-fn follows_from_neighbours(figures: &[Figure<'_>], at: usize) -> bool {
-    let values = |side: &mut dyn Iterator<Item = &Figure<'_>>| {
-        let founded = side.take(NEIGHBOURS).filter(|figure| figure.has_source);
-        Vec::from_iter(founded.map(|figure| figure.readings.clone()))
-    };
-    let sides = [values(&mut figures[..at].iter().rev()), values(&mut figures[at + 1..].iter())];
-    let mut results = Vec::new();
-    for side in &sides {
-        let likeliest = side.iter().filter_map(|readings| Some(readings.first()?.value));
-        results.extend(likeliest.scan(0.0, |sum, value| {
-            *sum += value;
-            Some(*sum)
-        }));
+    /// For each unit, the first of `known` that this restates, in this one's unit and in its own.
+    fn sources_among(self, known: &[f64], units: &[f64]) -> impl Iterator<Item = f64> {
+        let (least, most) = self.range().into_inner();
+        let source = move |unit: &f64| {
+            let nearest = *known.get(known.partition_point(|it| it * unit < least))?;
+            (nearest * unit <= most).then_some([nearest * unit, nearest])
+        };
+        units.iter().filter_map(source).flatten()
     }
-    let operands = Vec::from_iter(sides.iter().flatten().flatten().map(|reading| reading.value));
-    for (first, a) in operands.iter().enumerate() {
-        for (_, b) in operands.iter().enumerate().filter(|(second, _)| *second != first) {
-            let ratios = [a / b, (a - b).abs() / b, a / (a + b)];
-            results.extend([a + b, a - b, a * b, a * b / 100.0, (a + b) / 2.0]);
-            results.extend(ratios.into_iter().flat_map(|ratio| [ratio, 100.0 * ratio]));
-        }
-    }
-    let readings = &figures[at].readings;
-    readings.iter().any(|reading| results.iter().any(|result| reading.range().contains(result)))
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! Which answers are held to the data, and what they may rest on: the files and the tools, and not
 //! what the model itself wrote.
 
-use std::{collections::BTreeMap, path::Path, sync::LazyLock};
+use std::{collections::BTreeMap, path::Path};
 
-use regex::Regex;
 use serde_json::Value;
 use taskloom_agent::{MadeCall, Session};
 use taskloom_protocol::{Doubt, DoubtKind, RunState, TaskId, TaskState, text::plain};
 use taskloom_tools::Attachment;
 
-use super::figures::{self, Scrutiny, pattern};
+use super::{
+    figures::{self, Scrutiny},
+    sources::in_words,
+    wording,
+};
 
 const CALCULATOR: &str = "calculator";
 const QUERY: &str = "query_table";
@@ -18,27 +21,7 @@ const COMPUTING_TOOLS: [&str; 2] = [CALCULATOR, QUERY];
 const DATALESS_TOOLS: &str = "calculator current_time remember recall ask_user list_files \
                               write_file edit_file load_skill";
 /// The files whose figures are a part of the answer, as those of code are not.
-const REPORTS: [&str; 5] = ["txt", "md", "csv", "tsv", "json"];
-
-/// A request for something new, whose figures no file can give.
-static INVENTING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?ix-u) \b(draft|compose|propose|suggest|recommend|invent|imagine|brainstorm|design
-            |estimate|forecast|explain|implement|refactor|debug|fix)\s
-        | \b(write|create|make|add)(\s[a-z-]+){0,3}?\s(poem|story|letter|e-?mail|essay|post|reply
-            |function|script|code|program|tests?|plan|example|config)\b",
-    )
-});
-static ABSENCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?ix) \b(no|none|nothing|absent|missing|exists?|found|find|present|there\ (is|are)n.t
-            |not\ (there|in)|keine?|nicht|pas|aucune?|non|não|geen|niet|нет|не)\b
-        | [不没無无]|ません|없",
-    )
-});
-static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\b(not|fail\w*|errors?|exit\w*|differ\w*|broken|invalid|cannot)\b|n['’]t\b")
-});
+const REPORTS: [&str; 9] = ["txt", "md", "log", "html", "csv", "tsv", "json", "jsonl", "xlsx"];
 
 /// An answer, as the check of its figures sees it.
 pub(crate) struct Claim<'a> {
@@ -57,7 +40,19 @@ impl Claim<'_> {
     /// The first figure that has no source in what `session` was given, if the claim needs one.
     pub(crate) fn unfounded_figure(&self, session: &Session<'_>) -> Option<String> {
         let calls = session.trail().calls();
-        let reply = spaced_out(self.reply);
+        let mut reply = spaced_out(self.reply);
+        if calls.iter().any(|call| call.tool == QUERY)
+            && !reply.contains(|c: char| c.is_ascii_digit())
+        {
+            // A count is as often given in words.
+            let counts =
+                in_words(self.reply).into_iter().filter(|it| it.is_whole && it.value > 2.0);
+            reply.extend(
+                counts
+                    .filter(|_| self.question.to_lowercase().contains("how many"))
+                    .map(|it| format!(" {}", it.value)),
+            );
+        }
         let reports = reports_written(&calls);
         let has_figures = !reports.is_empty() || reply.contains(|c: char| c.is_ascii_digit());
         if !has_figures || session.saw_images() {
@@ -72,12 +67,12 @@ impl Claim<'_> {
         let ignores_results = is_computed && !texts.any(|it| figures::restates_any(it, &results));
 
         let is_queried = state.tools_used.contains(QUERY);
-        let is_draft = INVENTING.is_match(self.question);
-        let is_lenient = is_draft || self.is_typed && self.task.is_some() && !is_computed;
+        let is_draft = wording::asks_to_invent(self.question);
         let scrutiny = match (ignores_results, is_draft) {
             (true, false) if is_queried && figures::has_few(&reply) => Scrutiny::Every,
             (true, false) => Scrutiny::Strict,
             _ if self.is_distrusted => Scrutiny::Strict,
+            _ if is_queried && is_computed => Scrutiny::Queried,
             _ => Scrutiny::Usual,
         };
         let in_file = |(path, text): (&String, &String)| {
@@ -90,7 +85,7 @@ impl Claim<'_> {
         let figure = figure.or_else(|| reports.iter().find_map(in_file))?;
         let is_held = ignores_results
             || self.is_distrusted && !self.is_typed
-            || !is_lenient && self.has_read_data(&state, &calls);
+            || !is_draft && self.has_read_data(&state, &calls);
         is_held.then_some(figure)
     }
 
@@ -116,7 +111,10 @@ impl Claim<'_> {
         let has_tree_read = |id: &TaskId| {
             state.task(id.as_str()).is_some_and(|it| state.tree_of(id.clone(), it).any(has_read))
         };
+        // It takes the place of a task that failed to read.
+        let is_patch = |id: &TaskId| state.replans.iter().any(|(_, patch)| patch.contains(id));
         calls.iter().any(|call| brings_data(&call.tool))
+            || self.task.is_some_and(is_patch)
             || match self.task {
                 Some(id) => state.upstream_of(id).into_iter().chain([id]).any(has_tree_read),
                 None => state.tasks().any(has_read),
@@ -137,12 +135,6 @@ pub(crate) fn doubt(figure: &str) -> Doubt {
     Doubt::new(DoubtKind::Unfounded, format!("No file or tool gave the figure {figure}."))
 }
 
-/// Whether an answer says what a failed call can show: that something is absent, or that a command
-/// does not succeed.
-pub(crate) fn is_shown_by_failure(answer: &str, ran_a_command: bool) -> bool {
-    ABSENCE.is_match(answer) || ran_a_command && FAILURE.is_match(answer)
-}
-
 fn is_computation(call: &MadeCall) -> bool {
     call.ok && COMPUTING_TOOLS.contains(&&*call.tool)
 }
@@ -159,6 +151,11 @@ fn sources_in<'a>(session: &'a Session<'_>, calls: &'a [MadeCall]) -> (Vec<&'a s
             call.tool == "read_file" && call.seen.keys().any(|file| written.contains(&file));
         if call.tool == "write_file" {
             written.extend(call.seen.keys());
+        }
+        // What it says of code that it has changed is true by that change.
+        let writes = call.ok && ["write_file", "edit_file"].contains(&&*call.tool);
+        if writes && call.argument("path").is_some_and(|path| report_type(&path).is_none()) {
+            sources.push(&call.arguments);
         }
         if !is_computation(call) {
             // The error of a calculation repeats its arguments.
@@ -187,22 +184,41 @@ fn spaced_sum(call: &MadeCall) -> String {
 fn reports_written(calls: &[MadeCall]) -> BTreeMap<String, String> {
     let mut reports = BTreeMap::new();
     for call in calls.iter().filter(|call| call.ok) {
-        reports.retain(|path, _| !call.changed.contains(path));
-        if call.tool != "write_file" {
-            continue;
+        if call.tool == "run_command" {
+            reports.retain(|path, _| !call.changed.contains(path));
         }
-        let content = &call.argument("content").unwrap_or_default();
-        for path in &call.changed {
-            match Path::new(path).extension().and_then(|it| it.to_str()) {
-                Some("csv") => drop(reports.insert(path.clone(), cells_apart(content))),
-                Some(kind) if REPORTS.contains(&kind) => {
-                    reports.insert(path.clone(), spaced_out(content));
-                }
-                _ => {}
+        let content = match &*call.tool {
+            "write_file" => call.argument("content"),
+            "edit_file" => call.argument("new"),
+            // A query of no table saves only what it was given.
+            "write_table" => {
+                call.argument("sql").filter(|sql| !sql.to_lowercase().contains("from"))
             }
+            _ => None,
+        };
+        // A rerun changes no file that is right already.
+        if let Some((path, content)) = call.argument("path").zip(content) {
+            let text = match report_type(&path) {
+                Some("html") => without_markup(&content),
+                Some("csv") => cells_apart(&content),
+                Some(_) => spaced_out(&content),
+                None => continue,
+            };
+            reports.insert(path, text);
         }
     }
     reports
+}
+
+fn report_type(path: &str) -> Option<&str> {
+    Path::new(path).extension()?.to_str().filter(|kind| REPORTS.contains(kind))
+}
+
+fn without_markup(html: &str) -> String {
+    static MARKUP: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        figures::pattern(r"(?is)<style.*?</style>|<script.*?</script>|<[^>]*>|&#\w+;")
+    });
+    MARKUP.replace_all(html, "; ").into_owned()
 }
 
 /// `text` with room after each comma that separates, if it is JSON.

@@ -1,9 +1,11 @@
 //! Whether a reply will do as a task's output: its schema, and then its check.
 
+mod arithmetic;
 pub(crate) mod evidence;
-mod figures;
+pub(crate) mod figures;
 pub(crate) mod grounds;
-mod sources;
+pub(crate) mod sources;
+pub(crate) mod wording;
 
 use serde_json::{Value, json};
 use taskloom_agent::{Brief, Recheck, Section, Session, Stop};

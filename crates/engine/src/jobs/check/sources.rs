@@ -32,7 +32,32 @@ pub(super) fn written_values(texts: &[&str]) -> Vec<f64> {
 
 /// The values that a careful reader gets from `texts` without a tool.
 pub(super) fn implied_values(texts: &[&str]) -> Vec<f64> {
-    texts.iter().flat_map(|text| in_words(text)).chain(totals(texts)).collect()
+    texts
+        .iter()
+        .flat_map(|text| in_words(text))
+        .map(|number| number.value)
+        .chain(totals(texts))
+        .collect()
+}
+
+/// The numbers of one text that a reader may work with: its own, and the totals of its columns.
+pub(super) fn operands(text: &str) -> Vec<f64> {
+    let is_csv_line = |numeral: &str| numeral.contains(',') && readings(numeral).is_empty();
+    let numerals = NUMERAL.find_iter(text).map(|it| it.as_str());
+    let numerals = numerals.flat_map(|it| it.split(move |c| c == ',' && is_csv_line(it)));
+    let written = numerals.filter_map(|it| Some(readings(it).first()?.value));
+    let spelled = in_words(text).into_iter().filter(|it| it.is_whole).map(|it| it.value);
+    let mut values =
+        Vec::from_iter(written.chain(spelled).chain(totals(&[text]).into_iter().step_by(3)));
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+/// The factor of the word that `text` starts with, if that is one such as "million".
+pub(super) fn scale_of(text: &str) -> Option<f64> {
+    let scales = [("thousand", 1e3), ("million", 1e6), ("billion", 1e9)];
+    scales.iter().find(|(word, _)| text.trim_start().starts_with(word)).map(|(_, factor)| *factor)
 }
 
 /// The factors by which a figure may differ from its source, given what `texts` speak of.
@@ -47,11 +72,20 @@ pub(super) fn units<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<f64> {
     named.flat_map(|((_, factor), _)| [*factor, factor.recip()]).chain([1.0]).collect()
 }
 
+/// A number in English words.
+pub(crate) struct Spelled<'t> {
+    pub value: f64,
+    /// Whether no more words belong to it, as "five" does to "twenty".
+    pub is_whole: bool,
+    pub next_word: &'t str,
+}
+
 /// What each run of English number words comes to after each of its words.
-fn in_words(text: &str) -> Vec<f64> {
-    let (mut values, mut whole, mut group) = (Vec::new(), 0.0, 0.0_f64);
-    for word in text.split([' ', '-', '\n']).map(|it| it.trim_matches(|c: char| !c.is_alphabetic()))
-    {
+pub(crate) fn in_words(text: &str) -> Vec<Spelled<'_>> {
+    let (mut values, mut whole, mut group) = (Vec::<Spelled<'_>>::new(), 0.0, 0.0_f64);
+    let words =
+        text.split([' ', '-', '\n']).map(|it| it.trim_matches(|c: char| !c.is_alphabetic()));
+    for word in words.chain([""]) {
         let place = |list: &str| list.split(' ').position(|it| it.eq_ignore_ascii_case(word));
         match (place(WORDS), place(TENS), place("and hundred thousand million billion")) {
             (Some(ones), ..) => group += ones as f64,
@@ -63,10 +97,13 @@ fn in_words(text: &str) -> Vec<f64> {
             }
             _ => {
                 (whole, group) = (0.0, 0.0);
+                if let Some(last) = values.last_mut().filter(|last| last.next_word.is_empty()) {
+                    (last.is_whole, last.next_word) = (true, word);
+                }
                 continue;
             }
         }
-        values.push(whole + group);
+        values.push(Spelled { value: whole + group, is_whole: false, next_word: "" });
     }
     values
 }

@@ -1,5 +1,7 @@
 //! The planner: a goal in, valid tasks out. A plan with a defect goes back with the defect named.
 
+mod change;
+mod cost;
 mod menu;
 mod planner;
 pub(crate) mod replan;
@@ -8,21 +10,25 @@ pub(crate) mod subplan;
 use parking_lot::Mutex;
 use taskloom_agent::{Agent, Brief, Session, Stop, ToolAccess};
 use taskloom_folder::Overlay;
-use taskloom_journal::{Recording, Tape, TapeId, old_records};
+use taskloom_journal::{RecordKind, Recording, Tape, TapeId, old_records};
 use taskloom_model::ModelProgress;
 use taskloom_plan::TaskStream;
 use taskloom_protocol::{ApprovalId, EventKind, Plan, Review, Role, TaskSpec};
 use taskloom_tool::Toolbox;
 use tokio::sync::mpsc::UnboundedSender;
 
+pub(crate) use self::change::diff;
 use self::planner::{Planner, without_model};
-use super::{context::JobContext, memory};
+use super::{context::JobContext, deliverables, memory};
 use crate::{Approver, agents::catalog::validate, settings::outdated_plan::names_any};
 
 /// How many files' names are kept, for a rerun to notice new ones.
 const KEPT_FILES: usize = 20_000;
 /// Their name on the tape.
 const ALL_FILES: &str = "all files";
+
+const MAY_ALTER: &str = "\nIf that only alters the earlier run's result, such as its table's \
+                         columns, reply {\"tasks\": [], \"alters\": true}.";
 
 /// How a person is reached, for the planner's questions and for the review of its plan.
 #[derive(Clone, Copy)]
@@ -55,8 +61,10 @@ pub(crate) async fn plan(
     let tasks = match outdated {
         Some(outdated) => replan::update(context, outdated, tape.clone()).await?,
         None => {
-            let Plan { tasks, deliverables: paths, .. } =
-                make(context, person, tape.clone(), proposals).await?;
+            let Plan { tasks, deliverables: paths, .. } = match &context.settings.plan_to_change {
+                Some(plan) => Box::pin(change::change(context, person, plan, tape.clone())).await?,
+                None => make(context, person, tape.clone(), proposals).await?,
+            };
             if paths != tape.log().state().deliverables {
                 tape.log().emit(None, EventKind::DeliverablesNamed { paths });
             }
@@ -88,7 +96,9 @@ async fn make(
     let mut sections = vec![planner.listing(&tape).await?];
     sections.extend_from_slice(&context.settings.earlier_outputs);
     sections.extend(memory::recall(context, &tape, &goal, &planner.backend).await?);
-    let brief = Brief { sections, instruction: format!("Goal: {goal}"), ..Brief::default() };
+    let may_alter = context.settings.follows.is_some() && !planner.format.is_constrained;
+    let instruction = format!("Goal: {goal}{}", if may_alter { MAY_ALTER } else { "" });
+    let brief = Brief { sections, instruction, ..Brief::default() };
 
     let listener = proposal_listener(proposals.filter(|_| !planner.format.is_constrained));
     let catalog = &planner.catalog;
@@ -102,11 +112,18 @@ async fn make(
         planner.guide.correct_plan(&mut tasks, &goal, catalog);
         let mut plan = Plan::new(&goal, tasks);
         plan.deliverables = taskloom_plan::deliverables_in(reply);
+        if plan.deliverables.is_empty() {
+            plan.deliverables = deliverables::named_in(&goal).map(str::to_owned).collect();
+        }
         planner.vet(plan).inspect_err(|_| listener(ModelProgress::Restart))
     };
     loop {
         let plan = planner.until_valid(&mut session, "a whole new plan", vet).await?;
-        if context.settings.options.review != Some(true) {
+        let options = &context.settings.options;
+        let is_costly = warn_if_costly(context, &plan, session.tape()).await?;
+        let must_ask =
+            is_costly && options.attended == Some(true) && matches!(person, Person::ThroughLog);
+        if options.review != Some(true) && !must_ask {
             return Ok(plan);
         }
         match review(person, &plan, session.tape()).await? {
@@ -123,6 +140,26 @@ async fn make(
             _ => return Err(Stop::failed("the plan was rejected in review")),
         }
     }
+}
+
+/// Says so if `plan` would send very many tokens, and nothing limits them.
+async fn warn_if_costly(context: JobContext<'_>, plan: &Plan, tape: &Tape) -> Result<bool, Stop> {
+    let (slot, options) = (tape.aside("cost"), &context.settings.options);
+    let is_unlimited =
+        options.max_tokens.is_none() && options.max_cost.is_none() && options.sample.is_none();
+    if slot.count(RecordKind::Input) > 0 || tape.is_replaying() || !is_unlimited {
+        return Ok(slot.count(RecordKind::Input) > 0);
+    }
+    let overlay = context.access.folder.overlay(tape.log());
+    let tokens = cost::tokens_of(context.access, &overlay, &plan.tasks).await;
+    if tokens >= cost::COSTLY_TOKENS {
+        slot.record(RecordKind::Input, &tokens, None);
+        let millions = tokens as f64 / 1e6;
+        tape.log().warn(format!(
+            "this plan sends about {millions:.1} million tokens, and the run has no budget"
+        ));
+    }
+    Ok(tokens >= cost::COSTLY_TOKENS)
 }
 
 async fn review(person: Person<'_>, plan: &Plan, tape: &Tape) -> Result<Review, Stop> {

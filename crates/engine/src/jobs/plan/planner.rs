@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use taskloom_agent::{Agent, Backend, Caller, Section, Session, Stop, ToolAccess};
 use taskloom_journal::Tape;
+use taskloom_model::Guidance;
 use taskloom_plan::Catalog;
-use taskloom_protocol::{Plan, Role, TaskSpec, text::excerpt};
+use taskloom_protocol::{
+    EventKind, Plan, Role, TaskSpec,
+    text::{embedded_json, excerpt},
+};
 use taskloom_tool::Group;
 
-use super::menu::ToolMenu;
+use super::{cost, menu::ToolMenu};
 use crate::{
     Error,
     agents::catalog::validate,
-    guidance::{Guide, PlanFormat, Planning},
+    guidance::{self, Guide, PlanFormat, Planning},
     jobs::context::JobContext,
 };
 
@@ -51,8 +56,20 @@ impl<'r> Planner<'r> {
             is_subplan: ceiling.is_some(),
             tape,
         };
-        let format = guide.plan_format(planning).await?.unwrap_or_else(|| full_format(&catalog));
+        let mut format =
+            guide.plan_format(planning).await?.unwrap_or_else(|| full_format(&catalog));
+        if context.settings.follows.is_some() && !format.is_constrained {
+            format.schema["properties"]["alters"] = json!({"type": "boolean"});
+        }
         Ok(Self { context, backend, guide, format, menu, catalog })
+    }
+
+    /// A planner that changes a plan, which takes the full format however small it is.
+    pub(super) async fn for_patches(context: JobContext<'r>, tape: &Tape) -> Result<Self, Stop> {
+        let planner = Self::new(context, None, tape).await?;
+        let mut format = full_format(&planner.catalog);
+        format.schema["properties"]["drop"] = json!({"type": "array", "items": {"type": "string"}});
+        Ok(Self { format, guide: guidance::guide(Guidance::None), ..planner })
     }
 
     fn prompt(&self) -> String {
@@ -84,7 +101,11 @@ impl<'r> Planner<'r> {
     pub(super) async fn listing(&self, tape: &Tape) -> Result<Section, Stop> {
         let ToolAccess { toolbox, folder, .. } = self.context.access;
         let overlay = folder.upstream_overlay(tape).unwrap_or_else(|| folder.overlay(tape.log()));
-        let look = async { toolbox.list_folder(&overlay, LISTED_FILES).await.to_string() };
+        let look = async {
+            let listing = toolbox.list_folder(&overlay, LISTED_FILES).await;
+            let names = listing.names().map(str::to_owned).collect();
+            listing.to_string() + &cost::lengths(self.context.access, &overlay, names).await
+        };
         let files: String = tape.aside(LISTING).observe(look).await?;
         Ok(Section::new("files in the working folder", files))
     }
@@ -115,6 +136,14 @@ impl<'r> Planner<'r> {
         let mut repairs = 0;
         loop {
             let reply = session.answer().await?;
+            if let Some(run) = &self.context.settings.follows
+                && embedded_json(&reply).any(|json| json["alters"] == true)
+            {
+                session.tape().log().emit(None, EventKind::ChangeProposed { of: run.clone() });
+                return Err(Stop::failed(format!(
+                    "this alters the result of run {run}, so rerun that one with it as the change"
+                )));
+            }
             if let Some(reason) = taskloom_plan::refusal_in(&reply) {
                 return Err(Stop::failed(format!("the goal cannot be met: {reason}")));
             }

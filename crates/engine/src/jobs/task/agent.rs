@@ -59,8 +59,8 @@ pub(super) async fn run(
     agent.listener = Some(&listener);
 
     let mut brief = brief(context, assignment, backend, &tape).await?;
-    let attached = match attach.is_empty() {
-        true => Attachments::default(),
+    let (attached, merged) = match attach.is_empty() {
+        true => Default::default(),
         false => {
             Box::pin(read_attachments(context, attach, &mut brief, &agent, has_tools, &tape))
                 .await?
@@ -76,6 +76,24 @@ pub(super) async fn run(
     caller.shown = quotable.is_some().then(Vec::new);
     drop(attached);
 
+    if let Some(merged) = merged.filter(|_| !has_tools && assignment.inputs.is_empty()) {
+        let shown = quotable.as_ref().map(|text| Shown {
+            text,
+            pictures: Pictures::None,
+            strikes_invented: false,
+        });
+        let verdict =
+            Box::pin(checker.judge(&tape.branch("merged"), &merged.to_string(), shown)).await?;
+        if let Verdict::Accepted(mut outcome) = verdict {
+            outcome.doubts.extend(open_doubts(
+                &context.agents.trail.calls(),
+                &[],
+                &[],
+                (instruction, ""),
+            ));
+            return Ok(*outcome);
+        }
+    }
     // A person reads a chat's replies, and can steer and doubt them.
     let guide = match is_chat {
         true => guidance::guide(Guidance::None),
@@ -132,8 +150,12 @@ pub(super) async fn run(
             Verdict::Accepted(mut outcome) => {
                 let denials = log.state().task(assignment.id.as_str()).map(|it| it.denials.clone());
                 let calls = context.agents.trail.calls();
-                let open =
-                    open_doubts(&calls, preamble.tools(), &denials.unwrap_or_default(), &reply);
+                let open = open_doubts(
+                    &calls,
+                    preamble.tools(),
+                    &denials.unwrap_or_default(),
+                    (instruction, &reply),
+                );
                 // In a chat, the person has seen each call that failed or that they denied.
                 outcome
                     .doubts
@@ -158,12 +180,12 @@ async fn read_attachments(
     agent: &Agent<'_>,
     has_tools: bool,
     tape: &Tape,
-) -> Result<Attachments, Stop> {
-    let mut caller = context.attachment_caller(tape);
+) -> Result<(Attachments, Option<Value>), Stop> {
+    let mut caller = context.private_caller(tape);
     caller.result_tokens = Some(agent.capacity() / 2);
     let attachments = Attachments::read(paths, caller, tape).await?;
-    attachments.add_to(brief, agent, has_tools, tape).await?;
-    Ok(attachments)
+    let merged = attachments.add_to(brief, agent, has_tools, tape).await?;
+    Ok((attachments, merged))
 }
 
 async fn brief(

@@ -11,7 +11,7 @@ use taskloom_protocol::{
 };
 use taskloom_tool::{ListTable, Toolbox};
 
-use crate::jobs::{check::evidence, context::JobContext, lists::rows_of};
+use crate::jobs::{check::evidence, context::JobContext, lists::rows_of, table::BoundTable};
 
 pub(crate) struct Assignment {
     pub id: TaskId,
@@ -42,6 +42,8 @@ pub(crate) enum Stage {
     Call(ToolCall),
     /// All of it, by one agent.
     Agent,
+    /// A step of its table.
+    Table(Box<BoundTable>),
     /// Making or mending its sub-plan.
     Planning,
     /// Giving one output for its sub-plan. If that had only one agent, here is what it gave.
@@ -110,6 +112,10 @@ impl Assignment {
             Work::Call(call) => {
                 Stage::Call(call_of(call, bindings, toolbox).map_err(Stop::failed)?)
             }
+            Work::Table(table) => {
+                let bound = BoundTable::of(table, bindings, task.position.is_some());
+                Stage::Table(bound.map_err(Stop::failed)?.into())
+            }
             Work::Subplan(_) => stage_of_subplan(state, task, context.inner_replans)?,
         };
         let attach = spec.attach.iter().map(|entry| bindings.paths(entry));
@@ -133,7 +139,10 @@ impl Assignment {
             tables: BTreeMap::new(),
             must_query: false,
         };
-        assignment.add_inputs(context, state, task);
+        // A cell is to depend on its document and its column alone.
+        if spec.table.is_none() {
+            assignment.add_inputs(context, state, task);
+        }
         if matches!(assignment.stage, Stage::Merging(_)) {
             assignment.attach.clear();
             // Only a failed command can call for more than merging.
@@ -250,7 +259,7 @@ pub(crate) fn failure_of(state: &RunState, parent: &TaskState) -> Option<Stop> {
 pub(crate) fn is_sole_task(state: &RunState) -> bool {
     let mut tasks = state.planned();
     state.plan_accepted
-        && tasks.next().is_some_and(|task| task.spec.for_each.is_none())
+        && tasks.next().is_some_and(|task| !task.spec.fans_out())
         && tasks.next().is_none()
 }
 

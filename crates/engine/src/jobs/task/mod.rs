@@ -2,10 +2,11 @@
 
 mod agent;
 pub(crate) mod assignment;
-mod attachments;
+pub(crate) mod attachments;
 mod objections;
 mod open_doubts;
 pub(crate) mod resources;
+mod typed_parts;
 
 use serde_json::Value;
 use taskloom_agent::{Caller, Stop};
@@ -68,10 +69,7 @@ pub(crate) async fn work(
     };
     let trail = &context.agents.trail;
     outcome.doubts.extend(trail.doubts());
-    for call in trail.calls().drain(..) {
-        outcome.read.extend(call.seen);
-        outcome.globs.extend(call.globs);
-    }
+    trail.give_reads_to(&mut outcome);
     Ok(outcome)
 }
 

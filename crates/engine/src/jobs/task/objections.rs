@@ -1,17 +1,20 @@
 //! Reasons to distrust a reply that no check rejects. It goes back once, and what is still
 //! amiss after that is a doubt.
 
-use std::{path::Path, sync::LazyLock};
+use std::path::Path;
 
-use regex::Regex;
 use taskloom_agent::{MadeCall, Session, Stop};
+use taskloom_folder::Coverage;
 use taskloom_protocol::{Doubt, DoubtKind, Effect};
 
 use super::assignment::{Assignment, Stage, is_sole_task};
 use crate::{
     guidance::{Guide, Objection, Steering},
     jobs::{
-        check::grounds::{self, Claim},
+        check::{
+            grounds::{self, Claim},
+            wording,
+        },
         deliverables,
     },
 };
@@ -72,6 +75,18 @@ impl<'a> Objector<'a> {
             let doubt = Doubt::new(DoubtKind::Unfounded, message);
             objections.backing.push(objection(ALL_FAILED.into(), doubt));
         }
+        if wording::reports_success(reply) && last_program_failed(session) {
+            let message = "It reports success, though the last command failed.";
+            let reminder = "The last command failed. Make it succeed, or say that it does not.";
+            objections
+                .backing
+                .push(objection(reminder.into(), Doubt::new(DoubtKind::Unfounded, message)));
+        }
+        if let Some(path) = judged_by_its_start(self.assignment, reply, session) {
+            let reminder = format!("You have read only a part of {path}. Read or search the rest.");
+            let doubt = Doubt::new(DoubtKind::Unread, format!("It read only a part of {path}."));
+            objections.backing.push(objection(reminder, doubt));
+        }
         if let Some(figure) = self.unfounded_figure(reply, session) {
             objections.has_unfounded_figure = objections.backing.is_empty();
             // Told the figure, a model that makes figures up would only hand it to the calculator.
@@ -84,7 +99,7 @@ impl<'a> Objector<'a> {
         let unwritten = self.steering.unwritten(id, &session.tape().log().state());
         if let Some(path) = unwritten.or_else(|| falsely_saved(self.assignment, reply, session)) {
             let doubt =
-                Doubt::new(DoubtKind::Undone, format!("It names {path}, but wrote no file."));
+                Doubt::new(DoubtKind::Undone, format!("It names {path}, but did not write it."));
             objections
                 .compliance
                 .push(objection(format!("You have not written {path}. {NOT_WRITTEN}"), doubt));
@@ -133,20 +148,64 @@ impl<'a> Objector<'a> {
     }
 }
 
-/// The file that the task was to save, if the reply says that it is saved and no call did anything.
-fn falsely_saved<'a>(task: &'a Assignment, reply: &str, session: &Session<'_>) -> Option<&'a str> {
-    static SAVED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\b(saved|wrote|written|created|exported|stored|done)\b")
-            .expect("the pattern is valid")
-    });
-    let path = deliverables::named_in(&task.instruction).next()?;
+/// A file that the task was to save, if the reply says that it is saved and no call may have done so.
+fn falsely_saved<'a>(
+    task: &'a Assignment,
+    reply: &'a str,
+    session: &Session<'_>,
+) -> Option<&'a str> {
+    let claimed = wording::files_claimed(reply).filter(|path| task.instruction.contains(path));
+    let asked =
+        deliverables::named_in(&task.instruction).filter(|_| wording::reports_saving(reply));
+    let mut paths = claimed.chain(asked).peekable();
+    paths.peek()?;
     let is_sole = is_sole_task(&session.tape().log().state());
-    let writers = Vec::from_iter(session.tools().iter().filter(|it| it.effect != Effect::Read));
-    let writers = Vec::from_iter(writers.iter().map(|it| &it.name).filter(|it| *it != "remember"));
-    let has_tried = session.trail().calls().iter().any(|call| writers.contains(&&call.tool));
+    let writers =
+        session.tools().iter().filter(|it| it.effect != Effect::Read && it.name != "remember");
+    let writers = Vec::from_iter(writers.map(|it| &it.name));
     // Without a tool for it, an agent may be giving a later task the text to save.
-    let is_its_duty = task.stage == Stage::Agent && (is_sole || !writers.is_empty());
-    (is_its_duty && !has_tried && SAVED.is_match(reply)).then_some(path)
+    if task.stage != Stage::Agent || !is_sole && writers.is_empty() {
+        return None;
+    }
+    let calls = session.trail().calls();
+    let may_write = |call: &MadeCall, path: &str| {
+        let is_it = |other: String| Path::new(&other).file_stem() == Path::new(path).file_stem();
+        writers.contains(&&call.tool) && call.argument("path").is_none_or(is_it)
+    };
+    paths.find(|path| !calls.iter().any(|call| may_write(call, path)))
+}
+
+/// Whether `call` ran a program, whose failure is a result like any other.
+fn is_program(call: &MadeCall) -> bool {
+    const OURS: [&str; 5] = ["_file", "_files", "_table", "calculator", "remember"];
+    call.has_run && !OURS.iter().any(|name| call.tool.ends_with(name))
+}
+
+fn last_program_failed(session: &Session<'_>) -> bool {
+    let calls = session.trail().calls();
+    // A search that finds nothing fails too, and is no test.
+    let is_test = |call: &&MadeCall| {
+        call.tool != "run_command"
+            || ["test", "check", "build", "make", ".sh"]
+                .iter()
+                .any(|it| call.arguments.contains(it))
+    };
+    calls.iter().rev().filter(|call| is_program(call)).find(is_test).is_some_and(|call| !call.ok)
+}
+
+/// A file of which the reply says that something is not in it, after one look at its start.
+fn judged_by_its_start(task: &Assignment, reply: &str, session: &Session<'_>) -> Option<String> {
+    let calls = session.trail().calls();
+    let has_only_read = calls.iter().all(|call| ["read_file", "list_files"].contains(&&*call.tool));
+    let views = Vec::from_iter(calls.iter().flat_map(|call| call.views.iter().cloned()));
+    let whole_reads = calls.iter().filter(|call| call.ok && !call.arguments.contains("\"pages\""));
+    let mut read = whole_reads
+        .flat_map(|call| &call.seen)
+        .filter(|(path, _)| task.instruction.contains(*path));
+    let (path, _) =
+        read.find(|(path, digest)| Coverage::of(&views, path, digest) == Coverage::Partial)?;
+    (has_only_read && wording::asks_for_all(&task.instruction) && wording::reports_absence(reply))
+        .then(|| path.clone())
 }
 
 /// Whether the agent tried its tools, got nothing from them or from a file, and answers as if it had.
@@ -157,14 +216,17 @@ fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> b
     drop(state);
     let tally = session.tally();
     let calls = session.trail().calls();
+    let ends_in_a_query = calls.last().is_some_and(|call| call.tool == "query_table");
     let has_nothing = tally.calls > 0
-        && tally.tools_used.iter().all(|tool| tool == "remember")
+        && tally
+            .tools_used
+            .iter()
+            .all(|tool| tool == "remember" || tool == "list_files" && ends_in_a_query)
         && calls.iter().any(|call| !call.ok && call.tool != "remember")
         && assignment.attach.is_empty();
     if !has_nothing || was_denied {
         return false;
     }
-    let ran_a_command = calls.iter().any(|call| call.tool == "run_command" && call.has_run);
     // That a path of its own invention is absent shows nothing.
     let asked = format!("{} {} {:?}", assignment.goal, assignment.instruction, assignment.item)
         .to_lowercase();
@@ -173,7 +235,7 @@ fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> b
         let stem = path.as_ref().and_then(|path| Path::new(path).file_stem()?.to_str());
         stem.is_none_or(|stem| asked.contains(stem))
     };
-    let is_an_answer =
-        grounds::is_shown_by_failure(reply, ran_a_command) && calls.iter().any(was_asked_for);
-    !is_an_answer
+    let is_shown_by_failure = wording::reports_absence(reply)
+        || calls.iter().any(is_program) && wording::reports_failure(reply);
+    !(is_shown_by_failure && calls.iter().any(was_asked_for))
 }

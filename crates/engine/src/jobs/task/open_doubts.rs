@@ -5,22 +5,29 @@ use std::{collections::HashSet, convert::identity, path::Path};
 use taskloom_agent::MadeCall;
 use taskloom_protocol::{Denial, Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
 
+use crate::jobs::check::wording;
+
+/// The types of files that somebody meant to be read.
+const DOCUMENTS: &str = "pdf doc docx odt rtf pptx xlsx xls ods eml msg csv zip";
 /// A shorter value of a result may be in a reply by chance.
 const SHORTEST_TEXT: usize = 4;
 
-/// Those that stand when the agent gives `reply`. `denials` are of these `calls` of its `tools`.
+/// Those that stand when the agent gives `reply` to `question`. `denials` are of these `calls` of its `tools`.
 pub(super) fn open_doubts(
     calls: &[MadeCall],
     tools: &[ToolSpec],
     denials: &[Denial],
-    reply: &str,
+    (question, reply): (&str, &str),
 ) -> Vec<Doubt> {
     let has_effect =
         |call: &MadeCall| tools.iter().any(|it| it.name == call.tool && it.effect != Effect::Read);
     let mut open = Vec::new();
     for (position, call) in calls.iter().enumerate() {
         let later = Vec::from_iter(calls[position + 1..].iter().filter(|it| it.ok));
-        let raised = call.doubts.iter().filter(|doubt| !is_settled(doubt, call, &later, reply));
+        let unreadable = unreadable(call);
+        let raised = call.doubts.iter().chain(&unreadable).filter(|doubt| {
+            !is_settled(doubt, call, &later, reply) && !is_beside_the_point(doubt, calls, question)
+        });
         let denial = denials.iter().find(|it| it.tool == call.tool && !call.has_run);
         let undone = match denial {
             // The person has looked, and found it done.
@@ -43,6 +50,30 @@ pub(super) fn open_doubts(
         }
     }
     open
+}
+
+/// The doubt of a call that opened a document and could not read it.
+fn unreadable(call: &MadeCall) -> Option<Doubt> {
+    let is_document = |path: &String| {
+        let extension = Path::new(path).extension().unwrap_or_default();
+        DOCUMENTS.split(' ').any(|it| extension.eq_ignore_ascii_case(it))
+    };
+    let has_opened = !call.ok && call.tool == "read_file";
+    let path = call.seen.keys().find(|path| has_opened && is_document(path))?;
+    let cause = excerpt(call.text.trim_start_matches("Error: "), 300);
+    Some(
+        Doubt::new(DoubtKind::Unread, format!("A file was not read: {cause}"))
+            .about(vec![path.clone()]),
+    )
+}
+
+/// Whether the question is about a file that was read, and the doubt about others.
+fn is_beside_the_point(doubt: &Doubt, calls: &[MadeCall], question: &str) -> bool {
+    let is_named = |path: &String| question.contains(path.rsplit('/').next().unwrap_or(path));
+    !doubt.files.is_empty()
+        && !doubt.files.iter().any(is_named)
+        && calls.iter().filter(|call| call.ok).flat_map(|call| call.seen.keys()).any(is_named)
+        && !wording::asks_for_all(question)
 }
 
 /// A command's exit code is a result like any other, and a note for the memory is no part of a goal.
@@ -94,8 +125,12 @@ fn rests_on(reply: &str, call: &MadeCall, later: &[&MadeCall]) -> bool {
         }
         Err(_) => value.len() >= SHORTEST_TEXT && reply.contains(value),
     };
-    let confirmed = HashSet::<_>::from_iter(later.iter().flat_map(|it| values(&it.text)));
-    let is_new = |value: &&str| !confirmed.contains(value) && !call.arguments.contains(*value);
+    let confirmed = HashSet::<_>::from_iter(
+        later.iter().flat_map(|it| values(&it.text)).map(str::to_lowercase),
+    );
+    let is_new = |value: &&str| {
+        !confirmed.contains(&value.to_lowercase()) && !call.arguments.contains(*value)
+    };
     values(&call.text).filter(is_new).any(is_in_reply)
 }
 

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use taskloom_agent::{Backend, Preamble, Stop};
 use taskloom_journal::Tape;
+use taskloom_protocol::Role;
 use taskloom_tool::{Scope, Toolbox};
 
 use super::assignment::{Assignment, Stage};
 use crate::{
     agents::models::AgentId,
     guidance,
-    jobs::context::{Executor, JobContext},
+    jobs::{
+        context::{Executor, JobContext},
+        table,
+    },
 };
 
 const EXECUTOR: &str = include_str!("prompts/executor.txt");
@@ -29,6 +33,15 @@ impl TaskResources {
         tape: &Tape,
     ) -> Result<Self, Stop> {
         let Assignment { spec, stage, .. } = assignment;
+        let backend = context.agents.models.backend(AgentId::of_task(spec), spec.model.as_deref());
+        if let Stage::Table(_) = stage {
+            let specialist =
+                spec.agent.as_ref().and_then(|it| context.agents.models.specialists.get(it));
+            let own = specialist.and_then(|it| it.instructions.as_deref()).unwrap_or_default();
+            let preamble =
+                context.agents.preamble_with(Role::Executor, table::PROMPT, &[own], Vec::new());
+            return Ok(Self { backend, preamble, scope: None });
+        }
         let executor = Executor {
             prompt: if context.settings.is_chat() { ASSISTANT } else { EXECUTOR },
             specialist: spec.agent.as_deref(),
@@ -36,7 +49,6 @@ impl TaskResources {
         };
         let (scope, preamble) =
             context.task_tools(executor, groups_of(context, assignment), tape).await?;
-        let backend = context.agents.models.backend(AgentId::of_task(spec), spec.model.as_deref());
         Ok(Self { backend, preamble, scope })
     }
 }
@@ -45,7 +57,7 @@ async fn groups_of(context: JobContext<'_>, assignment: &Assignment) -> Result<V
     let toolbox = &context.access.toolbox;
     let mut groups = match &assignment.stage {
         Stage::Call(call) => return group_with(&call.name, toolbox).await,
-        Stage::Agent | Stage::Planning | Stage::Merging(_) => with_skills(context, assignment),
+        _ => with_skills(context, assignment),
     };
     if assignment.must_query {
         let scope = toolbox.scope(&groups).await.map_err(Stop::failed)?;

@@ -57,7 +57,7 @@ impl Kind {
 
 /// One sheet of a workbook.
 pub struct Sheet {
-    pub(super) name: String,
+    pub(crate) name: String,
     pub(super) is_hidden: bool,
     pub(super) rows: Vec<Row>,
     /// How many cells were left out as struck.

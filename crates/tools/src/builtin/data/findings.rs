@@ -18,6 +18,7 @@ const MOST_SOUGHT: usize = 20;
 const MOST_SPELLINGS: usize = 20_000;
 
 /// Each note has the risk that it is for this query. The gravest come first.
+#[derive(Default)]
 pub(super) struct Findings {
     notes: Vec<Note>,
     most_shown: usize,

@@ -12,11 +12,14 @@ mod options;
 mod query;
 mod results;
 mod save;
+mod save_checked;
 mod source;
 mod stored;
 mod tables;
 mod virtual_table;
 
+pub use self::save_checked::SAVE_TABLE;
+pub(crate) use self::save_checked::SaveTable;
 use std::sync::Arc;
 
 use async_trait::async_trait;

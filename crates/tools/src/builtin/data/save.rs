@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use taskloom_folder::{Surroundings, WRITE_LOCK, Workspace, changes};
-use taskloom_formats::{TableFormat, TableWriter, table::Rows};
+use taskloom_formats::{TableFormat, TableWriter, WithSheet, table::Rows};
 use taskloom_protocol::{
     Digest, Effect, ToolSpec,
     text::{excerpt, plain},
@@ -23,7 +23,7 @@ use super::{
     tables::{Sql, Tables},
 };
 
-const ROWS_IN_PREVIEW: usize = 20;
+pub(super) const ROWS_IN_PREVIEW: usize = 20;
 
 pub(crate) struct WriteTable(pub Arc<Sql>);
 
@@ -43,7 +43,7 @@ struct Arguments {
 impl Tool for WriteTable {
     fn spec(&self) -> ToolSpec {
         let description = "Save the whole result of an SQLite query as a .csv, .xlsx or .jsonl \
-                           file. Example sql: SELECT name, qty FROM 'sales/*.csv' ORDER BY qty";
+                           file, or as one sheet: book.xlsx#Items. Example sql: SELECT name, qty FROM 'sales/*.csv' ORDER BY qty";
         ToolSpec::new("write_table", description, typed::parameters::<Arguments>(), Effect::Write)
     }
 
@@ -68,13 +68,17 @@ impl Tool for WriteTable {
 }
 
 /// The file as it would be written.
-struct TableFile {
-    path: String,
-    format: TableFormat,
-    first_rows: Rows,
-    count: usize,
-    bytes: Vec<u8>,
-    findings: Findings,
+pub(super) struct TableFile {
+    pub path: String,
+    pub format: TableFormat,
+    pub first_rows: Rows,
+    pub count: usize,
+    pub bytes: Vec<u8>,
+    pub findings: Findings,
+    /// The sheets that it may replace, though they are several.
+    pub own_sheets: &'static [&'static str],
+    /// The one sheet that it is to be. It then has no `bytes` yet, and `first_rows` are all.
+    pub sheet: Option<String>,
 }
 
 /// The file while the query gives its rows.
@@ -82,6 +86,7 @@ struct OpenFile<'a> {
     path: &'a str,
     writer: TableWriter,
     first_rows: Rows,
+    rows_kept: usize,
     count: usize,
     max_bytes: u64,
     surroundings: &'a Surroundings,
@@ -113,7 +118,7 @@ impl Sink for OpenFile<'_> {
             );
         }
         self.count += 1;
-        self.first_rows.values.extend((self.count <= ROWS_IN_PREVIEW).then_some(values));
+        self.first_rows.values.extend((self.count <= self.rows_kept).then_some(values));
         Ok(())
     }
 }
@@ -124,7 +129,9 @@ impl TableFile {
         arguments: &Arguments,
         tables: &Tables,
     ) -> Result<Self, ToolError> {
-        let path = workspace.writable(&arguments.path)?;
+        let in_workbook = |(file, _): &(&str, &str)| file.to_lowercase().ends_with(".xlsx");
+        let (path, sheet) = arguments.path.rsplit_once('#').filter(in_workbook).unzip();
+        let path = workspace.writable(path.unwrap_or(&arguments.path))?;
         let refuse = |reason: &dyn std::fmt::Display| format!("cannot write `{path}`: {reason}.");
         let format = TableFormat::of_path(&path).map_err(|error| refuse(&error))?;
         let Arguments { encoding, decimal, dates, totals, header, .. } = arguments;
@@ -141,7 +148,9 @@ impl TableFile {
         if let Some(files) = query.unread_files() {
             return Err(refuse(&format!("it would lack these unreadable files: {files}")).into());
         }
-        if query.reads_part_of_output() {
+        let reads_what_it_replaces =
+            sheet.is_none() || arguments.sql.contains(&format!("{}'", arguments.path));
+        if reads_what_it_replaces && query.reads_part_of_output() {
             let reason = "it holds more than the table that the query read. Choose another path";
             return Err(refuse(&reason).into());
         }
@@ -151,6 +160,7 @@ impl TableFile {
                 path: &path,
                 writer: format.writer(&first_rows.columns).map_err(|error| refuse(&error))?,
                 first_rows,
+                rows_kept: if sheet.is_some() { usize::MAX } else { ROWS_IN_PREVIEW },
                 count: 0,
                 max_bytes: workspace.max_file_bytes(),
                 surroundings: &workspace.files.surroundings,
@@ -160,23 +170,41 @@ impl TableFile {
         };
         let (OpenFile { writer, first_rows, count, .. }, findings) =
             query.run(request.sql, open)?;
-        let bytes = writer.finish().map_err(|error| refuse(&error))?;
-        Ok(Self { path, format, first_rows, count, bytes, findings })
+        let bytes = sheet.is_none().then(|| writer.finish()).transpose();
+        let (bytes, sheet) =
+            (bytes.map_err(|error| refuse(&error))?.unwrap_or_default(), sheet.map(str::to_owned));
+        Ok(Self { path, format, first_rows, count, bytes, findings, own_sheets: &[], sheet })
+    }
+
+    /// What the file holds now, and its workbook with the sheet put in, if it is to be one.
+    fn look(&self, workspace: &Workspace) -> Result<(Option<Vec<u8>>, Option<WithSheet>), String> {
+        let refuse =
+            |reason: &dyn std::fmt::Display| format!("cannot write `{}`: {reason}.", self.path);
+        let before = workspace
+            .folder
+            .read(&self.path, workspace.max_file_bytes())
+            .map_err(|it| refuse(&it))?;
+        let put_in = |name: &String| WithSheet::new(before.as_deref(), name, &self.first_rows);
+        let workbook = self.sheet.as_ref().map(put_in).transpose().map_err(|it| refuse(&it))?;
+        Ok((before, workbook))
     }
 
     /// A diff, or for a workbook its first rows. Empty if the file would not change.
-    fn preview(&self, workspace: &Workspace) -> Result<String, ToolError> {
-        let change = workspace.preview_write(&self.path, &self.bytes)?;
+    pub fn preview(&self, workspace: &Workspace) -> Result<String, ToolError> {
+        let (_, workbook) = self.look(workspace)?;
+        let bytes = workbook.as_ref().map_or(&self.bytes, |workbook| &workbook.bytes);
+        let change = workspace.preview_write(&self.path, bytes)?;
         if change == changes::NO_CHANGE || self.format != TableFormat::Xlsx {
             return Ok(change);
         }
         let count = self.count;
         let sample = self.first_rows.sample(ROWS_IN_PREVIEW);
-        Ok(format!("{}\nIt has {count} rows, which start:\n{sample}", change.trim_end()))
+        let what = self.sheet.as_ref().map_or("It".to_owned(), |name| format!("Its sheet {name}"));
+        Ok(format!("{}\n{what} has {count} rows, which start:\n{sample}", change.trim_end()))
     }
 
     /// `seen` is what the task had seen before this call.
-    fn commit(
+    pub fn commit(
         &self,
         workspace: &mut Workspace,
         seen: &BTreeMap<String, Digest>,
@@ -184,12 +212,20 @@ impl TableFile {
         let Self { path, first_rows, count, bytes, findings, .. } = self;
         let refuse = |reason: String| format!("cannot write `{path}`: {reason}.");
         let _lock = WRITE_LOCK.lock();
-        let before = workspace.folder.read(path, workspace.max_file_bytes());
-        let verb = match before.map_err(|error| refuse(error.to_string()))? {
+        let (before, workbook) = self.look(workspace)?;
+        let bytes = workbook.as_ref().map_or(bytes, |workbook| &workbook.bytes);
+        let verb = match before {
             Some(before) if before == *bytes => "Left unchanged",
+            Some(before) if let Some(WithSheet { has_replaced, .. }) = &workbook => {
+                // A new sheet takes nothing from what a person has saved.
+                let basis = (!has_replaced).then(|| Digest::of(before));
+                workspace.write(path, bytes, basis.as_ref())?;
+                "Put the sheet into"
+            }
             Some(before) => {
                 let last_seen = workspace.trace.seen.get(path).or(seen.get(path));
-                check_replaceable(workspace, &before, last_seen).map_err(refuse)?;
+                check_replaceable(workspace, &before, last_seen, self.own_sheets)
+                    .map_err(refuse)?;
                 let read = &workspace.trace.seen;
                 let basis = read.get(path).filter(|_| read.len() == 1).cloned();
                 workspace.write(path, bytes, basis.as_ref())?;
@@ -212,6 +248,7 @@ fn check_replaceable(
     workspace: &Workspace,
     before: &[u8],
     last_seen: Option<&Digest>,
+    own_sheets: &[&str],
 ) -> Result<(), String> {
     if last_seen.is_some_and(|digest| *digest != Digest::of(before)) {
         return Err("it has changed since you last saw it. Read it again first".into());
@@ -219,8 +256,10 @@ fn check_replaceable(
     if !workspace.files.surroundings.secrets_in(&String::from_utf8_lossy(before)).is_empty() {
         return Err("it holds one of the user's keys".into());
     }
-    if TableFormat::would_drop_sheets(before) {
-        return Err("its several sheets would be replaced by one. Choose another path".into());
+    if TableFormat::would_drop_sheets(before, own_sheets) {
+        return Err(
+            "it has several sheets, which would be lost. Name one, as in book.xlsx#Items".into()
+        );
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    path::Path,
     time::Instant,
 };
 
@@ -19,6 +20,8 @@ use crate::{builtin::reader::ocr_deadline, members};
 /// A file with one of these is surely a table. SQL may leave them off its name.
 pub const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "jsonl", "xlsx", "xls", "ods"];
 const MOST_FILES: usize = 10_000;
+/// With how many files of the same content each is compared by name.
+const MOST_COMPARED: usize = 50;
 
 /// The files that make one table.
 #[derive(Clone, PartialEq)]
@@ -133,16 +136,32 @@ impl TableSource {
         Ok(LoadedTable { table, digests, unread })
     }
 
-    /// A file that turns up again deeper down, as in a backup, would be counted twice.
+    /// A file that turns up again deeper down or under a longer name, as a backup or a second
+    /// download does, would be counted twice. Two months may well have the same rows.
     fn note_on_copies(&self, digests: &Digests) -> Option<Note> {
-        let mut firsts = HashMap::new();
+        let is_copy = |one: &str, other: &str| {
+            let [a, b] = [one, other]
+                .map(|it| Path::new(it).file_stem().unwrap_or_default().to_string_lossy());
+            let adds_to = |long: &str, short: &str| {
+                long.strip_prefix(short)
+                    .is_some_and(|rest| rest.starts_with(|c: char| !c.is_alphanumeric()))
+                    || long.to_lowercase().contains("copy") && long.ends_with(short)
+            };
+            a == b && one.matches('/').count() != other.matches('/').count()
+                || adds_to(&a, &b)
+                || adds_to(&b, &a)
+        };
+        let mut alike = HashMap::<_, Vec<&String>>::new();
         let (one, other) = self.files.iter().zip(digests).find_map(|(file, digest)| {
-            let first = *firsts.entry((file.rsplit('/').next(), digest.as_ref()?)).or_insert(file);
-            (first.matches('/').count() != file.matches('/').count()).then_some((first, file))
+            let earlier = alike.entry(digest.as_ref()?).or_default();
+            let original =
+                earlier.iter().rev().take(MOST_COMPARED).find(|it| is_copy(it, file)).copied();
+            earlier.push(file);
+            original.map(|original| (original, file))
         })?;
         let text = format!(
-            "`{one}` and `{other}` are the same, and both are counted. A glob with a folder, as \
-             './*.csv' is, stays in that folder."
+            "`{one}` and `{other}` are the same, and both are counted. Leave one out by `_file`, or \
+             by a glob with a folder: './*.csv' takes no subfolder."
         );
         Some(Note::new("copies", text).doubt(DoubtKind::Ambiguous))
     }

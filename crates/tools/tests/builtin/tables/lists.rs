@@ -63,13 +63,6 @@ async fn values_pass_through_sql_unchanged() {
 }
 
 #[tokio::test]
-async fn a_quote_that_states_a_number_or_a_date_gets_no_note() {
-    let list = vec![json!({"fee_quote": "EUR 12.50", "day_quote": "3 March 2031"})];
-    let output = select(ListTable::new(list), "SELECT fee_quote, day_quote FROM terms").await;
-    assert_eq!(output.text, "fee_quote,day_quote\nEUR 12.50,3 March 2031");
-}
-
-#[tokio::test]
 async fn a_list_of_plain_values_or_of_none_is_a_table_too() {
     let paths = ListTable::new(vec![json!("a"), json!("b")]);
     assert_eq!(select(paths, "SELECT max(value) v FROM terms").await.text, "v\nb");

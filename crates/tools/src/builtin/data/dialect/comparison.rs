@@ -16,6 +16,12 @@ struct Pair {
 impl<'q> Translator<'q> {
     /// `sign` is `=`, `<>`, `IS` or `IS NOT`.
     pub(super) fn equality(&mut self, left: &Term, sign: &str, right: &Term) -> Result<String> {
+        // A blank cell is NULL.
+        let is_blank = |term: &Term| term.literal.as_deref() == Some("");
+        if let Some((term, _)) = [(left, right), (right, left)].iter().find(|(_, it)| is_blank(it))
+        {
+            return Ok(format!("(coalesce({}, '') {sign} '')", term.sql));
+        }
         let Pair { left, right, needs_check } =
             self.pair(left, right, matches!(sign, "=" | "IS"))?;
         Ok(compared(&left, sign, &right, needs_check && !sign.starts_with("IS")))

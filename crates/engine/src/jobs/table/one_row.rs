@@ -1,0 +1,294 @@
+//! The one row of a document. A long document is read only as far as its cells need: first its best
+//! passages, and then part by part for those that are still empty or doubtful.
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+use taskloom_agent::Stop;
+use taskloom_protocol::{
+    Cell, CellStatus, Column, ColumnType,
+    text::{estimate_tokens, excerpt, plain},
+};
+
+use super::{
+    document::{Document, Excerpt},
+    passages::Passages,
+    reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
+    support::{is_blank, squeezed, support},
+};
+
+/// A model that is asked for more at once passes over some.
+const MOST_COLUMNS: u64 = 12;
+/// What a cell and its quote may take of a reply.
+const CELL_TOKENS: u64 = 100;
+/// A document of up to this many tokens is read whole.
+const SHORT: u64 = 2000;
+/// So is one of which the best passages are more than this share.
+const LARGEST_SHARE: f64 = 0.6;
+/// A part begins this many bytes before the last one's end, so that no sentence is in neither.
+const OVERLAP: usize = 300;
+const FORM: &str = "\nReply with a key for each. Give {\"quote\": the words of the document that \
+                    state it, copied exactly, \"value\": the fact alone}, or null if the text above \
+                    does not state it.";
+const LIST_FORM: &str = " For a list, give an array of such objects.";
+
+/// What one request found for a column: a cell for each value.
+type Finding = Vec<Cell>;
+
+/// A cell for each of `columns`.
+pub(super) async fn read(reader: &mut Reader<'_>, columns: &[&Column]) -> Result<Vec<Cell>, Stop> {
+    let document = reader.document;
+    let passages = (document.tokens() > SHORT).then(|| Passages::of(document));
+    let most = (reader.reply_cap / CELL_TOKENS).clamp(1, MOST_COLUMNS) as usize;
+    let group_size = columns.len().div_ceil(columns.len().div_ceil(most));
+    let mut cells = Vec::new();
+    for group in columns.chunks(group_size) {
+        let mut searches = Vec::from_iter(group.iter().map(|column| Search::new(column)));
+        if let Some(passages) = &passages {
+            read_best_passages(reader, passages, &mut searches).await?;
+        }
+        read_on(reader, &mut searches).await?;
+        cells.extend(searches.into_iter().map(|search| search.into_cell(&document.path)));
+    }
+    Ok(cells)
+}
+
+/// The search for one cell.
+struct Search<'c> {
+    column: &'c Column,
+    found: Vec<Cell>,
+    is_settled: bool,
+}
+
+impl<'c> Search<'c> {
+    fn new(column: &'c Column) -> Self {
+        Self { column, found: Vec::new(), is_settled: false }
+    }
+
+    fn needs_all(&self) -> bool {
+        self.column.whole || self.column.list && self.column.look_for.is_empty()
+    }
+
+    fn into_cell(self, path: &str) -> Cell {
+        let Self { column, mut found, .. } = self;
+        found.sort_by_key(|cell| !column.list && cell.status == CellStatus::Doubtful);
+        let mut distinct: Vec<Cell> = Vec::new();
+        for cell in found {
+            match distinct.iter_mut().find(|known| says_the_same(known, &cell, column)) {
+                Some(known) if cell.status < known.status => *known = cell,
+                Some(_) => {}
+                None => distinct.push(cell),
+            }
+        }
+        match column.list {
+            _ if distinct.is_empty() => Cell::empty(path, 1, &column.name, CellStatus::NotStated),
+            true => as_list(distinct),
+            false => as_one(distinct, column),
+        }
+    }
+}
+
+fn is_good(finding: &[Cell]) -> bool {
+    !finding.is_empty() && finding.iter().all(|cell| cell.status != CellStatus::Doubtful)
+}
+
+fn value_of(cell: &Cell) -> &Value {
+    if cell.value.is_null() { &cell.suggestion } else { &cell.value }
+}
+
+fn says_the_same(one: &Cell, other: &Cell, column: &Column) -> bool {
+    match (value_of(one), value_of(other)) {
+        (Value::String(one), Value::String(other)) if column.kind == ColumnType::Text => {
+            let (one, other) = (squeezed(one), squeezed(other));
+            let may_be_longer = !column.list && column.options.is_empty();
+            one == other || may_be_longer && (one.contains(&other) || other.contains(&one))
+        }
+        (one, other) => one == other,
+    }
+}
+
+/// `cells` has the good ones first.
+fn as_one(mut cells: Vec<Cell>, column: &Column) -> Cell {
+    // What holds in one part holds in the document.
+    let is_true = |cell: &Cell| column.kind == ColumnType::Boolean && cell.value == true;
+    let mut cell = cells.remove(cells.iter().position(is_true).unwrap_or(0));
+    if let Some(other) = cells.iter().find(|it| !it.value.is_null()).filter(|_| !is_true(&cell)) {
+        let place = other.page.map(|page| format!(", on page {page}")).unwrap_or_default();
+        cell.more_evidence.extend(other.evidence());
+        cell.doubt(format!(
+            "The document also gives {}{place}.",
+            excerpt(&plain(&other.value), 100)
+        ));
+    }
+    cell
+}
+
+fn as_list(cells: Vec<Cell>) -> Cell {
+    let mut list = cells[0].clone();
+    list.value = cells.iter().map(value_of).cloned().collect();
+    list.more_evidence = cells[1..].iter().flat_map(Cell::evidence).collect();
+    let worst = cells.into_iter().max_by_key(|cell| cell.status);
+    (list.status, list.reason) = worst.map_or((list.status, None), |it| (it.status, it.reason));
+    if list.status == CellStatus::Doubtful {
+        list.suggestion = list.value.take();
+    }
+    list
+}
+
+async fn read_best_passages(
+    reader: &mut Reader<'_>,
+    passages: &Passages,
+    searches: &mut [Search<'_>],
+) -> Result<(), Stop> {
+    let document = reader.document;
+    let fits_whole = document.tokens() <= reader.room;
+    if fits_whole && searches.iter().any(Search::needs_all) {
+        return Ok(());
+    }
+    let narrow = Vec::from_iter(searches.iter_mut().filter(|search| !search.needs_all()));
+    let columns = Vec::from_iter(narrow.iter().map(|search| search.column));
+    let ranges = passages.best_for(&columns, reader.room);
+    let best = document.excerpt(&ranges);
+    let tokens = estimate_tokens(&best.text);
+    let is_most = tokens as f64 > LARGEST_SHARE * document.tokens() as f64;
+    if columns.is_empty() || ranges.is_empty() || tokens > reader.room || is_most && fits_whole {
+        return Ok(());
+    }
+    let findings = ask(reader, &best, &columns, true).await?.unwrap_or_default();
+    for (search, finding) in narrow.into_iter().zip(findings).filter(|(_, it)| is_good(it)) {
+        // That something is so takes one passage to show, and that it is not takes all.
+        search.is_settled = finding[0].value != false;
+        search.found = finding;
+    }
+    Ok(())
+}
+
+async fn read_on(reader: &mut Reader<'_>, searches: &mut [Search<'_>]) -> Result<(), Stop> {
+    let document = reader.document;
+    let (mut start, mut room) = (0, reader.room);
+    while start < document.text.len() && searches.iter().any(|search| !search.is_settled) {
+        let open = Vec::from_iter(searches.iter_mut().filter(|search| !search.is_settled));
+        let columns = Vec::from_iter(open.iter().map(|search| search.column));
+        let part = document.part(start, room);
+        let text = document.excerpt(std::slice::from_ref(&part));
+        // The reply for single values is no shorter for a much smaller part.
+        let is_useful = |room: &u64| *room >= SHORT / 2 || columns.iter().any(|column| column.list);
+        let smaller = smaller_room(document, &part, room).filter(is_useful);
+        let Some(findings) = ask(reader, &text, &columns, smaller.is_some()).await? else {
+            room = smaller.unwrap_or(room);
+            continue;
+        };
+        for (search, finding) in open.into_iter().zip(findings) {
+            let is_enough = !search.column.whole && !search.column.list && is_good(&finding);
+            search.is_settled = is_enough && finding[0].value != false;
+            search.found.extend(finding);
+        }
+        let back = document.text.floor_char_boundary(part.end.saturating_sub(OVERLAP));
+        let overlaps = part.len() > 4 * OVERLAP && !document.has_picture_in(&(back..part.end));
+        start = if overlaps && part.end < document.text.len() { back } else { part.end };
+    }
+    Ok(())
+}
+
+/// The room for about half of `part`, unless that cannot be made smaller.
+pub(super) fn smaller_room(document: &Document, part: &Range<usize>, room: u64) -> Option<u64> {
+    let half = match document.has_picture_in(part) {
+        true => room / 2,
+        false => estimate_tokens(&document.text[part.clone()]) / 2,
+    };
+    let mut halves = std::iter::successors(Some(half), |room| Some(room / 2));
+    let is_shorter = |room: &u64| document.part(part.start, *room).end < part.end;
+    halves.by_ref().take_while(|room| *room >= SMALLEST_PART).find(is_shorter)
+}
+
+async fn ask(
+    reader: &mut Reader<'_>,
+    text: &Excerpt,
+    columns: &[&Column],
+    can_shrink: bool,
+) -> Result<Option<Vec<Finding>>, Stop> {
+    let field = |column: &&Column| {
+        let entry =
+            object([("quote", reader.text_schema()), ("value", reader.value_schema(column))]);
+        let schema =
+            if column.list { json!({"type": "array", "items": entry}) } else { or_null(entry) };
+        (column.name.clone(), schema)
+    };
+    let lines = String::from_iter(columns.iter().map(|column| describe(column)));
+    let of_lists = if columns.iter().any(|column| column.list) { LIST_FORM } else { "" };
+    let question = Question {
+        background: None,
+        text: format!("Give these facts:{lines}{FORM}{of_lists}"),
+        schema: object(columns.iter().map(field)),
+        can_shrink,
+    };
+    let document = reader.document;
+    let judge = |reply: &Value, first: Option<Vec<Finding>>| {
+        let judged = columns.iter().map(|column| finding_in(reply, column, document, text));
+        let mut findings = Vec::from_iter(judged);
+        let has_failed = |finding: &Finding| !finding.is_empty() && !is_good(finding);
+        for (second, first) in findings.iter_mut().zip(first.into_iter().flatten()) {
+            let is_unusable = has_failed(second) && second[0].suggestion.is_null();
+            if !has_failed(&first) || is_unusable {
+                *second = first;
+            }
+        }
+        let failed = findings.iter().flatten().filter(|cell| cell.status == CellStatus::Doubtful);
+        let defect = |cell: &Cell| {
+            format!("{}: {}", cell.column, cell.reason.as_deref().unwrap_or_default())
+        };
+        let defects = failed.map(defect).collect();
+        (findings, defects)
+    };
+    reader.ask(text, question, judge).await
+}
+
+fn finding_in(reply: &Value, column: &Column, document: &Document, shown: &Excerpt) -> Finding {
+    let blank = Cell::empty(&document.path, 1, &column.name, CellStatus::NotStated);
+    let doubtful = |mut cell: Cell, reason: &str| {
+        cell.doubt(reason);
+        cell
+    };
+    let mut fields = reply.as_object().into_iter().flatten();
+    let given = reply.get(&column.name).or_else(|| {
+        fields.find(|(name, _)| squeezed(name) == squeezed(&column.name)).map(|(_, value)| value)
+    });
+    let Some(given) = given else {
+        return vec![doubtful(blank, "The reply has no answer for it.")];
+    };
+    let entries = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
+    let judge = |(value, quote): (&Value, &Value)| {
+        let mut cell = blank.clone();
+        cell.value = value.clone();
+        let Some(quote) = quote.as_str().filter(|_| !is_blank(quote)) else {
+            return (*value != false).then(|| doubtful(cell, "It has no quote."));
+        };
+        cell.quote = Some(quote.to_owned());
+        let source = document.quotes.find(quote);
+        if source.is_none() && !shown.is_all_pictures {
+            let reason =
+                format!("The document does not have the words \"{}\".", excerpt(quote, 150));
+            return Some(doubtful(cell, &reason));
+        }
+        (cell.file, cell.page) = source.map_or((None, None), |it| (it.file.clone(), it.page));
+        match support(column, value, quote, document.notation) {
+            Ok((value, status)) => {
+                cell.value = value;
+                cell.status = if source.is_some() { status } else { CellStatus::Unchecked };
+                Some(cell)
+            }
+            Err(reason) => Some(doubtful(cell, &reason)),
+        }
+    };
+    let pairs = entries.iter().flat_map(|entry| {
+        let (value, quote) = if entry.is_object() {
+            (&entry["value"], &entry["quote"])
+        } else {
+            (entry, &Value::Null)
+        };
+        // One quote may state several of a list's values.
+        let values = value.as_array().filter(|_| column.list);
+        values.map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(move |it| (it, quote))
+    });
+    pairs.filter(|(value, _)| !is_blank(value)).filter_map(judge).collect()
+}

@@ -1,0 +1,163 @@
+//! The passages of a long document that most likely state a column's value, by BM25.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Range,
+};
+
+use rust_stemmers::{Algorithm, Stemmer};
+use taskloom_protocol::{Column, text::estimate_tokens};
+
+use super::document::Document;
+
+/// A passage ends at the first sentence's end after this many bytes, or else at twice as many.
+const PASSAGE_BYTES: usize = 500;
+/// Titles, parties and dates stand at the start.
+const OPENING_BYTES: usize = 1200;
+/// What one column gets of the text: this share, within these numbers of tokens.
+const SHARE: f64 = 0.12;
+const TOKENS: (u64, u64) = (350, 3000);
+/// BM25's usual saturation and length penalty.
+const K1: f64 = 1.2;
+const B: f64 = 0.75;
+/// Words that a description has for its grammar.
+const STOP_WORDS: &str = "a an and any are as at be by do does for from has have how if in is it its \
+                          of on or that the there this to was what when which who whose will with";
+
+pub(super) struct Passages {
+    ranges: Vec<Range<usize>>,
+    tokens: Vec<u64>,
+    /// For each word's stem, the passages and the positions in them at which it stands.
+    places: HashMap<String, Vec<(usize, usize)>>,
+    lengths: Vec<usize>,
+}
+
+impl Passages {
+    pub(super) fn of(document: &Document) -> Self {
+        let text = &document.text;
+        let ranges = Vec::from_iter(document.plain_pages().flat_map(|page| split(text, page)));
+        let stemmer = Stemmer::create(Algorithm::English);
+        let mut by_word = HashMap::<String, Vec<_>>::new();
+        let mut lengths = vec![0; ranges.len()];
+        for (passage, range) in ranges.iter().enumerate() {
+            for word in words(&text[range.clone()]) {
+                by_word.entry(word).or_default().push((passage, lengths[passage]));
+                lengths[passage] += 1;
+            }
+        }
+        let mut places = HashMap::<String, Vec<_>>::new();
+        for (word, found) in by_word {
+            places.entry(stemmer.stem(&word).into_owned()).or_default().extend(found);
+        }
+        places.values_mut().for_each(|found| found.sort_unstable());
+        let tokens = ranges.iter().map(|range| estimate_tokens(&text[range.clone()])).collect();
+        Self { ranges, tokens, places, lengths }
+    }
+
+    /// The opening and each column's best passages, in the document's order and within `room` tokens.
+    pub(super) fn best_for(&self, columns: &[&Column], room: u64) -> Vec<Range<usize>> {
+        let opening = self.ranges.iter().take_while(|range| range.start < OPENING_BYTES).count();
+        let mut chosen = BTreeSet::from_iter(0..opening);
+        let spare = room.saturating_sub(self.tokens[..opening].iter().sum());
+        let share = (self.tokens.iter().sum::<u64>() as f64 * SHARE) as u64;
+        for column in columns {
+            let mut left = share.clamp(TOKENS.0, TOKENS.1).min(spare / columns.len() as u64);
+            for passage in self.ranked(column).into_iter().filter(|&passage| passage >= opening) {
+                let Some(rest) = left.checked_sub(self.tokens[passage]) else { break };
+                left = rest;
+                chosen.insert(passage);
+            }
+            // A list has a value wherever its words stand.
+            let phrase = stems(&column.look_for);
+            if column.list && phrase.len() > 1 {
+                chosen.extend(self.counts(&phrase).into_keys());
+            }
+        }
+        chosen.into_iter().map(|passage| self.ranges[passage].clone()).collect()
+    }
+
+    /// Where the column's `look_for` stands, word for word.
+    pub(super) fn mentions(&self, column: &Column) -> impl Iterator<Item = &Range<usize>> {
+        self.counts(&stems(&column.look_for)).into_keys().map(|passage| &self.ranges[passage])
+    }
+
+    /// The passages that have any of the column's words, the best first.
+    fn ranked(&self, column: &Column) -> Vec<usize> {
+        let options = column.options.join(" ");
+        let sources = [
+            (&column.look_for, 2.0),
+            (&column.name, 2.0),
+            (&column.description, 1.0),
+            (&options, 1.0),
+        ];
+        let mut weights = BTreeMap::<_, f64>::new();
+        for (text, weight) in sources {
+            let stems = stems(text);
+            // Two words in a row say more than the same two apart.
+            let terms = stems.windows(1).chain(stems.windows(2));
+            let is_stop_word = |stem: &String| STOP_WORDS.split(' ').any(|word| word == stem);
+            for term in terms.filter(|term| !term.iter().all(is_stop_word)) {
+                let known = weights.entry(term.to_vec()).or_default();
+                *known = known.max(weight / term.len() as f64);
+            }
+        }
+        let total = self.ranges.len() as f64;
+        let usual_length = self.lengths.iter().sum::<usize>() as f64 / total;
+        let mut scores = vec![0.0; self.ranges.len()];
+        for (term, weight) in weights {
+            let counts = self.counts(&term);
+            let rarity = ((total + 1.0) / (counts.len() as f64 + 0.5)).ln();
+            for (passage, count) in counts {
+                let damping = K1 * (1.0 - B + B * self.lengths[passage] as f64 / usual_length);
+                scores[passage] += weight * rarity * count * (K1 + 1.0) / (count + damping);
+            }
+        }
+        let mut ranked = Vec::from_iter((0..scores.len()).filter(|&it| scores[it] > 0.0));
+        ranked.sort_by(|&one, &other| scores[other].total_cmp(&scores[one]));
+        ranked
+    }
+
+    /// How often each passage has these stems in a row.
+    fn counts(&self, phrase: &[String]) -> HashMap<usize, f64> {
+        let places = |stem: &String| self.places.get(stem).map_or(&[][..], Vec::as_slice);
+        let mut counts = HashMap::new();
+        for &(passage, position) in phrase.first().map(places).unwrap_or_default() {
+            let follows = |(offset, stem): (usize, &String)| {
+                places(stem).binary_search(&(passage, position + offset)).is_ok()
+            };
+            if phrase.iter().enumerate().skip(1).all(follows) {
+                *counts.entry(passage).or_default() += 1.0;
+            }
+        }
+        counts
+    }
+}
+
+fn split(text: &str, page: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut start = page.start;
+    std::iter::from_fn(move || {
+        let rest = text.get(start..page.end).filter(|rest| !rest.is_empty())?;
+        let [least, most] = [1, 2].map(|times| rest.floor_char_boundary(times * PASSAGE_BYTES));
+        let end_after = |mark: &&str| Some(least + rest[least..most].find(mark)? + mark.len());
+        let ends = [".\n", "。", ". ", "\n", " "].iter().find_map(end_after);
+        let length = ends.filter(|_| rest.len() > PASSAGE_BYTES * 3 / 2).unwrap_or(most);
+        start += length;
+        Some(start - length..start)
+    })
+}
+
+/// In lower case. In a script without spaces, each character is one.
+pub(super) fn words(text: &str) -> impl Iterator<Item = String> {
+    let runs = text.split(|c: char| !c.is_alphanumeric());
+    let words = runs.flat_map(|run| run.split_inclusive(is_unspaced));
+    words.map(str::to_lowercase)
+}
+
+pub(super) fn is_unspaced(character: char) -> bool {
+    matches!(character, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{9fff}')
+}
+
+fn stems(text: &str) -> Vec<String> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    words(text).map(|word| stemmer.stem(&word).into_owned()).collect()
+}

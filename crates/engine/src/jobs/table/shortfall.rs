@@ -1,0 +1,117 @@
+//! Signs that a model has left rows out: lines that look like those it took, and a printed total that
+//! the rows do not reach.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
+
+use serde_json::Value;
+use taskloom_protocol::{Cell, CellStatus, Column, ColumnType, Doubt, DoubtKind};
+
+use super::{document::Document, passages::words, support::support};
+
+/// This many rows must begin with lines of one shape before it stands for a row.
+const FEWEST_ALIKE: usize = 3;
+/// A line with one of these sums rows up, though it may look like one.
+const SUMMING_WORDS: &str =
+    "total totals subtotal sum summe gesamt balance carried brought forward page average 计 計";
+
+/// How many rows begin with a line of each shape, and their first word if all have the same.
+#[derive(Clone, Default)]
+pub(super) struct Shapes(HashMap<String, (usize, Option<String>)>);
+
+impl Shapes {
+    pub(super) fn add(&mut self, document: &Document, start: usize) {
+        let line = document.line_at(start);
+        let first = words(line).next().filter(|word| word.chars().all(char::is_alphabetic));
+        let (count, shared) = self.0.entry(shape(line)).or_insert_with(|| (0, first.clone()));
+        *count += 1;
+        shared.take_if(|word| Some(&*word) != first.as_ref());
+    }
+
+    pub(super) fn has(&self, line: &str) -> bool {
+        let shape = shape(line);
+        let is_alike = |(count, first): &(usize, Option<String>)| {
+            *count >= FEWEST_ALIKE && (first.is_none() || *first == words(line).next())
+        };
+        shape.contains('9') && self.0.get(&shape).is_some_and(is_alike)
+    }
+
+    /// Where the lines of `part` start that have a row's shape, and hold none of the `starts`.
+    pub(super) fn lookalikes(
+        &self,
+        document: &Document,
+        part: &Range<usize>,
+        starts: &[usize],
+    ) -> Vec<usize> {
+        let is_lookalike = |line: &Range<usize>| {
+            let text = &document.text[line.clone()];
+            !starts.iter().any(|start| line.contains(start))
+                && self.has(text)
+                && !words(text).any(|word| SUMMING_WORDS.split(' ').any(|it| it == word))
+        };
+        document.lines_in(part.clone()).filter(is_lookalike).map(|line| line.start).collect()
+    }
+}
+
+/// The line with `a` for each run of words and `9` for each word that has a digit.
+fn shape(line: &str) -> String {
+    let mut shape = String::new();
+    for word in line.split_inclusive('|').flat_map(|cell| cell.split([' ', '\t', ',', ';'])) {
+        if word.contains(|c: char| c.is_ascii_digit()) {
+            shape.extend((!shape.ends_with('9')).then_some('9'));
+        } else if word.contains(char::is_alphabetic) {
+            shape.extend((!shape.ends_with('a')).then_some('a'));
+        }
+        shape.extend(word.ends_with('|').then_some('|'));
+    }
+    shape
+}
+
+/// A total of a column, or a count of the rows, that the document prints.
+pub(super) struct StatedTotal {
+    of: String,
+    value: f64,
+    quote: String,
+}
+
+impl StatedTotal {
+    /// None unless the document does state it.
+    pub(super) fn of(given: &Value, document: &Document) -> Option<Self> {
+        let quote = given["quote"].as_str().filter(|it| document.quotes.find(it).is_some())?;
+        let mut column = Column::new(given["of"].as_str()?);
+        column.kind = ColumnType::Number;
+        let (value, _) = support(&column, &given["value"], quote, document.notation).ok()?;
+        Some(Self { of: column.name, value: value.as_f64()?, quote: quote.to_owned() })
+    }
+}
+
+/// A doubt for each column whose rows come to none of its totals, nor to their sum.
+pub(super) fn missed_totals(totals: &[StatedTotal], cells: &[Cell]) -> Vec<Doubt> {
+    let mut by_column = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for total in totals {
+        // Two parts may both have it.
+        by_column.entry(&*total.of).or_default().insert(&total.quote, total.value);
+    }
+    let missed = |(of, stated): (&str, BTreeMap<&String, f64>)| {
+        let column = Vec::from_iter(cells.iter().filter(|cell| cell.column == of));
+        let (found, slack, what) = match column.len() {
+            0 if of == "rows" => (cells.last().map_or(0, |it| it.row) as f64, 0.0, "number".into()),
+            // Its doubt says so already.
+            _ if column.iter().any(|cell| cell.status == CellStatus::Doubtful) => return None,
+            count => {
+                let values = Vec::from_iter(column.iter().filter_map(|cell| cell.value.as_f64()));
+                // Each row may be rounded to a cent, and seldom do all err the same way.
+                (values.iter().sum(), 0.01 * (count as f64).sqrt(), format!("sum of {of}"))
+            }
+        };
+        let mut candidates = stated.values().copied().chain([stated.values().sum()]);
+        let (quote, _) = stated.iter().max_by(|one, other| one.1.total_cmp(other.1))?;
+        let rounded = (found * 100.0_f64).round() / 100.0;
+        let message = format!("The rows' {what} is {rounded}, and the document says \"{quote}\".");
+        (!candidates.any(|total| (total.abs() - found.abs()).abs() <= slack))
+            .then(|| Doubt::new(DoubtKind::Incomplete, message))
+    };
+    by_column.into_iter().filter_map(missed).collect()
+}

@@ -1,0 +1,104 @@
+//! A date against its quote.
+
+use std::sync::LazyLock;
+
+use jiff::civil::Date;
+use regex::{Captures, Regex};
+use taskloom_protocol::{
+    CellStatus,
+    dates::{Mention, mentions, month_named},
+};
+
+use super::{Notation, Supported};
+use crate::jobs::check::figures::{PLAIN_NUMERAL, pattern};
+
+/// A year of two digits up to this is of this century.
+const LAST_SHORT_YEAR: u8 = 68;
+
+pub(super) fn support(value: &str, quote: &str, notation: Notation) -> Supported {
+    let [given, stated] = [value, quote].map(|text| dates_in(text, notation));
+    let Some(given) = given.iter().max_by_key(|spellings| spellings[0].len()) else {
+        return Err(format!("\"{value}\" is no date."));
+    };
+    let [date] = &given[..] else {
+        return Err(format!("{value} can be read in two ways. Write it as YYYY-MM-DD."));
+    };
+    let status = match stated.iter().filter(|it| it.contains(date)).map(Vec::len).min() {
+        Some(1) => CellStatus::Checked,
+        Some(_) => CellStatus::Quoted,
+        None if has_a_foreign_month(quote, date) => CellStatus::Quoted,
+        None => return Err(format!("The quote does not state {value}.")),
+    };
+    // Its month is one that we cannot read.
+    match date.len() == 4 && has_a_day_before_a_word(value) {
+        true => Err(format!("Write {value} as YYYY-MM-DD.")),
+        false => Ok((date.as_str().into(), status)),
+    }
+}
+
+/// For each date of `text`, the one or two that it may mean, in ISO form and as exact as it is.
+fn dates_in(text: &str, notation: Notation) -> Vec<Vec<String>> {
+    let text = with_full_years(text);
+    let meanings = |mention: Mention| {
+        let year = mention.year?;
+        if !mention.is_ambiguous {
+            let rest = [mention.month, mention.day].into_iter().flatten();
+            return Some(vec![rest.fold(year.to_string(), |date, it| format!("{date}-{it:02}"))]);
+        }
+        let mut parts =
+            text[mention.range].split(['/', '-']).map(|it| it.trim().parse::<i8>().ok());
+        let (first, second) = (parts.next()??, parts.next()??);
+        let orders = [(true, second, first), (false, first, second)].into_iter();
+        let possible =
+            orders.filter(|(order, ..)| notation.is_day_first.is_none_or(|it| it == *order));
+        possible
+            .map(|(_, month, day)| Some(Date::new(year, month, day).ok()?.to_string()))
+            .collect()
+    };
+    mentions(&text).into_iter().filter_map(meanings).collect()
+}
+
+fn with_full_years(text: &str) -> String {
+    static SHORT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(^|[^0-9./-])([0-9]{1,2}[/.-](?:[0-9]{1,2}|[A-Za-z]{3})[/.-])([0-9]{2})(?-u:\b)")
+    });
+    let full = |found: &Captures<'_>| {
+        let century =
+            if found[3].parse().is_ok_and(|it: u8| it <= LAST_SHORT_YEAR) { 20 } else { 19 };
+        format!("{}{}{century}{}", &found[1], &found[2], &found[3])
+    };
+    // A range's second date follows a dash.
+    static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(/[0-9]{2,4})-([0-9]{1,2}/)"));
+    SHORT.replace_all(&RANGE.replace_all(text, "$1 to $2"), full).into_owned()
+}
+
+/// Whether `quote` has the day and the year of `date`, around a month that is not in English.
+fn has_a_foreign_month(quote: &str, date: &str) -> bool {
+    let Ok(date) = date.parse::<Date>() else { return false };
+    let numbers =
+        Vec::from_iter(PLAIN_NUMERAL.find_iter(quote).map(|it| it.as_str().parse::<i16>()));
+    let has_english_month =
+        quote.split(|c: char| !c.is_alphabetic()).any(|it| month_named(it).is_some());
+    !has_english_month
+        && has_a_day_before_a_word(quote)
+        && numbers.windows(2).any(|pair| pair == [Ok(date.day().into()), Ok(date.year())])
+}
+
+fn has_a_day_before_a_word(text: &str) -> bool {
+    static DAY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(^|[^0-9])[0-9]{1,2}[^0-9]{0,4}\p{L}{3}[^0-9]*[0-9]{4}"));
+    DAY.is_match(text)
+}
+
+/// The order of day and month, if the dates that can be read in only one way all have the same.
+pub(super) fn is_day_first(text: &str) -> Option<bool> {
+    static NUMERIC: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?-u:\b)([0-3]?[0-9])[/-]([0-3]?[0-9])[/-](?:19|20)?[0-9]{2}(?-u:\b)")
+    });
+    let mut orders = NUMERIC.captures_iter(text).filter_map(|found| {
+        let [first, second] = [1, 2].map(|at| found[at].parse::<u8>().is_ok_and(|it| it > 12));
+        (first != second).then_some(first)
+    });
+    let order = orders.next()?;
+    orders.all(|other| other == order).then_some(order)
+}

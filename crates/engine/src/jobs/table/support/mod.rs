@@ -1,0 +1,174 @@
+//! Whether a value follows from its quote. Code gives the value its type, so a model may write it
+//! as the document does.
+
+mod date;
+mod number;
+mod words;
+
+use serde_json::Value;
+use taskloom_protocol::{CellStatus, Column, ColumnType, text::plain};
+
+pub(super) use self::words::squeezed;
+
+/// How a document writes what can be read in two ways.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Notation {
+    has_decimal_comma: bool,
+    /// None if no date shows it.
+    is_day_first: Option<bool>,
+    /// Whether it says that figures are in thousands or millions.
+    scales_figures: bool,
+}
+
+impl Notation {
+    pub(super) fn of(text: &str) -> Self {
+        Self {
+            has_decimal_comma: number::has_decimal_comma(text),
+            is_day_first: date::is_day_first(text),
+            scales_figures: number::scales_figures(text),
+        }
+    }
+}
+
+/// The value in its column's type, and whether it is checked or only quoted. An error says why it does
+/// not follow, to a model and a person alike.
+pub(super) type Supported = Result<(Value, CellStatus), String>;
+
+pub(super) fn support(
+    column: &Column,
+    value: &Value,
+    quote: &str,
+    notation: Notation,
+) -> Supported {
+    let text = plain(value);
+    let text = text.trim();
+    match column.kind {
+        _ if value.is_array() || value.is_object() => Err(format!("{text} is not one value.")),
+        ColumnType::Number => number::support(column, value, quote, notation),
+        ColumnType::Date => date::support(text, quote, notation),
+        ColumnType::Boolean => match &*text.to_lowercase() {
+            "true" | "yes" => Ok((true.into(), CellStatus::Quoted)),
+            "false" | "no" => Ok((false.into(), CellStatus::Quoted)),
+            _ => Err(format!("\"{text}\" is neither true nor false.")),
+        },
+        _ if column.options.is_empty() => words::support(text, quote),
+        _ => words::support_option(text, &column.options, quote),
+    }
+}
+
+/// Whether a model means "none" by `value`.
+pub(super) fn is_blank(value: &Value) -> bool {
+    const NONE: [&str; 7] = ["", "-", "null", "n/a", "not stated", "not specified", "not found"];
+    let is_none = |text: &str| NONE.iter().any(|none| none.eq_ignore_ascii_case(text.trim()));
+    value.is_null() || value.as_str().is_some_and(is_none)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{CellStatus::*, *};
+
+    fn check(kind: ColumnType, value: Value, quote: &str) -> Option<(Value, CellStatus)> {
+        let mut column = Column::new("it");
+        column.kind = kind;
+        support(&column, &value, quote, Notation::of(quote)).ok()
+    }
+
+    #[test]
+    fn a_number_follows_from_any_usual_spelling_and_from_nothing_else() {
+        for (value, quote, expected) in [
+            (json!(14189), "Net sales $ 14,189", Some((json!(14189), Checked))),
+            (json!("$ 14,189"), "Net sales $ 14,189", Some((json!(14189), Checked))),
+            (json!(41189), "Net sales $ 14,189", None),
+            (json!(14.189), "Net sales $ 14,189", None),
+            (json!(189), "Net sales $ 14,189", None),
+            (json!("1.234"), "1.234 Stück zu 5,50 €", Some((json!(1234), Checked))),
+            (json!("1 234,50"), "Total : 1 234,50 €", Some((json!(1234.5), Checked))),
+            (json!("(350.00)"), "Net (350.00)", Some((json!(-350), Checked))),
+            (json!(-350), "Balance -$350", Some((json!(-350), Checked))),
+            (json!(350), "Balance: -350", Some((json!(350), Quoted))),
+            (json!(1.2), "up to $1.2 million", Some((json!(1_200_000), Checked))),
+            (json!("$1.2 million"), "up to $1.2 million", Some((json!(1_200_000), Checked))),
+            (
+                json!(14_189_000_000_u64),
+                "(in millions) 14,189",
+                Some((json!(14_189_000_000_u64), Quoted)),
+            ),
+            (json!(14_189_000), "Net sales 14,189", None),
+            (json!("4.5%"), "at 4.5% a year", Some((json!(4.5), Checked))),
+            (json!(0.045), "at 4.5% a year", Some((json!(0.045), Checked))),
+            (json!(0.5), "a fee of .5 points", Some((json!(0.5), Checked))),
+            (json!("thirty"), "within thirty days", Some((json!(30), Checked))),
+            (json!(20), "within twenty-five days", None),
+            (json!(24), "for two (2) years", Some((json!(24), Quoted))),
+            (json!(0), "No fee is due", Some((json!(0), Quoted))),
+            (json!(90), "No fee is due", None),
+        ] {
+            assert_eq!(check(ColumnType::Number, value, quote), expected, "{quote}");
+        }
+    }
+
+    #[test]
+    fn a_date_follows_from_any_usual_spelling_and_is_never_guessed() {
+        for (value, quote, expected) in [
+            ("14th day of May 2003", "this 14th day of May, 2003", Some(("2003-05-14", Checked))),
+            ("2003-05-14", "May 14, 2003", Some(("2003-05-14", Checked))),
+            ("2003-05-15", "May 14, 2003", None),
+            ("03/23/20", "Flight 03/23/20 - 04/07/20", Some(("2020-03-23", Checked))),
+            ("04/07/20", "Flight 03/23/20 - 04/07/20", Some(("2020-04-07", Checked))),
+            ("2020-07-04", "Flight 03/23/20 - 04/07/20", None),
+            ("04/07/2020", "Due 04/07/2020", None),
+            ("2020-07-04", "Due 04/07/2020", Some(("2020-07-04", Quoted))),
+            ("3-Jun-19", "on 3-Jun-19", Some(("2019-06-03", Checked))),
+            ("2024-03-03", "am 3. März 2024", Some(("2024-03-03", Quoted))),
+            ("May 2003", "as of May __, 2003", Some(("2003-05", Checked))),
+            ("2003-05-01", "as of May 2003", None),
+            ("2003-05-14", "the date first written above", None),
+        ] {
+            let expected = expected.map(|(date, status)| (json!(date), status));
+            assert_eq!(check(ColumnType::Date, json!(value), quote), expected, "{value}: {quote}");
+        }
+    }
+
+    #[test]
+    fn a_name_or_a_figure_in_a_text_must_be_in_the_quote() {
+        for (value, quote, expected) in [
+            ("Ohio", "governed by the laws of OHIO", Some(Checked)),
+            ("Delaware", "governed by the laws of Ohio", None),
+            ("Virginia", "the laws of Virginias", None),
+            ("Nike Inc", "NIKE, Inc., an Oregon company", Some(Checked)),
+            ("Müller GmbH", "MULLER GMBH", Some(Checked)),
+            ("New York", "Albany, N.Y.", Some(Quoted)),
+            ("State of Ohio", "under Ohio law", Some(Quoted)),
+            ("2 years", "two years", Some(Quoted)),
+            ("3 years", "two (2) years", None),
+            ("INV-4417", "Invoice INV-4471", None),
+            ("Either side may end it with notice", "may be terminated by notice", Some(Quoted)),
+            ("Yes", "shall not compete", Some(Quoted)),
+            ("北京", "适用北京市法律", Some(Checked)),
+            ("上海", "适用北京市法律", None),
+        ] {
+            let status = check(ColumnType::Text, json!(value), quote).map(|(_, status)| status);
+            assert_eq!(status, expected, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_number_is_read_back_from_its_spelling_and_a_neighbour_is_not() {
+        let mut random = fastrand::Rng::with_seed(30);
+        for _ in 0..2000 {
+            let (thousands, ones, cents) =
+                (random.u32(1..999), random.u32(..1000), random.u32(1..100));
+            let [group, point] =
+                random.choice([[",", "."], [".", ","], [" ", ","], ["'", "."]]).unwrap();
+            let written = format!("{thousands}{group}{ones:03}{point}{cents:02}");
+            let quote = format!("Total due: {written} EUR");
+            let exact: f64 = format!("{thousands}{ones:03}.{cents:02}").parse().unwrap();
+            for value in [json!(exact), json!(written)] {
+                assert_eq!(check(ColumnType::Number, value, &quote), Some((json!(exact), Checked)));
+            }
+            assert_eq!(check(ColumnType::Number, json!(exact + 0.01), &quote), None, "{quote}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A number against its quote.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+use taskloom_protocol::{CellStatus, Column, text::plain};
+
+use super::{Notation, Supported};
+use crate::jobs::check::{
+    figures::{NUMERAL, PLAIN_NUMERAL, pattern, readings},
+    sources::in_words,
+};
+
+const SCALES: [(&str, f64); 7] = [
+    ("thousand k", 1e3),
+    ("万 萬", 1e4),
+    ("lakh", 1e5),
+    ("million mio mn mm m", 1e6),
+    ("crore", 1e7),
+    ("亿 億", 1e8),
+    ("billion bn mrd b", 1e9),
+];
+/// What a span of time in one unit is in another.
+const SPANS: [(&str, &[f64]); 4] = [
+    ("year", &[12.0, 365.0]),
+    ("month", &[30.0, 1.0 / 12.0]),
+    ("week", &[7.0]),
+    ("day", &[1.0 / 7.0, 1.0 / 30.0, 1.0 / 365.0]),
+];
+
+/// A number of a text.
+#[derive(Clone, Copy)]
+struct Amount<'t> {
+    size: f64,
+    has_minus: bool,
+    /// Accounts write a loss so, and contracts repeat a number so.
+    is_in_brackets: bool,
+    /// The word or sign after it.
+    unit: &'t str,
+}
+
+impl Amount<'_> {
+    fn scale(&self) -> Option<(&'static str, f64)> {
+        let is_unit = |word: &str| word.eq_ignore_ascii_case(self.unit.trim_end_matches('s'));
+        SCALES.into_iter().find(|(words, _)| words.split(' ').any(is_unit))
+    }
+}
+
+pub(super) fn support(
+    column: &Column,
+    value: &Value,
+    quote: &str,
+    notation: Notation,
+) -> Supported {
+    let text = plain(value);
+    let given = value.as_f64().or_else(|| {
+        let amount = *amounts(&text, notation).first()?;
+        let is_negative =
+            amount.has_minus || amount.is_in_brackets && text.trim().starts_with(['(', '$']);
+        Some(if is_negative { -amount.size } else { amount.size })
+    });
+    let given = given.ok_or_else(|| format!("\"{text}\" is no number."))?;
+    let mut stated = amounts(quote, notation);
+    // A space or a comma may also stand between two numbers of a row.
+    let apart = NUMERAL
+        .find_iter(quote)
+        .filter(|it| it.as_str().contains(' ') || readings(it.as_str()).is_empty());
+    stated.extend(
+        apart
+            .flat_map(|it| PLAIN_NUMERAL.find_iter(it.as_str()))
+            .flat_map(|it| amounts(it.as_str(), notation)),
+    );
+    let found = stated.iter().filter_map(|amount| restated(given, amount, column, notation));
+    let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
+    let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero))
+        .ok_or_else(|| format!("The quote does not state {text}."))?;
+    let is_whole = number.fract() == 0.0 && number.abs() < 9e15;
+    Ok((if is_whole { Value::from(number as i64) } else { number.into() }, status))
+}
+
+/// What `given` comes to, if it restates `amount`.
+fn restated(
+    given: f64,
+    amount: &Amount<'_>,
+    column: &Column,
+    notation: Notation,
+) -> Option<(f64, CellStatus)> {
+    let is = |factor: f64| (given.abs() - amount.size * factor).abs() <= given.abs() * 1e-12;
+    let has_its_sign = (given < 0.0) == amount.has_minus || amount.is_in_brackets;
+    let status = if has_its_sign { CellStatus::Checked } else { CellStatus::Quoted };
+    if let Some((words, factor)) = amount.scale() {
+        let about = format!("{} {}", column.name, column.description).to_lowercase();
+        let is_in_that_unit = words.split(' ').next().is_some_and(|word| about.contains(word));
+        // A letter alone is as often a metre or a byte.
+        if is(1.0) && !is_in_that_unit && amount.unit.len() > 2 {
+            return Some(((given * factor * 100.0).round() / 100.0, status));
+        } else if is(factor) {
+            return Some((given, status));
+        }
+    }
+    if is(1.0) || amount.unit == "%" && is(0.01) {
+        return Some((given, status));
+    }
+    let unit = amount.unit.to_lowercase();
+    let spans = SPANS.iter().filter(|(name, _)| unit.starts_with(name)).flat_map(|(_, it)| *it);
+    let scales = [1e3, 1e6, 1e9].iter().filter(|_| notation.scales_figures);
+    spans.chain(scales).copied().any(is).then_some((given, CellStatus::Quoted))
+}
+
+fn amounts(text: &str, notation: Notation) -> Vec<Amount<'_>> {
+    let decimal_mark = if notation.has_decimal_comma { ',' } else { '.' };
+    let of_numeral = |numeral: regex::Match<'_>| {
+        let (before, digits, after) =
+            (&text[..numeral.start()], numeral.as_str(), &text[numeral.end()..]);
+        let ends_a_word = |text: &str| text.ends_with(char::is_alphanumeric);
+        let size = match (&readings(digits)[..], before.strip_suffix('.')) {
+            (_, Some(rest)) if !ends_a_word(rest) && !rest.ends_with('.') => {
+                format!("0.{digits}").parse().ok()?
+            }
+            ([_, decimal], _) if digits.contains(decimal_mark) => decimal.value,
+            (all, _) => all.first()?.value,
+        };
+        let before = before.trim_end_matches(['$', '€', '£', '¥']);
+        let sign = before.strip_suffix(['-', '−', '–']);
+        let word = after.trim_start_matches([' ', '\n', ')', '-']);
+        let length = word.find(|c: char| !c.is_alphabetic() && c != '%').unwrap_or(word.len());
+        Some(Amount {
+            size,
+            has_minus: sign.is_some_and(|rest| !ends_a_word(rest)),
+            is_in_brackets: before.trim_end().ends_with('(') && after.trim_start().starts_with(')'),
+            unit: &word[..length],
+        })
+    };
+    let mut amounts = Vec::from_iter(NUMERAL.find_iter(text).filter_map(of_numeral));
+    let spelled = in_words(text).into_iter().filter(|number| number.is_whole);
+    // "Million" after a numeral is its unit.
+    let spelled = spelled.filter(|number| {
+        amounts.iter().all(|it| it.scale().is_none_or(|(_, factor)| factor != number.value))
+    });
+    let spelled = Vec::from_iter(spelled.map(|number| Amount {
+        size: number.value,
+        has_minus: false,
+        is_in_brackets: false,
+        unit: number.next_word,
+    }));
+    amounts.extend(spelled);
+    amounts
+}
+
+pub(super) fn has_decimal_comma(text: &str) -> bool {
+    static CENTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]([.,])[0-9]{2}(?:[^0-9.,]|$)"));
+    let marks = Vec::from_iter(CENTS.captures_iter(text).map(|found| &found[1] == ","));
+    2 * marks.iter().filter(|is_comma| **is_comma).count() > marks.len()
+}
+
+pub(super) fn scales_figures(text: &str) -> bool {
+    static NOTE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u)in\s(thousands|millions|billions|tsd|mio)|'000|000s"));
+    NOTE.is_match(text)
+}

@@ -1,0 +1,190 @@
+//! Each cell has a value, a status and evidence, and each document a row or a reason.
+
+use serde_json::json;
+use taskloom_testkit::Reply;
+
+use super::{cells, columns, faithful, table, verdicts};
+use crate::harness::{Project, assert_has, role, script, task};
+
+const LEASE: &[u8] = include_bytes!("../../../crates/tools/tests/fixtures/lease.pdf");
+const SCAN: &[u8] = include_bytes!("../../../crates/model/src/purple.png");
+
+#[tokio::test]
+async fn code_types_each_value_and_sql_takes_the_rows() {
+    let reply = json!({
+        "law": {"quote": "the laws of Ohio", "value": "Ohio"},
+        "parties": [{"quote": "Acme Inc.", "value": "Acme Inc"}, {"quote": "and Bo Li", "value": "Bo Li"}],
+        "signed": {"quote": "the 14th day of May, 2003", "value": "14th day of May, 2003"},
+        "fee": {"quote": "a fee of $1,200.50", "value": "$1,200.50"},
+        "kind": {"quote": "Each keeps the other's secrets", "value": "Mutual"},
+        "term": null,
+    });
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "Acme Inc. and Bo Li, on the 14th day of May, 2003, for a fee of $1,200.50.\nEach keeps the other's secrets, under the laws of Ohio.");
+    let columns = json!([
+        {"name": "law"}, {"name": "parties", "list": true}, {"name": "signed", "type": "date"},
+        {"name": "fee", "type": "number"}, {"name": "kind", "options": ["mutual", "one-way"]}, {"name": "term"},
+    ]);
+    let sql =
+        "SELECT _item, fee * 2 AS twice FROM terms WHERE signed < '2004-01-01' AND _error IS NULL";
+    let query = json!({"id": "q", "depends_on": ["terms"], "call": {"tool": "query_table", "arguments": {"sql": sql}}});
+
+    let output =
+        project.run_plan(json!([table(json!({"columns": columns}))[0], query]), &[]).await.exits(0);
+
+    let expected = json!([
+        ["Ohio", "checked"],
+        [["Acme Inc", "Bo Li"], "checked"],
+        ["2003-05-14", "checked"],
+        [1200.5, "checked"],
+        ["mutual", "quoted"],
+        [null, "not_stated"],
+    ]);
+    assert_eq!(verdicts(&project).await, expected);
+    assert_eq!(task(&output.json(), "q")["output"], "_item,twice\na.txt,2401");
+    assert_has(output.stderr, "Cells: 4 checked, 1 quoted, 1 not stated");
+    assert_eq!(model.matching(role("executor")).len(), 1);
+    assert_has(project.taskloom(&["replay", "last"]).await.exits(0).stderr, "The replay matches");
+}
+
+#[tokio::test]
+async fn a_failed_check_goes_back_once_and_then_withholds_only_its_cell() {
+    let sales = json!({"quote": "Net sales $ 14,189", "value": 14189});
+    let law = json!({"quote": "the laws of Ohio", "value": "Ohio"});
+    for (column, wrong, reason) in [
+        ("sales", json!({"quote": "Net sales $ 14,189", "value": 41189}), "does not state 41189"),
+        ("law", json!({"quote": null, "value": "Delaware"}), "no quote"),
+        ("law", json!({"quote": "the laws of Ohio", "value": "Delaware"}), "\"Delaware\""),
+        (
+            "law",
+            json!({"quote": "the laws of Delaware", "value": "Delaware"}),
+            "does not have the words",
+        ),
+    ] {
+        let right = json!({"sales": sales, "law": law});
+        let mut first = right.clone();
+        first[column] = wrong.clone();
+        for (second, code) in [(&right, 0), (&first, 3)] {
+            let script =
+                script().on(role("executor").last_user(reason), Reply::json(second.clone()));
+            let model = script.otherwise(Reply::json(first.clone())).start().await;
+            let project = Project::new(&model);
+            project.write("a.txt", "Net sales $ 14,189, under the laws of Ohio.");
+            let columns = json!([{"name": "sales", "type": "number"}, {"name": "law"}]);
+
+            let report =
+                project.run_plan(table(json!({"columns": columns})), &[]).await.exits(code).json();
+
+            assert_eq!(model.matching(role("executor")).len(), 2);
+            for cell in cells(&project).await {
+                let name = cell["column"].as_str().unwrap();
+                if code != 0 && name == column {
+                    assert_eq!(
+                        json!([cell["value"], cell["status"], cell["suggestion"]]),
+                        json!([null, "doubtful", wrong["value"]])
+                    );
+                    assert_has(task(&report, "terms")["output"][0]["_error"].clone(), reason);
+                    assert_eq!(report["doubts"][0]["item"], "a.txt");
+                } else {
+                    assert_eq!(cell["value"], right[name]["value"]);
+                }
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn code_finds_the_page() {
+    let reply = json!({"total": {"quote": "Total charges 13,965", "value": "13,965"}});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.configure("[files]\nocr = false").write("in/lease.pdf", LEASE);
+
+    let columns = json!([{"name": "total", "type": "number"}]);
+    project.run_plan(table(json!({"files": "in", "columns": columns})), &[]).await.exits(0);
+
+    let cell = json!({
+        "item": "in/lease.pdf", "row": 1, "column": "total", "value": 13965, "status": "checked",
+        "quote": "Total charges 13,965", "file": "in/lease.pdf", "page": 2, "reason": null,
+    });
+    assert_eq!(cells(&project).await, [cell]);
+    assert_has(project.taskloom(&["cells", "last", "terms"]).await.stdout, "13965  (page 2: ");
+}
+
+#[tokio::test]
+async fn every_document_has_a_row_or_a_reason_and_a_copy_is_paid_for_once() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project
+        .write("a.txt", "law: Ohio")
+        .write("old/copy.txt", "law: Ohio")
+        .write("b.txt", "law: Utah");
+    project.write("broken.pdf", "%PDF-1.4\n\0").write("plan.toml", "").write("~$lock.docx", "");
+
+    let report =
+        project.run_plan(table(json!({"columns": columns(&["law"])})), &[]).await.exits(3).json();
+
+    let rows = &task(&report, "terms")["output"];
+    assert_eq!(rows[0], json!({"_item": "a.txt", "law": "Ohio"}));
+    assert_eq!(rows[1], json!({"_item": "old/copy.txt", "law": "Ohio", "_copy_of": "a.txt"}));
+    assert_eq!(rows[2], json!({"_item": "b.txt", "law": "Utah"}));
+    assert_has(rows[3]["_error"].clone(), "cannot attach `broken.pdf`");
+    assert_eq!((rows.as_array().unwrap().len(), model.matching(role("executor")).len()), (4, 2));
+    assert_eq!(verdicts(&project).await[3], json!([null, "doubtful"]));
+}
+
+#[tokio::test]
+async fn what_is_read_off_a_picture_is_unchecked_and_an_unseen_one_is_never_not_stated() {
+    let seen = Reply::json(json!({"shop": {"quote": "Corner Shop", "value": "Corner Shop"}}));
+    let script = script().on(role("executor").images(1), seen);
+    let model = script.otherwise(Reply::json(json!({"shop": null}))).start().await;
+    for (setting, verdict, code) in [
+        ("", json!(["Corner Shop", "unchecked"]), 0),
+        ("images = false", json!([null, "doubtful"]), 3),
+    ] {
+        let project = Project::new(&model);
+        project.configure(&format!("{setting}\n[files]\nocr = false")).write("r.png", SCAN);
+
+        project.run_plan(table(json!({"columns": columns(&["shop"])})), &[]).await.exits(code);
+
+        assert_eq!(verdicts(&project).await[0], verdict);
+    }
+}
+
+#[tokio::test]
+async fn files_may_come_from_a_query_and_none_at_all_is_a_doubt() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project.write("a [1].txt", "law: Ohio\nfee: 5").write("b.txt", "law: Utah\nfee: 7");
+    let sql = "SELECT _item FROM laws WHERE law = 'Ohio'";
+    let tasks = json!([
+        {"id": "laws", "table": {"columns": columns(&["law"])}},
+        {"id": "ohio", "depends_on": ["laws"], "call": {"tool": "query_table", "arguments": {"sql": sql}}},
+        {"id": "terms", "depends_on": ["ohio"], "table": {"files": "${ohio}", "columns": columns(&["fee"])}},
+    ]);
+    project.run_plan(tasks, &[]).await.exits(0);
+    assert_eq!(verdicts(&project).await, json!([["5", "checked"]]));
+
+    let none = table(json!({"files": "*.pdf", "columns": columns(&["fee"])}));
+    assert_has(
+        project.run_plan(none, &[]).await.exits(3).json()["error"].clone(),
+        "no document in `*.pdf`",
+    );
+}
+
+#[tokio::test]
+async fn a_defect_of_a_table_is_named_before_anything_runs() {
+    let project = Project::at("http://127.0.0.1:9/v1");
+    for (table, cause) in [
+        (json!({"columns": []}), "needs `columns`"),
+        (json!({"columns": columns(&["law", "Law"])}), "two columns have this name"),
+        (json!({"columns": columns(&["_item"])}), "cannot start with `_`"),
+        (json!({"columns": [{"name": "a", "type": "money"}]}), "money"),
+        (json!({"columns": [{"name": "a", "lookfor": "x"}]}), "look_for"),
+        (json!({"columns": columns(&["a"]), "save": "a.pdf"}), "`save` must end in"),
+    ] {
+        let plan = project.plan(super::table(table));
+        assert_has(project.taskloom(&["check", &plan]).await.exits(2).stderr, cause);
+    }
+}

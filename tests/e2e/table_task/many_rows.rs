@@ -1,0 +1,125 @@
+//! A document's many rows come whole, or the run says that they do not.
+
+use serde_json::{Value, json};
+use taskloom_testkit::{Reply, Request};
+
+use super::{cells, shown, table};
+use crate::harness::{Project, assert_has, role, script, task};
+
+fn lines() -> Value {
+    let columns = json!([{"name": "unit"}, {"name": "item"}, {"name": "amount", "type": "number"}]);
+    table(json!({"row": "a charge", "columns": columns}))
+}
+
+/// Records of two lines under headings, of which some are alike in every way.
+fn statement(seed: u64, count: usize) -> (String, Vec<Value>) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut text, mut rows, mut unit) = (String::from("Statement\n"), Vec::new(), String::new());
+    for number in 0..count {
+        if number % 70 == 0 {
+            unit = format!("U{}", 100 + number);
+            text += &format!("Unit {unit}\n");
+        }
+        let (item, amount) =
+            (random.choice(["fuel", "tolls", "tyres"]).unwrap(), random.u32(1..4) * 150);
+        text += &format!(
+            "Charge {} for {item}\n  billed at {amount} dollars, as agreed with the driver\n",
+            random.u32(1..3)
+        );
+        rows.push(json!({"_item": "a.txt", "unit": unit, "item": item, "amount": amount}));
+    }
+    let total: u64 = rows.iter().map(|row| row["amount"].as_u64().unwrap()).sum();
+    (text + &format!("Grand total {total}\n"), rows)
+}
+
+/// The rows that a request shows, of which the model gives those that `keep` lets through.
+fn transcribing(
+    keep: impl Fn(usize) -> bool + Send + 'static,
+) -> impl FnMut(&Request) -> Reply + Send + 'static {
+    move |request| {
+        let (prompt, text) = (request.prompt(), shown(request));
+        let earlier = prompt.split("<data source=\"file").next().unwrap();
+        let last = earlier.rsplit_once("\"unit\":\"").map(|(_, rest)| &rest[..4]);
+        let heading = earlier
+            .rsplit_once("[...]")
+            .and_then(|it| it.1.rsplit_once("Unit "))
+            .map(|it| &it.1[..4]);
+        let mut unit = heading.or(last).unwrap_or_default().to_owned();
+        let (mut rows, mut totals) = (Vec::<Value>::new(), Vec::new());
+        for line in text.lines() {
+            let words = Vec::from_iter(line.split_whitespace());
+            match words[..] {
+                ["Unit", name] => name.clone_into(&mut unit),
+                ["Charge", _, _, item] => {
+                    rows.push(json!({"_start": line, "unit": unit, "item": item, "amount": null}))
+                }
+                ["billed", _, amount, ..] => {
+                    rows.last_mut().into_iter().for_each(|row| row["amount"] = amount.into())
+                }
+                ["Grand", _, total] => {
+                    totals.push(json!({"of": "amount", "quote": line, "value": total}))
+                }
+                _ => {}
+            }
+        }
+        let rows =
+            Vec::from_iter(rows.into_iter().enumerate().filter(|(at, _)| keep(*at)).map(|it| it.1));
+        Reply::json(json!({"rows": rows, "totals": totals}))
+    }
+}
+
+#[tokio::test]
+async fn rows_that_repeat_or_cross_a_parts_end_each_come_once_even_from_a_model_that_stops_early() {
+    for (seed, most) in [(0, usize::MAX), (1, usize::MAX), (2, 40)] {
+        let model =
+            script().on_fn(role("executor"), transcribing(move |at| at < most)).start().await;
+        let project = Project::new(&model);
+        let (text, expected) = statement(seed, 330);
+        project.write("a.txt", text);
+
+        let report = project.run_plan(lines(), &[]).await.exits(0).json();
+
+        assert_eq!(task(&report, "terms")["output"], json!(expected), "seed {seed}");
+        assert!(model.matching(role("executor")).len() > 2);
+        let amount = &cells(&project).await[5];
+        assert_eq!((&amount["row"], &amount["status"]), (&json!(2), &json!("checked")));
+        assert_has(amount["quote"].clone(), &format!("billed at {}", expected[1]["amount"]));
+    }
+}
+
+#[tokio::test]
+async fn rows_that_a_model_passes_over_are_never_a_silent_shortfall() {
+    let model = script().on_fn(role("executor"), transcribing(|at| at % 10 != 5)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", statement(3, 40).0);
+
+    let report = project.run_plan(lines(), &[]).await.exits(3).json();
+
+    let doubts = report["doubts"].to_string();
+    assert_has(&*doubts, "4 lines look like rows");
+    assert_has(doubts, "and the document says \\\"Grand total");
+    assert_has(model.matching(role("executor"))[1].last_user(), "This looks like a row too");
+}
+
+#[tokio::test]
+async fn a_value_of_another_row_is_withheld_and_a_document_without_rows_has_none() {
+    let rows = json!([
+        {"_start": "fuel 10", "unit": null, "item": "fuel", "amount": 10},
+        {"_start": "tolls 20", "unit": null, "item": "tolls", "amount": 10},
+    ]);
+    let script = script()
+        .on(role("executor").prompt("tolls"), Reply::json(json!({"rows": rows, "totals": []})));
+    let model = script.otherwise(Reply::json(json!({"rows": [], "totals": []}))).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "fuel 10\ntolls 20\n").write("b.txt", "A letter.");
+
+    let report = project.run_plan(lines(), &[]).await.exits(3).json();
+
+    let rows = task(&report, "terms")["output"].as_array().unwrap();
+    assert_eq!(json!([rows.len(), rows[0]["amount"], rows[1]["amount"]]), json!([2, 10, null]));
+    let last = cells(&project).await.pop().unwrap();
+    assert_eq!(
+        json!([last["item"], last["row"], last["status"]]),
+        json!(["b.txt", 0, "not_stated"])
+    );
+}
