@@ -32,7 +32,9 @@ LOOK_FOR = {
 FIRST_WORDS = 12
 
 BINARY, FOLDER = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
-QUESTIONS = {k.title(): v for k, v in json.loads((FOLDER / "columns.json").read_text()).items()}
+QUESTIONS = {
+    k.title(): v for k, v in json.loads((FOLDER / "columns.json").read_text()).items()
+}
 LABELS = {
     row["file"]: {k.title(): v["quotes"] for k, v in row.items() if k != "file"}
     for row in map(json.loads, (FOLDER / "expected.jsonl").read_text().splitlines())
@@ -68,8 +70,12 @@ def answer(body: dict[str, Any]) -> str:
     asked = body["response_format"]["json_schema"]["schema"]["properties"]
     words = {name: labelled_words(shown[2], LABELS[shown[1]][name]) for name in asked}
     found = {name for name, quote in words.items() if quote}
-    REQUESTS.append(Request(shown[1], len(json.dumps(body["messages"])), shown[2], found))
-    return json.dumps({name: it and {"quote": it, "value": it} for name, it in words.items()})
+    REQUESTS.append(
+        Request(shown[1], len(json.dumps(body["messages"])), shown[2], found)
+    )
+    return json.dumps(
+        {name: it and {"quote": it, "value": it} for name, it in words.items()}
+    )
 
 
 class Model(BaseHTTPRequestHandler):
@@ -78,14 +84,19 @@ class Model(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         reply = answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-        choice = {"message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        choice = {
+            "message": {"role": "assistant", "content": reply},
+            "finish_reason": "stop",
+        }
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [choice]}).encode())
 
 
-def read(home: Path, port: int, command: list[str], columns: list[dict[str, Any]]) -> list[Request]:
+def read(
+    home: Path, port: int, command: list[str], columns: list[dict[str, Any]]
+) -> list[Request]:
     plan = home / "plan.json"
     plan.write_text(json.dumps({"tasks": [{"id": "t", "table": {"columns": columns}}]}))
     config = home / "config.toml"
@@ -97,7 +108,11 @@ def read(home: Path, port: int, command: list[str], columns: list[dict[str, Any]
     subprocess.run(
         [BINARY, *command, "--plan", plan, "--no-memory", "--json"],
         cwd=FOLDER / "files",
-        env={"PATH": os.environ["PATH"], "TASKLOOM_HOME": home, "TASKLOOM_CONFIG": config},
+        env={
+            "PATH": os.environ["PATH"],
+            "TASKLOOM_HOME": home,
+            "TASKLOOM_CONFIG": config,
+        },
         capture_output=True,
         check=False,
     )
@@ -109,23 +124,36 @@ def column(name: str) -> dict[str, Any]:
 
 
 def main(home: Path, port: int) -> None:
-    whole = read(home, port, ["run"], [column(name) | {"whole": True} for name in LOOK_FOR])
+    whole = read(
+        home, port, ["run"], [column(name) | {"whole": True} for name in LOOK_FOR]
+    )
     stated = {(it.file, name) for it in whole for name in it.found}
     text = sum(len(it.text) for it in whole)
     hits = sent = 0
     for name in LOOK_FOR:
-        first = {it.file: it for it in reversed(read(home, port, ["run"], [column(name)]))}
+        first = {
+            it.file: it for it in reversed(read(home, port, ["run"], [column(name)]))
+        }
         found = sum(name in it.found for it in first.values())
         print(f"{name}: {found} of {sum(it == name for _, it in stated)}")
         hits, sent = hits + found, sent + sum(len(it.text) for it in first.values())
     share = sent / text / len(LOOK_FOR)
-    print(f"In the first passages: {hits / len(stated):.2f} of {len(stated)}, for {share:.1%}")
+    print(
+        f"In the first passages: {hits / len(stated):.2f} of {len(stated)}, for {share:.1%}"
+    )
 
     names = list(LOOK_FOR)
     five = read(home, port, ["run"], [column(name) for name in names[:5]])
-    sixth = read(home, port, ["rerun", "last"], [column(name) for name in [*names[:5], names[6]]])
-    costs = [sum(it.size for it in run if (it.file, names[6]) in stated) for run in (five, sixth)]
-    print(f"A sixth column, where it is stated: {costs[1] / costs[0]:.0%} of the first run")
+    sixth = read(
+        home, port, ["rerun", "last"], [column(name) for name in [*names[:5], names[6]]]
+    )
+    costs = [
+        sum(it.size for it in run if (it.file, names[6]) in stated)
+        for run in (five, sixth)
+    ]
+    print(
+        f"A sixth column, where it is stated: {costs[1] / costs[0]:.0%} of the first run"
+    )
 
 
 if __name__ == "__main__":

@@ -139,3 +139,22 @@ async fn a_denial_reaches_the_report_and_the_aggregator() {
     assert_eq!(report["warnings"], json!(["task a: a call of write_file was denied (not yet)"]));
     assert!(model.matching(role("aggregator"))[0].contains("write_file was denied (not yet)"));
 }
+
+#[tokio::test]
+async fn a_failing_test_program_backs_a_report_of_failure_and_none_of_success() {
+    for (answer, code) in [("One of the tests fails.", 0), ("All tests pass.", 3)] {
+        let calls = Reply::tool_call("list_files", json!({})).and_call("tests", json!({}));
+        let model = Script::new()
+            .on(role("executor").tool_results(0), calls)
+            .otherwise(answer)
+            .start()
+            .await;
+        let project = Project::new(&model);
+        project.configure("[tools.tests]\ncommand = ['false']\neffect = 'read'");
+
+        project
+            .run_plan(json!([{"id": "a", "instruction": "Test", "tools": ["read", "tests"]}]), &[])
+            .await
+            .exits(code);
+    }
+}

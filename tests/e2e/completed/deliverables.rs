@@ -122,3 +122,27 @@ async fn the_task_that_replaces_a_failed_one_has_its_check() {
         assert!(!model.matching(role("verifier").contains("again")).is_empty());
     }
 }
+
+#[tokio::test]
+async fn the_goals_file_is_owed_though_the_planner_does_not_say_so() {
+    let script = script().on(role("planner").contains(OWED), plan(json!([])));
+    let tasks = json!([{"id": "a", "instruction": "Add up"}, {"id": "b", "instruction": "Check"}]);
+    let model = script.on(role("planner"), plan(tasks)).otherwise("12").start().await;
+
+    let report = Project::new(&model).run_goal("Save the total to total.txt", WRITE).await.exits(3);
+
+    assert_doubt(&report.json(), "undone", "total.txt");
+}
+
+#[tokio::test]
+async fn items_that_each_replace_the_same_file_are_a_doubt() {
+    let model = script().otherwise("[1, 2]").start().await;
+    let mut each =
+        call("each", "write_file", json!({"path": "all.md", "content": "n ${item}"}), &["list"]);
+    each["for_each"] = "${list}".into();
+    let tasks = json!([{"id": "list", "instruction": "List"}, each]);
+
+    let report = Project::new(&model).run_plan(tasks, WRITE).await.exits(3).json();
+
+    assert_doubt(&report, "undone", "all.md");
+}

@@ -64,6 +64,7 @@ async fn restated_figures_general_knowledge_and_drafts_pass() {
     for (instruction, calls, answer) in [
         ("What is the rent?", vec![read()], "About 1,250 a month, or 1.250,40 exactly."),
         ("What is a year's rent?", vec![read(), calculate("1250.40 * 12")], "15,004.80, so 15k."),
+        ("What is a year's rent?", vec![read()], "It is 1,250.40 a month, so 15,004.80."),
         ("How high is Everest?", vec![], "It is 8,849 m high."),
         ("Draft an offer below the rent", vec![read()], "We offer 1,175."),
         ("How do I list it?", vec![read()], "Run `head -c 4096 notes.txt`."),
@@ -123,4 +124,25 @@ async fn a_doubt_travels_through_sql_and_dependants_into_the_report() {
     assert!(model.matching(role("aggregator"))[0].contains(message));
     assert_has(report["answer"].clone(), message);
     assert_has(project.taskloom(&["show", "last"]).await.stdout, message);
+}
+
+#[tokio::test]
+async fn a_querys_figure_keeps_its_sign_its_unit_and_its_share() {
+    let query = Reply::tool_call("query_table", json!({"sql": "SELECT * FROM 't.csv'"}));
+    for (answer, code) in [
+        ("South lost 4,350, and North made 50.6 thousand.", 0),
+        ("South made a profit of 4,350.", 3),
+        ("North made 50.6 million.", 3),
+        ("North made 50,556, which is 23% of all.", 3),
+    ] {
+        let script = Script::new().on(role("executor").tool_results(0), query.clone());
+        let model = script.otherwise(answer).start().await;
+        let project = Project::new(&model);
+        project.write("t.csv", "region,profit\nNorth,50556\nSouth,-4350\n");
+
+        project
+            .run_plan(json!([{"id": "a", "instruction": "Report", "tools": ["data"]}]), &[])
+            .await
+            .exits(code);
+    }
 }

@@ -185,3 +185,52 @@ async fn a_query_that_is_saved_as_text_has_all_its_rows_and_no_notes() {
 
     assert_eq!(project.read("out.txt").unwrap(), format!("name,n{rows}"));
 }
+
+#[tokio::test]
+async fn an_agent_that_leaves_out_a_file_of_all_that_were_asked_for_is_doubted() {
+    let read = |name: &str| json!({"path": name});
+    let both =
+        Reply::tool_call("read_file", read("inv1.txt")).and_call("read_file", read("inv2.txt"));
+    for (third, content, calls) in [
+        ("inv3.txt", "Total: 3", both.clone()),
+        ("late.pdf", "%PDF-1.4\n\0", both.clone().and_call("read_file", read("late.pdf"))),
+    ] {
+        let script = Script::new().on(role("executor").tool_results(0), calls);
+        let tasks = json!([{"id": "a", "instruction": "Add them up", "tools": ["read"]}]);
+        let model =
+            script.on(role("planner"), plan(tasks)).otherwise("They come to 3.").start().await;
+        let project = Project::new(&model);
+        project.write("inv1.txt", "Total: 1").write("inv2.txt", "Total: 2").write(third, content);
+
+        let report = project.run_goal("Add up every invoice", &[]).await.exits(3).json();
+
+        assert_doubt(&report, "unread", third);
+    }
+}
+
+#[tokio::test]
+async fn sql_is_right_or_doubted_on_second_downloads_placeholders_blanks_and_zones() {
+    let model = script().start().await;
+    let january = "id,n,at\na,,2024-01-01T23:00:00-05:00\nb,7,2024-01-02T01:00:00+01:00\n";
+    for (other, content, sql, expected) in [
+        ("jan (1).csv", january, "SELECT sum(n) FROM '*.csv'", "both are counted"),
+        (".feb.csv.icloud", "", "SELECT sum(n) FROM '*.csv'", "only in iCloud"),
+        ("feb.csv", "id,n\n\"c,20\n", "SELECT sum(n) FROM 'feb.csv'", "never closed"),
+        ("x", "", "SELECT id FROM 'jan.csv' WHERE n = ''", "id\na\n"),
+        ("x", "", "SELECT id FROM 'jan.csv' ORDER BY at", "id\nb\na\n"),
+    ] {
+        let project = Project::new(&model);
+        project.write("jan.csv", january).write(other, content);
+
+        let output = project
+            .run_plan(json!([call("q", "query_table", json!({"sql": sql}), &[])]), &[])
+            .await;
+
+        assert_eq!(output.code == Some(0), other == "x", "{output:?}");
+        let report = output.json();
+        assert_has(
+            format!("{}\n{}", report["answer"].as_str().unwrap_or_default(), report["error"]),
+            expected,
+        );
+    }
+}

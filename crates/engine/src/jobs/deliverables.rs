@@ -19,7 +19,7 @@ use crate::settings::Origin;
 /// The tools that give the file at `path` all of its content.
 const FILE_MAKERS: [&str; 2] = ["write_file", "write_table"];
 
-/// The deliverables that are not there. A planner names what the run is to write, so a file from
+/// The deliverables that are not there, or are empty. A planner names what the run is to write, so a file from
 /// before will not do unless a task that writes has had it in hand.
 pub(crate) async fn missing(context: JobContext<'_>, log: &Log) -> Vec<String> {
     let paths = with_inputs(context, log.state().deliverables.clone());
@@ -32,7 +32,11 @@ pub(crate) async fn missing(context: JobContext<'_>, log: &Log) -> Vec<String> {
     let find = move |workspace: &mut Workspace| {
         let is_new = |name: &String| touched.as_ref().is_none_or(|files| files.contains(name));
         let mut is_there = |path: &String| match workspace.folder.locate(path) {
-            Some(name) if workspace.folder.is_file(&name) => is_new(&name),
+            Some(name) if workspace.folder.is_file(&name) => {
+                let may_be_empty =
+                    name.ends_with(".py") || name.starts_with('.') || name.contains("/.");
+                is_new(&name) && (may_be_empty || workspace.folder.size(&name) != Some(0))
+            }
             name => {
                 let is_folder = !path.contains(WILDCARDS) && name.is_some();
                 let glob = if is_folder { format!("{path}/**") } else { path.clone() };

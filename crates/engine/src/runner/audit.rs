@@ -97,7 +97,9 @@ fn blind_pauses(run: &Run) -> Vec<(i64, i64)> {
     }
     let groups = run.toolbox.groups().into_iter().filter(|it| !run.toolbox.is_built_in(&it.name));
     let programs = groups.flat_map(|group| group.tools).filter(|tool| tool.effect == Effect::Read);
-    let blind = Vec::from_iter(programs.map(|tool| tool.name).chain(["search_files".to_owned()]));
+    let blind = Vec::from_iter(
+        programs.map(|tool| tool.name).chain(["search_files", "run_command"].map(str::to_owned)),
+    );
     let looked =
         state.tasks().filter(|(_, it)| blind.iter().any(|tool| it.tool_calls.contains_key(tool)));
     let first_look = looked.filter_map(|(_, task)| task.finished_ms).min().unwrap_or(i64::MAX);

@@ -93,6 +93,32 @@ pub(super) fn restates_any(answer: &str, results: &[&str]) -> bool {
     readings.any(|reading| reading.restates_one_of(&known, &units))
 }
 
+/// A figure that `answer` gives as a gain, and `results` only as a loss.
+pub(super) fn with_flipped_sign<'a>(answer: &'a str, results: &[&str]) -> Option<&'a str> {
+    static GAIN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?:[ (]\+|(?:profit|gain|surplus) (?:of|is|was) )[$€£]?([0-9][0-9,.]*[0-9])")
+    });
+    let signs_of = |figure: &str| {
+        let numerals =
+            results.iter().flat_map(|text| PLAIN_NUMERAL.find_iter(text).map(move |it| (text, it)));
+        let is_it = |numeral: &str| {
+            numeral
+                .parse()
+                .is_ok_and(|value| readings(figure).iter().any(|it| it.range().contains(&value)))
+        };
+        Vec::from_iter(
+            numerals
+                .filter(|(_, it)| is_it(it.as_str()))
+                .map(|(text, it)| text[..it.start()].ends_with('-')),
+        )
+    };
+    let mut gains = GAIN.captures_iter(answer).filter_map(|found| Some(found.get(1)?.as_str()));
+    gains.find(|figure| {
+        let signs = signs_of(figure);
+        !signs.is_empty() && !signs.contains(&false)
+    })
+}
+
 /// Whether `answer` has so few figures that none of them numbers the items of a list.
 pub(super) fn has_few(answer: &str) -> bool {
     numerals(answer).filter(|(it, _)| !is_year(it)).count() == 1
@@ -202,11 +228,16 @@ impl Basis<'_> {
         }
         // A neighbour may be rounded, and the figure be worked out from its source.
         let exact = near().flat_map(|reading| reading.sources_among(&self.known, &self.units));
-        operands.extend(exact.take(MOST_OPERANDS).chain(self.operands.iter().copied()));
-        operands.sort_by(f64::total_cmp);
-        operands.dedup();
-        let Steps { amounts, percentages } = Steps::on(&operands);
-        readings.iter().any(|it| it.is_one_of(if *is_percentage { &percentages } else { &amounts }))
+        let exact = Vec::from_iter(exact.take(MOST_OPERANDS));
+        operands.extend(exact.iter().chain(&self.operands));
+        [exact, operands].into_iter().any(|mut operands| {
+            operands.sort_by(f64::total_cmp);
+            operands.dedup();
+            let Steps { amounts, percentages } = Steps::on(&operands);
+            readings
+                .iter()
+                .any(|it| it.is_one_of(if *is_percentage { &percentages } else { &amounts }))
+        })
     }
 }
 

@@ -81,7 +81,9 @@ impl Claim<'_> {
                 figures::first_unfounded(text, &sources, Scrutiny::Usual)?
             ))
         };
-        let figure = figures::first_unfounded(&reply, &sources, scrutiny).map(str::to_owned);
+        let figure = figures::first_unfounded(&reply, &sources, scrutiny);
+        let figure =
+            figure.or_else(|| figures::with_flipped_sign(&reply, &results)).map(str::to_owned);
         let figure = figure.or_else(|| reports.iter().find_map(in_file))?;
         let is_held = ignores_results
             || self.is_distrusted && !self.is_typed
@@ -160,7 +162,11 @@ fn sources_in<'a>(session: &'a Session<'_>, calls: &'a [MadeCall]) -> (Vec<&'a s
         if !is_computation(call) {
             // The error of a calculation repeats its arguments.
             let is_result = call.ok || call.has_run && !COMPUTING_TOOLS.contains(&&*call.tool);
-            sources.extend((is_result && !is_its_own_writing).then_some(&*call.text));
+            let is_echo = call.tool == "run_command"
+                && call
+                    .argument("command")
+                    .is_some_and(|it| it.starts_with("echo ") && !it.contains(['$', '|', '`']));
+            sources.extend((is_result && !is_its_own_writing && !is_echo).then_some(&*call.text));
             continue;
         }
         let is_made_up = call.tool == CALCULATOR
