@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import unicodedata
+import zipfile
 from collections import Counter
 from collections.abc import Callable
 from html.parser import HTMLParser
@@ -32,6 +33,7 @@ MOST_WORDS_MISSING = 0.01
 EVERY_SHEET_AS_SHOWN = (
     "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1"
 )
+DELETED = re.compile(rb"<w:delText\b[^>]*>[^<]*</w:delText>")
 PICTURED = re.compile(r"^\[This page( has | is |'s text)", re.MULTILINE)
 
 
@@ -89,6 +91,21 @@ def libreoffice(file: Path) -> str:
             if target == "pdf"
             else "".join(it.read_text() for it in made)
         )
+
+
+def libreoffice_with_changes_accepted(file: Path) -> str:
+    """It would print the words that a DOCX file's tracked changes delete."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, file.name)
+        with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy, "w") as new:
+            for name in old.namelist():
+                new.writestr(name, DELETED.sub(b"", old.read(name)))
+        return libreoffice(copy)
+
+
+def has_deletions(file: Path) -> bool:
+    with zipfile.ZipFile(file) as archive:
+        return any(DELETED.search(archive.read(it)) for it in archive.namelist())
 
 
 def poppler(file: Path) -> str:
@@ -214,6 +231,8 @@ def differences(file: Path, ours: str, cache: Path) -> list[str]:
     if kind == ".epub":
         return missing_text(ours, Html(by(pandoc)).text)
     cells = misplaced_cells(ours, by(pandoc)) if kind == ".docx" else []
+    if kind == ".docx" and zipfile.is_zipfile(file) and has_deletions(file):
+        return missing_text(ours, by(libreoffice_with_changes_accepted)) + cells
     return missing_text(ours, by(libreoffice)) + cells
 
 

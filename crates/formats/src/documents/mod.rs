@@ -2,6 +2,8 @@
 //! their content; a name or a media type settles only whether a text is HTML.
 
 mod cache;
+#[cfg(feature = "html")]
+mod colour;
 mod drawing;
 mod encoding;
 mod excerpt;

@@ -29,6 +29,30 @@ pub(super) fn raised(text: &str) -> String {
     if reads_on { text.to_owned() } else { text.replacen(mark, &format!("^{mark}"), 1) }
 }
 
+/// Stand around a subscript until [`with_subscripts`] has seen its neighbours.
+pub(super) const LOWERED: [char; 2] = ['\u{e002}', '\u{e003}'];
+
+pub(super) fn lowered(text: &str) -> String {
+    format!("{}{text}{}", LOWERED[0], LOWERED[1])
+}
+
+/// Sets a subscript apart where it would lengthen a number: `log_10 100`, but `CO2`.
+pub(super) fn with_subscripts(text: String) -> String {
+    if !text.contains(LOWERED) {
+        return text;
+    }
+    let fuse = |a: &str, b: &str| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric);
+    let text = text.replace(&String::from_iter([LOWERED[1], LOWERED[0]]), "");
+    let mut pieces = text.split(LOWERED[0]);
+    let mut all = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (low, after) = piece.split_once(LOWERED[1]).unwrap_or((piece, ""));
+        let mark = if fuse(&all, low) || fuse(low, after) { "_" } else { "" };
+        all.extend([mark, low, if fuse(low, after) { " " } else { "" }, after]);
+    }
+    all.replace(LOWERED, "")
+}
+
 /// A line for a connector between two shapes, if both have text.
 #[cfg(feature = "documents")]
 pub(super) fn connector(from: &str, link: &str, to: &str) -> String {

@@ -14,6 +14,8 @@ mod guards;
 mod html;
 mod images;
 #[cfg(feature = "documents")]
+mod looks;
+#[cfg(feature = "documents")]
 mod mail;
 mod math;
 #[cfg(feature = "documents")]

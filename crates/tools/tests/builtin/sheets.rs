@@ -74,16 +74,32 @@ async fn a_binary_workbook_is_read_and_queried() {
         )
         .into_bytes()
     };
-    let file = zip(&[
+    let mut parts = vec![
         ("_rels/.rels", links("officeDocument", "xl/workbook.bin")),
         ("xl/_rels/workbook.bin.rels", links("worksheet", "worksheets/a.bin")),
         ("xl/workbook.bin", book.concat()),
-        ("xl/styles.bin", styles.concat()),
         ("xl/worksheets/a.bin", sheet.concat()),
-    ]);
+        ("xl/styles.bin", styles.concat()),
+    ];
     let desk = Desk::new();
-    assert_eq!(desk.shown("a.xlsb", file).await.text, "--- sheet Loans ---\nLoan,Rate\nBoat,4.50%");
+    let output = desk.shown("a.xlsb", zip(&parts)).await;
+    assert_eq!(
+        (&*output.text, output.doubts.len()),
+        ("--- sheet Loans ---\nLoan,Rate\nBoat,4.50%", 0)
+    );
     assert_eq!(desk.rows("a.xlsb").await, "Loan,Rate\nBoat,0.045");
+
+    let struck_font = record(43, &[&[0, 0, 8, 0]]);
+    parts[4].1.extend(struck_font);
+    let comment =
+        [record(635, &[&[0; 4], &[1, 0, 0, 0], &[0; 12]]), record(637, &[&[0], &text("Net")])];
+    parts.push(("xl/worksheets/_rels/a.bin.rels", links("comments", "../comments.bin")));
+    parts.push(("xl/comments.bin", comment.concat()));
+    let output = desk.shown("b.xlsb", zip(&parts)).await;
+    assert!(
+        output.text.ends_with("[Comment on Loans!A2: Net]") && output.doubts.len() == 1,
+        "{output:?}"
+    );
 }
 
 #[tokio::test]
@@ -102,5 +118,5 @@ async fn a_large_workbook_keeps_its_comments_and_hides_its_hidden_sheets() {
     std::io::Write::write_all(&mut file, &vec![b' '; 11_000_000]).unwrap();
     let text = Desk::new().shown("a.xlsx", file.finish().unwrap().into_inner()).await.text;
     let end = "\n1\n[The sheet Old is hidden. SQL can read it.]\n[Comment on Loans!A1: Net]";
-    assert!(text.starts_with("[This workbook is large") && text.ends_with(end), "{text}");
+    assert!(text == format!("--- sheet Loans ---{end}"), "{text}");
 }

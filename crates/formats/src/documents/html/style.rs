@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use scraper::{ElementRef, Html, Selector};
 
+use crate::documents::colour;
+
 const PROPERTIES: [&str; 9] = [
     "content",
     "display",
@@ -75,6 +77,8 @@ pub(super) struct Style {
     pub display: Display,
     pub inherited: Inherited,
     pub is_raised: bool,
+    /// The hue of its own background.
+    pub fill: Option<&'static str>,
     /// How a list is numbered, as HTML's `type` says it, or `none`.
     pub numbering: Option<&'static str>,
     /// The text that a rule puts before the element's own, and after it.
@@ -192,6 +196,10 @@ impl StyleSheet {
             display,
             inherited: self.inherited(element, &declared, outer),
             is_raised: name == "sup" || is_raised,
+            fill: declared
+                .get("background")
+                .or(element.attr("bgcolor"))
+                .map_or((name == "mark").then_some("yellow"), colour::hue),
             numbering: declared.get("list-style").and_then(numbering),
             added,
         }

@@ -10,7 +10,7 @@ use super::{
     style::{Display, Inherited, Style, StyleSheet},
 };
 use crate::{
-    documents::{notation, pictures::Pictures},
+    documents::{colour, notation, pictures::Pictures},
     images,
 };
 
@@ -41,6 +41,8 @@ pub(super) struct Writer<'a> {
     /// The number of each address that is linked to.
     links: HashMap<&'a str, usize>,
     tables_written: usize,
+    /// The lines that tell of colours, which follow the text.
+    remarks: String,
 }
 
 /// An element that is shown.
@@ -63,15 +65,16 @@ impl<'a> Writer<'a> {
         pictures: &'a mut Pictures,
         deadline: Instant,
     ) -> Result<String, String> {
-        let (text, links, tables_written) = Default::default();
-        let mut writer = Self { styles, pictures, deadline, text, links, tables_written };
+        let (text, links, tables_written, remarks) = Default::default();
+        let mut writer = Self { styles, pictures, deadline, text, links, tables_written, remarks };
         writer.element(root, Context::default(), "")?;
+        writer.text += &writer.remarks;
         let mut links = Vec::from_iter(writer.links);
         links.sort_by_key(|(_, number)| *number);
         writer
             .text
             .extend(links.iter().map(|(address, number)| format!("[link {number}]: {address}\n")));
-        Ok(writer.text)
+        Ok(notation::with_subscripts(writer.text))
     }
 
     fn enter(&self, element: ElementRef<'a>, outer: Context) -> Result<Option<Shown<'a>>, String> {
@@ -108,9 +111,18 @@ impl<'a> Writer<'a> {
                 let mark = self.inside(&shown)?;
                 self.text += &if mark.starts_with("[^") { mark } else { notation::raised(&mark) };
             }
-            "sub" if self.text.ends_with(|it: char| it.is_ascii_digit()) => {
-                self.text.push('_');
+            "sub" => {
+                let low = self.inside(&shown)?;
+                self.text += &notation::lowered(&low);
+            }
+            // A badge or a button has other colours than a marker's.
+            name @ ("mark" | "span" | "font")
+                if name == "mark" || shown.style.fill == Some("yellow") =>
+            {
+                let start = self.text.len();
                 self.children(&shown)?;
+                let words = self.text.get(start..).unwrap_or_default();
+                self.remarks.extend(shown.style.fill.map(|hue| colour::highlighted(hue, words)));
             }
             "a" => self.link(&shown)?,
             "blockquote" if is_earlier_mail(element) => {
@@ -123,7 +135,7 @@ impl<'a> Writer<'a> {
                 self.labelled(&"#".repeat(usize::from(name.as_bytes()[1] - b'0')), &shown)?;
             }
             "li" if !label.is_empty() => self.labelled(label, &shown)?,
-            _ if display == Display::Row => self.row(element, context, &mut Vec::new())?,
+            _ if display == Display::Row => _ = self.row(&shown, &mut Vec::new())?,
             _ => self.children(&shown)?,
         }
         self.set_apart(display);
@@ -273,44 +285,51 @@ impl<'a> Writer<'a> {
                 .iter()
                 .position(|name| *name == it.value().name())
         });
+        let mut rows = Vec::new();
         for group in groups {
             if group.value().name() == "caption" {
                 self.element(group, context, "")?;
             } else if let Some(Shown { context, .. }) = self.enter(group, context)? {
                 let mut rows_spanned = Vec::new();
                 for row in group.child_elements() {
-                    if let Some(Shown { context, .. }) = self.enter(row, context)? {
-                        self.row(row, context, &mut rows_spanned)?;
+                    if let Some(row) = self.enter(row, context)? {
+                        rows.push(self.row(&row, &mut rows_spanned)?);
                     }
                 }
             }
         }
+        self.remarks += &colour::filled_cells(&rows);
         Ok(())
     }
 
     /// `rows_spanned` tells for each column for how many more rows it is taken.
     fn row(
         &mut self,
-        row: ElementRef<'a>,
-        context: Context,
+        row: &Shown<'a>,
         rows_spanned: &mut Vec<usize>,
-    ) -> Result<(), String> {
+    ) -> Result<Vec<colour::Cell>, String> {
         let tables_before = self.tables_written;
-        let mut cells = Vec::new();
-        for cell in row.child_elements() {
-            let Some(shown) = self.enter(cell, context)? else { continue };
+        let (mut cells, mut filled) = (Vec::new(), Vec::new());
+        for cell in row.element.child_elements() {
+            let Some(shown) = self.enter(cell, row.context)? else { continue };
             let span = |name| cell.attr(name).and_then(|it| it.trim().parse().ok()).unwrap_or(1);
             let start = cells.len()
                 + rows_spanned.iter().skip(cells.len()).take_while(|&&rows| rows > 0).count();
             let end = start + span("colspan").clamp(1, MOST_COLUMNS_SPANNED);
             cells.resize(end, String::new());
             cells[start] = self.inside(&shown)?;
+            filled.push(colour::Cell::new(
+                start,
+                &cells[start],
+                shown.style.fill.or(row.style.fill),
+            ));
             rows_spanned.resize(rows_spanned.len().max(end), 0);
             rows_spanned[start..end].fill(span("rowspan"));
         }
         rows_spanned.iter_mut().for_each(|rows| *rows = rows.saturating_sub(1));
         let is_long = |cell: &String| cell.lines().nth(MOST_LINES_OF_A_CELL).is_some();
         if self.tables_written > tables_before || cells.len() == 1 || cells.iter().any(is_long) {
+            filled.clear();
             for cell in cells {
                 self.text += &cell;
                 self.end_line();
@@ -318,7 +337,7 @@ impl<'a> Writer<'a> {
         } else {
             self.text += &notation::table_row(cells.iter().map(String::as_str));
         }
-        Ok(())
+        Ok(filled)
     }
 }
 

@@ -4,6 +4,7 @@
 //! share their gaps are a table (`table`), whose cells go by where its columns part (`columns`).
 
 mod columns;
+mod fractions;
 mod line_numbers;
 mod merged;
 mod prose;
@@ -28,6 +29,7 @@ pub(super) struct Word {
     pub space_after: Option<f32>,
     pub is_struck: bool,
     pub is_raised: bool,
+    pub is_lowered: bool,
 }
 
 /// A level or an upright line.
@@ -79,10 +81,11 @@ impl Layout {
     }
 
     /// The text of words that all run in one direction.
-    pub fn text(&mut self, words: Vec<Word>, mut rules: Rules) -> String {
+    pub fn text(&mut self, mut words: Vec<Word>, mut rules: Rules) -> String {
         rules.level.sort_by(|a, b| a.at.total_cmp(&b.at));
         rules.upright.sort_by(|a, b| a.at.total_cmp(&b.at));
         let mut text = String::new();
+        fractions::join(&mut words, &rules);
         let mut rows = row::rows(words, &rules);
         line_numbers::mark(&mut rows);
         for flow in prose::in_reading_order(rows, &rules) {

@@ -106,6 +106,7 @@ fn settle_scripts(words: &mut [Word]) {
         if let Some(carrier) = neighbours.take(MOST_NEIGHBOURS).find(carries_it) {
             let settled = carrier.baseline;
             words[index].is_raised = settled > baseline;
+            words[index].is_lowered = settled < baseline;
             words[index].baseline = settled;
         }
     }
@@ -223,11 +224,12 @@ pub(super) fn text(words: &[Word]) -> String {
         match word {
             Word { is_struck: true, .. } => text += &notation::struck(&word.text),
             Word { is_raised: true, .. } => text += &notation::raised(&word.text),
+            Word { is_lowered: true, .. } => text += &notation::lowered(&word.text),
             _ => text += &word.text,
         }
         previous = Some(word);
     }
-    in_order_of_reading(text)
+    in_order_of_reading(notation::with_subscripts(text))
 }
 
 /// Hebrew and Arabic are read from the right. The reordering for display is its own inverse.

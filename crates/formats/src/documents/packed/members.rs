@@ -8,13 +8,16 @@ use std::{
 
 use zip::ZipArchive;
 
-use super::{Budget, damaged, mail::Mail};
+use super::{Budget, binary::number, damaged, mail::Mail};
 use crate::documents::has_members;
 
 /// Counting those inside others.
 const MAX_MEMBERS: usize = 10_000;
 /// A mail in an archive is at depth 1, and its attachment at 2.
 const MAX_DEPTH: usize = 5;
+/// Each takes a copy of the archive.
+const MAX_OF_ONE_NAME: usize = 10;
+const ENTRY_HEAD_BYTES: usize = 46;
 
 /// The members of an archive or a mail, and theirs in turn, by their paths within it.
 pub struct Members {
@@ -104,23 +107,57 @@ fn entries(name: &str, bytes: Vec<u8>) -> Result<Vec<Entry>, String> {
         };
         return Ok(Mail::parse(&bytes)?.attachments.into_iter().map(attachment).collect());
     }
-    let mut archive = ZipArchive::new(Cursor::new(Arc::from(bytes))).map_err(damaged)?;
-    let mut files = Vec::new();
-    for index in 0..archive.len() {
-        let file = archive.by_index_raw(index).map_err(damaged)?;
-        let name = file.name().map_err(damaged)?.replace('\\', "/");
-        // macOS adds a folder of its own records.
-        if file.is_file() && !name.starts_with("__MACOSX/") {
-            files.push((name, file.size(), index));
+    let (mut bytes, mut files) = (Arc::<[u8]>::from(bytes), Vec::new());
+    // The library shows only the last entry of a name, so those that it has shown are moved first.
+    let mut shown_bytes = 0;
+    for round in 0.. {
+        let mut archive = ZipArchive::new(Cursor::new(Arc::clone(&bytes))).map_err(damaged)?;
+        let directory = archive.central_directory_start() as usize;
+        let mut shown = HashSet::new();
+        for index in 0..archive.len() {
+            let member = Member::Zipped(archive.clone(), index);
+            let file = archive.by_index_raw(index).map_err(damaged)?;
+            let name = file.name().map_err(damaged)?.replace('\\', "/");
+            let start = (file.central_header_start() as usize).saturating_sub(directory);
+            shown.insert(start);
+            // macOS adds a folder of its own records.
+            if start >= shown_bytes && file.is_file() && !name.starts_with("__MACOSX/") {
+                files.push(Entry { name, size: file.size(), member });
+            }
         }
+        let (earlier, later): (Vec<_>, Vec<_>) =
+            directory_entries(bytes.get(directory..).unwrap_or_default()).partition(
+                |(start, entry)| *start < shown_bytes || shown.contains(start) || is_folder(entry),
+            );
+        if later.is_empty() || !archive.has_duplicate_names() {
+            break;
+        } else if round + 1 == MAX_OF_ONE_NAME {
+            return Err(format!("more than {MAX_OF_ONE_NAME} of its files have the same name"));
+        }
+        shown_bytes = earlier.iter().map(|(_, entry)| entry.len()).sum();
+        let moved = Vec::from_iter(
+            earlier.iter().chain(&later).flat_map(|(_, entry)| entry.iter().copied()),
+        );
+        bytes = [&bytes[..directory], &moved, &bytes[directory + moved.len()..]].concat().into();
     }
-    let names = unique_names(files.iter().map(|(name, ..)| name.clone()));
-    let entry = |(name, (_, size, index))| Entry {
-        name,
-        size,
-        member: Member::Zipped(archive.clone(), index),
-    };
-    Ok(names.into_iter().zip(files).map(entry).collect())
+    let names = unique_names(files.iter().map(|it| it.name.clone()));
+    Ok(names.into_iter().zip(files).map(|(name, file)| Entry { name, ..file }).collect())
+}
+
+/// The entries of a ZIP archive's central directory, each with its position there.
+fn directory_entries(directory: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = directory.get(start..).filter(|it| it.starts_with(b"PK\x01\x02"))?;
+        let lengths = [28, 30, 32].into_iter().map(|it| number::<2>(rest, it));
+        let entry = rest.get(..ENTRY_HEAD_BYTES + lengths.sum::<Option<usize>>()?)?;
+        start += entry.len();
+        Some((start - entry.len(), entry))
+    })
+}
+
+fn is_folder(entry: &[u8]) -> bool {
+    number::<2>(entry, 28).is_some_and(|it| entry[..ENTRY_HEAD_BYTES + it].ends_with(b"/"))
 }
 
 /// The names as paths that stay inside their archive, with a number before each that repeats.

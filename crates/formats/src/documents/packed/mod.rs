@@ -4,6 +4,7 @@
 pub(crate) mod archive;
 mod binary;
 mod chart;
+mod colours;
 mod limits;
 mod mail;
 mod members;
@@ -13,6 +14,7 @@ mod placement;
 mod ppt;
 mod pptx;
 pub(crate) mod sheets;
+mod slide_looks;
 mod symbols;
 mod word;
 mod wrapped_html;

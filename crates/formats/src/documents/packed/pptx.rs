@@ -6,14 +6,16 @@ use std::collections::HashMap;
 use super::{
     Budget, Reading,
     archive::Archive,
-    chart, damaged,
+    chart,
+    colours::Theme,
+    damaged,
     office::{self, Relationship},
     pictures::{Picture, Pictures},
-    placement, symbols,
+    placement, slide_looks, symbols,
     xml::Element,
 };
 use crate::documents::{
-    Document, Format, Page,
+    Document, Flaw, Format, Page,
     grid::{Grid, GridCell},
     notation,
 };
@@ -27,9 +29,17 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     let links = office::relationships(&mut archive, &main)?;
     let presentation = office::tree(&mut archive, &main)?;
     let size = presentation.child("sldSz").and_then(|size| pair(size, ["cx", "cy"]));
+    let theme = Theme::of(&mut archive, "ppt");
     let (pictures, tables) = Default::default();
-    let mut deck =
-        Deck { archive, budget, size: size.unwrap_or([i64::MAX; 2]), slide: 0, pictures, tables };
+    let mut deck = Deck {
+        archive,
+        budget,
+        theme,
+        size: size.unwrap_or([i64::MAX; 2]),
+        slide: 0,
+        pictures,
+        tables,
+    };
     let mut pages = Vec::new();
     // The parts' names do not tell the order in which slides are shown.
     for entry in presentation.child("sldIdLst").into_iter().flat_map(Element::elements) {
@@ -46,6 +56,7 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
 struct Deck<'a> {
     archive: Archive<'a>,
     budget: Budget,
+    theme: Theme,
     /// A slide's width and height.
     size: [i64; 2],
     /// The number of the one that is being read.
@@ -58,8 +69,9 @@ impl Deck<'_> {
     fn next_slide(&mut self, name: &str) -> Result<Page, String> {
         self.slide += 1;
         let links = office::relationships(&mut self.archive, name)?;
-        let slide = self.tree(name)?;
+        let mut slide = self.tree(name)?;
         let templates = self.templates(&links)?;
+        slide_looks::hide_camouflaged(&mut slide, &templates, &self.theme);
         let mut text = match slide.get("show") {
             Some("0" | "false") => notation::HIDDEN_SLIDE.to_owned(),
             _ => String::new(),
@@ -71,6 +83,7 @@ impl Deck<'_> {
             text += &self.shapes(shapes, &templates, &links)?;
         }
         text += &connectors(&slide);
+        text += &slide_looks::remarks(&slide, &self.theme);
         // A template's placeholders only prompt for text. Its other shapes are on the slide.
         let shows_next = |it: &&Element| !matches!(it.get("showMasterSp"), Some("0" | "false"));
         for (_, template) in
@@ -97,7 +110,8 @@ impl Deck<'_> {
             }
         }
         let lines = text.lines().filter(|line| !line.trim().is_empty());
-        Ok(Page::of_sound_text(lines.flat_map(|line| [line, "\n"]).collect()))
+        let page = Page::of_sound_text(lines.flat_map(|line| [line, "\n"]).collect());
+        Ok(Page { flaw: slide_looks::has_loose_bars(&slide).then_some(Flaw::Lacking), ..page })
     }
 
     /// A slide's layout, and that layout's master.
@@ -169,7 +183,7 @@ impl Deck<'_> {
             "text" => element.text() + "\n",
             "br" => "\n".into(),
             "r" => as_styled(inside()?.concat(), element.child("rPr")),
-            "p" => inside()?.concat() + "\n",
+            "p" => notation::with_subscripts(inside()?.concat()) + "\n",
             "txBody" => numbered(element, inside()?),
             "strCache" | "numCache" | "lvl" => {
                 notation::table_row(inside()?.iter().map(String::as_str))
@@ -260,6 +274,8 @@ fn as_styled(text: String, style: Option<&Element>) -> String {
         notation::struck(&text)
     } else if property("baseline").is_some_and(|it| !it.starts_with(['0', '-'])) {
         notation::raised(&text)
+    } else if property("baseline").is_some_and(|it| it.starts_with('-')) {
+        notation::lowered(&text)
     } else {
         text
     }
@@ -302,7 +318,7 @@ fn placeholder(shape: &Element) -> Option<&Element> {
 }
 
 /// A shape's top left corner, and its size.
-fn place(shape: &Element) -> Option<[[i64; 2]; 2]> {
+pub(super) fn place(shape: &Element) -> Option<[[i64; 2]; 2]> {
     let frame = shape.child("xfrm").or_else(|| shape.elements().find_map(|it| it.child("xfrm")))?;
     Some([pair(frame.child("off")?, ["x", "y"])?, pair(frame.child("ext")?, ["cx", "cy"])?])
 }

@@ -130,7 +130,7 @@ fn xlsb_sheets(bytes: &[u8], mut budget: Budget) -> Result<Vec<Sheet>, String> {
     Ok(sheets)
 }
 
-fn open_xls(bytes: &[u8], budget: Budget) -> Result<Xls<Bytes<'_>>, String> {
+pub(crate) fn open_xls(bytes: &[u8], budget: Budget) -> Result<Xls<Bytes<'_>>, String> {
     let mut options = XlsOptions::default();
     options.max_cells = budget.left() as usize / size_of::<Data>();
     Xls::new_with_options(Cursor::new(bytes), options).map_err(|error| match error {

@@ -15,6 +15,7 @@ use super::{annotations::text_string, backdrop, boxes::is_tick_box};
 const MAX_STEPS: usize = 3_000_000;
 /// A filled box that is no thicker, in points, is a line.
 const THICKEST_RULE: f64 = 2.5;
+const TALLEST_WAVE: f64 = 3.0;
 /// Of filled boxes, which are each compared with all the letters.
 const MAX_COVERS: usize = 3_000;
 const MOST_SEGMENTS_OF_A_FRAME: usize = 10;
@@ -314,6 +315,16 @@ impl<'a> Device<'a> for Marks {
                         self.frames.push(square);
                         self.drawings.push(area);
                     }
+                }
+                // A wavy line strikes or underlines as a straight one does.
+                false
+                    if segments.len() > 5
+                        && straight.len() < 3
+                        && area.height() <= TALLEST_WAVE
+                        && area.width() > 4.0 * TALLEST_WAVE =>
+                {
+                    let y = area.center().y;
+                    self.lines.push(Line::new((area.x0, y), (area.x1, y)));
                 }
                 // A hollow bullet is smaller than a radio button.
                 false if is_round && is_tick_box(&area) && area.width() > 7.0 => {

@@ -29,10 +29,10 @@ use regex::{Captures, Regex};
 pub(super) use self::draw::draw_page;
 use self::{flaws::Judge, marks::Marks, structure::Survey};
 use super::{Budget, Reading, contained, damaged};
-use crate::documents::{Document, Flaw, Format, Page, layout::Layout};
+use crate::documents::{Document, Flaw, Format, Page, Source, layout::Layout};
 
 pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
-    let Survey { intact, is_only_a_cover } = structure::survey(bytes, budget)?;
+    let Survey { intact, is_only_a_cover, attachments } = structure::survey(bytes, budget)?;
     let pdf = open(bytes)?;
     let count = structure::within_page_limit(intact.len().max(pdf.pages().len()))?;
     let fonts = InterpreterCache::new();
@@ -50,10 +50,40 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     if pages.iter().all(|page| page.flaw == Some(Flaw::Damaged) && page.text.is_empty()) {
         return Err(damaged("no page of the PDF can be read"));
     }
+    if let Some(last) = pages.last_mut() {
+        add_attachments(last, &attachments, budget);
+    }
     if is_only_a_cover {
         pages[0].flaw = Some(Flaw::Lacking);
     }
     Ok(Reading { document: Document::paged(Format::Pdf, pages), tables: layout.into_tables() })
+}
+
+/// Their text follows the last page's. One that its text does not tell whole is a doubt.
+fn add_attachments(page: &mut Page, files: &[(String, Vec<u8>)], budget: Budget) {
+    // Sharing half the budget bounds how deeply files can hold each other.
+    let share = budget.at_most(budget.left() / 2 / files.len().max(1) as u64);
+    for (name, bytes) in files {
+        let source = Source::of_file(name, bytes);
+        let text = match source.is_packed() {
+            _ if bytes.len() as u64 > share.left() => None,
+            true => super::read(source, share.file_limit())
+                .ok()
+                .filter(|it| {
+                    it.format != Format::Archive && it.pages.iter().all(Page::is_told_by_text)
+                })
+                .map(|it| it.pages.into_iter().map(|page| page.text).collect()),
+            false => super::imported_text(name, bytes, share).ok(),
+        };
+        let name = name.replace(char::is_control, " ");
+        page.text += &match &text {
+            Some(text) => {
+                format!("[The attached file {name}:]\n{}\n[Its end.]\n", str::trim_end(text))
+            }
+            None => format!("[The attached file {name} cannot be read.]\n"),
+        };
+        page.flaw = text.map_or(Some(Flaw::Lacking), |_| page.flaw);
+    }
 }
 
 fn open(bytes: &[u8]) -> Result<Pdf, String> {

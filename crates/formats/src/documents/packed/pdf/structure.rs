@@ -24,6 +24,8 @@ pub(super) struct Survey {
     pub intact: Vec<bool>,
     /// Whether viewers show something else than its pages: a portfolio's files, or an XFA form.
     pub is_only_a_cover: bool,
+    /// The names and the contents of the files that are attached to it.
+    pub attachments: Vec<(String, Vec<u8>)>,
 }
 
 /// It is empty if lopdf cannot parse the file, and an error if the file is not within `budget`.
@@ -43,7 +45,33 @@ pub(super) fn survey(bytes: &[u8], budget: Budget) -> Result<Survey, String> {
         catalog.has(b"Collection")
             || catalog.get(b"NeedsRendering").and_then(Object::as_bool).unwrap_or(false)
     });
-    Ok(Survey { intact: pages, is_only_a_cover })
+    Ok(Survey { intact: pages, is_only_a_cover, attachments: attachments(&document, budget)? })
+}
+
+/// Without a printer's settings, and what repeats the pages for programs, as an e-invoice's XML does.
+fn attachments(document: &Document, mut budget: Budget) -> Result<Vec<(String, Vec<u8>)>, String> {
+    let mut open = Vec::from_iter(document.objects.values());
+    let mut files = Vec::new();
+    while let Some(object) = open.pop() {
+        open.extend(object.as_array().into_iter().flatten());
+        let Ok(entry) = object.as_dict() else { continue };
+        open.extend(entry.iter().map(|(_, value)| value));
+        let Some(streams) = child(document, entry, b"EF") else { continue };
+        let either = |it: &'_ Dictionary| {
+            it.get_deref(b"UF", document).or_else(|_| it.get_deref(b"F", document)).ok().cloned()
+        };
+        let name =
+            either(entry).and_then(|it| lopdf::decode_text_string(&it).ok()).unwrap_or_default();
+        let is_for_programs = name.ends_with(".joboptions")
+            || entry.has(b"AFRelationship")
+                && [".xml", ".tex", ".html"].iter().any(|it| name.ends_with(it));
+        if let Some(Object::Stream(stream)) = either(streams).filter(|_| !is_for_programs) {
+            files.push((name, unpack(&stream, &mut budget)?));
+        }
+    }
+    files.sort();
+    files.dedup();
+    Ok(files)
 }
 
 /// Fails if drawing page `number` would take more than `budget`, or never end.

@@ -83,7 +83,7 @@ fn words_and_rules(letters: &[&Letter], lines: &[Line], turn: Affine) -> (Vec<Wo
             placed.push(next);
         }
     }
-    mark_struck(&mut placed, &rules.level);
+    mark_struck(&mut placed, &with_dashes_joined(&rules.level));
     let has_spaces = letters.iter().filter(|it| it.is_space()).count() * 16 > letters.len();
     let word_gap = if has_spaces { UNWRITTEN_WORD_GAP } else { WORD_GAP };
     let mut words = Vec::new();
@@ -134,6 +134,20 @@ impl Placed<'_> {
             && next.left > self.left - self.size * 0.1
             && next.left - self.right < self.size * 0.7
     }
+}
+
+fn with_dashes_joined(rules: &[Rule]) -> Vec<Rule> {
+    /// In points.
+    const LONGEST_DASH: f32 = 8.0;
+    let mut joined = rules.to_vec();
+    joined.dedup_by(|next, rule| {
+        let goes_on = (next.at - rule.at).abs() < 0.3
+            && next.to - next.from < LONGEST_DASH
+            && (-0.5..LONGEST_DASH * 0.6).contains(&(next.from - rule.to));
+        rule.to = if goes_on { next.to } else { rule.to };
+        goes_on
+    });
+    joined
 }
 
 /// A rule strikes the letters that it runs through, if it ends about where they do.

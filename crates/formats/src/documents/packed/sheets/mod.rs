@@ -1,7 +1,9 @@
 //! A workbook as its cells are shown: `4.50%`, `€900.00`, `02134`. SQL reads the values themselves.
 
+mod cells;
 pub(crate) mod ods;
 pub(crate) mod xls;
+mod xlsb;
 mod xlsx;
 
 use std::io::Cursor;
@@ -14,7 +16,7 @@ use calamine::{Reader, SheetVisible};
 
 use super::{Budget, archive::measure_parts, office, pictures::Pictures, word};
 use crate::{
-    documents::{Document, Format::Workbook, ZIP},
+    documents::{Document, Flaw, Format::Workbook, ZIP, colour},
     table::{csv_line, workbook},
 };
 
@@ -22,59 +24,86 @@ use crate::{
 const MAX_FORMATTED_BYTES: u64 = 10_000_000;
 const UNFORMATTED_NOTE: &str = "[This workbook is large, so its numbers are given without their \
     formats: 4.5% is 0.045, and no currency is named.]\n";
+const STRIKES_NOTE: &str = "[Some cells may be struck out, which this text does not show.]\n";
 
 /// Every visible sheet as CSV, under a line with its name.
 pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<Document, String> {
     let mut pictures = Pictures::default();
-    let mut budget = Budget::for_file_limit(max_file_bytes);
-    let (copy, remarks) = if bytes.starts_with(ZIP) {
-        let mut archive = office::open(bytes, budget)?;
-        let remarks = match archive.index_for_name("xl/workbook.xml") {
-            Some(_) => Some(xlsx::beside_cells(&mut archive, &mut pictures, budget)?),
-            None => None,
-        };
-        let is_no_picture = |part: &str| {
-            ![".png", ".jpg", ".jpeg", ".emf"].iter().any(|it| part.to_lowercase().ends_with(it))
-        };
-        if measure_parts(&mut archive, budget.at_most(MAX_FORMATTED_BYTES), is_no_picture).is_err()
-        {
-            let cells = workbook::text(bytes, max_file_bytes)?;
-            let text = [UNFORMATTED_NOTE, &cells, &remarks.unwrap_or_default()].concat();
-            return Ok(pictures.into_document(Workbook, text));
+    let budget = Budget::for_file_limit(max_file_bytes);
+    let sheets = || {
+        let workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes));
+        workbook.map(|it| it.sheets_metadata().to_vec()).unwrap_or_default()
+    };
+    let with_hidden = |text: String| {
+        let hidden = sheets().into_iter().filter(|it| it.visible != SheetVisible::Visible);
+        text + &String::from_iter(hidden.map(|it| workbook::hidden_sheet(&it.name)))
+    };
+    let formatted = |copy: &[u8]| {
+        let blocks = word::parse(copy, format)?.blocks;
+        // anydoc names no sheet that is alone.
+        let only = matches!(blocks.first(), Some(Block::Table(_))).then(sheets).unwrap_or_default();
+        let only = only.iter().find(|it| it.visible == SheetVisible::Visible);
+        let text = only.map(|it| heading(&it.name)).unwrap_or_default() + &lines(&blocks, budget)?;
+        Ok::<_, String>(with_hidden(text))
+    };
+    if !bytes.starts_with(ZIP) {
+        let (copy, remarks) = xls::rewrite(bytes, &mut pictures, budget)?;
+        return Ok(pictures.into_document(Workbook, formatted(&copy)? + &remarks));
+    }
+    let mut archive = office::open(bytes, budget)?;
+    let is_no_picture = |part: &str| {
+        ![".png", ".jpg", ".jpeg", ".emf"].iter().any(|it| part.to_lowercase().ends_with(it))
+    };
+    let is_large =
+        measure_parts(&mut archive, budget.at_most(MAX_FORMATTED_BYTES), is_no_picture).is_err();
+    let mut is_lacking = false;
+    let text = if archive.index_for_name("xl/workbook.xml").is_some() {
+        let remarks = xlsx::beside_cells(&mut archive, &mut pictures, budget)?;
+        if is_large {
+            with_hidden(cells::read_in_pieces(&mut archive, budget)?) + &remarks
+        } else {
+            let (copy, fills) = cells::rewrite(&mut archive)?;
+            formatted(&copy)? + &fills + &remarks
         }
-        match (remarks, format) {
-            (Some(remarks), _) => (xlsx::rewrite(&mut archive)?, remarks),
-            (None, Format::Ods) => ods::rewrite(&mut archive, &mut pictures, budget)?,
-            (None, _) => (bytes.to_vec(), String::new()),
-        }
+    } else if is_large {
+        is_lacking = format != Format::Ods || ods::has_units(&mut archive)?;
+        UNFORMATTED_NOTE.to_owned() + &workbook::text(bytes, max_file_bytes)?
+    } else if format == Format::Ods {
+        let (copy, remarks) = ods::rewrite(&mut archive, &mut pictures, budget)?;
+        formatted(&copy)? + &remarks
     } else {
-        xls::rewrite(bytes, &mut pictures)?
+        is_lacking = xlsb::has_strikes(&mut archive);
+        let note = if is_lacking { STRIKES_NOTE } else { "" };
+        [note, &formatted(bytes)?, &xlsb::comments(&mut archive, budget)?].concat()
     };
-    let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(bytes));
-    let sheets = sheets.map(|it| it.sheets_metadata().to_vec()).unwrap_or_default();
-    let (visible, hidden): (Vec<_>, Vec<_>) =
-        sheets.into_iter().partition(|sheet| sheet.visible == SheetVisible::Visible);
+    let mut document = pictures.into_document(Workbook, text);
+    document.pages[0].flaw = is_lacking.then_some(Flaw::Lacking);
+    Ok(document)
+}
 
-    let heading = |name: &str| format!("--- sheet {name} ---\n");
-    let blocks = word::parse(&copy, format)?.blocks;
-    let mut text = match (&visible[..], blocks.first()) {
-        ([only], Some(Block::Table(_))) => heading(&only.name),
-        _ => String::new(),
-    };
-    for block in &blocks {
-        if let Block::Table(table) = block {
-            let slots: usize = table.grid.iter().map(Vec::len).sum();
-            budget.spend((slots * size_of::<CellSlot>()) as u64)?;
-        }
+fn heading(sheet: &str) -> String {
+    format!("--- sheet {sheet} ---\n")
+}
+
+fn lines(blocks: &[Block], mut budget: Budget) -> Result<String, String> {
+    let mut text = String::new();
+    for block in blocks {
         match block {
             Block::Heading { content, .. } => text += &heading(&inlines_to_plain_text(content)),
-            Block::Table(table) => text.extend(table.grid.iter().filter_map(|row| line(row))),
+            Block::Table(table) => {
+                let slots: usize = table.grid.iter().map(Vec::len).sum();
+                budget.spend((slots * size_of::<CellSlot>()) as u64)?;
+                text.extend(table.grid.iter().filter_map(|row| line(row)));
+            }
             _ => {}
         }
     }
     budget.spend(text.len() as u64)?;
-    text.extend(hidden.iter().map(|it| workbook::hidden_sheet(&it.name)));
-    Ok(pictures.into_document(Workbook, text + &remarks))
+    Ok(text)
+}
+
+fn filled_cells(sheet: &str, rows: &[Vec<colour::Cell>]) -> String {
+    colour::filled_cells(rows).replace("[Filled ", &format!("[On {sheet}, filled "))
 }
 
 fn remark(label: &str, text: &str) -> String {

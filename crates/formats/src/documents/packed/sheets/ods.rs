@@ -11,9 +11,9 @@ use crate::documents::{
     packed::{
         Budget,
         archive::Archive,
-        office,
+        colours, office,
         pictures::Pictures,
-        placement,
+        placement, symbols,
         xml::{Element, Node},
     },
 };
@@ -33,6 +33,9 @@ struct Place<'a> {
 struct Styles {
     struck: HashSet<String>,
     raised: HashSet<String>,
+    /// Those of cells that are white on white.
+    unseen: HashSet<String>,
+    symbol_fonts: HashMap<String, String>,
 }
 
 impl Styles {
@@ -41,6 +44,18 @@ impl Styles {
         for style in content.find_all("style") {
             let name = style.get("name").unwrap_or_default().to_owned();
             let property = |name| style.child("text-properties")?.get(name);
+            if let Some(font) = property("font-name").filter(|it| symbols::is_font(it)) {
+                styles.symbol_fonts.insert(name.clone(), font.to_owned());
+            }
+            let ground =
+                style.child("table-cell-properties").and_then(|it| it.get("background-color"));
+            let is_on_white = ground
+                .map_or(style.get("parent-style-name") == Some("Default"), |it| {
+                    matches!(it, "transparent" | "#ffffff")
+                });
+            if property("color") == Some("#ffffff") && is_on_white && style.child("map").is_none() {
+                styles.unseen.insert(name.clone());
+            }
             if property("text-line-through-style").is_some_and(|it| it != "none") {
                 styles.struck.insert(name);
             } else if property("text-position").is_some_and(is_raised) {
@@ -121,19 +136,40 @@ pub(super) fn rewrite(
             remarks += &remark(&label, &lines_of(shape));
         }
         cell.retain(|it| it.name() == "p");
+        let own = cell.get("style-name").unwrap_or_default().to_owned();
+        if styles.unseen.contains(&own) && cell.find_all("span").is_empty() {
+            cell.children.clear();
+            return cell.remove("value-type");
+        }
         cell.visit(&mut |element| {
             let style = element.get("style-name").unwrap_or_default();
             let text = match element.name() {
                 "p" if is_struck => notation::struck(&element.text()),
                 "span" if styles.struck.contains(style) => notation::struck(&element.text()),
                 "span" if styles.raised.contains(style) => notation::raised(&element.text()),
+                name @ ("p" | "span") => {
+                    match styles.symbol_fonts.get(if name == "p" { &*own } else { style }) {
+                        Some(font) => {
+                            element.text().chars().map(|it| symbols::in_font(font, it)).collect()
+                        }
+                        None => return,
+                    }
+                }
                 _ => return,
             };
             element.children = vec![Node::Text(text)];
         });
     });
+    remarks += &colours::of_open_document(&content, &colours::grounds(&content));
     remarks.extend(partly_hidden.iter().map(|sheet| hidden_parts(sheet, true)));
     Ok((office::repack(archive, &HashMap::from([(CONTENT.to_owned(), content)]))?, remarks))
+}
+
+/// Whether any cell is a percentage or an amount of money.
+pub(super) fn has_units(archive: &mut Archive<'_>) -> Result<bool, String> {
+    let part = office::part(archive, CONTENT)?;
+    let kinds = ["value-type=\"percentage", "value-type=\"currency"];
+    Ok(kinds.iter().any(|it| memchr::memmem::find(&part, it.as_bytes()).is_some()))
 }
 
 fn lines_of(shape: &Element) -> String {
@@ -150,10 +186,9 @@ fn visit_cells(
         last.end..last.end.saturating_add(count)
     };
     let is_hidden = |it: &Element| it.get("visibility").is_some_and(|it| it != "visible");
-    let is_struck = |it: &Element, style| it.get(style).map(|name| styles.struck.contains(name));
     let (mut sheet, mut rows) = (String::new(), 0..0);
-    // Each run of columns, with whether it is hidden and whether it is struck.
-    let mut runs: Vec<(Range<u32>, bool, Option<bool>)> = Vec::new();
+    // Each run of columns, with whether it is hidden and the style of its cells.
+    let mut runs: Vec<(Range<u32>, bool, String)> = Vec::new();
     content.visit(&mut |element| match element.name() {
         "table" => {
             (sheet, rows) = (element.get("name").unwrap_or_default().to_owned(), 0..0);
@@ -162,7 +197,8 @@ fn visit_cells(
         "table-column" => {
             let last = runs.last().map_or(0..0, |run| run.0.clone());
             let columns = after(&last, element, "number-columns-repeated");
-            runs.push((columns, is_hidden(element), is_struck(element, "default-cell-style-name")));
+            let style = element.get("default-cell-style-name").unwrap_or("Default").to_owned();
+            runs.push((columns, is_hidden(element), style));
         }
         "table-row" => {
             rows = after(&rows, element, "number-rows-repeated");
@@ -171,12 +207,15 @@ fn visit_cells(
                 columns = after(&columns, cell, "number-columns-repeated");
                 let run = runs.get(runs.partition_point(|run| run.0.end <= columns.start));
                 let is_column_hidden = run.is_some_and(|run| run.1 && columns.end <= run.0.end);
+                if let Some((.., style)) = run.filter(|_| cell.get("style-name").is_none()) {
+                    cell.set("table:style-name", style);
+                }
                 let place = Place {
                     sheet: &sheet,
                     rows: rows.clone(),
                     columns: columns.clone(),
                     is_hidden: is_row_hidden || is_column_hidden,
-                    is_struck: is_struck(cell, "style-name").or_else(|| run?.2) == Some(true),
+                    is_struck: cell.get("style-name").is_some_and(|it| styles.struck.contains(it)),
                 };
                 visit(cell, place);
             }

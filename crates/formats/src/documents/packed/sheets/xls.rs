@@ -1,12 +1,17 @@
 //! What anydoc and calamine pass over in an Excel 97-2003 file. Its records are those of [MS-XLS].
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{cell_name, hidden_parts, remark};
+use calamine::Reader;
+
+use super::{cell_name, filled_cells, hidden_parts, remark};
 use crate::documents::packed::{
+    Budget,
     binary::{self, number},
     pictures::Pictures,
+    symbols,
 };
+use crate::{documents::colour, table::workbook::open_xls};
 
 const STREAM: &str = "Workbook";
 
@@ -17,19 +22,26 @@ const CONTINUATION: usize = 0x3c;
 const OBJECT: usize = 0x5d;
 const COLUMNS: usize = 0x7d;
 const SHEET: usize = 0x85;
+const PALETTE: usize = 0x92;
 const RUN_OF_NUMBERS: usize = 0xbd;
+const RUN_OF_BLANKS: usize = 0xbe;
 const STYLE: usize = 0xe0;
 const DRAWINGS: usize = 0xeb;
+const CONDITIONAL_FORMAT: usize = 0x1b0;
 const OBJECT_TEXT: usize = 0x1b6;
 const ROW: usize = 0x208;
 const START: usize = 0x809;
 const NUMBER_FORMAT: u16 = 0x41e;
-/// A formula, a shared text, a number, a text, a truth value and a short number.
-const CELLS: [usize; 6] = [0x06, 0xfd, 0x203, 0x204, 0x205, 0x27e];
+/// A formula, a shared text, a blank, a number, a text, a truth value and a short number.
+const CELLS: [usize; 7] = [0x06, 0xfd, 0x201, 0x203, 0x204, 0x205, 0x27e];
 
-/// Past those that Excel gives out.
-const STRUCK_FORMAT_ID: u16 = 0x7fff;
-const STRUCK_FORMAT: &str = r#""~~"General"~~";"~~-"General"~~";"~~0~~";"~~"@"~~""#;
+/// The number of that colour.
+const WHITE: usize = 9;
+
+// The ids of these are past those that Excel gives out.
+const STRUCK_FORMAT: (u16, &str) =
+    (0x7fff, r#""~~"General"~~";"~~-"General"~~";"~~0~~";"~~"@"~~""#);
+const UNSEEN_FORMAT: (u16, &str) = (0x7ffe, r#""";"";"";"""#);
 
 #[derive(Clone, Copy)]
 struct Record<'a> {
@@ -74,13 +86,78 @@ fn sheets(stream: &[u8]) -> Vec<(String, bool, Vec<Record<'_>>)> {
     listed.into_iter().filter_map(sheet).collect()
 }
 
-/// The styles, each with whether its font is struck out.
-fn styles(stream: &[u8]) -> Vec<(Record<'_>, bool)> {
-    let is_struck = |font: Record<'_>| font.body.get(2).is_some_and(|flags| flags & 8 != 0);
-    let fonts = Vec::from_iter(globals(stream, FONT).map(is_struck));
+/// The styles, each with its font's record.
+fn styles(stream: &[u8]) -> Vec<(Record<'_>, &[u8])> {
+    let fonts = Vec::from_iter(globals(stream, FONT).map(|it| it.body));
     // There is no font 4.
     let font = |style: &[u8]| fonts.get(number::<2>(style, 0).map(|it| it - usize::from(it > 4))?);
-    globals(stream, STYLE).map(|it| (it, font(it.body) == Some(&true))).collect()
+    globals(stream, STYLE).map(|it| (it, font(it.body).copied().unwrap_or_default())).collect()
+}
+
+fn is_struck(font: &[u8]) -> bool {
+    font.get(2).is_some_and(|flags| flags & 8 != 0)
+}
+
+/// The row, the column and the style of each cell that a record has, blank or not.
+fn cells_of<'a>(
+    &Record { kind, body, .. }: &Record<'a>,
+) -> impl Iterator<Item = ((u32, u32), usize)> + use<'a> {
+    let (count, step) = match kind {
+        RUN_OF_NUMBERS => (body.len().saturating_sub(6) / 6, 6),
+        RUN_OF_BLANKS => (body.len().saturating_sub(6) / 2, 2),
+        _ => (usize::from(CELLS.contains(&kind)), 0),
+    };
+    (0..count).filter_map(move |index| {
+        let (row, column) = (number::<2>(body, 0)?, number::<2>(body, 2)? + index);
+        Some(((row as u32, column as u32), number::<2>(body, 4 + step * index)?))
+    })
+}
+
+/// The hue that each style fills a cell with.
+fn fills(stream: &[u8]) -> Vec<Option<&'static str>> {
+    const FIRST_OF_PALETTE: usize = 8;
+    const USUAL_PALETTE: &str = "000 fff f00 0f0 00f ff0 f0f 0ff 800 080 008 880 808 088 ccc 888 \
+        99f 936 ffc cff 606 f88 06c ccf 008 f0f ff0 0ff 808 800 088 00f 0cf cff cfc ff9 9cf f9c c9f fc9 \
+        36f 3cc 9c0 fc0 f90 f60 669 999 036 396 030 330 930 936 339 333";
+    let own = globals(stream, PALETTE).next();
+    let fill = |style: &[u8]| {
+        style.get(17).filter(|pattern| *pattern >> 2 != 0)?;
+        let index = usize::from(style.get(18)? & 0x7f).checked_sub(FIRST_OF_PALETTE)?;
+        match own.and_then(|it| it.body.get(2 + 4 * index..)) {
+            Some([red, green, blue, ..]) => colour::hue(&format!("rgb({red},{green},{blue})")),
+            _ => colour::hue(USUAL_PALETTE.split(' ').nth(index)?),
+        }
+    };
+    globals(stream, STYLE).map(|it| fill(it.body)).collect()
+}
+
+/// Lines for the filled cells, and for each text in a font of symbols, which the cells' lines spell.
+fn looks(bytes: &[u8], stream: &[u8], budget: Budget) -> Option<String> {
+    let font_name = |(_, font): &(Record<'_>, &[u8])| {
+        font.get(15..).map(text).filter(|it| symbols::is_font(it))
+    };
+    let (fonts, fills) = (Vec::from_iter(styles(stream).iter().map(font_name)), fills(stream));
+    let has_any = fonts.iter().any(Option::is_some) || fills.iter().any(Option::is_some);
+    let mut workbook = has_any.then(|| open_xls(bytes, budget))?.ok()?;
+    let mut lines = String::new();
+    for (name, _, records) in sheets(stream).into_iter().filter(|(_, is_visible, _)| *is_visible) {
+        let Ok(values) = workbook.worksheet_range(&name) else { continue };
+        let (mut rows, mut keys) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        for (place, style) in records.iter().flat_map(cells_of) {
+            let mut words = values.get_value(place).map(ToString::to_string).unwrap_or_default();
+            if let Some(Some(font)) = fonts.get(style).filter(|_| !words.is_empty()) {
+                let shown = String::from_iter(words.chars().map(|it| symbols::in_font(font, it)));
+                keys.insert(format!("[On {name}, a cell with {words} in {font} shows {shown}]\n"));
+                words = shown;
+            }
+            let cell =
+                colour::Cell::new(place.1 as usize, &words, fills.get(style).copied().flatten());
+            rows.entry(place.0).or_default().push(cell);
+        }
+        lines += &filled_cells(&name, &Vec::from_iter(rows.into_values()));
+        lines.extend(keys);
+    }
+    Some(lines)
 }
 
 /// The rows and columns of the cells that are struck out, by their sheet's name.
@@ -90,24 +167,20 @@ pub(crate) fn struck_cells(bytes: &[u8]) -> HashMap<String, Vec<(u32, u32)>> {
     let styles = styles(&stream);
     let mut struck = HashMap::<_, Vec<_>>::new();
     for (name, _, records) in sheets(&stream) {
-        let cells = struck.entry(name).or_default();
-        for Record { kind, body, .. } in records {
-            let count = match kind {
-                RUN_OF_NUMBERS => body.len().saturating_sub(6) / 6,
-                _ => usize::from(CELLS.contains(&kind)),
-            };
-            cells.extend((0..count).filter_map(|index| {
-                let (_, is_struck) = styles.get(number::<2>(body, 4 + 6 * index)?)?;
-                let (row, column) = (number::<2>(body, 0)?, number::<2>(body, 2)? + index);
-                is_struck.then_some((row as u32, column as u32))
-            }));
-        }
+        let is_it =
+            |(_, style): &(_, usize)| styles.get(*style).is_some_and(|(_, font)| is_struck(font));
+        let cells = records.iter().flat_map(cells_of).filter(is_it);
+        struck.entry(name).or_default().extend(cells.map(|(place, _)| place));
     }
     struck
 }
 
 /// A copy whose struck cells have a format that says so, and lines for what is beside the cells.
-pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<(Vec<u8>, String), String> {
+pub(super) fn rewrite(
+    bytes: &[u8],
+    pictures: &mut Pictures,
+    budget: Budget,
+) -> Result<(Vec<u8>, String), String> {
     let mut file = binary::open(bytes)?;
     let Ok(stream) = binary::read(&mut file, STREAM) else {
         return Ok((bytes.to_vec(), String::new()));
@@ -116,28 +189,44 @@ pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<(Vec<u8>,
     let drawings = drawings.take_while(|it| matches!(it.kind, DRAWINGS | CONTINUATION));
     pictures.expect(binary::pictures_in(&Vec::from_iter(drawings.map(|it| it.body)).concat()));
     let visible = sheets(&stream).into_iter().filter(|(_, is_visible, _)| *is_visible);
-    let remarks = visible.map(|(name, _, records)| beside_cells(&name, &records)).collect();
-    if let Some(marked) = with_struck_format(&stream) {
-        binary::write(&mut file, STREAM, &marked)?;
-    }
+    let remarks = visible.map(|(name, _, records)| beside_cells(&name, &records));
+    let remarks = remarks.chain(looks(bytes, &stream, budget)).collect();
+    let is_ruled =
+        sheets(&stream).iter().flat_map(|it| &it.2).any(|it| it.kind == CONDITIONAL_FORMAT);
+    let is_unseen = |style: &[u8], font: &[u8]| {
+        let is_unfilled = style.get(17).is_some_and(|it| it >> 2 == 0);
+        !is_ruled && is_unfilled && number::<2>(font, 4) == Some(WHITE)
+    };
+    let stream = with_format(&stream, STRUCK_FORMAT, |_, font| is_struck(font))
+        .unwrap_or_else(|| stream.clone());
+    binary::write(
+        &mut file,
+        STREAM,
+        &with_format(&stream, UNSEEN_FORMAT, is_unseen).unwrap_or(stream),
+    )?;
     Ok((file.into_inner().into_inner(), remarks))
 }
 
-fn with_struck_format(stream: &[u8]) -> Option<Vec<u8>> {
-    let mut struck = styles(stream);
-    struck.retain(|(style, is_struck)| *is_struck && style.body.len() >= 4);
-    let length = STRUCK_FORMAT.len() as u16;
-    let head = [NUMBER_FORMAT, length + 5, STRUCK_FORMAT_ID, length].map(u16::to_le_bytes);
-    let format = [head.as_flattened(), &[0], STRUCK_FORMAT.as_bytes()].concat();
+/// A copy in which the styles that pass a test of theirs and their fonts' have another format.
+fn with_format(
+    stream: &[u8],
+    (id, code): (u16, &str),
+    is_it: impl Fn(&[u8], &[u8]) -> bool,
+) -> Option<Vec<u8>> {
+    let mut chosen = styles(stream);
+    chosen.retain(|(style, font)| is_it(style.body, font) && style.body.len() >= 4);
+    let length = code.len() as u16;
+    let head = [NUMBER_FORMAT, length + 5, id, length].map(u16::to_le_bytes);
+    let format = [head.as_flattened(), &[0], code.as_bytes()].concat();
     let mut copy = stream.to_vec();
-    for (style, _) in &struck {
-        copy[style.start + 2..][..2].copy_from_slice(&STRUCK_FORMAT_ID.to_le_bytes());
+    for (style, _) in &chosen {
+        copy[style.start + 2..][..2].copy_from_slice(&id.to_le_bytes());
     }
     for sheet in globals(stream, SHEET) {
         let moved = u32::try_from(number::<4>(sheet.body, 0)? + format.len()).ok()?;
         copy[sheet.start..][..4].copy_from_slice(&moved.to_le_bytes());
     }
-    let place = struck.first()?.0.start - 4;
+    let place = chosen.first()?.0.start - 4;
     copy.splice(place..place, format);
     Some(copy)
 }

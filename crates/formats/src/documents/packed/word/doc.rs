@@ -14,6 +14,8 @@ const PAGE_BYTES: usize = 512;
 const FLAGS: usize = 0x0a;
 const STYLE_SHEET: usize = 0xa2;
 const PROPERTY_PAGES: usize = 0xfa;
+/// The sizes of the lists of the shapes in the body and in the headers.
+const SHAPES: [usize; 2] = [0x1de, 0x1e6];
 /// The lengths of the body, and then of the seven other kinds of text that follow it.
 const TEXT_LENGTHS: usize = 0x4c;
 
@@ -26,8 +28,18 @@ const HIDDEN: usize = 0x083c;
 const DELETED: usize = 0x0800;
 const STRUCK_TWICE: usize = 0x2a53;
 const SCRIPT: usize = 0x2a48;
+const MARKER: usize = 0x2a0c;
+const COLOUR_NUMBER: usize = 0x2a42;
+const COLOUR: usize = 0x6870;
+/// The properties that shade characters, paragraphs and cells.
+const SHADINGS: [u16; 7] = [0xca71, 0x4866, 0xc64d, 0x442d, 0xd612, 0xd670, 0xd609];
 
-pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, String> {
+/// `is_lacking` is set if a subscript lengthens a number, which an edit of no length cannot mend.
+pub(super) fn rewrite(
+    bytes: &[u8],
+    pictures: &mut Pictures,
+    is_lacking: &mut bool,
+) -> Result<Vec<u8>, String> {
     let mut file = binary::open(bytes)?;
     let mut text = read(&mut file, TEXT_STREAM)?;
     // Those that text flows around come after the text, where anydoc does not look.
@@ -35,7 +47,8 @@ pub(super) fn rewrite(bytes: &[u8], pictures: &mut Pictures) -> Result<Vec<u8>, 
     let is_second = number::<2>(&text, FLAGS).is_some_and(|flags| flags & 0x200 != 0);
     let table_name = if is_second { "1Table" } else { "0Table" };
     let mut table = read(&mut file, table_name)?;
-    restyle_runs(&mut text, &table).ok_or_else(|| damaged("its formatting is cut short"))?;
+    restyle_runs(&mut text, &table, is_lacking)
+        .ok_or_else(|| damaged("its formatting is cut short"))?;
     restyle_styles(&text, &mut table).ok_or_else(|| damaged("its styles are cut short"))?;
     write(&mut file, TEXT_STREAM, &text)?;
     write(&mut file, table_name, &table)?;
@@ -63,7 +76,13 @@ pub(super) fn with_margins_as_body(bytes: &[u8]) -> Option<Vec<u8>> {
     Some(file.into_inner().into_inner())
 }
 
-fn restyle_runs(text: &mut [u8], table: &[u8]) -> Option<()> {
+fn restyle_runs(text: &mut [u8], table: &[u8], is_lacking: &mut bool) -> Option<()> {
+    let is_shaded = |code: &u16| {
+        [&*text, table].iter().any(|it| memchr::memmem::find(it, &code.to_le_bytes()).is_some())
+    };
+    let is_page_white = SHAPES.iter().all(|&it| number::<4>(text, it) == Some(0))
+        && !SHADINGS.iter().any(is_shaded);
+    let mut subscript_edges = Vec::new();
     let (start, length) =
         (number::<4>(text, PROPERTY_PAGES)?, number::<4>(text, PROPERTY_PAGES + 4)?);
     let count = length.saturating_sub(4) / 8;
@@ -71,15 +90,32 @@ fn restyle_runs(text: &mut [u8], table: &[u8]) -> Option<()> {
         let page = number::<4>(table, start + 4 * (count + 1 + index))? & 0x3f_ffff;
         let page = text.get_mut(page * PAGE_BYTES..)?.get_mut(..PAGE_BYTES)?;
         let runs = usize::from(page[PAGE_BYTES - 1]);
+        for (run, &offset) in page.get(4 * (runs + 1)..)?.get(..runs)?.iter().enumerate() {
+            let offset = usize::from(offset) * 2;
+            if offset > 0
+                && value_of(page.get(offset + 1..)?.get(..page[offset].into())?, SCRIPT) == Some(2)
+            {
+                subscript_edges
+                    .extend([number::<4>(page, 4 * run)?, number::<4>(page, 4 * run + 4)?]);
+            }
+        }
         // Runs share their properties, which must be rewritten once.
         let mut offsets = page.get(4 * (runs + 1)..)?.get(..runs)?.to_vec();
         offsets.sort_unstable();
         offsets.dedup();
         for offset in offsets.into_iter().filter(|&it| it > 0).map(|it| usize::from(it) * 2) {
             let length = usize::from(page[offset]);
-            restyle(page.get_mut(offset + 1..)?.get_mut(..length)?);
+            let properties = page.get_mut(offset + 1..)?.get_mut(..length)?;
+            hide_camouflaged(properties, is_page_white);
+            restyle(properties);
         }
     }
+    // An edge that two subscripts share is inside one.
+    *is_lacking |= subscript_edges.chunk_by(|a, b| a == b).any(|edge| {
+        let around = edge[0].checked_sub(2).and_then(|it| text.get(it..edge[0] + 1));
+        edge.len() == 1
+            && matches!(around, Some([b'0'..=b'9', 0, b'0'..=b'9'] | [_, b'0'..=b'9', b'0'..=b'9']))
+    });
     Some(())
 }
 
@@ -107,23 +143,61 @@ fn restyle_styles(text: &[u8], table: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-fn restyle(mut properties: &mut [u8]) {
-    while let (Some(code), Some(&value)) = (number::<2>(properties, 0), properties.get(2)) {
-        let (new_code, new_value) = match code {
-            BOLD | ITALIC => (OUTLINED, value),
-            HIDDEN => (ITALIC, value),
-            DELETED | STRUCK_TWICE if value & 1 == 1 => (STRUCK, 1),
-            SCRIPT => (BOLD, u8::from(value == 1)),
-            _ => (code, value),
-        };
-        properties[..3].copy_from_slice(&[new_code as u8, (new_code >> 8) as u8, new_value]);
-        let value_bytes = match code >> 13 {
+/// The code of each property, and where it starts.
+fn each(properties: &[u8]) -> impl Iterator<Item = (usize, usize)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (start, code, value) =
+            (next, number::<2>(properties, next)?, *properties.get(next + 2)?);
+        next += 2 + match code >> 13 {
             0 | 1 => 1,
             3 => 4,
             6 => 1 + usize::from(value),
             7 => 3,
             _ => 2,
         };
-        properties = properties.get_mut(2 + value_bytes..).unwrap_or_default();
+        Some((code, start))
+    })
+}
+
+fn start_of(properties: &[u8], code: usize) -> Option<usize> {
+    each(properties).find(|(it, _)| *it == code).map(|(_, start)| start)
+}
+
+fn value_of(properties: &[u8], code: usize) -> Option<u8> {
+    start_of(properties, code).map(|start| properties[start + 2])
+}
+
+fn put(properties: &mut [u8], start: usize, code: usize, value: u8) {
+    properties[start..][..3].copy_from_slice(&[code as u8, (code >> 8) as u8, value]);
+}
+
+/// Hides black words under a black marker, and white ones on a white page.
+fn hide_camouflaged(properties: &mut [u8], is_page_white: bool) {
+    const BLACK: u8 = 1;
+    const WHITE: u8 = 8;
+    let exact = start_of(properties, COLOUR).and_then(|it| number::<3>(properties, it + 2));
+    let replaced = match (value_of(properties, MARKER), value_of(properties, COLOUR_NUMBER), exact)
+    {
+        (Some(BLACK), None | Some(0 | BLACK), None | Some(0)) => MARKER,
+        (None | Some(0), Some(WHITE), None | Some(0xff_ffff)) if is_page_white => COLOUR_NUMBER,
+        _ => return,
+    };
+    if let Some(start) = start_of(properties, replaced) {
+        put(properties, start, HIDDEN, 1);
+    }
+}
+
+fn restyle(properties: &mut [u8]) {
+    for (code, start) in Vec::from_iter(each(properties)) {
+        let value = properties[start + 2];
+        let (code, value) = match code {
+            BOLD | ITALIC => (OUTLINED, value),
+            HIDDEN => (ITALIC, value),
+            DELETED | STRUCK_TWICE if value & 1 == 1 => (STRUCK, 1),
+            SCRIPT => (BOLD, u8::from(value == 1)),
+            _ => continue,
+        };
+        put(properties, start, code, value);
     }
 }

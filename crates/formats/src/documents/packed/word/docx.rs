@@ -8,11 +8,11 @@ use super::{
     unseen,
 };
 use crate::documents::{
-    ZIP, notation,
+    ZIP, colour, notation,
     packed::{
         self, Budget,
         archive::Archive,
-        chart,
+        chart, colours,
         office::{self, Relationship},
         pictures::Pictures,
         placement, symbols,
@@ -24,6 +24,7 @@ pub(super) fn rewrite(
     bytes: &[u8],
     mut budget: Budget,
     pictures: &mut Pictures,
+    remarks: &mut String,
 ) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let main = office::main_part(&mut archive, "word/document.xml")?;
@@ -69,6 +70,18 @@ pub(super) fn rewrite(
     let part_of = |kind: &str| edited.get(&links.iter().find(|link| link.kind == kind)?.part);
     let styles = Styles::of(part_of("styles"));
     unseen::hide_camouflaged(&mut document, &styles, !has_backdrop);
+    let shading = |it: &Element| colour::hue(it.child("shd")?.get("fill")?);
+    let marker = |run: &Element| {
+        let style = run.child("rPr")?;
+        let is_red = style.value_of("color").and_then(colour::hue) == Some("red");
+        style
+            .value_of("highlight")
+            .map_or_else(|| shading(style), colour::hue)
+            .or(is_red.then_some("by red letters"))
+    };
+    *remarks +=
+        &colours::filled_cells(&document, ["tbl", "tr", "tc"], |it| shading(it.child("tcPr")?));
+    *remarks += &colours::highlights(&document, "r", marker);
     if let Some(lists) = part_of("numbering") {
         numbering::share_counters(&mut document, lists, &styles);
     }
@@ -205,9 +218,10 @@ fn spell_out_word_art(run: &mut Element) {
 fn spell_out(run: &mut Element) {
     let fonts = run.child("rPr").and_then(|properties| properties.child("rFonts"));
     let font = fonts.and_then(|fonts| fonts.get("ascii")).unwrap_or_default().to_owned();
+    let is_lowered = run.child("rPr").and_then(|it| it.value_of("vertAlign")) == Some("subscript");
     let mut children = Vec::new();
     for child in run.elements() {
-        let shown = match child.name() {
+        let shown: Option<String> = match child.name() {
             "t" => Some(child.text().chars().map(|it| symbols::in_font(&font, it)).collect()),
             "sym" => symbol(child).map(String::from),
             "noBreakHyphen" => Some("-".into()),
@@ -216,6 +230,7 @@ fn spell_out(run: &mut Element) {
             "fldChar" => child.child("ffData").and_then(choice),
             _ => None,
         };
+        let shown = shown.map(|text| if is_lowered { notation::lowered(&text) } else { text });
         let is_replaced = shown.is_some() && child.name() != "fldChar";
         children.extend(shown.map(|text| run.sibling("t").with_text(text)));
         children.extend((!is_replaced).then(|| child.clone()));

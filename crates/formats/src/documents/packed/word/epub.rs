@@ -1,5 +1,5 @@
 //! Rewrites an EPUB file so that a note's mark or a superscript cannot lengthen a number, and so
-//! that tick boxes are text.
+//! that tick boxes are text, and what is not seen is not displayed.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -19,13 +19,38 @@ static TICK_BOX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"<input\b[^>]*type=["'](?:checkbox|radio)[^>]*/>"#).expect("the pattern is valid")
 });
 
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"<([\w:]+)[^<>]*\shidden\s*=\s*["'][^<>]*?(/?)>"#).expect("the pattern is valid")
+});
+
+static SUBSCRIPT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"<sub\b[^>/]*>([^<]+)</sub>").expect("the pattern is valid"));
+
+/// In a style sheet or a `style` attribute.
+static WHITE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?i-u)([{;"']\s*)color\s*:\s*(?:white|#fff|#ffffff)\b"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+static GROUND: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?:background[\w-]*\s*:|bgcolor=.|position\s*:)\s*([#\w]+)"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+fn has_a_ground(text: &str) -> bool {
+    let plain = ["white", "#fff", "#ffffff", "transparent", "none", "inherit", "relative"];
+    GROUND.captures_iter(text).any(|it| !plain.contains(&&*it[1].to_lowercase()))
+}
+
 pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
-    let mut edited = HashMap::new();
+    let mut edited = HashMap::<_, String>::new();
     for index in 0..archive.len() {
         let name =
             archive.by_index_raw(index).ok().and_then(|it| Some(it.name().ok()?.into_owned()));
-        let Some(name) = name.filter(|it| it.ends_with("html") || it.ends_with(".htm")) else {
+        let Some(name) =
+            name.filter(|it| ["html", ".htm", ".css"].iter().any(|end| it.ends_with(end)))
+        else {
             continue;
         };
         let Ok(page) = String::from_utf8(office::part(&mut archive, &name)?) else { continue };
@@ -35,7 +60,14 @@ pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
         };
         let tick = |found: &Captures<'_>| notation::tick_box(found[0].contains(" checked"));
         let page = TICK_BOX.replace_all(&page, tick);
+        let page = HIDDEN.replace_all(&page, r#"<$1 style="display: none"$2>"#);
+        let page = SUBSCRIPT.replace_all(&page, notation::lowered("${1}"));
         edited.insert(name, MARK.replace_all(&page, marked).into_owned());
+    }
+    if !edited.values().any(|it| has_a_ground(it)) {
+        for text in edited.values_mut() {
+            *text = WHITE.replace_all(text, "${1}display: none").into_owned();
+        }
     }
     office::repack(&mut archive, &edited)
 }

@@ -25,11 +25,12 @@ use crate::documents::Flaw;
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
     let has_rewritten_styles = format != Format::Epub;
     let mut pictures = Pictures::default();
+    let (mut remarks, mut is_lacking) = (String::new(), false);
     let copy = match format {
-        Format::Docx => docx::rewrite(bytes, budget, &mut pictures)?,
-        Format::Odt | Format::Odp => odt::rewrite(bytes, budget, &mut pictures)?,
+        Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
+        Format::Odt | Format::Odp => odt::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
         Format::Rtf => rtf::rewrite(bytes),
-        Format::Doc => doc::rewrite(bytes, &mut pictures)?,
+        Format::Doc => doc::rewrite(bytes, &mut pictures, &mut is_lacking)?,
         Format::Epub => epub::rewrite(bytes, budget)?,
         _ => bytes.to_vec(),
     };
@@ -41,8 +42,8 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
     {
         writer.margins(&parse(&whole, format)?, body.blocks.len());
     }
-    let mut reading = writer.finish();
-    if format == Format::Doc && doc::has_objects(bytes) {
+    let mut reading = writer.finish(&remarks);
+    if is_lacking || format == Format::Doc && doc::has_objects(bytes) {
         reading.document.pages[0].flaw = Some(Flaw::Lacking);
     }
     if format == Format::Odp {

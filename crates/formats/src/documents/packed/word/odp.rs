@@ -4,12 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use crate::documents::{
     Document, Format, Page, notation,
-    packed::xml::{Element, Node},
+    packed::{
+        colours::{self, Grounds},
+        xml::{Element, Node},
+    },
 };
 
 const SLIDE_START: &str = "\u{e001}\n";
 
-pub(super) fn mark_slides(content: &mut Element) {
+pub(super) fn mark_slides(content: &mut Element, grounds: &Grounds) {
     let is_hiding = |style: &&Element| {
         style.child("drawing-page-properties").and_then(|it| it.get("visibility")) == Some("hidden")
     };
@@ -19,8 +22,8 @@ pub(super) fn mark_slides(content: &mut Element) {
         "page" => {
             let is_hidden = element.get("style-name").is_some_and(|it| hiding.contains(it));
             let notice = if is_hidden { notation::HIDDEN_SLIDE } else { "" };
-            let connectors = connectors(element);
-            element.children.extend(connectors.lines().map(|line| frame(line, "")));
+            let remarks = connectors(element) + &colours::of_open_document(element, grounds);
+            element.children.extend(remarks.lines().map(|line| frame(line, "")));
             // anydoc puts titles first.
             let starts = [SLIDE_START, notice].map(|line| frame(line.trim_end(), "title"));
             element.children.splice(..0, starts);

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::documents::notation::LOWERED;
 use crate::documents::packed::{
     Budget,
     archive::Archive,
-    office,
+    colours, office,
     pictures::Pictures,
     placement,
     sheets::ods::is_raised,
@@ -19,6 +20,7 @@ pub(super) fn rewrite(
     bytes: &[u8],
     mut budget: Budget,
     pictures: &mut Pictures,
+    remarks: &mut String,
 ) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let mut edited = HashMap::new();
@@ -38,7 +40,12 @@ pub(super) fn rewrite(
         keep_one_image(element);
     });
     pictures.expect(placement::pictures_in(&content, &[], &mut archive, &mut budget)?);
-    super::odp::mark_slides(&mut content);
+    let grounds = colours::grounds(&content);
+    for text in content.find_all("text") {
+        *remarks += &colours::of_open_document(text, &grounds);
+    }
+    mark_subscripts(&mut content);
+    super::odp::mark_slides(&mut content, &grounds);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {
         text.children.append(&mut margins);
@@ -48,6 +55,21 @@ pub(super) fn rewrite(
     edited.values_mut().for_each(|tree| tree.visit(&mut |it| hide_camouflaged(it, has_a_ground)));
     edited.values_mut().for_each(|tree| tree.visit(&mut simplify));
     office::repack(&mut archive, &edited)
+}
+
+fn mark_subscripts(content: &mut Element) {
+    let is_lowered = |style: &&Element| {
+        let position = style.child("text-properties").and_then(|it| it.get("text-position"));
+        position.is_some_and(|it| it.starts_with("sub") || it.starts_with('-'))
+    };
+    let styles = content.find_all("style").into_iter().filter(is_lowered);
+    let styles: HashSet<_> = styles.filter_map(|it| it.get("name")).map(str::to_owned).collect();
+    content.visit(&mut |span| {
+        if span.name() == "span" && span.get("style-name").is_some_and(|it| styles.contains(it)) {
+            span.children.insert(0, Node::Text(LOWERED[0].into()));
+            span.children.push(Node::Text(LOWERED[1].into()));
+        }
+    });
 }
 
 /// A frame may have one picture in several formats, of which the last is the most usual.

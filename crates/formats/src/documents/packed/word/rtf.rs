@@ -12,13 +12,17 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
     let mut copy = Vec::with_capacity(rtf.len());
     let (white, mut is_white) = (unseen_colours(rtf), false);
+    let mut marker = Marker::of(rtf);
     let mut position = 0;
     while let Some(control) = CONTROL.captures_at(rtf, position) {
         let whole = control.get_match();
         let part = |index| control.get(index).and_then(|it| str::from_utf8(it.as_bytes()).ok());
         let (word, number) = (part(1).unwrap_or(""), part(2).and_then(|it| it.parse().ok()));
-        copy.extend(&rtf[position..whole.start()]);
-        copy.extend(replacement(word, number).map_or(whole.as_bytes(), str::as_bytes));
+        marker.copy_text(&rtf[position..whole.start()], &mut copy);
+        marker.follow(word, number);
+        if !(marker.covers() && matches!(word, "" | "u")) {
+            copy.extend(replacement(word, number).map_or(whole.as_bytes(), str::as_bytes));
+        }
         position = whole.end();
         if word == "cf" {
             let was_white =
@@ -34,24 +38,78 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
             position += data.len();
         }
     }
-    copy.extend(&rtf[position..]);
+    marker.copy_text(&rtf[position..], &mut copy);
     copy
+}
+
+/// Puts a bar in the place of the black words under a black marker.
+struct Marker {
+    black: Vec<usize>,
+    /// For each open group, the numbers of its text's colour and of its marker's.
+    groups: Vec<[usize; 2]>,
+    has_put_bar: bool,
+}
+
+impl Marker {
+    fn of(rtf: &[u8]) -> Self {
+        Self {
+            black: numbers_of(rtf, br"\red0\green0\blue0"),
+            groups: Vec::new(),
+            has_put_bar: false,
+        }
+    }
+
+    fn covers(&self) -> bool {
+        self.groups.last().is_some_and(|[text, marker]| {
+            *marker > 0 && self.black.contains(marker) && (*text == 0 || self.black.contains(text))
+        })
+    }
+
+    fn follow(&mut self, word: &str, number: Option<usize>) {
+        match (word, self.groups.last_mut()) {
+            ("cf", Some([colour, _])) | ("highlight", Some([_, colour])) => {
+                *colour = number.unwrap_or(0)
+            }
+            ("plain", Some(group)) => *group = [0; 2],
+            _ => {}
+        }
+    }
+
+    fn copy_text(&mut self, text: &[u8], copy: &mut Vec<u8>) {
+        for &byte in text {
+            match byte {
+                b'{' => self.groups.push(self.groups.last().copied().unwrap_or_default()),
+                b'}' => _ = self.groups.pop(),
+                b'\r' | b'\n' => {}
+                _ if self.covers() => {
+                    if !std::mem::replace(&mut self.has_put_bar, true) {
+                        copy.extend(br"{\uc1\u9608?\u9608?\u9608?\u9608?}");
+                    }
+                    continue;
+                }
+                _ => self.has_put_bar = false,
+            }
+            copy.push(byte);
+        }
+    }
+}
+
+/// The numbers that the file's table gives a colour.
+fn numbers_of(rtf: &[u8], colour: &[u8]) -> Vec<usize> {
+    static TABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\\colortbl([^}]*)").expect("the pattern is valid"));
+    let Some(table) = TABLE.captures(rtf) else { return Vec::new() };
+    let colours = table[1].split(|&byte| byte == b';').enumerate();
+    colours.filter(|(_, it)| it.trim_ascii().ends_with(colour)).map(|(number, _)| number).collect()
 }
 
 /// The numbers of the colours that are white, unless there is shading or a shape to see them on.
 fn unseen_colours(rtf: &[u8]) -> Vec<usize> {
-    static TABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)\\colortbl([^}]*)").expect("the pattern is valid"));
     static GROUND: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?-u)\\(?:(?:\w*cbpat\w*|cb|highlight|\w*shdng\w*|\w*shading)[1-9]|shp\b|background\b)";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let Some(table) = TABLE.captures(rtf).filter(|_| !GROUND.is_match(rtf)) else {
-        return Vec::new();
-    };
-    let is_white = |colour: &[u8]| colour.trim_ascii().ends_with(br"\red255\green255\blue255");
-    let colours = table[1].split(|&byte| byte == b';').enumerate();
-    colours.filter(|(_, colour)| is_white(colour)).map(|(number, _)| number).collect()
+    if GROUND.is_match(rtf) { Vec::new() } else { numbers_of(rtf, br"\red255\green255\blue255") }
 }
 
 fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
@@ -61,7 +119,9 @@ fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
         "b" | "i" => r"\ulnone ",
         "super" => switch(r"\b ", r"\b0 "),
         "up" => switch(r"\b ", r"\b0 "),
-        "nosupersub" | "sub" => r"\b0 ",
+        "nosupersub" => r"\b0 ",
+        // The character that starts a subscript.
+        "sub" => switch(r"\b {\uc1\u-8190?}", r"\b0 "),
         "v" => switch(r"\i ", r"\i0 "),
         "deleted" => switch(r"\strike ", r"\strike0 "),
         "annotation" => r"\footnote [Comment] ",

@@ -55,9 +55,9 @@ impl Writer {
         }
     }
 
-    pub fn finish(self) -> Reading {
+    pub fn finish(self, remarks: &str) -> Reading {
         Reading {
-            document: self.pictures.into_document(Format::Word, self.text),
+            document: self.pictures.into_document(Format::Word, self.text + remarks),
             tables: self.tables,
         }
     }
@@ -147,7 +147,7 @@ impl Writer {
                 Inline::Anchor(_) => continue,
             };
         }
-        line
+        notation::with_subscripts(line)
     }
 
     /// The mark of a picture, or the text of a workbook or a document that is embedded.
@@ -166,6 +166,12 @@ impl Writer {
         match style {
             Style { italic: true, .. } if self.has_rewritten_styles => String::new(),
             Style { strike: true, .. } => notation::struck(&text),
+            // RTF marks only where a subscript starts.
+            Style { bold: true, .. }
+                if self.has_rewritten_styles && text.starts_with(notation::LOWERED[0]) =>
+            {
+                notation::lowered(&text.replace(notation::LOWERED, ""))
+            }
             Style { bold: true, .. } if self.has_rewritten_styles => notation::raised(&text),
             _ => text,
         }

@@ -1,0 +1,91 @@
+//! What a document says by colour alone: a table's filled cells, and highlighted words.
+
+use std::collections::{BTreeMap, HashMap};
+
+use taskloom_protocol::text::excerpt;
+
+const LONGEST_LABEL: usize = 60;
+/// Between the strongest channel and the weakest. The tint of a table's stripes has less.
+const LEAST_CHROMA: f32 = 30.0;
+
+/// The name of a colour such as `#C00000`, `rgb(0, 128, 0)` or `darkRed`, unless it is a grey.
+pub(super) fn hue(colour: &str) -> Option<&'static str> {
+    const NAMES: [&str; 8] = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "cyan"];
+    let colour = colour.to_ascii_lowercase().replace("magenta", "purple").replace("lime", "green");
+    let Some([red, green, blue]) = channels(&colour) else {
+        return NAMES.into_iter().find(|name| colour.ends_with(name));
+    };
+    let degrees = (3_f32.sqrt() * (green - blue)).atan2(2.0 * red - green - blue).to_degrees();
+    let name = match degrees as i32 {
+        -25..15 => "red",
+        15..43 => "orange",
+        43..70 => "yellow",
+        70..170 => "green",
+        -100..-25 => "purple",
+        _ => "blue",
+    };
+    (red.max(green).max(blue) - red.min(green).min(blue) >= LEAST_CHROMA).then_some(name)
+}
+
+fn channels(colour: &str) -> Option<[f32; 3]> {
+    if let Some((_, numbers)) = colour.strip_prefix("rgb").and_then(|it| it.split_once('(')) {
+        let mut numbers = numbers.split([',', ' ', ')']).filter_map(|it| it.parse().ok());
+        return Some([numbers.next()?, numbers.next()?, numbers.next()?]);
+    }
+    let digits = colour.trim_start_matches('#').chars().map(|it| Some(it.to_digit(16)? as f32));
+    match digits.collect::<Option<Vec<_>>>()?[..] {
+        [red, green, blue] => Some([red, green, blue].map(|it| it * 17.0)),
+        // A workbook puts the opacity first.
+        [.., a, b, c, d, e, f] => Some([a * 16.0 + b, c * 16.0 + d, e * 16.0 + f]),
+        _ => None,
+    }
+}
+
+pub(super) struct Cell {
+    column: usize,
+    text: String,
+    fill: Option<&'static str>,
+}
+
+impl Cell {
+    pub fn new(column: usize, text: &str, fill: Option<&'static str>) -> Self {
+        let words = Vec::from_iter(text.split_whitespace().take(LONGEST_LABEL)).join(" ");
+        Self { column, text: excerpt(&words, LONGEST_LABEL).to_string(), fill }
+    }
+}
+
+/// A line for each colour that sets some of a table's cells apart, which names each by its row's
+/// first words and its column's heading. The colour of a heading or a whole column is decoration.
+pub(super) fn filled_cells(rows: &[Vec<Cell>]) -> String {
+    let has_text = |cell: &&Cell| !cell.text.is_empty();
+    let mut rows = rows.iter().skip_while(|row| row.iter().filter(has_text).count() < 2);
+    let headings: HashMap<_, _> =
+        rows.next().into_iter().flatten().map(|it| (it.column, &it.text)).collect();
+    let body = Vec::from_iter(rows.filter_map(|row| Some((&row.iter().find(has_text)?.text, row))));
+    let mut counts = HashMap::<_, usize>::new();
+    for cell in body.iter().flat_map(|(_, row)| *row) {
+        *counts.entry((cell.column, cell.fill)).or_default() += 1;
+    }
+    let mut places = BTreeMap::<_, Vec<String>>::new();
+    for (label, row) in &body {
+        let is_one_colour = row.len() > 1 && row.iter().all(|it| it.fill == row[0].fill);
+        for cell in &row[..if is_one_colour { 1 } else { row.len() }] {
+            let is_apart = cell.text.is_empty() || counts[&(cell.column, cell.fill)] < body.len();
+            let Some(fill) = cell.fill.filter(|_| is_apart) else { continue };
+            places.entry(fill).or_default().push(match headings.get(&cell.column) {
+                _ if is_one_colour => format!("the row of {label}"),
+                Some(heading) if !heading.is_empty() => format!("{label} under {heading}"),
+                _ => format!("{label} in column {}", cell.column + 1),
+            });
+        }
+    }
+    places.iter().map(|(fill, all)| format!("[Filled {fill}: {}]\n", all.join("; "))).collect()
+}
+
+/// A line for a passage that is marked with a colour.
+pub(super) fn highlighted(hue: &str, text: &str) -> String {
+    match Vec::from_iter(text.split_whitespace()).join(" ").as_str() {
+        "" => String::new(),
+        words => format!("[Highlighted {hue}: {words}]\n"),
+    }
+}

@@ -1,0 +1,311 @@
+//! Rewrites an XLSX file's cells, so that their text says what their looks do.
+
+use std::collections::{HashMap, HashSet};
+
+use memchr::memmem;
+use regex::bytes::Regex;
+
+use super::{filled_cells, heading, lines, xlsx::visible_sheets};
+use crate::documents::{
+    colour, notation,
+    packed::{
+        Budget,
+        archive::Archive,
+        colours::Theme,
+        damaged, office, symbols, word,
+        xml::{Element, Node},
+    },
+};
+
+const WORKBOOK: &str = "xl/workbook.xml";
+const PIECE_BYTES: usize = 1_000_000;
+/// anydoc starts at the first column that has a value, so each piece gets a last row of these.
+const RULER: &str = "\u{e000}";
+const RULER_COLUMNS: usize = 16;
+
+/// A copy for anydoc to read, and the lines for its filled cells.
+pub(super) fn rewrite(archive: &mut Archive<'_>) -> Result<(Vec<u8>, String), String> {
+    let book = Book::of(archive)?;
+    let (mut edited, mut remarks) = (HashMap::new(), String::new());
+    for (name, part) in visible_sheets(archive)? {
+        if edited.contains_key(&part) {
+            continue;
+        }
+        let (xml, mut rows) = (office::part(archive, &part)?, Vec::new());
+        let mut sheet = Element::parse(&encoding_rs::UTF_8.decode(&xml).0)?;
+        book.mark(&mut sheet, has_other_grounds(&xml), &mut rows);
+        remarks += &filled_cells(&name, &rows);
+        edited.insert(part, sheet);
+    }
+    edited.extend(book.styles_part);
+    edited.extend(book.strings_part.zip(Some(book.strings)));
+    Ok((office::repack(archive, &edited)?, remarks))
+}
+
+/// The text of a workbook that is too large for anydoc, which gets it some rows at a time.
+pub(super) fn read_in_pieces(
+    archive: &mut Archive<'_>,
+    mut budget: Budget,
+) -> Result<String, String> {
+    let book = Book::of(archive)?;
+    let strings = Vec::from_iter(book.strings.elements());
+    let mut text = String::new();
+    for (name, part) in visible_sheets(archive)? {
+        let mut workbook = office::tree(archive, WORKBOOK)?;
+        workbook
+            .visit(&mut |it| it.retain(|it| it.name() != "sheet" || it.get("name") == Some(&name)));
+        let mut edited = HashMap::from([(WORKBOOK.to_owned(), workbook)]);
+        edited.extend(book.styles_part.clone());
+        edited.extend(book.strings_part.clone().zip(Some(Element::new("sst"))));
+        let (xml, mut rows) = (office::part(archive, &part)?, Vec::new());
+        budget.spend(xml.len() as u64)?;
+        let has_grounds = has_other_grounds(&xml);
+        text += &heading(&name);
+        for piece in pieces(&xml, "sheetData", "row")? {
+            let mut piece = piece?;
+            book.mark(&mut piece, has_grounds, &mut rows);
+            piece.visit(&mut |element| {
+                if let Some(string) = shared_index(element).and_then(|it| strings.get(it)) {
+                    let mut string = (*string).clone();
+                    string.rename("is");
+                    element.set("t", "inlineStr");
+                    element.children = vec![Node::Element(string)];
+                } else if element.name() == "sheetData" {
+                    let (mut row, mut cell) = (element.sibling("row"), element.sibling("c"));
+                    set_text(&mut cell, RULER.into());
+                    row.children = vec![Node::Element(cell); RULER_COLUMNS];
+                    element.children.push(Node::Element(row));
+                }
+            });
+            edited.insert(part.clone(), piece);
+            let blocks =
+                word::parse(&office::repack(archive, &edited)?, anydoc::Format::Excel)?.blocks;
+            let lines = lines(&blocks, budget)?;
+            text.extend(lines.split_inclusive('\n').filter(|line| !line.starts_with(RULER)));
+            if text.len() as u64 > budget.left() {
+                return Err(Budget::SPENT.into());
+            }
+        }
+        text += &filled_cells(&name, &rows);
+    }
+    Ok(text)
+}
+
+/// Trees that each have the start of a part, and some of the items in its `list`.
+fn pieces<'a>(
+    xml: &'a [u8],
+    list: &str,
+    item: &str,
+) -> Result<impl Iterator<Item = Result<Element, String>> + use<'a>, String> {
+    let pattern = |it: String| Regex::new(&format!("(?-u){it}")).map_err(damaged);
+    let opening = pattern(format!(r"<(\w+:)?{list}\b[^>]*>"))?.captures(xml);
+    let start = opening.as_ref().map_or(xml.len(), |it| it.get_match().end());
+    let prefix = opening.and_then(|it| it.get(1)).map_or(&[][..], |it| it.as_bytes());
+    let prefix = String::from_utf8_lossy(prefix);
+    // A parser stops at the end of the root, which may be the list itself.
+    let closing = format!("</{prefix}{list}></{prefix}worksheet>");
+    let mut cuts = vec![start];
+    for end in pattern(format!(r"</(?:\w+:)?{item}\s*>"))?.find_iter(&xml[start..]) {
+        match cuts[..] {
+            [.., from, to] if to - from < PIECE_BYTES => _ = cuts.pop(),
+            _ => {}
+        }
+        cuts.push(start + end.end());
+    }
+    Ok((1..cuts.len()).map(move |index| {
+        let piece = [&xml[..start], &xml[cuts[index - 1]..cuts[index]], closing.as_bytes()];
+        Element::parse(&encoding_rs::UTF_8.decode(&piece.concat()).0)
+    }))
+}
+
+/// Whether something other than its style may colour a cell.
+fn has_other_grounds(sheet: &[u8]) -> bool {
+    ["conditionalFormatting", "tablePart", "picture "]
+        .iter()
+        .any(|it| memmem::find(sheet, it.as_bytes()).is_some())
+}
+
+#[derive(Default)]
+struct Style {
+    is_struck: bool,
+    is_white_on_white: bool,
+    font: String,
+    fill: Option<&'static str>,
+}
+
+/// What all sheets share.
+#[derive(Default)]
+struct Book {
+    styles: Vec<Style>,
+    styles_part: Option<(String, Element)>,
+    /// With their struck and raised runs marked.
+    strings: Element,
+    strings_part: Option<String>,
+    texts: Vec<String>,
+}
+
+impl Book {
+    fn of(archive: &mut Archive<'_>) -> Result<Self, String> {
+        let mut book = Self::default();
+        for link in office::relationships(archive, WORKBOOK)? {
+            if link.kind == "styles" {
+                let mut part = office::tree(archive, &link.part)?;
+                book.styles = styles(&part, &Theme::of(archive, "xl"));
+                part.visit(&mut sign_red_numbers);
+                book.styles_part = Some((link.part, part));
+            } else if link.kind == "sharedStrings" {
+                for piece in pieces(&office::part(archive, &link.part)?, "sst", "si")? {
+                    let mut piece = piece?;
+                    book.texts.extend(piece.elements().map(Element::text));
+                    piece.visit(&mut mark_run);
+                    piece.children.retain(|it| matches!(it, Node::Element(_)));
+                    piece.children.splice(..0, book.strings.children.drain(..));
+                    book.strings = piece;
+                    book.strings_part = Some(link.part.clone());
+                }
+            }
+        }
+        Ok(book)
+    }
+
+    /// Adds the sheet's rows to `rows`, if any may be filled.
+    fn mark(&self, sheet: &mut Element, has_grounds: bool, rows: &mut Vec<Vec<colour::Cell>>) {
+        let has_fills = self.styles.iter().any(|it| it.fill.is_some());
+        let plain = Style::default();
+        sheet.visit(&mut |row| {
+            mark_run(row);
+            if row.name() != "row" {
+                return;
+            }
+            let is_noted = has_fills && !matches!(row.get("hidden"), Some("1" | "true"));
+            let mut cells = Vec::new();
+            for (index, cell) in row.elements_mut().enumerate() {
+                let style = cell.get("s").and_then(|it| self.styles.get(it.parse::<usize>().ok()?));
+                let style = style.unwrap_or(&plain);
+                let has_runs = shared_index(cell)
+                    .and_then(|it| self.strings.children.get(it))
+                    .is_some_and(|it| matches!(it, Node::Element(it) if it.child("r").is_some()));
+                if style.is_white_on_white && !has_grounds && !has_runs {
+                    cell.children.clear();
+                }
+                let words = self.mark_cell(cell, style);
+                if is_noted {
+                    cells.push(colour::Cell::new(
+                        column(cell).unwrap_or(index),
+                        &words,
+                        style.fill,
+                    ));
+                }
+            }
+            rows.extend(is_noted.then_some(cells));
+        });
+    }
+
+    /// Makes its text say what is struck or was never calculated, and gives that text.
+    fn mark_cell(&self, cell: &mut Element, style: &Style) -> String {
+        let value =
+            cell.child("v").or_else(|| cell.child("is")).map(Element::text).unwrap_or_default();
+        let words = shared_index(cell).and_then(|it| self.texts.get(it)).unwrap_or(&value);
+        let text = match (cell.child("f"), cell.get("t")) {
+            // A program wrote the workbook and nothing has calculated it, so it is no blank.
+            (Some(formula), None | Some("n")) if value.is_empty() => format!("={}", formula.text()),
+            _ if style.is_struck => notation::struck(words),
+            (_, Some("s" | "str" | "inlineStr")) if symbols::is_font(&style.font) => {
+                words.chars().map(|it| symbols::in_font(&style.font, it)).collect()
+            }
+            _ => return words.clone(),
+        };
+        set_text(cell, text.clone());
+        text
+    }
+}
+
+/// A format such as `0;[Red]0` tells a negative number by its colour alone.
+fn sign_red_numbers(format: &mut Element) {
+    let mut sections =
+        Vec::from_iter(format.get("formatCode").unwrap_or_default().split(';').map(str::to_owned));
+    if let [positive, negative, ..] = &mut sections[..]
+        && negative.to_lowercase().strip_prefix("[red]") == Some(&positive.to_lowercase())
+    {
+        *negative = format!("-{positive}");
+        format.set("formatCode", &sections.join(";"));
+    }
+}
+
+fn set_text(cell: &mut Element, text: String) {
+    cell.set("t", "inlineStr");
+    cell.children = vec![Node::Element(cell.sibling("is").with(cell.sibling("t").with_text(text)))];
+}
+
+fn shared_index(cell: &Element) -> Option<usize> {
+    cell.get("t").filter(|it| *it == "s")?;
+    cell.child("v")?.text().trim().parse().ok()
+}
+
+/// Counted from 0.
+fn column(cell: &Element) -> Option<usize> {
+    let letters = cell.get("r")?.bytes().take_while(u8::is_ascii_uppercase).take(3);
+    letters.fold(0, |number, letter| number * 26 + usize::from(letter - b'A') + 1).checked_sub(1)
+}
+
+fn is_struck(font: &Element) -> bool {
+    font.child("strike").is_some_and(|it| !matches!(it.get("val"), Some("0" | "false")))
+}
+
+fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
+    const THEME: [&str; 10] = [
+        "lt1", "dk1", "lt2", "dk2", "accent1", "accent2", "accent3", "accent4", "accent5",
+        "accent6",
+    ];
+    /// A paler one makes a table's stripes.
+    const PALEST_TINT: f32 = 0.7;
+    let list = |name| Vec::from_iter(part.child(name).into_iter().flat_map(Element::elements));
+    let (fonts, fills) = (list("fonts"), list("fills"));
+    let mut coloured = list("numFmts");
+    coloured.retain(|it| it.get("formatCode").is_some_and(|it| it.contains('[')));
+    let coloured: HashSet<_> = coloured.iter().map(|it| it.get("numFmtId")).collect();
+    let index = |element: &Element, name| element.get(name)?.parse::<usize>().ok();
+    let tint =
+        |colour: &Element| colour.get("tint").and_then(|it| it.parse().ok()).unwrap_or(0_f32);
+    let digits = |colour: &Element| {
+        colour
+            .get("rgb")
+            .or_else(|| theme.colour(THEME.get(index(colour, "theme")?)?))
+            .map(str::to_uppercase)
+    };
+    let is_white =
+        |it: &Element| tint(it) == 0.0 && digits(it).is_some_and(|it| it.ends_with("FFFFFF"));
+    let style = |style: &Element| {
+        let font = fonts.get(index(style, "fontId")?)?;
+        let fill = index(style, "fillId").and_then(|it| fills.get(it)?.elements().next());
+        let fill = fill.filter(|it| {
+            !it.has_value("none") && (it.get("patternType").is_some() || !it.children.is_empty())
+        });
+        let ground = fill.and_then(|it| it.child("fgColor"));
+        // A number's format can name a colour of its own.
+        let is_coloured = coloured.contains(&style.get("numFmtId"));
+        Some(Style {
+            is_struck: is_struck(font),
+            is_white_on_white: font.child("color").is_some_and(is_white)
+                && (fill.is_none() || ground.is_some_and(is_white))
+                && !is_coloured,
+            font: font.value_of("name").unwrap_or_default().to_owned(),
+            fill: ground
+                .filter(|it| tint(it) < PALEST_TINT)
+                .and_then(|it| colour::hue(&digits(it)?)),
+        })
+    };
+    list("cellXfs").into_iter().map(|it| style(it).unwrap_or_default()).collect()
+}
+
+fn mark_run(run: &mut Element) {
+    let (Some(font), Some(text)) = (run.child("rPr"), run.child("t").map(Element::text)) else {
+        return;
+    };
+    let text = match font.child("vertAlign") {
+        _ if is_struck(font) => notation::struck(&text),
+        Some(position) if position.has_value("superscript") => notation::raised(&text),
+        _ => return,
+    };
+    run.children = vec![Node::Element(run.sibling("t").with_text(text))];
+}
