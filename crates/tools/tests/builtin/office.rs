@@ -235,9 +235,9 @@ async fn white_words_are_left_out_unless_they_stand_on_something() {
     for file in [rtf(""), odt("")] {
         assert_eq!(read(&file).await.text, "Fee due");
     }
-    for file in [rtf(r"\cbpat1"), odt("fo:background-color='#000080'")] {
-        assert_eq!(read(&file).await.text, "Fee not yet due");
-    }
+    assert_eq!(read(&rtf(r"\cbpat1")).await.text, "Fee not yet due");
+    let marked = read(&odt("fo:background-color='#000080'")).await.text;
+    assert_eq!(marked, "Fee not yet due\n[Highlighted blue: not yet]");
 }
 
 #[tokio::test]

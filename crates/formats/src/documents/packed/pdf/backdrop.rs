@@ -6,6 +6,7 @@ use hayro::hayro_interpret::{Image, ImageData};
 /// A picture with anything on it takes more room, so few are decoded.
 const LEAST_PIXELS_PER_BYTE: usize = 40;
 const MOST_BYTES_OF_RULES: usize = 40_000;
+const LEAST_PIXELS_OF_RULES: usize = 10_000;
 const MOST_PIXELS: usize = 4_000_000;
 /// A frame has eight, and a word a hundred.
 const MOST_CORNERS: usize = 12;
@@ -14,9 +15,10 @@ const LEAST_CONTRAST: i32 = 32;
 pub(super) fn is_plain(image: &Image<'_, '_>) -> bool {
     let Image::Raster(image) = image else { return false };
     let pixels = image.width() as usize * image.height() as usize;
+    let bytes = image.stream().raw_data().len();
+    let may_be_blank = bytes * LEAST_PIXELS_PER_BYTE < pixels;
     let is_candidate = pixels <= MOST_PIXELS
-        && image.stream().raw_data().len()
-            < MOST_BYTES_OF_RULES.max(pixels / LEAST_PIXELS_PER_BYTE)
+        && (may_be_blank || bytes < MOST_BYTES_OF_RULES && pixels > LEAST_PIXELS_OF_RULES)
         && image.stream().dict().get::<u8>(b"BitsPerComponent") != Some(1);
     let mut is_plain = false;
     if is_candidate {
@@ -27,7 +29,8 @@ pub(super) fn is_plain(image: &Image<'_, '_>) -> bool {
             };
             let row = width as usize * channels;
             is_plain = alpha.is_none()
-                && (has_few_corners(&data, row, channels) || has_only_rules(&data, row, channels));
+                && (may_be_blank && has_few_corners(&data, row, channels)
+                    || has_only_rules(&data, row, channels));
         };
         image.with_rgba(judge, None);
     }
