@@ -51,9 +51,15 @@ async fn white_words_are_left_out_of_each_format() {
 }
 
 #[tokio::test]
-async fn a_black_marker_is_a_bar() {
+async fn a_black_marker_hides_black_words() {
     let rtf = br"{\rtf1{\colortbl;\red0\green0\blue0;\red255\green255\blue255;}Fee {\highlight1 9\'e900} or {\highlight1\cf2 none}}";
     assert_eq!(read(rtf).await.text, "Fee ████ or none");
+    // The properties of the white word become those of a black one under a black marker.
+    let mut doc = NOTES[3].1.to_vec();
+    let white = b"\x42\x2a\x08\x70\x68\xff\xff\xff";
+    let start = doc.windows(white.len()).position(|it| it == white).unwrap();
+    doc[start..][..white.len()].copy_from_slice(b"\x0c\x2a\x01\x70\x68\0\0\0");
+    assert!(read(&doc).await.text.ends_with("\nFee"));
 }
 
 #[tokio::test]

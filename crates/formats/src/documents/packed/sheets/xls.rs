@@ -94,6 +94,10 @@ fn styles(stream: &[u8]) -> Vec<(Record<'_>, &[u8])> {
     globals(stream, STYLE).map(|it| (it, font(it.body).copied().unwrap_or_default())).collect()
 }
 
+fn is_hidden_row(record: &Record<'_>) -> bool {
+    record.kind == ROW && record.body.get(12).is_some_and(|flags| flags & 0x20 != 0)
+}
+
 fn is_struck(font: &[u8]) -> bool {
     font.get(2).is_some_and(|flags| flags & 8 != 0)
 }
@@ -143,7 +147,16 @@ fn looks(bytes: &[u8], stream: &[u8], budget: Budget) -> Option<String> {
     for (name, _, records) in sheets(stream).into_iter().filter(|(_, is_visible, _)| *is_visible) {
         let Ok(values) = workbook.worksheet_range(&name) else { continue };
         let (mut rows, mut keys) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
-        for (place, style) in records.iter().flat_map(cells_of) {
+        let hidden: BTreeSet<_> = records
+            .iter()
+            .filter(|it| is_hidden_row(it))
+            .filter_map(|it| number::<2>(it.body, 0))
+            .collect();
+        for (place, style) in records
+            .iter()
+            .flat_map(cells_of)
+            .filter(|((row, _), _)| !hidden.contains(&(*row as usize)))
+        {
             let mut words = values.get_value(place).map(ToString::to_string).unwrap_or_default();
             if let Some(Some(font)) = fonts.get(style).filter(|_| !words.is_empty()) {
                 let shown = String::from_iter(words.chars().map(|it| symbols::in_font(font, it)));
@@ -239,9 +252,9 @@ fn beside_cells(sheet: &str, records: &[Record<'_>]) -> String {
     let notes: HashMap<_, _> =
         records.iter().filter(|it| it.kind == NOTE).filter_map(cell_of).collect();
     let (mut lines, mut object, mut has_hidden) = (String::new(), None, false);
-    for (Record { kind, body, .. }, next) in records.iter().zip(&records[1..]) {
+    for (record @ Record { kind, body, .. }, next) in records.iter().zip(&records[1..]) {
         match *kind {
-            ROW => has_hidden |= body.get(12).is_some_and(|flags| flags & 0x20 != 0),
+            ROW => has_hidden |= is_hidden_row(record),
             COLUMNS => has_hidden |= body.get(8).is_some_and(|flags| flags & 1 != 0),
             OBJECT => object = number::<2>(body, 6),
             OBJECT_TEXT if next.kind == CONTINUATION => {
