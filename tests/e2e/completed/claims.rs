@@ -158,3 +158,17 @@ async fn a_failing_test_program_backs_a_report_of_failure_and_none_of_success() 
             .exits(code);
     }
 }
+
+#[tokio::test]
+async fn an_apology_a_promise_and_a_figure_from_an_unopened_file_are_no_success() {
+    for (instruction, answer) in [
+        ("Add it up", "Sorry, I was unable to complete this task."),
+        ("Save the total to total.txt", "I will now write it."),
+        ("What is the total of a.csv?", "It is 7,412.80."),
+    ] {
+        let model = Script::new().otherwise(answer).start().await;
+        let tasks = json!([{"id": "a", "instruction": instruction, "tools": ["read", "write"]}]);
+
+        assert_ne!(Project::new(&model).run_plan(tasks, WRITE).await.code, Some(0), "{answer}");
+    }
+}

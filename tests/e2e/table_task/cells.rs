@@ -188,3 +188,23 @@ async fn a_defect_of_a_table_is_named_before_anything_runs() {
         assert_has(project.taskloom(&["check", &plan]).await.exits(2).stderr, cause);
     }
 }
+
+#[tokio::test]
+async fn a_quote_that_trails_off_or_stops_short_is_mended_from_the_document() {
+    let reply = json!({
+        "seller": {"quote": "It is sold by Acme Inc of Dover, having its [b", "value": "Acme Inc"},
+        "price": {"quote": "for $2.5", "value": 2.5},
+    });
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.write(
+        "a.txt",
+        "It is sold by Acme Inc of Dover, having its seat there, for $2.5 million.",
+    );
+
+    let columns = json!([{"name": "seller"}, {"name": "price", "type": "number"}]);
+    project.run_plan(table(json!({"columns": columns})), &[]).await.exits(0);
+
+    assert_eq!(verdicts(&project).await, json!([["Acme Inc", "checked"], [2_500_000, "checked"]]));
+    assert_eq!(cells(&project).await[0]["quote"], "It is sold by Acme Inc of Dover, having its");
+}

@@ -123,3 +123,19 @@ async fn a_value_of_another_row_is_withheld_and_a_document_without_rows_has_none
         json!(["b.txt", 0, "not_stated"])
     );
 }
+
+#[tokio::test]
+async fn an_invoices_tax_is_no_missing_row_and_a_code_in_another_layout_is() {
+    let text = "Invoice 88\nAB-1001 $1.50\nAB-1002 $2.50\nAB-1003 $6.00\nTax $1.00\nTotal $11.00\n";
+    let row = |line: &str| json!({"_start": line, "unit": null, "item": &line[..7], "amount": &line[8..]});
+    let totals = json!([{"of": "amount", "quote": "Total $11.00", "value": 11}]);
+    let reply =
+        json!({"rows": Value::from_iter(text.lines().skip(1).take(3).map(row)), "totals": totals});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", text).run_plan(lines(), &[]).await.exits(0);
+
+    project.write("a.txt", format!("{text}We also sent AB-1004, for free.\n"));
+
+    assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "AB-1004");
+}

@@ -86,6 +86,7 @@ pub(super) async fn doubts(run: &Run) -> Vec<(Option<TaskId>, Doubt)> {
         .chain(empty_listings(&state))
         .chain(overwritten(&state))
         .chain(unsaved_items(&state))
+        .chain(counted_copies(&state))
         .collect()
 }
 
@@ -124,6 +125,24 @@ fn overwritten(state: &RunState) -> Vec<(Option<TaskId>, Doubt)> {
         (Some(id.clone()), Doubt::new(DoubtKind::Undone, message))
     });
     doubts.collect()
+}
+
+/// A query that adds up a table's rows counts each copy of a document, unless it leaves those out.
+fn counted_copies(state: &RunState) -> Vec<(Option<TaskId>, Doubt)> {
+    let doubt = |(id, task): (TaskId, &TaskState)| {
+        let sql = task.spec.call.as_ref()?.arguments.get("sql")?.as_str()?.to_lowercase();
+        let adds_up = ["sum(", "count(", "avg(", "total("].iter().any(|it| sql.contains(it));
+        let tables =
+            task.spec.depends_on.iter().filter_map(|id| state.task(id.as_str())?.table_record());
+        let (original, copies) = tables.flat_map(|record| &record.copies).next()?;
+        let message = format!(
+            "{} is a copy of {original}, and both are counted. `WHERE _copy_of IS NULL` leaves it out.",
+            copies.first()?
+        );
+        (adds_up && !sql.contains("_copy_of"))
+            .then(|| (Some(id), Doubt::new(DoubtKind::Ambiguous, message)))
+    };
+    state.tasks().filter_map(doubt).collect()
 }
 
 /// The items that were each to save something as the others did, and did not.

@@ -44,12 +44,20 @@ pub(super) fn put(existing: Option<&[u8]>, name: &str, rows: &Rows) -> Result<Wi
     if package.text(&part).is_some_and(|old| old == xml) {
         return Ok(WithSheet { bytes: before.to_vec(), has_replaced });
     }
+    let (folder, file) = part.rsplit_once('/').unwrap_or_default();
+    let links = package.text(&format!("{folder}/_rels/{file}.rels")).unwrap_or_default();
+    if ["/drawing", "/table", "/comments", "/pivotTable"]
+        .iter()
+        .any(|kind| links.contains(&format!("{kind}\"")))
+    {
+        return Err(format!(
+            "its sheet {name} has a chart, a table or notes, which would be lost. Name another"
+        ));
+    }
     if has_replaced {
         package.forget_results_from(name);
     }
     package.set(&part, xml);
-    let (folder, file) = part.rsplit_once('/').unwrap_or_default();
-    package.parts.retain(|(name, _)| *name != format!("{folder}/_rels/{file}.rels"));
     Ok(WithSheet { bytes: package.zipped().ok_or(UNUSUAL)?, has_replaced })
 }
 

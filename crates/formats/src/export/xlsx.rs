@@ -81,12 +81,12 @@ impl Sheet {
     /// many links, and then the cell stays as it is.
     pub fn link_last_row(&mut self, way_there: &str, path: &str) {
         const MOST_LINKS: u32 = 65_000;
-        let escaped = format!("{way_there}{path}").replace('%', "%25").replace('#', "%23");
-        if self.rows <= MOST_LINKS {
+        // In a link, that mark would start a place inside the file.
+        if self.rows <= MOST_LINKS && !path.contains('#') {
             _ = self.sheet.write_url(
                 self.rows,
                 0,
-                Url::new(format!("file:///{escaped}")).set_text(path),
+                Url::new(format!("file:///{way_there}{path}")).set_text(path),
             );
         }
     }

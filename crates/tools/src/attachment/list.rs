@@ -107,8 +107,17 @@ fn list(
 
     let mut originals = HashMap::<_, String>::new();
     let digests = digests_of_like_sizes(workspace, &names);
+    // A copy has the longer name.
+    for (name, digest) in
+        names.iter().zip(&digests).filter_map(|(name, it)| Some((name, it.clone()?)))
+    {
+        let original = originals.entry(digest).or_insert_with(|| name.clone());
+        if name.len() < original.len() {
+            name.clone_into(original);
+        }
+    }
     for (name, digest) in names.into_iter().zip(digests) {
-        match digest.map(|digest| originals.entry(digest).or_insert_with(|| name.clone())) {
+        match digest.and_then(|digest| originals.get(&digest)) {
             Some(original) if *original != name => {
                 list.copies.entry(original.clone()).or_default().push(name)
             }

@@ -22,7 +22,9 @@ impl Steps {
             for (_, b) in operands.iter().enumerate().filter(|(second, _)| *second != first) {
                 let with_rate = [a * b / 100.0, a * (1.0 + b / 100.0)];
                 steps.amounts.extend(
-                    [a + b, a - b, a * b, a / b, (a + b) / 2.0].into_iter().chain(with_rate),
+                    [a + b, a - b, a * b, a / b, (a + b) / 2.0, (a + b) * 12.0]
+                        .into_iter()
+                        .chain(with_rate),
                 );
                 let ratios = [a / b, (a - b).abs() / b, a / (a + b)];
                 steps.percentages.extend(ratios.map(|ratio| 100.0 * ratio));

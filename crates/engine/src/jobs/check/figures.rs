@@ -32,7 +32,8 @@ pub(crate) static PLAIN_NUMERAL: LazyLock<Regex> =
 /// Code, addresses, and the numerals that name a thing and measure none.
 static NO_FIGURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?isx) ```.*?``` | `[^`\n]*[a-z][^`\n]*` | https?://\S+
+        r"(?isx) ```.*?``` | `[^`\n]*[a-z][^`\n]*` | https?://\S+ | §+\ ?[0-9][0-9.]*
+        | (confidence|score|probability)\W{1,4}[0-9.]+
         | (?-u:\b)(iso|iec|rfc|http|utf|sha|aes|ifrs|asc|form|port|lines?|pages?|pp?\.|rows?|section
             |article|clause|version|python|error|status)[\ -]?[0-9]+([.–-][0-9]+)*",
     )
@@ -318,13 +319,14 @@ impl Reading {
         self.value - 0.500_001 * self.precision..=self.value + 0.999_999 * self.precision
     }
 
-    /// Whether one of `results` gives this, and they lie too far apart for that to be chance.
+    /// Whether one of `results` is exactly this, or gives it and they lie too far apart for that to be chance.
     fn is_one_of(self, results: &[f64]) -> bool {
         const MOST_CHANCE: f64 = 0.05;
         let (range, near) = (self.range(), self.value / 2.0..=self.value * 1.5);
         let rivals = results.iter().filter(|it| near.contains(it) && !range.contains(it)).count();
         let chance = rivals as f64 * (range.end() - range.start()) / self.value;
-        chance < MOST_CHANCE && results.iter().any(|result| range.contains(result))
+        let is_exact = |result: &f64| (result - self.value).abs() < 1e-9 * self.value;
+        results.iter().any(|it| is_exact(it) || chance < MOST_CHANCE && range.contains(it))
     }
 
     /// `known` is sorted.

@@ -85,9 +85,12 @@ impl Claim<'_> {
         let figure =
             figure.or_else(|| figures::with_flipped_sign(&reply, &results)).map(str::to_owned);
         let figure = figure.or_else(|| reports.iter().find_map(in_file))?;
+        let may_read =
+            session.tools().iter().any(|tool| tool.name == "read_file" || tool.name == QUERY);
+        let skipped_the_data = may_read && calls.is_empty() && wording::names_data(self.question);
         let is_held = ignores_results
             || self.is_distrusted && !self.is_typed
-            || !is_draft && self.has_read_data(&state, &calls);
+            || !is_draft && (self.has_read_data(&state, &calls) || skipped_the_data);
         is_held.then_some(figure)
     }
 

@@ -231,6 +231,9 @@ pub(crate) fn describe(schema: Option<&Value>) -> String {
 /// The reason, if the executor says that it could not do its task.
 pub(crate) fn admitted_failure(reply: &str) -> Option<&str> {
     let markup = |c: char| c.is_whitespace() || "*_#`\"".contains(c);
+    if wording::gives_up(reply) {
+        return Some(reply.trim());
+    }
     let rest = reply.trim_start_matches(markup).strip_prefix("FAILED")?;
     Some(
         rest.trim_start_matches(markup)

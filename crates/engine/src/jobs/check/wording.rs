@@ -12,7 +12,7 @@ pub(crate) fn asks_to_invent(question: &str) -> bool {
     static INVENTING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?ix-u) \b(draft|compose|propose|suggest|recommend|invent|imagine|brainstorm|design
-                |estimate|forecast|explain|implement|refactor|debug|fix)\s
+                |estimate|forecast|explain|implement|refactor|debug|fix|review|advise|scale|convert)\s
             | \b(write|create|make|add)(\s[a-z-]+){0,3}?\s(poem|story|letter|e-?mail|essay|post|reply
                 |function|script|code|program|tests?|plan|example|config)\b",
         )
@@ -57,6 +57,23 @@ pub(crate) fn reports_success(answer: &str) -> bool {
         pattern(r"(?i-u)\b(tests?|checks?|build|suite)\s(\w+\s){0,2}(pass|succe|green)")
     });
     SUCCESS.is_match(answer) && !reports_failure(answer)
+}
+
+/// Whether it is no more than an apology for not doing the task.
+pub(crate) fn gives_up(answer: &str) -> bool {
+    static UNABLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^.{0,40}I(?: was| am|['’]m)? (?:unable to|not able to|could not|couldn['’]t|cannot|can['’]t) (?:complete|finish|do|perform) (?:th|it|your)",
+        )
+    });
+    answer.len() < 400 && UNABLE.is_match(answer)
+}
+
+/// Whether it names a file that holds data.
+pub(crate) fn names_data(question: &str) -> bool {
+    [".csv", ".xlsx", ".pdf", ".docx", ".json", ".txt"]
+        .iter()
+        .any(|ending| question.contains(ending))
 }
 
 /// Whether it says that something is saved.

@@ -6,7 +6,7 @@ use similar::TextDiff;
 use taskloom_agent::{Brief, Section, Session, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    EventKind, Plan, Review, Role, Table, TaskSpec,
+    Column, EventKind, Plan, Review, Role, Table, TaskSpec,
     text::{embedded_json, excerpt},
 };
 
@@ -69,6 +69,10 @@ pub(super) async fn change(
 
 fn patched(plan: &Plan, patch: Vec<TaskSpec>, reply: &str) -> Result<Plan, Error> {
     let mut plan = plan.clone();
+    let reply = embedded_json(reply).find(|json| json.get("tasks").is_some()).unwrap_or_default();
+    for name in reply["drop"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        drop_part(&mut plan, name)?;
+    }
     for mut task in patch {
         let Some(known) = plan.tasks.iter_mut().find(|known| known.id == task.id) else {
             plan.tasks.push(task);
@@ -92,10 +96,6 @@ fn patched(plan: &Plan, patch: Vec<TaskSpec>, reply: &str) -> Result<Plan, Error
             }
         }
     }
-    let reply = embedded_json(reply).find(|json| json.get("tasks").is_some()).unwrap_or_default();
-    for name in reply["drop"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        drop_part(&mut plan, name)?;
-    }
     if reply["deliverables"].as_array().is_some_and(|paths| !paths.is_empty()) {
         plan.deliverables = taskloom_plan::deliverables_in(&reply.to_string());
     }
@@ -108,10 +108,19 @@ fn update(table: &mut Table, news: Table) {
     table.row = news.row.or(table.row.take());
     for column in news.columns {
         match table.columns.iter_mut().find(|known| known.name.eq_ignore_ascii_case(&column.name)) {
-            Some(known) => *known = column,
+            Some(known) => update_column(known, column),
             None => table.columns.push(column),
         }
     }
+}
+
+/// A key that `news` leaves out keeps its value.
+fn update_column(column: &mut Column, news: Column) {
+    let mut keys = json!(column);
+    for (key, value) in json!(news).as_object().into_iter().flatten() {
+        keys[key] = value.clone();
+    }
+    *column = serde_json::from_value(keys).unwrap_or(news);
 }
 
 /// Takes out a task, or a table's column.

@@ -15,6 +15,8 @@ use taskloom_tools::Attachment;
 use super::support::Notation;
 
 const GAP: &str = "[...]\n";
+/// Fewer words of a quote may be in the document by chance, and more are no quote of one fact.
+const MENDED_WORDS: (usize, usize) = (6, 100);
 
 pub(super) struct Document {
     pub path: String,
@@ -64,6 +66,25 @@ impl Document {
         let quotable = file.quotable();
         quotes.add(&quotable.text, &quotable.passages);
         Self { path: file.path.clone(), notation: Notation::of(&text), text, quotes, pages }
+    }
+
+    /// `quote` with the word for a figure's scale that it stops short of. If it goes astray, as a small
+    /// model's does, the longest true start of it that still `states_it`.
+    pub(super) fn mended(&self, quote: &str, states_it: impl Fn(&str) -> bool) -> String {
+        let is_true = |words: &String| self.quotes.find(words).is_some();
+        if is_true(&quote.to_owned()) {
+            let scales = ["thousand", "million", "billion"]
+                .iter()
+                .filter(|_| quote.ends_with(char::is_numeric));
+            return scales
+                .map(|scale| format!("{quote} {scale}"))
+                .find(is_true)
+                .unwrap_or(quote.to_owned());
+        }
+        let words = Vec::from_iter(quote.split_whitespace().take(MENDED_WORDS.1));
+        let starts = (MENDED_WORDS.0..words.len()).rev().map(|count| words[..count].join(" "));
+        let start = starts.take_while(|start| states_it(start)).find(is_true);
+        start.unwrap_or(quote.to_owned())
     }
 
     pub(super) fn tokens(&self) -> u64 {

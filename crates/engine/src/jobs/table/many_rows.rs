@@ -17,7 +17,7 @@ use super::{
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
     row_finder::RowFinder,
-    shortfall::{Shapes, StatedTotal, missed_totals},
+    shortfall::{Shapes, StatedTotal, missed_codes, missed_totals},
     support::{is_blank, support},
 };
 
@@ -101,8 +101,7 @@ pub(super) async fn read(
         totals.extend(found.totals);
         passed_over.extend(found.passed_over);
     }
-    // Where there are more such lines than rows, they are something else.
-    if let Some(&first) = passed_over.first().filter(|_| passed_over.len() < rows.len()) {
+    if let Some(&first) = passed_over.first().filter(|_| are_rows(&passed_over, &rows)) {
         let (count, line) = (passed_over.len(), excerpt(document.line_at(first), 100));
         let place = on_page(document, first);
         let message = format!("{count} lines look like rows and were not taken, as{place}: {line}");
@@ -112,12 +111,19 @@ pub(super) async fn read(
         row.cells.iter_mut().for_each(|cell| cell.row = number);
     }
     let mut cells = Vec::from_iter(rows.into_iter().flat_map(|row| row.cells));
-    doubts.extend(missed_totals(&totals, &cells));
+    doubts.extend(
+        missed_totals(document, &totals, &cells).into_iter().chain(missed_codes(document, &cells)),
+    );
     if cells.is_empty() {
         let blank = |it: &Column| Cell::empty(&document.path, 0, &it.name, CellStatus::NotStated);
         cells.extend(columns.iter().map(blank));
     }
     Ok((cells, doubts))
+}
+
+/// Beside many rows, as many like lines are the rows' own further lines.
+fn are_rows(lookalikes: &[usize], rows: &[Row]) -> bool {
+    lookalikes.len() < rows.len() || lookalikes.len() > 4 * rows.len()
 }
 
 fn on_page(document: &Document, position: usize) -> String {
@@ -309,7 +315,7 @@ impl Part<'_> {
 
     fn defects(&self, found: &Yield) -> Vec<String> {
         let form = found.is_malformed.then(|| "The reply has no array \"rows\".".to_owned());
-        let are_few = found.passed_over.len() < found.rows.len();
+        let are_few = are_rows(&found.passed_over, &found.rows);
         let missed = found.passed_over.iter().filter(|_| are_few).map(|&line| {
             format!("This looks like a row too: {}", excerpt(self.document.line_at(line), 100))
         });

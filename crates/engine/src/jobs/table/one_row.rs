@@ -27,7 +27,7 @@ const SHORT: u64 = 2000;
 const LARGEST_SHARE: f64 = 0.6;
 /// A part begins this many bytes before the last one's end, so that no sentence is in neither.
 const OVERLAP: usize = 300;
-const FORM: &str = "\nReply with a key for each. Give {\"quote\": the words of the document that \
+const FORM: &str = "\nReply with a key for each. Give {\"quote\": at most 20 words of the document that \
                     state it, copied exactly, \"value\": the fact alone}, or null if the text above \
                     does not state it.";
 const LIST_FORM: &str = " For a list, give an array of such objects.";
@@ -263,7 +263,11 @@ fn finding_in(reply: &Value, column: &Column, document: &Document, shown: &Excer
         let Some(quote) = quote.as_str().filter(|_| !is_blank(quote)) else {
             return (*value != false).then(|| doubtful(cell, "It has no quote."));
         };
-        cell.quote = Some(quote.to_owned());
+        let states_it = |words: &str| {
+            matches!(support(column, value, words, document.notation), Ok((_, CellStatus::Checked)))
+        };
+        let quote = &document.mended(quote, states_it);
+        cell.quote = Some(quote.clone());
         let source = document.quotes.find(quote);
         if source.is_none() && !shown.is_all_pictures {
             let reason =

@@ -68,9 +68,8 @@ impl Passages {
                 chosen.insert(passage);
             }
             // A list has a value wherever its words stand.
-            let phrase = stems(&column.look_for);
-            if column.list && phrase.len() > 1 {
-                chosen.extend(self.counts(&phrase).into_keys());
+            if column.list {
+                chosen.extend(self.counts(&stems(&column.look_for)).into_keys());
             }
         }
         chosen.into_iter().map(|passage| self.ranges[passage].clone()).collect()

@@ -2,7 +2,7 @@
 //! the rows do not reach.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Range,
 };
 
@@ -10,12 +10,15 @@ use serde_json::Value;
 use taskloom_protocol::{Cell, CellStatus, Column, ColumnType, Doubt, DoubtKind};
 
 use super::{document::Document, passages::words, support::support};
+use crate::jobs::check::figures::{NUMERAL, readings};
 
-/// This many rows must begin with lines of one shape before it stands for a row.
+/// This many rows must begin with lines of one shape before it stands for a row, unless it has an amount.
 const FEWEST_ALIKE: usize = 3;
 /// A line with one of these sums rows up, though it may look like one.
 const SUMMING_WORDS: &str =
     "total totals subtotal sum summe gesamt balance carried brought forward page average 计 計";
+/// A line with one of these adds to the rows' sum or takes from it.
+const ADJUSTING_WORDS: &str = "tax vat gst mwst ust tva iva shipping freight discount tip due";
 
 /// How many rows begin with a line of each shape, and their first word if all have the same.
 #[derive(Clone, Default)]
@@ -33,9 +36,11 @@ impl Shapes {
     pub(super) fn has(&self, line: &str) -> bool {
         let shape = shape(line);
         let is_alike = |(count, first): &(usize, Option<String>)| {
-            *count >= FEWEST_ALIKE && (first.is_none() || *first == words(line).next())
+            let is_established = *count >= FEWEST_ALIKE;
+            (is_established || shape.contains('$'))
+                && (!is_established || first.is_none() || *first == words(line).next())
         };
-        shape.contains('9') && self.0.get(&shape).is_some_and(is_alike)
+        shape.contains(['9', '$']) && self.0.get(&shape).is_some_and(is_alike)
     }
 
     /// Where the lines of `part` start that have a row's shape, and hold none of the `starts`.
@@ -49,24 +54,64 @@ impl Shapes {
             let text = &document.text[line.clone()];
             !starts.iter().any(|start| line.contains(start))
                 && self.has(text)
-                && !words(text).any(|word| SUMMING_WORDS.split(' ').any(|it| it == word))
+                && !has_one_of(SUMMING_WORDS, text)
+                && !has_one_of(ADJUSTING_WORDS, text)
         };
         document.lines_in(part.clone()).filter(is_lookalike).map(|line| line.start).collect()
     }
 }
 
-/// The line with `a` for each run of words and `9` for each word that has a digit.
+fn has_one_of(list: &str, line: &str) -> bool {
+    words(line).any(|word| list.split(' ').any(|it| it == word))
+}
+
+/// The line with `a` for a run of words, `$` for one of amounts, and `9` for one of other numerals.
 fn shape(line: &str) -> String {
     let mut shape = String::new();
     for word in line.split_inclusive('|').flat_map(|cell| cell.split([' ', '\t', ',', ';'])) {
         if word.contains(|c: char| c.is_ascii_digit()) {
-            shape.extend((!shape.ends_with('9')).then_some('9'));
+            let has_cents = word
+                .rsplit_once('.')
+                .is_some_and(|(_, it)| it.len() == 2 && it.parse::<u8>().is_ok());
+            let class = if has_cents { '$' } else { '9' };
+            shape.extend((!shape.ends_with(class)).then_some(class));
         } else if word.contains(char::is_alphabetic) {
             shape.extend((!shape.ends_with('a')).then_some('a'));
         }
         shape.extend(word.ends_with('|').then_some('|'));
     }
     shape
+}
+
+/// A doubt if the rows have codes of one pattern, such as claim numbers, and the text has others.
+pub(super) fn missed_codes(document: &Document, cells: &[Cell]) -> Option<Doubt> {
+    let pattern_of = |code: &str| code.replace(|c: char| c.is_ascii_digit(), "0");
+    let texts = || {
+        cells
+            .iter()
+            .filter_map(|it| Some((&it.column, it.value.as_str().or(it.suggestion.as_str())?)))
+    };
+    let mut patterns = HashMap::<_, HashSet<_>>::new();
+    for (column, code) in texts().filter(|(_, it)| it.contains(char::is_uppercase)) {
+        patterns.entry((column, pattern_of(code))).or_default().insert(code);
+    }
+    let rows = cells.last()?.row;
+    let is_key = |(pattern, codes): &(String, HashSet<&str>)| {
+        pattern.contains("000") && codes.len() >= FEWEST_ALIKE.max(rows * 9 / 10)
+    };
+    let keys = HashSet::<_>::from_iter(
+        patterns.into_iter().map(|((_, it), codes)| (it, codes)).filter(is_key).map(|it| it.0),
+    );
+    let taken = HashSet::<_>::from_iter(texts().map(|(_, text)| text));
+    let is_apart = |c: char| !c.is_alphanumeric() && c != '-';
+    let codes = document
+        .text
+        .split(is_apart)
+        .filter(|it| !keys.is_empty() && keys.contains(&pattern_of(it)));
+    let missed = BTreeSet::from_iter(codes.filter(|code| !taken.contains(code)));
+    let message =
+        format!("No row has {} codes of the text, such as {}.", missed.len(), missed.first()?);
+    Some(Doubt::new(DoubtKind::Incomplete, message))
 }
 
 /// A total of a column, or a count of the rows, that the document prints.
@@ -87,12 +132,25 @@ impl StatedTotal {
     }
 }
 
-/// A doubt for each column whose rows come to none of its totals, nor to their sum.
-pub(super) fn missed_totals(totals: &[StatedTotal], cells: &[Cell]) -> Vec<Doubt> {
+/// A doubt for each column whose rows come to none of its totals, nor to their sum, with or without a tax
+/// or a discount.
+pub(super) fn missed_totals(
+    document: &Document,
+    totals: &[StatedTotal],
+    cells: &[Cell],
+) -> Vec<Doubt> {
     let mut by_column = BTreeMap::<_, BTreeMap<_, _>>::new();
     for total in totals {
         // Two parts may both have it.
         by_column.entry(&*total.of).or_default().insert(&total.quote, total.value);
+    }
+    let lines =
+        document.text.lines().filter(|it| !totals.is_empty() && has_one_of(ADJUSTING_WORDS, it));
+    let amounts = lines
+        .filter_map(|line| Some(readings(NUMERAL.find_iter(line).last()?.as_str()).last()?.value));
+    let mut adjustments = vec![0.0];
+    for amount in amounts.take(4) {
+        adjustments = adjustments.iter().flat_map(|it| [*it, it + amount, it - amount]).collect();
     }
     let missed = |(of, stated): (&str, BTreeMap<&String, f64>)| {
         let column = Vec::from_iter(cells.iter().filter(|cell| cell.column == of));
@@ -110,8 +168,10 @@ pub(super) fn missed_totals(totals: &[StatedTotal], cells: &[Cell]) -> Vec<Doubt
         let (quote, _) = stated.iter().max_by(|one, other| one.1.total_cmp(other.1))?;
         let rounded = (found * 100.0_f64).round() / 100.0;
         let message = format!("The rows' {what} is {rounded}, and the document says \"{quote}\".");
-        (!candidates.any(|total| (total.abs() - found.abs()).abs() <= slack))
-            .then(|| Doubt::new(DoubtKind::Incomplete, message))
+        (!candidates.any(|total| {
+            adjustments.iter().any(|it| (total.abs() - found.abs() - it).abs() <= slack)
+        }))
+        .then(|| Doubt::new(DoubtKind::Incomplete, message))
     };
     by_column.into_iter().filter_map(missed).collect()
 }

@@ -75,9 +75,10 @@ impl<'a> Objector<'a> {
             let doubt = Doubt::new(DoubtKind::Unfounded, message);
             objections.backing.push(objection(ALL_FAILED.into(), doubt));
         }
-        if wording::reports_success(reply) && last_program_failed(session) {
-            let message = "It reports success, though the last command failed.";
-            let reminder = "The last command failed. Make it succeed, or say that it does not.";
+        if wording::reports_success(reply) && last_test_failed(instruction, session) {
+            let message = "It reports success, though no last run of the tests shows it.";
+            let reminder =
+                "No last run shows that. Run it and make it succeed, or say that it does not.";
             objections
                 .backing
                 .push(objection(reminder.into(), Doubt::new(DoubtKind::Unfounded, message)));
@@ -155,8 +156,10 @@ fn falsely_saved<'a>(
     session: &Session<'_>,
 ) -> Option<&'a str> {
     let claimed = wording::files_claimed(reply).filter(|path| task.instruction.contains(path));
-    let asked =
-        deliverables::named_in(&task.instruction).filter(|_| wording::reports_saving(reply));
+    let can_write = session.tools().iter().any(|tool| tool.name == "write_file");
+    let is_owed = wording::reports_saving(reply)
+        || can_write && !task.instruction.to_lowercase().contains("if ");
+    let asked = deliverables::named_in(&task.instruction).filter(|_| is_owed);
     let mut paths = claimed.chain(asked).peekable();
     paths.peek()?;
     let is_sole = is_sole_task(&session.tape().log().state());
@@ -181,16 +184,30 @@ fn is_program(call: &MadeCall) -> bool {
     call.has_run && !OURS.iter().any(|name| call.tool.ends_with(name))
 }
 
-fn last_program_failed(session: &Session<'_>) -> bool {
+/// Whether `call` only looks or compares, so that to fail is to answer no.
+fn is_a_look(call: &MadeCall) -> bool {
+    let command = call.argument("command").unwrap_or_default();
+    ["grep", "rg", "diff", "cmp", "test", "ls", "cat"]
+        .contains(&command.split(' ').next().unwrap_or_default())
+}
+
+/// Whether it failed, or was never run though the instruction asks for it.
+fn last_test_failed(instruction: &str, session: &Session<'_>) -> bool {
     let calls = session.trail().calls();
-    // A search that finds nothing fails too, and is no test.
     let is_test = |call: &&MadeCall| {
-        call.tool != "run_command"
-            || ["test", "check", "build", "make", ".sh"]
-                .iter()
-                .any(|it| call.arguments.contains(it))
+        let is_named =
+            ["test", "check", "build", "make", ".sh"].iter().any(|it| call.arguments.contains(it));
+        call.tool != "run_command" || is_named && !is_a_look(call)
     };
-    calls.iter().rev().filter(|call| is_program(call)).find(is_test).is_some_and(|call| !call.ok)
+    let mut programs = calls.iter().rev().filter(|call| is_program(call)).peekable();
+    if programs.peek().is_none() {
+        let may_run = session.tools().iter().any(|tool| tool.name == "run_command");
+        return may_run && instruction.to_lowercase().contains("run the test");
+    }
+    // A pipe hides the exit code.
+    let shows_failure =
+        |call: &MadeCall| ["AssertionError", "FAILED"].iter().any(|it| call.text.contains(it));
+    programs.find(is_test).is_some_and(|call| !call.ok || shows_failure(call))
 }
 
 /// A file of which the reply says that something is not in it, after one look at its start.
@@ -237,5 +254,7 @@ fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> b
     };
     let is_shown_by_failure = wording::reports_absence(reply)
         || calls.iter().any(is_program) && wording::reports_failure(reply);
-    !(is_shown_by_failure && calls.iter().any(was_asked_for))
+    let has_looked =
+        calls.iter().all(|call| call.has_run && is_a_look(call) && !call.text.contains("No such"));
+    !has_looked && !(is_shown_by_failure && calls.iter().any(was_asked_for))
 }

@@ -38,7 +38,7 @@ pub(super) fn support(value: &str, quote: &str, notation: Notation) -> Supported
 
 /// For each date of `text`, the one or two that it may mean, in ISO form and as exact as it is.
 fn dates_in(text: &str, notation: Notation) -> Vec<Vec<String>> {
-    let text = with_full_years(text);
+    let text = with_full_years(&with_plain_days(text));
     let meanings = |mention: Mention| {
         let year = mention.year?;
         if !mention.is_ambiguous {
@@ -56,6 +56,27 @@ fn dates_in(text: &str, notation: Notation) -> Vec<Vec<String>> {
             .collect()
     };
     mentions(&text).into_iter().filter_map(meanings).collect()
+}
+
+/// `text` with digits for "twenty-first day", and both dates in full for "March 3-5, 2024".
+fn with_plain_days(text: &str) -> String {
+    const ORDINALS: &str = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh \
+        twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth";
+    static DAY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)(?:(twenty|thirty)[ -])?([a-z]+) (day|of) "));
+    static DAYS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([A-Za-z]{3,9}) ([0-9]{1,2}) ?[–-] ?([0-9]{1,2}), ([0-9]{4})"));
+    let in_digits = |found: &Captures<'_>| {
+        let ones = ORDINALS.split_whitespace().position(|it| it.eq_ignore_ascii_case(&found[2]));
+        let tens = found
+            .get(1)
+            .map_or(0, |it| if it.as_str().eq_ignore_ascii_case("twenty") { 20 } else { 30 });
+        let day = ones
+            .map(|ones| tens + ones + 1)
+            .or(found[2].eq_ignore_ascii_case("thirtieth").then_some(30));
+        day.map_or(found[0].to_owned(), |day| format!("{day} {} ", &found[3]))
+    };
+    DAYS.replace_all(&DAY.replace_all(text, in_digits), "$1 $2, $4 to $1 $3, $4").into_owned()
 }
 
 fn with_full_years(text: &str) -> String {

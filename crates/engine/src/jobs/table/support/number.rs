@@ -29,13 +29,14 @@ const SPANS: [(&str, &[f64]); 4] = [
     ("day", &[1.0 / 7.0, 1.0 / 30.0, 1.0 / 365.0]),
 ];
 
+/// A column of these holds without its sign what accounts write as negative.
+const OUTGOINGS: &str = "loss expense cost debit discount paid spent expenditure withdrawal refund";
+
 /// A number of a text.
 #[derive(Clone, Copy)]
 struct Amount<'t> {
     size: f64,
-    has_minus: bool,
-    /// Accounts write a loss so, and contracts repeat a number so.
-    is_in_brackets: bool,
+    is_negative: bool,
     /// The word or sign after it.
     unit: &'t str,
 }
@@ -54,12 +55,9 @@ pub(super) fn support(
     notation: Notation,
 ) -> Supported {
     let text = plain(value);
-    let given = value.as_f64().or_else(|| {
-        let amount = *amounts(&text, notation).first()?;
-        let is_negative =
-            amount.has_minus || amount.is_in_brackets && text.trim().starts_with(['(', '$']);
-        Some(if is_negative { -amount.size } else { amount.size })
-    });
+    let written = amounts(&text, notation).first().copied();
+    let given =
+        value.as_f64().or(written.map(|it| if it.is_negative { -it.size } else { it.size }));
     let given = given.ok_or_else(|| format!("\"{text}\" is no number."))?;
     let mut stated = amounts(quote, notation);
     // A space or a comma may also stand between two numbers of a row.
@@ -71,7 +69,11 @@ pub(super) fn support(
             .flat_map(|it| PLAIN_NUMERAL.find_iter(it.as_str()))
             .flat_map(|it| amounts(it.as_str(), notation)),
     );
-    let found = stated.iter().filter_map(|amount| restated(given, amount, column, notation));
+    // Only the quote shows what the brackets of a copied figure mean.
+    let given_as = |amount: &Amount<'_>| {
+        if text.contains('(') && !amount.is_negative { given.abs() } else { given }
+    };
+    let found = stated.iter().filter_map(|it| restated(given_as(it), it, column, notation));
     let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
     let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero))
         .ok_or_else(|| format!("The quote does not state {text}."))?;
@@ -87,10 +89,13 @@ fn restated(
     notation: Notation,
 ) -> Option<(f64, CellStatus)> {
     let is = |factor: f64| (given.abs() - amount.size * factor).abs() <= given.abs() * 1e-12;
-    let has_its_sign = (given < 0.0) == amount.has_minus || amount.is_in_brackets;
-    let status = if has_its_sign { CellStatus::Checked } else { CellStatus::Quoted };
+    let about = format!("{} {}", column.name, column.description).to_lowercase();
+    let status = match (given < 0.0, amount.is_negative) {
+        (false, true) if !OUTGOINGS.split(' ').any(|word| about.contains(word)) => return None,
+        (given, stated) if given == stated => CellStatus::Checked,
+        _ => CellStatus::Quoted,
+    };
     if let Some((words, factor)) = amount.scale() {
-        let about = format!("{} {}", column.name, column.description).to_lowercase();
         let is_in_that_unit = words.split(' ').next().is_some_and(|word| about.contains(word));
         // A letter alone is as often a metre or a byte.
         if is(1.0) && !is_in_that_unit && amount.unit.len() > 2 {
@@ -125,12 +130,18 @@ fn amounts(text: &str, notation: Notation) -> Vec<Amount<'_>> {
         let sign = before.strip_suffix(['-', '−', '–']);
         let word = after.trim_start_matches([' ', '\n', ')', '-']);
         let length = word.find(|c: char| !c.is_alphabetic() && c != '%').unwrap_or(word.len());
-        Some(Amount {
-            size,
-            has_minus: sign.is_some_and(|rest| !ends_a_word(rest)),
-            is_in_brackets: before.trim_end().ends_with('(') && after.trim_start().starts_with(')'),
-            unit: &word[..length],
-        })
+        // Accounts put a loss in brackets, and contracts repeat a number in them.
+        let is_a_loss = before.trim_end().ends_with('(')
+            && after.trim_start().starts_with(')')
+            && in_words(before).is_empty()
+            && !after.trim_start_matches([' ', ')']).starts_with(char::is_lowercase);
+        let has_minus_after = digits.contains(['.', ','])
+            && after
+                .strip_prefix('-')
+                .is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
+        let is_negative =
+            sign.is_some_and(|rest| !ends_a_word(rest)) || is_a_loss || has_minus_after;
+        Some(Amount { size, is_negative, unit: &word[..length] })
     };
     let mut amounts = Vec::from_iter(NUMERAL.find_iter(text).filter_map(of_numeral));
     let spelled = in_words(text).into_iter().filter(|number| number.is_whole);
@@ -140,8 +151,7 @@ fn amounts(text: &str, notation: Notation) -> Vec<Amount<'_>> {
     });
     let spelled = Vec::from_iter(spelled.map(|number| Amount {
         size: number.value,
-        has_minus: false,
-        is_in_brackets: false,
+        is_negative: false,
         unit: number.next_word,
     }));
     amounts.extend(spelled);
