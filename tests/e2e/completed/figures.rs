@@ -146,3 +146,19 @@ async fn a_querys_figure_keeps_its_sign_its_unit_and_its_share() {
             .exits(code);
     }
 }
+
+#[tokio::test]
+async fn a_small_price_and_a_quotation_need_a_source_too() {
+    for (answer, code) in [
+        ("It says \"Your plan costs $49.99 a month, with no fee\", so about $50.", 0),
+        ("It costs $59.", 3),
+        ("It says \"You may cancel the plan at any time you like\".", 3),
+    ] {
+        let model = Script::new().otherwise(answer).start().await;
+        let project = Project::new(&model);
+        project.write("a.txt", "Your plan costs $49.99 a month, with no fee.");
+        let tasks = json!([{"id": "a", "instruction": "What does it cost?", "attach": ["a.txt"]}]);
+
+        project.run_plan(tasks, &[]).await.exits(code);
+    }
+}

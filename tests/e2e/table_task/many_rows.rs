@@ -138,4 +138,7 @@ async fn an_invoices_tax_is_no_missing_row_and_a_code_in_another_layout_is() {
     project.write("a.txt", format!("{text}We also sent AB-1004, for free.\n"));
 
     assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "AB-1004");
+
+    project.write("a.txt", text.replace("Tax", "CD-7 $9.00\nTax"));
+    assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "CD-7");
 }

@@ -68,7 +68,15 @@ pub(crate) struct Reading {
     precision: f64,
 }
 
-/// A numeral of the answer.
+/// A numeral of the answer, with the text around it.
+#[derive(Clone, Copy)]
+struct Numeral<'a> {
+    before: &'a str,
+    text: &'a str,
+    after: &'a str,
+}
+
+/// A numeral, and what is known of it.
 struct Figure<'a> {
     text: &'a str,
     readings: Vec<Reading>,
@@ -90,7 +98,7 @@ pub(super) fn restates_any(answer: &str, results: &[&str]) -> bool {
     let known = sorted(sources::written_values(results));
     let units = sources::units(results.iter().copied().chain([answer]));
     let mut readings =
-        numerals(answer).filter(|(it, _)| !is_year(it)).flat_map(|(it, _)| readings(it));
+        numerals(answer).filter(|it| !is_year(it.text)).flat_map(|it| readings(it.text));
     readings.any(|reading| reading.restates_one_of(&known, &units))
 }
 
@@ -122,7 +130,7 @@ pub(super) fn with_flipped_sign<'a>(answer: &'a str, results: &[&str]) -> Option
 
 /// Whether `answer` has so few figures that none of them numbers the items of a list.
 pub(super) fn has_few(answer: &str) -> bool {
-    numerals(answer).filter(|(it, _)| !is_year(it)).count() == 1
+    numerals(answer).filter(|it| !is_year(it.text)).count() == 1
 }
 
 /// The first figure of `answer`, outside code, that does not follow from `sources`.
@@ -165,14 +173,17 @@ struct Basis<'s> {
 
 impl Basis<'_> {
     fn first_unknown<'a>(&self, answer: &'a str) -> Option<&'a str> {
-        let mut figures = Vec::from_iter(numerals(answer).map(|(text, after)| {
+        let mut figures = Vec::from_iter(numerals(answer).map(|numeral| {
+            let Numeral { text, after, .. } = numeral;
             let is_several = text.contains(' ')
-                && text.split(' ').all(|part| !part.starts_with('0') && self.has((part, after)));
+                && text.split(' ').all(|part| {
+                    !part.starts_with('0') && self.has(Numeral { text: part, ..numeral })
+                });
             Figure {
                 text,
                 readings: readings(text),
                 is_percentage: is_percentage(after),
-                has_source: is_several || self.has((text, after)),
+                has_source: is_several || self.has(numeral),
             }
         }));
         // Twice, since an answer may lead with what it works out last.
@@ -183,14 +194,14 @@ impl Basis<'_> {
         unknown.map(|figure| figure.text).find(|text| !self.has_code_with(text))
     }
 
-    fn has(&self, (text, after): (&str, &str)) -> bool {
+    fn has(&self, numeral @ Numeral { text, after, .. }: Numeral<'_>) -> bool {
         let readings = readings(text);
         let scale = sources::scale_of(after).filter(|_| matches!(self.scrutiny, Scrutiny::Queried));
         let units = scale.map(|scale| {
             Vec::from_iter(sources::units(self.sources.iter().copied()).iter().map(|it| it / scale))
         });
         let units = units.as_ref().unwrap_or(&self.units);
-        needs_no_source((text, after), self.scrutiny)
+        needs_no_source(numeral, self.scrutiny)
             || readings.is_empty()
             || readings.iter().any(|reading| reading.restates_one_of(&self.known, units))
     }
@@ -242,8 +253,8 @@ impl Basis<'_> {
     }
 }
 
-/// Each numeral outside code, with the text after it.
-fn numerals(answer: &str) -> impl Iterator<Item = (&str, &str)> {
+/// Those outside code.
+fn numerals(answer: &str) -> impl Iterator<Item = Numeral<'_>> {
     static AMOUNT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[0-9]{1,3}(,[0-9]{3})+\.[0-9]{2}$"));
     let no_figures = Vec::from_iter(NO_FIGURE.find_iter(answer).map(|it| it.range()));
@@ -252,7 +263,11 @@ fn numerals(answer: &str) -> impl Iterator<Item = (&str, &str)> {
         // No program writes a number so, but a table in a code block does.
         around.is_none_or(|it| it.start > numeral.start()) || AMOUNT.is_match(numeral.as_str())
     };
-    NUMERAL.find_iter(answer).filter(is_figure).map(|it| (it.as_str(), &answer[it.end()..]))
+    NUMERAL.find_iter(answer).filter(is_figure).map(|it| Numeral {
+        before: &answer[..it.start()],
+        text: it.as_str(),
+        after: &answer[it.end()..],
+    })
 }
 
 fn is_percentage(after: &str) -> bool {
@@ -268,9 +283,13 @@ fn is_year(numeral: &str) -> bool {
     numeral.parse::<u32>().is_ok_and(|whole| YEARS.contains(&whole.into()))
 }
 
-fn needs_no_source((text, after): (&str, &str), scrutiny: Scrutiny) -> bool {
+fn needs_no_source(Numeral { before, text, after }: Numeral<'_>, scrutiny: Scrutiny) -> bool {
     let is_whole_up_to = |most| text.parse::<u32>().is_ok_and(|whole| whole <= most);
     let is_factor = |it: f64| it <= 100.0 || it.log10().fract() == 0.0 || CONSTANTS.contains(&it);
+    // A price is no count, no year and no code.
+    if before.ends_with(['$', '€', '£']) && text.len() > 1 {
+        return false;
+    }
     is_year(text)
         || KNOWN_CODES.split(' ').any(|code| code == text)
         || match scrutiny {

@@ -54,7 +54,7 @@ pub(crate) fn reports_failure(answer: &str) -> bool {
 /// Whether it says that tests or a build succeed, and nothing to the contrary.
 pub(crate) fn reports_success(answer: &str) -> bool {
     static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i-u)\b(tests?|checks?|build|suite)\s(\w+\s){0,2}(pass|succe|green)")
+        pattern(r"(?i-u)\b(tests?|checks?|build|suite),?\s(\w+\s){0,2}(pass|succe|green)")
     });
     SUCCESS.is_match(answer) && !reports_failure(answer)
 }
@@ -67,6 +67,18 @@ pub(crate) fn gives_up(answer: &str) -> bool {
         )
     });
     answer.len() < 400 && UNABLE.is_match(answer)
+}
+
+/// The sentences that it gives as a document's own words.
+pub(crate) fn quotations(answer: &str) -> impl Iterator<Item = &str> {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:says|states|reads)[:,]? ["“]([^"“”…\[\n]{30,})["”]"#));
+    let quoted = answer.contains(['"', '“']).then(|| QUOTED.captures_iter(answer));
+    quoted
+        .into_iter()
+        .flatten()
+        .filter_map(|it| Some(it.get(1)?.as_str()))
+        .filter(|it| !it.contains("..."))
 }
 
 /// Whether it names a file that holds data.

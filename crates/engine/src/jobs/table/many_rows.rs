@@ -17,7 +17,7 @@ use super::{
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
     row_finder::RowFinder,
-    shortfall::{Shapes, StatedTotal, missed_codes, missed_totals},
+    shortfall::{Shapes, StatedTotal, is_a_total, missed_codes, missed_totals},
     support::{is_blank, support},
 };
 
@@ -195,7 +195,11 @@ impl Part<'_> {
         for row in given {
             let words = plain(&row[START]);
             let start = finder.take(&words, row);
-            if start.is_some() || !background.iter().any(|it| it.has(&words)) {
+            let is_a_row = match start {
+                Some(start) => !is_a_total(document.line_at(start)),
+                None => !background.iter().any(|it| it.has(&words)),
+            };
+            if is_a_row {
                 placed.push((start, row));
             }
         }
@@ -266,7 +270,8 @@ impl Part<'_> {
                 let wrapped =
                     || lines.windows(2).find_map(|pair| checked_in(pair[0].start..pair[1].end));
                 let in_heading = || {
-                    let earlier = self.background().into_iter().chain([self.range.start..start]);
+                    let earlier =
+                        self.background().into_iter().chain(Some(self.range.start..start));
                     let lines = Vec::from_iter(earlier.flat_map(|it| self.document.lines_in(it)));
                     let headings = lines.into_iter().rev().filter(|it| {
                         !starts.contains(&it.start) && !self.shapes.has(&text[it.clone()])

@@ -61,6 +61,13 @@ impl Shapes {
     }
 }
 
+/// Whether the line's only words are such as "Total" or "Subtotal carried forward".
+pub(super) fn is_a_total(line: &str) -> bool {
+    let mut labels = words(line).filter(|word| word.chars().all(char::is_alphabetic)).peekable();
+    labels.peek().is_some_and(|word| word.contains("total"))
+        && labels.all(|word| has_one_of(SUMMING_WORDS, &word))
+}
+
 fn has_one_of(list: &str, line: &str) -> bool {
     words(line).any(|word| list.split(' ').any(|it| it == word))
 }
@@ -68,7 +75,9 @@ fn has_one_of(list: &str, line: &str) -> bool {
 /// The line with `a` for a run of words, `$` for one of amounts, and `9` for one of other numerals.
 fn shape(line: &str) -> String {
     let mut shape = String::new();
-    for word in line.split_inclusive('|').flat_map(|cell| cell.split([' ', '\t', ',', ';'])) {
+    for word in
+        line.trim_end().split_inclusive('|').flat_map(|cell| cell.split([' ', '\t', ',', ';']))
+    {
         if word.contains(|c: char| c.is_ascii_digit()) {
             let has_cents = word
                 .rsplit_once('.')

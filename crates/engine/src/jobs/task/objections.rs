@@ -5,6 +5,7 @@ use std::path::Path;
 
 use taskloom_agent::{MadeCall, Session, Stop};
 use taskloom_folder::Coverage;
+use taskloom_formats::QuoteIndex;
 use taskloom_protocol::{Doubt, DoubtKind, Effect};
 
 use super::assignment::{Assignment, Stage, is_sole_task};
@@ -87,6 +88,18 @@ impl<'a> Objector<'a> {
             let reminder = format!("You have read only a part of {path}. Read or search the rest.");
             let doubt = Doubt::new(DoubtKind::Unread, format!("It read only a part of {path}."));
             objections.backing.push(objection(reminder, doubt));
+        }
+        if let Some(words) = misquoted(self.assignment, reply, session) {
+            let reminder =
+                format!("Nothing that you read has the words \"{words}\". Quote exactly.");
+            let message = format!("No file or tool has the quotation \"{words}\".");
+            objections.backing.push(objection(reminder, Doubt::new(DoubtKind::Unfounded, message)));
+        }
+        if let Some(path) = left_with_a_blank(instruction, session) {
+            let message = format!("{path} still has a placeholder to fill in.");
+            objections
+                .compliance
+                .push(objection(message.clone(), Doubt::new(DoubtKind::Undone, message)));
         }
         if let Some(figure) = self.unfounded_figure(reply, session) {
             objections.has_unfounded_figure = objections.backing.is_empty();
@@ -178,6 +191,29 @@ fn falsely_saved<'a>(
     paths.find(|path| !calls.iter().any(|call| may_write(call, path)))
 }
 
+/// A quotation in the reply that nothing has of what the agent read.
+fn misquoted<'r>(task: &Assignment, reply: &'r str, session: &Session<'_>) -> Option<&'r str> {
+    let mut quotations = wording::quotations(reply).peekable();
+    quotations.peek()?;
+    let calls = session.trail().calls();
+    let has_read = calls.iter().any(|call| !call.seen.is_empty());
+    if !has_read || session.saw_images() || wording::asks_to_invent(&task.instruction) {
+        return None;
+    }
+    let mut read = QuoteIndex::default();
+    session.prompts().chain(calls.iter().map(|call| &*call.text)).for_each(|it| read.add(it, &[]));
+    quotations.find(|words| read.find(words).is_none())
+}
+
+/// A file that the agent last saved with a mark such as `[INSERT TOTAL]`.
+fn left_with_a_blank(instruction: &str, session: &Session<'_>) -> Option<String> {
+    let calls = session.trail().calls();
+    let last =
+        calls.iter().rfind(|call| call.ok && ["write_file", "edit_file"].contains(&&*call.tool))?;
+    let is_wanted = wording::asks_to_invent(instruction) || instruction.contains("template");
+    (!is_wanted && last.argument("content")?.contains("[INSERT ")).then(|| last.argument("path"))?
+}
+
 /// Whether `call` ran a program, whose failure is a result like any other.
 fn is_program(call: &MadeCall) -> bool {
     const OURS: [&str; 5] = ["_file", "_files", "_table", "calculator", "remember"];
@@ -256,5 +292,6 @@ fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> b
         || calls.iter().any(is_program) && wording::reports_failure(reply);
     let has_looked =
         calls.iter().all(|call| call.has_run && is_a_look(call) && !call.text.contains("No such"));
-    !has_looked && !(is_shown_by_failure && calls.iter().any(was_asked_for))
+    let is_an_answer = has_looked || is_shown_by_failure && calls.iter().any(was_asked_for);
+    !is_an_answer
 }

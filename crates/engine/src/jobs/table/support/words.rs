@@ -50,8 +50,8 @@ pub(super) fn support(value: &str, quote: &str) -> Supported {
         }
         _ if quoted.iter().any(|code| is_code_for(code, word)) => false,
         Some(first) if first.is_uppercase() => {
-            !(is_sentence && *position == 0)
-                && !NO_NAMES.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+            let names_nothing = NO_NAMES.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+            !(names_nothing || is_sentence && *position == 0)
         }
         Some(first) => !first.is_lowercase() && !is_sentence,
         None => false,
