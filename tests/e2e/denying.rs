@@ -235,3 +235,28 @@ async fn what_was_learned_from_a_commands_glob_is_not_told_once_a_file_of_it_is_
 
     assert!(!run("ask for the director's pay").await);
 }
+
+fn with_other_names() -> Project {
+    let project = denying("'hr/'");
+    project.write("hr/pay.txt", "SALARY 1").write(".env", "SALARY 2").write("plain.txt", "PUBLIC");
+    project.write("values.txt", "SALARY 3").write("node_modules/a/index.js", "");
+    let path = |name| project.workdir().join(name);
+    for (file, link) in [("hr/pay.txt", "a.txt"), (".env", "b.txt"), ("plain.txt", "c.txt")] {
+        std::fs::hard_link(path(file), path(link)).unwrap();
+    }
+    symlink("../../values.txt", path("node_modules/a/.env")).unwrap();
+    project
+}
+
+#[tokio::test]
+async fn another_name_of_a_file_is_off_limits_too() {
+    let found = search(&with_other_names(), ".").await;
+    assert_only_public(&found, "");
+    assert_has(found, "c.txt");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn another_name_of_a_file_is_hidden_from_a_command() {
+    assert_only_public(&shell(&with_other_names(), "cat *.txt; true").await, "");
+}

@@ -53,7 +53,7 @@ fn respond(origin: &str, request: &Request) -> ResponseTemplate {
                     json!({"tools": [{"name": "hello", "inputSchema": {"type": "object"}}]})
                 }
                 Some("tools/call") => {
-                    json!({"content": [{"type": "text", "text": "Welcome @half refresh-secret"}]})
+                    json!({"content": [{"type": "text", "text": "Welcome @half refresh-secret second-secret"}]})
                 }
                 Some(_) => return ResponseTemplate::new(202),
                 None => return ResponseTemplate::new(405),
@@ -105,7 +105,10 @@ async fn a_login_is_kept_privately_and_refreshed() {
     reqwest::Client::builder().no_proxy().build().unwrap().get(back).send().await.unwrap();
     login.finish().await.exits(0);
 
-    assert_has(project.taskloom(&hello).await.exits(0).stdout, "Welcome \u{fffd} [redacted]");
+    assert_has(
+        project.taskloom(&hello).await.exits(0).stdout,
+        "Welcome \u{fffd} [redacted] [redacted]",
+    );
     let logins =
         fs::read_dir(project.home().join("logins")).unwrap().map(|file| file.unwrap().path());
     let kept = Vec::from_iter(

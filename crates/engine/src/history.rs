@@ -114,9 +114,9 @@ impl FolderHistory {
                 known.removed.extend(before);
                 continue;
             };
-            let holder = if change.is_folder() { Some(&*path) } else { path.parent() };
-            let holder = holder.filter(|_| before.is_none());
-            known.output_folders.extend(holder.map(|it| (it.to_owned(), run.started_ms)));
+            known
+                .output_folders
+                .extend(output_folder(&folder, &change).map(|it| (it, run.started_ms)));
             if change.is_folder() {
                 continue;
             }
@@ -149,21 +149,36 @@ impl FolderHistory {
             (Some(true), _) => Origin::Input,
             (Some(false), _) => Origin::Edit,
             (None, Some(file)) if file.original.as_ref() != Some(content) => Origin::Edit,
-            (None, None) if !known.removed.contains(content) && self.is_addition(known, &path) => {
-                Origin::Addition
-            }
+            (None, None) if !known.removed.contains(content) => match self.added_ms(known, &path) {
+                Some(added) if added > self.begun_ms => Origin::RecentAddition,
+                Some(_) => Origin::Addition,
+                None => Origin::Input,
+            },
             (None, _) => Origin::Input,
         }
     }
 
-    fn is_addition(&self, known: &Known, path: &Path) -> bool {
-        let Ok(file) = path.symlink_metadata() else { return false };
-        let saved_ms = file.ctime().saturating_mul(1000) + file.ctime_nsec() / 1_000_000;
+    /// When the file was saved, if that was among outputs.
+    fn added_ms(&self, known: &Known, path: &Path) -> Option<i64> {
+        let file = path.symlink_metadata().ok()?;
+        let mut saved_ms = file.ctime().saturating_mul(1000) + file.ctime_nsec() / 1_000_000;
+        if saved_ms > self.begun_ms {
+            // The call that asks may have moved that time, as `chmod` does.
+            let written = file.modified().ok().max(file.created().ok())?;
+            saved_ms = saved_ms.min(Timestamp::try_from(written).ok()?.as_millisecond());
+        }
         // The top holds inputs too, which a new job may be meant for and a repeated one hardly is.
         let top = path.parent().filter(|_| self.is_rerun);
         let folders = path.ancestors().take_while(|folder| *folder != self.workdir).chain(top);
-        let mut since = folders.filter_map(|folder| known.output_folders.get(folder));
-        since.any(|&since| since < saved_ms && saved_ms <= self.begun_ms)
+        let mut since = folders.flat_map(|folder| {
+            known
+                .output_folders
+                .get(folder)
+                .copied()
+                .into_iter()
+                .chain(self.pruned.used_since(folder))
+        });
+        since.any(|since| since < saved_ms).then_some(saved_ms)
     }
 }
 
@@ -181,6 +196,13 @@ impl History for FolderHistory {
         let conclude = |known: &Known| known.files.get(path).is_some_and(was_created);
         self.search(path, was_created, conclude).await.unwrap_or(false)
     }
+}
+
+/// The folder that `change` made, or put a new file in.
+fn output_folder(workdir: &Path, change: &FileChange) -> Option<PathBuf> {
+    let path = workdir.join(&change.path);
+    let holder = if change.is_folder() { &*path } else { path.parent()? };
+    (change.before.is_none() && change.after.is_some()).then(|| holder.components().collect())
 }
 
 /// What stays the same when a folder is renamed. An inode's number alone is soon used again.

@@ -40,12 +40,16 @@ pub fn stored_keys(tool_dirs: &[PathBuf], home: Option<&Path>) -> Vec<String> {
     let mut keys = Vec::from_iter(programs.flat_map(|program| of_program(&program.config)));
     let logins = home.and_then(|home| home.join(LOGINS).read_dir().ok());
     for login in logins.into_iter().flatten().flatten().filter_map(|it| fs::read(it.path()).ok()) {
-        let login: Value = serde_json::from_slice(&login).unwrap_or_default();
-        let tokens =
-            ["access_token", "refresh_token"].map(|it| login["token_response"][it].as_str());
-        keys.extend(tokens.into_iter().flatten().map(str::to_owned));
+        keys.extend(tokens_in(&login));
     }
     keys
+}
+
+/// The tokens in the file of a login.
+pub(crate) fn tokens_in(login: &[u8]) -> Vec<String> {
+    let login: Value = serde_json::from_slice(login).unwrap_or_default();
+    let tokens = ["access_token", "refresh_token"].map(|it| login["token_response"][it].as_str());
+    tokens.into_iter().flatten().map(str::to_owned).collect()
 }
 
 /// The keys in the value of a variable, header or flag of this name.

@@ -172,8 +172,14 @@ pub async fn log_in(
 
 #[cfg(feature = "mcp")]
 fn address_of(name: &str, config: &McpConfig, surroundings: &Surroundings) -> mcp::ServerAddress {
-    let Surroundings { workdir, home, .. } = surroundings.clone();
-    mcp::ServerAddress { name: name.to_owned(), config: config.clone(), workdir, home }
+    let Surroundings { workdir, home, later_secrets, .. } = surroundings.clone();
+    mcp::ServerAddress {
+        name: name.to_owned(),
+        config: config.clone(),
+        workdir,
+        home,
+        later_secrets,
+    }
 }
 
 #[cfg(not(feature = "mcp"))]

@@ -1,7 +1,8 @@
 //! The limits on files, and what the tools must know of the process around them.
 
-use std::{fmt, path::PathBuf};
+use std::{borrow::Cow, fmt, path::PathBuf, sync::Arc};
 
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_protocol::keys;
@@ -49,21 +50,43 @@ pub struct Surroundings {
     pub protected: Vec<PathBuf>,
     /// Keys, which are redacted from every result.
     pub secrets: Vec<String>,
+    /// More of them, which turn up while the tools are in use.
+    pub later_secrets: LaterSecrets,
     /// Taskloom's home, under which extracted text and logins are kept. Without one, neither is.
     pub home: Option<PathBuf>,
     /// Whether to look for skills, in the working folder and the user's home folder.
     pub finds_skills: bool,
 }
 
+/// Keys such as a refreshed token. Its clones are one list.
+#[derive(Clone, Default)]
+pub struct LaterSecrets(Arc<RwLock<Vec<String>>>);
+
+impl LaterSecrets {
+    /// Has these redacted from now on.
+    pub fn add(&self, keys: Vec<String>) {
+        let mut known = self.0.write();
+        known.retain(|key| !keys.contains(key));
+        known.extend(keys);
+    }
+}
+
 impl Surroundings {
     /// The secrets that `text` holds. A dummy key such as `placeholder` is none.
-    pub fn secrets_in(&self, text: &str) -> Vec<&str> {
-        keys::found_in(&self.secrets, text)
+    pub fn secrets_in(&self, text: &str) -> Vec<String> {
+        keys::found_in(&self.all_secrets(), text).into_iter().map(str::to_owned).collect()
     }
 
     /// `text` with a mark in place of each secret.
     pub fn redact(&self, text: String) -> String {
-        keys::redact(&self.secrets, text)
+        keys::redact(&self.all_secrets(), text)
+    }
+
+    pub(crate) fn all_secrets(&self) -> Cow<'_, [String]> {
+        match self.later_secrets.0.read().as_slice() {
+            [] => Cow::Borrowed(&self.secrets),
+            later => Cow::Owned([self.secrets.as_slice(), later].concat()),
+        }
     }
 
     /// `value` with a mark in place of each secret.

@@ -10,12 +10,13 @@ mod files;
 mod loss;
 mod marks;
 mod overlay;
+mod repository;
 mod rerun;
 mod trace;
 mod undo;
 
 pub use backups::Backups;
-pub use config::{FilesConfig, Surroundings};
+pub use config::{FilesConfig, LaterSecrets, Surroundings};
 pub use content::Content;
 pub use error::FolderError;
 pub use files::{

@@ -15,10 +15,12 @@ use crate::{
     backups::Note,
     changes::{by_file, chain, is_done, moves, same_bytes},
     files::{Applied, Applier, Disk, WRITE_LOCK, is_generated, unescape},
+    repository,
 };
 
 const MAY_BE_A_PERSONS: &str = "it changed while a program ran, so it may be a person's work";
 const REDONE: &str = "it was put back before, and has changed since";
+const IN_USE: &str = "its repository has changed since the run";
 const INTERLEAVED: &str = "something else changed it between two of the run's changes";
 
 /// What [`undo`] did with one file.
@@ -59,6 +61,7 @@ pub fn undo(
 ) -> Result<Vec<Undone>, FolderError> {
     let disk = Disk::open(workdir)?;
     let _lock = WRITE_LOCK.lock();
+    backups.recover_generated(&disk);
     let Notes { mut side_changes, undone, modes } = Notes::of(backups);
     side_changes.retain(|change| change.before != change.after);
     let changes = [changes, &side_changes].concat();
@@ -94,6 +97,8 @@ pub fn undo(
     };
     let risks: HashMap<_, _> =
         reversals.iter().filter_map(|it| Some((it.path.clone(), risk_of(it)?))).collect();
+    let risky = risks.keys().filter(|_| extent == Extent::Certain);
+    keep_repositories_whole(&disk, &mut reversals, risky, &mut report);
     let is_withheld = |it: &mut FileChange| {
         extent == Extent::Certain
             && risks.contains_key(&it.path)
@@ -103,7 +108,8 @@ pub fn undo(
         report.left(&path, &risks[&path], after.as_ref()).needs_force = true;
     }
 
-    let modes = Vec::from_iter(modes.into_iter().filter(|(path, it)| disk.mode_of(path) == it.1));
+    let modes =
+        Vec::from_iter(modes.into_iter().filter(|(path, it)| disk.mode_of(path) == it.after));
     let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
     move_generated_folders(&disk, &reversals);
     let mut notes = Vec::new();
@@ -117,9 +123,17 @@ pub fn undo(
             notes.push(Note::Undone(reversal.without_bytes()));
         }
     }
-    for (path, (mode, _)) in modes {
-        let set = || fs::set_permissions(disk.path_of(&path), Permissions::from_mode(mode));
-        if disk.mode_of(&path).is_some() && set().is_ok() {
+    for (path, Mode { before, after, is_guess }) in modes {
+        let Some(now) = disk.mode_of(&path) else { continue };
+        let is_left = |path: &str| report.files.get(path).is_some_and(|it| it.refused.is_some());
+        let set = || fs::set_permissions(disk.path_of(&path), Permissions::from_mode(before));
+        if is_left(&format!("{path}/")) || is_guess && is_left(&path) {
+            continue;
+        } else if now == before {
+            notes.push(Note::ModeUndone(path));
+        } else if is_guess && after == Some(now) && extent == Extent::Certain {
+            report.left(&path, MAY_BE_A_PERSONS, None).needs_force = true;
+        } else if set().is_ok() {
             report.restored(&path);
             notes.push(Note::ModeUndone(path));
         }
@@ -130,13 +144,51 @@ pub fn undo(
     Ok(report.files.into_values().filter(|file| !file.path.ends_with('/')).collect())
 }
 
+/// Withholds all of a repository's state if a part of it has changed since, or is `risky`.
+fn keep_repositories_whole<'a>(
+    disk: &Disk,
+    reversals: &mut Vec<FileChange>,
+    risky: impl Iterator<Item = &'a String>,
+    report: &mut Report,
+) {
+    let repository_of = |path: &String| {
+        repository::holding(path).filter(|_| repository::is_state(path)).map(str::to_owned)
+    };
+    let has_moved_on = |it: &&FileChange| {
+        let now = disk.look(&it.path).ok().and_then(|found| found.content);
+        !same_bytes(now.as_ref(), it.before.as_ref()) && !is_done(it, now.as_ref())
+    };
+    let refused = report.files.values().filter(|it| it.refused.is_some()).map(|it| &it.path);
+    let changed = reversals.iter().filter(|it| repository::is_state(&it.path)).filter(has_moved_on);
+    // Any `git status` writes the index.
+    let changed = changed.map(|it| &it.path).chain(refused).filter(|it| !it.ends_with("/index"));
+    let in_use: HashSet<_> = changed.filter_map(repository_of).collect();
+    let risky: HashSet<_> = risky.filter_map(repository_of).collect();
+    reversals.retain(|FileChange { path, after, .. }| {
+        match repository_of(path) {
+            Some(it) if in_use.contains(&it) => _ = report.left(path, IN_USE, after.as_ref()),
+            Some(it) if risky.contains(&it) => {
+                report.left(path, MAY_BE_A_PERSONS, after.as_ref()).needs_force = true;
+            }
+            _ => return true,
+        }
+        false
+    });
+}
+
 #[derive(Default)]
 struct Notes {
     side_changes: Vec<FileChange>,
     /// The reversals that have been made, by path.
     undone: HashMap<String, FileChange>,
-    /// Each path's permissions before the run, and as it left them.
-    modes: BTreeMap<String, (u32, Option<u32>)>,
+    modes: BTreeMap<String, Mode>,
+}
+
+/// A path's permissions before the run, and as it left them.
+struct Mode {
+    before: u32,
+    after: Option<u32>,
+    is_guess: bool,
 }
 
 impl Notes {
@@ -146,8 +198,9 @@ impl Notes {
             match note {
                 Note::Change(change) => notes.side_changes.push(change),
                 Note::Undone(change) => _ = notes.undone.insert(change.path.clone(), change),
-                Note::Mode { path, before, after } => {
-                    notes.modes.entry(path).or_insert((before, after)).1 = after;
+                Note::Mode { path, before, after, is_guess } => {
+                    let mode = notes.modes.entry(path).or_insert(Mode { before, after, is_guess });
+                    (mode.after, mode.is_guess) = (after, mode.is_guess || is_guess);
                 }
                 Note::ModeUndone(path) => _ = notes.modes.remove(&path),
             }

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::symlink};
 use serde_json::{Value, json};
 use taskloom_testkit::{Reply, Script};
 
-use super::{ALLOW, approve_and_resume, command, rerun, write};
+use super::{ALLOW, PAUSE, approve_and_resume, command, paused, rerun, write};
 use crate::harness::{Project, assert_has, executor};
 
 const CORRECTED: &str = "total\n8\n";
@@ -153,4 +153,37 @@ async fn in_a_rerun_even_at_the_top_of_the_folder() {
     rerun(project.write("mine.csv", "x"), &[], 4).await;
 
     assert_eq!(["mine.csv", "out.csv"].map(|it| project.read(it).unwrap()), ["x", "1"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn even_if_it_is_put_there_during_the_rerun() {
+    let project = Project::at("unused");
+    let steps =
+        format!("if [ -e slow ]; then {PAUSE}; fi; rm -rf out; mkdir out; echo > out/result");
+    project.run_plan(json!([command("a", &steps)]), ALLOW).await.exits(0);
+    let again = paused(&project, project.write("slow", "").spawn(&["rerun", "last"])).await;
+
+    project.write("out/notes", "mine").write("go", "");
+
+    again.finish().await.exits(4);
+    assert_eq!(project.read("out/notes").unwrap(), "mine");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn even_if_the_run_is_pruned_or_the_command_sets_permissions_first() {
+    for (is_pruned, first) in [(true, "true"), (false, "chmod -R u+w .")] {
+        let project = Project::at("unused");
+        let tasks =
+            json!([command("a", &format!("{first}; rm -rf out; mkdir out; echo > out/result"))]);
+        project.run_plan(tasks.clone(), ALLOW).await.exits(0);
+        if is_pruned {
+            project.taskloom(&["prune", "last"]).await.exits(0);
+        }
+
+        project.write("out/notes", "mine").run_plan(tasks, ALLOW).await.exits(4);
+
+        assert_eq!(project.read("out/notes").unwrap(), "mine");
+    }
 }

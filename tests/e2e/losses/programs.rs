@@ -1,6 +1,6 @@
 //! Programs, of which only the difference that they leave is known.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
 use taskloom_protocol::Digest;
@@ -8,9 +8,9 @@ use taskloom_protocol::Digest;
 use super::{PAUSE, approve_and_resume, paused, rerun, write};
 use crate::harness::{Project, assert_has};
 
-const ALLOW: &[&str] = &["--allow", "job,write"];
+pub(super) const ALLOW: &[&str] = &["--allow", "job,write"];
 
-fn with_program(script: &str, more: &str) -> (Project, Value) {
+pub(super) fn with_program(script: &str, more: &str) -> (Project, Value) {
     let project = Project::at("unused");
     project.configure(&format!(
         "[tools.job]\ncommand = ['sh', '-c', '{script}']\ndescription = 'Works.'\n{more}"
@@ -100,4 +100,25 @@ async fn edits_that_a_program_overwrote_are_put_beside_its_file() {
 
     assert_has(report["warnings"][0].clone(), "out.csv.edited-1");
     assert_eq!(project.read("out.csv.edited-1").unwrap(), "corrected");
+}
+
+#[tokio::test]
+async fn permissions_come_back_after_a_program() {
+    let (project, tasks) = with_program("chmod 666 a; rm -r private", "");
+    project.write("a", "1").write("private/b", "2");
+    let modes = [("a", 0o600), ("private", 0o700)];
+    for (name, mode) in modes {
+        fs::set_permissions(project.workdir().join(name), fs::Permissions::from_mode(mode))
+            .unwrap();
+    }
+    let now = || {
+        modes
+            .map(|it| project.workdir().join(it.0).metadata().unwrap().permissions().mode() & 0o777)
+    };
+    project.run_plan(tasks, ALLOW).await.exits(0);
+
+    project.taskloom(&["undo", "last"]).await.exits(1);
+    assert_eq!(now(), [0o666, 0o700]);
+    project.taskloom(&["undo", "last", "--force"]).await.exits(0);
+    assert_eq!(now(), [0o600, 0o700]);
 }

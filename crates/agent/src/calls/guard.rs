@@ -31,6 +31,8 @@ pub enum Origin {
     Edit,
     /// Somebody saved it in a folder that a run had written its outputs to.
     Addition,
+    /// The same since this run began, so that it may be the work of a call that is under way.
+    RecentAddition,
     /// A run wrote it, in which this work was done.
     Run(Arc<WorkSet>),
 }
@@ -114,7 +116,8 @@ impl Guard for TaskGuard {
         let missing = match origin {
             Origin::Run(done) => lacking.intersection(&done.0).count(),
             Origin::Input if !ledger.is_edited(path, content) => lacking.len(),
-            Origin::Addition => {
+            Origin::RecentAddition if !is_log_whole => lacking.len(),
+            Origin::Addition | Origin::RecentAddition => {
                 let (path, digest) = (path.to_owned(), content.digest().clone());
                 return Some(Loss::Addition { path, digest });
             }

@@ -280,6 +280,7 @@ impl Engine {
             .concat(),
             home: Some(PathBuf::clone(&self.home)),
             finds_skills: may_read && options.skills != Some(false),
+            ..Surroundings::default()
         }
     }
 }

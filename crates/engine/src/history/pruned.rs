@@ -1,12 +1,12 @@
 //! What pruned runs wrote, as digests alone. Without it, a corrected output would pass for an input.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use taskloom_folder::Marks;
 use taskloom_journal::{Journal, JournalError};
 use taskloom_protocol::{Digest, RunSummary};
 
-use super::{folder_id, writes_of};
+use super::{folder_id, output_folder, writes_of};
 use crate::{Error, ErrorKind, settings::Settings};
 
 pub(super) struct PrunedOutputs(Marks);
@@ -14,6 +14,11 @@ pub(super) struct PrunedOutputs(Marks);
 impl PrunedOutputs {
     pub fn of(home: &Path) -> Self {
         Self(Marks::of(home, "outputs"))
+    }
+
+    /// When the first pruned run began that put its outputs in `folder`.
+    pub fn used_since(&self, folder: &Path) -> Option<i64> {
+        marks_of_folder(folder).filter_map(|mark| self.0.time_of(&mark)).min()
     }
 
     /// If a pruned run wrote `file`, whether `content` is something that it wrote there.
@@ -38,8 +43,8 @@ pub(crate) async fn remember_outputs(
     home: &Path,
     runs: &[RunSummary],
 ) -> Result<(), Error> {
-    let mut marks = Vec::new();
-    for RunSummary { run_id, .. } in runs {
+    let (mut marks, mut dated) = (Vec::new(), Vec::new());
+    for RunSummary { run_id, started_ms, .. } in runs {
         let read = async {
             let settings: Settings = journal.settings(run_id).await?;
             let state = journal.state_without_outputs(run_id).await?;
@@ -50,7 +55,13 @@ pub(crate) async fn remember_outputs(
             Err(JournalError::NoSuchRun(_)) => continue,
             read => read?,
         };
-        for folder in names_of(&settings.options.folder(), settings.folder_id) {
+        let workdir = settings.options.folder();
+        let folders =
+            BTreeSet::from_iter(writes.iter().filter_map(|it| output_folder(&workdir, it)));
+        dated.extend(
+            folders.iter().flat_map(|it| marks_of_folder(it)).map(|it| (it, Some(*started_ms))),
+        );
+        for folder in names_of(&workdir, settings.folder_id) {
             for change in writes.iter().filter(|change| !change.is_folder()) {
                 let Some(after) = &change.after else { continue };
                 marks
@@ -58,7 +69,15 @@ pub(crate) async fn remember_outputs(
             }
         }
     }
-    PrunedOutputs::of(home).0.add(marks).map_err(|error| Error::new(ErrorKind::Storage, error))
+    let marks = marks.into_iter().map(|mark| (mark, None)).chain(dated);
+    PrunedOutputs::of(home)
+        .0
+        .add_dated(marks)
+        .map_err(|error| Error::new(ErrorKind::Storage, error))
+}
+
+fn marks_of_folder(folder: &Path) -> impl Iterator<Item = Digest> + use<> {
+    names_of(folder, folder_id(folder)).map(|name| mark(&name, "", None))
 }
 
 fn names_of(folder: &Path, id: Option<String>) -> impl Iterator<Item = String> + use<> {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use taskloom_folder::LaterSecrets;
+
 use super::McpConfig;
 
 /// All that it takes to reach one server.
@@ -11,4 +13,6 @@ pub(crate) struct ServerAddress {
     pub workdir: PathBuf,
     /// Taskloom's home, under which logins are kept.
     pub home: Option<PathBuf>,
+    /// Is told each token of the login.
+    pub later_secrets: LaterSecrets,
 }

@@ -13,6 +13,7 @@ use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
     CredentialRefreshGuard, CredentialStore, StoredCredentials,
 };
+use taskloom_folder::LaterSecrets;
 use taskloom_protocol::Digest;
 use taskloom_tool::ToolError;
 use tokio::{
@@ -24,7 +25,7 @@ use tokio::{
 use url::Url;
 
 use super::{address::ServerAddress, http::url_of};
-use crate::keys::LOGINS;
+use crate::keys::{LOGINS, tokens_in};
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -69,7 +70,7 @@ pub(super) async fn stored(
     server: &ServerAddress,
     url: &Url,
 ) -> Result<Option<AuthorizationManager>, AuthError> {
-    let Some(store) = TokenFile::of(server, url).filter(|it| it.0.exists()) else {
+    let Some(store) = TokenFile::of(server, url).filter(|it| it.path.exists()) else {
         return Ok(None);
     };
     let mut manager = manager(url.clone(), store).await?;
@@ -105,21 +106,27 @@ async fn answer(mut stream: TcpStream) -> Option<String> {
 }
 
 /// Named by the server's URL, so that a token never goes to another server of the same name.
-struct TokenFile(PathBuf);
+struct TokenFile {
+    path: PathBuf,
+    secrets: LaterSecrets,
+}
 
 impl TokenFile {
     fn of(server: &ServerAddress, url: &Url) -> Option<Self> {
         let name = format!("{}.json", Digest::of(url.as_str()));
-        Some(Self(server.home.as_ref()?.join(LOGINS).join(name)))
+        let path = server.home.as_ref()?.join(LOGINS).join(name);
+        Some(Self { path, secrets: server.later_secrets.clone() })
     }
 
     fn write(&self, credentials: &StoredCredentials) -> io::Result<()> {
-        let folder = self.0.parent().unwrap_or(Path::new("."));
+        let login = serde_json::to_vec(credentials)?;
+        self.secrets.add(tokens_in(&login));
+        let folder = self.path.parent().unwrap_or(Path::new("."));
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // Only its owner can read a temporary file.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(credentials)?)?;
-        file.persist(&self.0).map(drop).map_err(io::Error::from)
+        file.write_all(&login)?;
+        file.persist(&self.path).map(drop).map_err(io::Error::from)
     }
 }
 
@@ -130,10 +137,15 @@ fn store_error(error: impl ToString) -> AuthError {
 #[async_trait]
 impl CredentialStore for TokenFile {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        match tokio::fs::read(&self.0).await {
+        match tokio::fs::read(&self.path).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            // A damaged file is no login, and the next login replaces it.
-            read => Ok(serde_json::from_slice(&read.map_err(store_error)?).ok()),
+            read => {
+                let login = read.map_err(store_error)?;
+                // Another process may have refreshed them.
+                self.secrets.add(tokens_in(&login));
+                // A damaged file is no login, and the next login replaces it.
+                Ok(serde_json::from_slice(&login).ok())
+            }
         }
     }
 
@@ -142,12 +154,12 @@ impl CredentialStore for TokenFile {
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        tokio::fs::remove_file(&self.0).await.map_err(store_error)
+        tokio::fs::remove_file(&self.path).await.map_err(store_error)
     }
 
     /// A refresh token may work only once, so two processes must not spend it at the same time.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let lock = File::create(self.0.with_extension("lock")).map_err(store_error)?;
+        let lock = File::create(self.path.with_extension("lock")).map_err(store_error)?;
         let locked =
             spawn_blocking(move || lock.lock().map(|()| lock)).await.map_err(store_error)?;
         Ok(Some(CredentialRefreshGuard::new(locked.map_err(store_error)?)))

@@ -3,6 +3,7 @@
 //! Each run has a folder under the home, in which a file is named by its digest. Whoever takes one
 //! out checks it against that name.
 
+mod generated;
 mod notes;
 mod pending;
 mod spares;
@@ -23,7 +24,7 @@ use parking_lot::Mutex;
 use taskloom_protocol::{Digest, RunId};
 use tempfile::NamedTempFile;
 
-use self::spares::Spares;
+use self::{generated::Generated, spares::Spares};
 pub(crate) use self::{
     notes::Note,
     pending::{Entry, Pending},
@@ -45,6 +46,7 @@ pub struct Backups {
     /// How many bytes this process has copied. A link to a removed file takes no new space.
     copied: AtomicU64,
     spares: Mutex<Spares>,
+    generated: Mutex<Generated>,
     /// Where the backups of all runs lie. A rerun may need one that the first run made.
     index: OnceLock<HashMap<Digest, PathBuf>>,
     /// The contents that hold a person's edits, though some run has since moved or revised them.
@@ -69,6 +71,7 @@ impl Backups {
             folder: home.join(UNDO).join(name),
             copied: AtomicU64::new(0),
             spares: Mutex::default(),
+            generated: Mutex::default(),
             index: OnceLock::new(),
             edits: Marks::of(home, EDITS),
         }
@@ -175,6 +178,7 @@ impl Backups {
 impl Drop for Backups {
     fn drop(&mut self) {
         drop(std::mem::take(self.spares.get_mut()));
+        drop(std::mem::take(self.generated.get_mut()));
         // Most runs keep nothing. This fails for those that do.
         _ = fs::remove_dir(&self.folder);
     }

@@ -14,8 +14,15 @@ const FILE: &str = "notes";
 pub(crate) enum Note {
     /// A change in a program's own folder, or to a name that is not UTF-8.
     Change(FileChange),
-    /// A command set permissions. There are none `after` if the file has left that path.
-    Mode { path: String, before: u32, after: Option<u32> },
+    /// A call set permissions. There are none `after` if the file has left that path.
+    Mode {
+        path: String,
+        before: u32,
+        after: Option<u32>,
+        /// Whether it only happened while the call ran.
+        #[serde(default)]
+        is_guess: bool,
+    },
     /// An `undo` has made this change.
     Undone(FileChange),
     /// An `undo` has set this path's permissions back.

@@ -28,12 +28,16 @@ impl Drop for Spares {
 }
 
 impl Backups {
-    /// Whether copies of all these files would be within `budget` bytes.
-    pub(crate) fn can_spare(&self, files: &[(&str, &Content)], budget: u64) -> bool {
+    /// How many bytes it takes to copy those of these files that have no copy yet.
+    pub(crate) fn cost_of_spares(&self, files: &[(&str, &Content)]) -> u64 {
         let spares = self.spares.lock();
         let new = files.iter().filter(|(name, content)| !spares.has(name, content));
-        let copied = self.copied.load(std::sync::atomic::Ordering::Relaxed);
-        new.map(|(_, content)| content.size()).fold(copied, u64::saturating_add) <= budget
+        new.map(|(_, content)| content.size()).fold(0, u64::saturating_add)
+    }
+
+    /// Whether so many more bytes of copies would be within `budget`.
+    pub(crate) fn has_room(&self, bytes: u64, budget: u64) -> bool {
+        self.copied.load(std::sync::atomic::Ordering::Relaxed).saturating_add(bytes) <= budget
     }
 
     /// Copies these files in order, as far as `budget` allows, for the call that logs to `pending`.

@@ -3,7 +3,7 @@
 //! A person may have saved a file meanwhile, so each such change is only a guess.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -23,6 +23,8 @@ pub struct Comparison {
     /// How many claims there were.
     claimed: usize,
     has_spares: bool,
+    /// The generated folders that are kept.
+    kept: BTreeSet<String>,
 }
 
 impl Comparison {
@@ -35,15 +37,26 @@ impl Comparison {
             claims.comparisons += 1;
             claims.changes.len()
         };
-        let mut comparison =
-            Self { shared, before: workspace.snapshot(), claimed, has_spares: false };
+        let mut comparison = Self {
+            shared,
+            before: workspace.snapshot(),
+            claimed,
+            has_spares: false,
+            kept: BTreeSet::new(),
+        };
         let budget = workspace.files.undo_bytes();
         let Some(safeguard) = workspace.safeguard.as_ref().filter(|_| budget > 0) else {
             return Ok(comparison);
         };
         let files = comparison.before.as_ref().map(|before| before.files_by_size());
-        let fits = files.as_ref().is_ok_and(|files| safeguard.backups.can_spare(files, budget));
-        if !fits && can_be_asked && !safeguard.may_lack_copies() {
+        let tops = comparison.before.as_ref().map(|it| it.generated.clone()).unwrap_or_default();
+        let cost = files.as_ref().map_or(0, |files| safeguard.backups.cost_of_spares(files));
+        let fits = files.is_ok() && safeguard.backups.has_room(cost, budget);
+        // The person's own files come first.
+        let left = budget.saturating_sub(cost);
+        let kept = safeguard.backups.spare_generated(&workspace.folder.disk, &tops, left)?;
+        if !(fits && kept.is_superset(&tops)) && can_be_asked && !safeguard.may_lack_copies() {
+            safeguard.backups.release_generated();
             workspace.trace.losses.push(Loss::Undo);
             return Err("the folder is too large to keep a copy of".into());
         }
@@ -51,6 +64,7 @@ impl Comparison {
         let files = files.unwrap_or_default();
         safeguard.backups.spare(&workspace.folder.disk, &files, budget, &pending)?;
         comparison.has_spares = true;
+        comparison.kept = kept;
         Ok(comparison)
     }
 
@@ -58,11 +72,21 @@ impl Comparison {
     pub fn end(self, workspace: &Workspace) -> Trace {
         let backups = workspace.backups().filter(|_| self.has_spares);
         let mut trace = Trace::default();
-        match self.before.clone().and_then(|before| Ok((before, workspace.snapshot()?))) {
-            Err(reason) => trace.untracked = Some(reason),
+        let snapshots = self.before.clone().and_then(|before| Ok((before, workspace.snapshot()?)));
+        match &snapshots {
+            Err(reason) => trace.untracked = Some(reason.clone()),
             Ok((before, after)) => {
-                trace.untracked = before.gap_until(&after);
-                trace.changes = self.claim(before.changes_until(&after));
+                trace.untracked = before.gap_until(after, &self.kept);
+                trace.changes = self.claim(before.changes_until(after));
+            }
+        }
+        if let Some(backups) = backups {
+            let modes = snapshots.iter().flat_map(|(before, after)| before.modes_until(after));
+            let tops = snapshots.as_ref().map(|it| it.1.generated.clone()).unwrap_or_default();
+            let budget = workspace.files.undo_bytes();
+            let settled = backups.settle_generated(&workspace.folder.disk, &tops, budget);
+            if let Err(error) = settled.and(backups.note(modes)) {
+                trace.untracked = Some(error.to_string());
             }
         }
         for change in trace.changes.iter_mut().filter(|change| !change.is_folder()) {

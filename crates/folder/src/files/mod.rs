@@ -40,7 +40,7 @@ use taskloom_protocol::{
 pub(crate) use self::{
     apply::{Applied, Applier},
     disk::{Disk, content_of, folders_above},
-    names::unescape,
+    names::{escape, unescape},
     snapshot::is_generated,
 };
 pub use self::{

@@ -16,7 +16,7 @@ use super::{
     disk::{DRAFT_PREFIX, Disk, folder_path, folders_above, join},
     names::escape,
 };
-use crate::{Content, FileChange, Overlay};
+use crate::{Content, FileChange, Overlay, backups::Note};
 
 /// A folder with more entries is not compared. Generated folders have as many again between them.
 const MAX_ENTRIES: usize = 50_000;
@@ -69,6 +69,9 @@ pub(super) struct Snapshot {
     /// Each ends with `/`.
     folders: BTreeSet<String>,
     opaque: BTreeMap<String, Opaque>,
+    /// The folders among the opaque.
+    pub generated: BTreeSet<String>,
+    modes: BTreeMap<String, u32>,
 }
 
 impl Snapshot {
@@ -117,9 +120,23 @@ impl Snapshot {
         changed.chain(folders).collect()
     }
 
-    /// What [`changes_until`](Self::changes_until) leaves out, in words.
-    pub fn gap_until(&self, later: &Self) -> Option<String> {
-        self.opaque.keys().chain(later.opaque.keys()).find_map(|name| {
+    /// The permissions that are otherwise in a `later` one.
+    pub fn modes_until(&self, later: &Self) -> impl Iterator<Item = Note> {
+        self.modes.iter().filter_map(move |(path, &before)| {
+            let after = later.modes.get(path).copied();
+            (after != Some(before)).then(|| Note::Mode {
+                path: path.clone(),
+                before,
+                after,
+                is_guess: true,
+            })
+        })
+    }
+
+    /// What [`changes_until`](Self::changes_until) leaves out besides the `kept` folders, in words.
+    pub fn gap_until(&self, later: &Self, kept: &BTreeSet<String>) -> Option<String> {
+        let names = self.opaque.keys().chain(later.opaque.keys());
+        names.filter(|name| !kept.contains(*name)).find_map(|name| {
             match [self, later].map(|snapshot| snapshot.opaque.get(name)) {
                 [_, Some(Opaque::TooLarge)] => {
                     Some(format!("`{name}` has too many files to compare"))
@@ -243,6 +260,9 @@ impl<'a> Scan<'a> {
     fn visit(&mut self, folder: &str, entry: &DirEntry) -> Option<String> {
         let metadata = self.metadata_of(entry)?;
         let name = join(folder, &escape(&entry.file_name()));
+        if !metadata.is_symlink() {
+            self.snapshot.modes.insert(name.clone(), metadata.mode() & 0o7777);
+        }
         let opaque = if metadata.is_file() || metadata.is_symlink() {
             self.files.push((name, Stamp::of(&metadata)));
             return None;
@@ -250,6 +270,7 @@ impl<'a> Scan<'a> {
             self.snapshot.folders.insert(folder_path(&name));
             return Some(name);
         } else if metadata.is_dir() {
+            self.snapshot.generated.insert(name.clone());
             self.summarize(entry.path())
         } else {
             Opaque::Digest(Digest::of(""))
@@ -282,7 +303,8 @@ impl<'a> Scan<'a> {
                 match self.metadata_of(&entry) {
                     Some(metadata) if metadata.is_dir() => unvisited.push(entry.path()),
                     Some(metadata) => {
-                        let stamp = Stamp::of(&metadata).digest();
+                        // That time also moves when a file is given a second name, to keep it.
+                        let stamp = Stamp { changed: (0, 0), ..Stamp::of(&metadata) }.digest();
                         stamps.push(format!("{}\0{stamp}\0", entry.path().display()));
                     }
                     None => {}

@@ -141,7 +141,7 @@ impl Files {
     pub(super) fn safe_to_keep(&self, name: &str, content: Content) -> Content {
         let Some(bytes) = content.bytes() else { return content };
         let holds_key = || {
-            !self.surroundings.secrets.is_empty()
+            !self.surroundings.all_secrets().is_empty()
                 && !self.surroundings.secrets_in(&String::from_utf8_lossy(bytes)).is_empty()
         };
         if self.is_off_limits(name) || holds_key() { content.without_bytes() } else { content }

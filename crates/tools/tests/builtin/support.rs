@@ -48,7 +48,7 @@ impl Desk {
             protected,
             secrets: vec![SECRET.into()],
             home,
-            finds_skills: false,
+            ..Surroundings::default()
         };
         let toolbox =
             taskloom_tools::toolbox(&config, surroundings.clone(), extra).expect("a toolbox");

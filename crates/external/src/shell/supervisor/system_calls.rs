@@ -31,6 +31,8 @@ enum Action {
     Symlink,
     MakeFolder,
     SetMode,
+    /// It has a descriptor, and no path.
+    SetModeOfOpenFile,
     Remove,
     Rename,
     Look,
@@ -53,6 +55,7 @@ const CALLS: &[(c_long, Action, Naming)] = &[
     (libc::SYS_symlinkat, Action::Symlink, Naming::At),
     (libc::SYS_mkdirat, Action::MakeFolder, Naming::At),
     (libc::SYS_fchmodat, Action::SetMode, Naming::At),
+    (libc::SYS_fchmod, Action::SetModeOfOpenFile, Naming::Plain),
     (FCHMODAT2, Action::SetMode, Naming::At),
     (libc::SYS_unlinkat, Action::Remove, Naming::At),
     (libc::SYS_renameat2, Action::Rename, Naming::At),
@@ -160,6 +163,11 @@ impl Caller<'_> {
             },
             Action::MakeFolder => self.path(0, Links::Kept)?.map(Operation::MakeFolder),
             Action::SetMode => self.path(0, Links::Followed)?.map(Operation::SetMode),
+            Action::SetModeOfOpenFile => {
+                let descriptor = format!("fd/{}", self.call.arguments[0] as i32);
+                let path = fs::read_link(self.process.join(descriptor))?;
+                (path.starts_with(self.root) && path.exists()).then_some(Operation::SetMode(path))
+            }
             Action::Remove => self.path(0, Links::Kept)?.map(Operation::Remove),
             Action::Rename => {
                 let paths = self.path(0, Links::Kept)?.zip(self.path(next, Links::Kept)?);

@@ -193,6 +193,8 @@ impl CommandView {
             || is_folder_on_disk && is_escaped(&name);
         if is_folder || is_folder_on_disk {
             self.settle_folder(&name)?;
+            // A file's copy has its permissions, but a folder has no copy.
+            self.note_mode(&name);
         }
         self.touch(if is_folder { folder_path(&name) } else { name.clone() })?;
         Ok(Some(name))

@@ -115,7 +115,7 @@ impl CommandView {
         let disk = &self.workspace.folder.disk;
         let modes = mem::take(&mut self.modes).into_iter().filter_map(|(path, before)| {
             let after = disk.mode_of(&path);
-            (after != Some(before)).then_some(Note::Mode { path, before, after })
+            (after != Some(before)).then_some(Note::Mode { path, before, after, is_guess: false })
         });
         if let Some(Err(error)) = self.workspace.backups().map(|backups| backups.note(modes)) {
             trace.untracked =
@@ -263,16 +263,21 @@ impl CommandView {
         self.touched.entry(folder).or_insert(made);
     }
 
+    /// Notes the permissions of `name`, unless the command made it.
+    pub(super) fn note_mode(&mut self, name: &str) {
+        let is_new = |path: &str| self.touched.get(path).is_some_and(|it| it.before.is_none());
+        if !is_new(name)
+            && !is_new(&folder_path(name))
+            && let Some(mode) = self.workspace.folder.disk.mode_of(name)
+        {
+            self.modes.entry(name.to_owned()).or_insert(mode);
+        }
+    }
+
     /// A change of permissions leaves the bytes alone, so new ones are somebody else's.
     pub(super) fn set_mode(&mut self, path: &Path) -> Result<(), Errno> {
         let Some(name) = self.recorded_name(path) else { return Ok(()) };
-        let is_new = |path: &String| self.touched.get(path).is_some_and(|it| it.before.is_none());
-        if !is_new(&name)
-            && !is_new(&folder_path(&name))
-            && let Some(mode) = self.workspace.folder.disk.mode_of(&name)
-        {
-            self.modes.entry(name.clone()).or_insert(mode);
-        }
+        self.note_mode(&name);
         if path.is_file() && !self.touched.contains_key(&name) {
             self.touch(name)?;
             self.note_finished(path);

@@ -1,11 +1,13 @@
 //! The files that no tool or command may read or write, since they usually hold keys or the user
-//! has denied them. What a link of such a name leads to is off limits too.
+//! has denied them. What a link of such a name leads to is off limits too, and so is any other name
+//! of such a file.
 
 mod patterns;
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -22,6 +24,8 @@ pub struct OffLimits {
     is_root_covered: OnceLock<bool>,
     /// Where the off-limits links lead that lie in the folder, or directly in one above it.
     targets: OnceLock<HashSet<PathBuf>>,
+    /// The files in the folder that are off limits by their paths, by inode.
+    inodes: OnceLock<HashMap<u64, PathBuf>>,
 }
 
 /// What a sandbox must not show as it is.
@@ -39,7 +43,13 @@ impl OffLimits {
     pub(super) fn new(config: &FilesConfig, workdir: &Path) -> Result<Self, ignore::Error> {
         let root = resolve(workdir).unwrap_or_else(|| workdir.to_owned());
         let patterns = Patterns::new(config, &root)?;
-        Ok(Self { patterns, root, is_root_covered: OnceLock::new(), targets: OnceLock::new() })
+        Ok(Self {
+            patterns,
+            root,
+            is_root_covered: OnceLock::new(),
+            targets: OnceLock::new(),
+            inodes: OnceLock::new(),
+        })
     }
 
     /// Whether `path` is off limits. A relative one counts from the working folder.
@@ -54,9 +64,33 @@ impl OffLimits {
 
     fn covers_as(&self, path: &Path, is_folder: bool) -> bool {
         let path = self.root.join(path);
+        self.covers_path(&path, is_folder) || !is_folder && self.is_second_name(&path)
+    }
+
+    fn covers_path(&self, path: &Path, is_folder: bool) -> bool {
         let targets = self.targets.get_or_init(|| self.find_targets());
-        self.is_named(&path, is_folder)
+        self.is_named(path, is_folder)
             || !targets.is_empty() && path.ancestors().any(|it| targets.contains(it))
+    }
+
+    /// Whether `path` is a hard link to a file that is off limits, and is not allowed by name.
+    fn is_second_name(&self, path: &Path) -> bool {
+        identity_if_linked(path).is_some_and(|file| {
+            self.inodes().get(&file.1).is_some_and(|it| identity_if_linked(it) == Some(file))
+                && self.patterns.verdict(path, false).is_none()
+        })
+    }
+
+    fn inodes(&self) -> &HashMap<u64, PathBuf> {
+        self.inodes.get_or_init(|| {
+            let mut inodes = HashMap::new();
+            self.visit_all(|entry, kind| {
+                if kind.is_file() && self.covers_path(&entry.path(), false) {
+                    inodes.extend(entry.metadata().map(|it| (it.ino(), entry.path())));
+                }
+            });
+            inodes
+        })
     }
 
     /// Searches all of the folder at `top`. Links are given as they are, and not followed.
@@ -68,6 +102,7 @@ impl OffLimits {
         }
         let targets = self.targets.get().into_iter().flatten();
         found.off_limits.extend(targets.filter(|it| it.starts_with(top)).cloned());
+        let has_second_names = self.inodes().values().any(|it| identity_if_linked(it).is_some());
         let mut folders = vec![top.to_owned()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
@@ -80,6 +115,7 @@ impl OffLimits {
                     found.histories.push(folder.clone());
                 } else if self.patterns.verdict(&path, is_folder || is_link_to_folder(&entry))
                     == Some(true)
+                    || has_second_names && !is_folder && self.is_second_name(&path)
                 {
                     found.off_limits.push(path);
                 } else if is_folder {
@@ -107,20 +143,31 @@ impl OffLimits {
         let links =
             above.take(MAX_FILES).filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
         let mut targets = HashSet::from_iter(links.filter_map(|link| self.target_of(&link)));
-        let mut folders = VecDeque::from([self.root.clone()]);
+        self.visit_all(|entry, kind| {
+            if kind.is_symlink() {
+                targets.extend(self.target_of(entry));
+            }
+        });
+        targets
+    }
+
+    /// Goes through the working folder as far as a listing would, and programs' own folders last.
+    fn visit_all(&self, mut visit: impl FnMut(&fs::DirEntry, fs::FileType)) {
+        let (mut folders, mut generated) = (VecDeque::from([self.root.clone()]), Vec::new());
         let mut count = 0;
-        while let Some(folder) = folders.pop_front().filter(|_| count < MAX_FILES) {
+        while count < MAX_FILES
+            && let Some(folder) = folders.pop_front().or_else(|| generated.pop())
+        {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 count += 1;
-                let Ok(kind) = entry.file_type() else { continue };
-                if kind.is_dir() && !is_generated(&entry.path()) {
-                    folders.push_back(entry.path());
-                } else if kind.is_symlink() {
-                    targets.extend(self.target_of(&entry));
+                match entry.file_type() {
+                    Ok(kind) if !kind.is_dir() => visit(&entry, kind),
+                    Ok(_) if is_generated(&entry.path()) => generated.push(entry.path()),
+                    Ok(_) => folders.push_back(entry.path()),
+                    Err(_) => {}
                 }
             }
         }
-        targets
     }
 
     /// Where an off-limits link leads, unless that is back up.
@@ -129,6 +176,12 @@ impl OffLimits {
         let target = self.is_named(&path, is_link_to_folder(link)).then(|| path.canonicalize());
         target?.ok().filter(|target| !path.starts_with(target))
     }
+}
+
+/// The device and inode of a file with several names. Package managers link all empty files to one.
+fn identity_if_linked(path: &Path) -> Option<(u64, u64)> {
+    let file = path.metadata().ok().filter(|it| it.is_file() && it.nlink() > 1 && it.size() > 0)?;
+    Some((file.dev(), file.ino()))
 }
 
 fn is_link_to_folder(entry: &fs::DirEntry) -> bool {
