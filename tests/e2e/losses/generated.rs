@@ -2,9 +2,12 @@
 
 use std::{fs, os::unix::fs::symlink};
 
+use serde_json::json;
+
 use super::{
-    PAUSE, paused,
+    PAUSE, command, paused,
     programs::{ALLOW, with_program},
+    rerun,
 };
 use crate::harness::{Process, Project, assert_has};
 
@@ -106,4 +109,31 @@ async fn a_later_commit_outlasts_even_a_forced_undo() {
 
     assert_has(undo.stderr, "its repository has changed");
     assert_eq!(git(&project, "git fsck >&2; git log --format=%s").await, "mine\nthree\ntwo\none\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and git"]
+async fn a_rerun_commits_to_the_repository_that_its_run_made_until_a_person_does() {
+    let project = Project::at("unused");
+    let steps = "git init -q && git config user.name A && git config user.email a@example.com \
+        && git add input && git commit -qF input";
+    let tasks = json!([command("a", steps)]);
+    project.write("input", "one").run_plan(tasks, super::ALLOW).await.exits(0);
+
+    rerun(project.write("input", "two"), &[], 0).await;
+    git(&project, "git commit -q --allow-empty -m mine").await;
+    rerun(project.write("input", "three"), &[], 1).await;
+
+    assert_eq!(git(&project, "git log --format=%s").await, "mine\ntwo\none\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and git"]
+async fn no_other_run_can_change_it() {
+    let project = Project::at("unused");
+    project.run_plan(json!([command("a", "git init -q")]), super::ALLOW).await.exits(0);
+
+    project.run_plan(json!([command("a", "rm .git/HEAD")]), super::ALLOW).await.exits(1);
+
+    assert!(project.read(".git/HEAD").is_some());
 }

@@ -153,18 +153,19 @@ async fn permissions_come_back_unless_a_person_has_set_them_since() {
 #[ignore = "needs bubblewrap and Python"]
 async fn so_do_those_of_an_open_file_and_of_a_removed_folder() {
     let project = Project::at("unused");
-    project.write("a", "1").write("d/b", "2");
-    let modes = [("a", 0o600), ("d", 0o700)];
+    project.write("a", "1").write("d/b", "2").write("replaced", "3");
+    let modes = [("a", 0o600), ("d", 0o700), ("replaced", 0o640)];
     for (name, mode) in modes {
         fs::set_permissions(project.workdir().join(name), Permissions::from_mode(mode)).unwrap();
     }
-    let steps = "rm -r d; python3 -c 'import os; os.fchmod(0, 0o666)' < a";
+    let steps =
+        "rm -r d; install -m 755 a replaced; python3 -c 'import os; os.fchmod(0, 0o666)' < a";
     project.run_plan(json!([command("a", steps)]), ALLOW).await.exits(0);
 
     project.taskloom(&["undo", "last"]).await.exits(0);
 
     let mode = |name| project.workdir().join(name).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!(modes.map(|(name, _)| mode(name)), [0o600, 0o700]);
+    assert_eq!(modes.map(|(name, _)| mode(name)), [0o600, 0o700, 0o640]);
 }
 
 #[tokio::test]

@@ -78,7 +78,7 @@ impl Run {
         // to know.
         let needs_whole_plan = options.review == Some(true) || settings.answer_schema.is_some();
         let workdir = options.folder();
-        let backups = Backups::of(&home, log.run_id());
+        let backups = Backups::of(&home, log.run_id()).after(&home, settings.first_run.as_ref());
         let history = FolderHistory::new(&journal, &home, &settings, log.run_id());
         let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(&workdir, &backups)).unzip();
         let folder =

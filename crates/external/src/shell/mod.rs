@@ -156,10 +156,9 @@ impl Shell {
     async fn supervise(
         &self,
         command: Command,
+        view: CommandView,
         context: &ToolContext,
     ) -> Result<Finished, ToolError> {
-        let (files, options) = (Arc::clone(&self.files), (&context.call).into());
-        let view = spawn_blocking(move || CommandView::begin(&files, options)).await??;
         let run = async {
             let (supervision, child) =
                 Supervision::start(view, || ProcessGroup::spawn(command)).await?;
@@ -223,14 +222,21 @@ impl Tool for RunCommand {
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
         let script = arguments["command"].as_str().ok_or("`command` must be text")?;
         let config = &self.0.config;
-        let mut command = self.0.start(context.workdir(), |_| ()).await?;
+        let (files, options) = (Arc::clone(&self.0.files), (&context.call).into());
+        let view = match self.0.is_supervised {
+            true => Some(spawn_blocking(move || CommandView::begin(&files, options)).await??),
+            false => None,
+        };
+        let own = view.as_ref().map(CommandView::own_repositories).unwrap_or_default();
+        let adjust = move |mounts: &mut Mounts| own.iter().for_each(|it| view::thaw(mounts, it));
+        let mut command = self.0.start(context.workdir(), adjust).await?;
         command.args(["-c", "--", script]);
         launch::pass_environment(&mut command, &config.pass_env, &config.env);
         command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
 
-        let finished = match self.0.is_supervised {
-            true => self.0.supervise(command, context).await?,
-            false => self.0.finish(command, b"", config.max_output_bytes).await?,
+        let finished = match view {
+            Some(view) => self.0.supervise(command, view, context).await?,
+            None => self.0.finish(command, b"", config.max_output_bytes).await?,
         };
         if finished.succeeded() {
             return Ok(finished.output());

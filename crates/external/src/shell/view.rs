@@ -198,6 +198,16 @@ fn freeze(mounts: &mut Mounts, path: PathBuf) {
     }
 }
 
+/// Lets a command change a `.git` that is of its run's own making, unless more of it is hidden than
+/// its config.
+pub(super) fn thaw(mounts: &mut Mounts, repository: &Path) {
+    let config = repository.join("config");
+    let mut inside = mounts.keys().filter(|path| is_below(path, repository));
+    if inside.all(|path| *path == config) && mounts.get(repository) == Some(&Access::Read) {
+        mounts.retain(|path, _| !path.starts_with(repository));
+    }
+}
+
 fn hide(mounts: &mut Mounts, path: PathBuf) {
     if is_visible(mounts, &path) {
         let access = if path.is_dir() { Access::HiddenFolder } else { Access::HiddenFile };

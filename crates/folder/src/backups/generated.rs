@@ -26,7 +26,7 @@ const LIST: &str = "generated.json";
 
 /// What changes when a file is written, and not when it gains a name.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Stamp(u64, u64, i64, i64);
+pub(super) struct Stamp(u64, u64, i64, i64);
 
 impl Stamp {
     fn of(file: &Metadata) -> Self {
@@ -216,7 +216,7 @@ fn kept_in(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("of-{}", Digest::of(name)))
 }
 
-fn tree_of(disk: &Disk, top: &str) -> Tree {
+pub(super) fn tree_of(disk: &Disk, top: &str) -> Tree {
     let mut tree = Tree::new();
     let is_folder = disk.path_of(top).symlink_metadata().is_ok_and(|it| it.is_dir());
     let mut unvisited = Vec::from_iter(is_folder.then(String::new));

@@ -6,6 +6,7 @@
 mod generated;
 mod notes;
 mod pending;
+mod repositories;
 mod spares;
 
 use std::{
@@ -47,6 +48,8 @@ pub struct Backups {
     copied: AtomicU64,
     spares: Mutex<Spares>,
     generated: Mutex<Generated>,
+    /// For a rerun, those of the run that it goes back to.
+    first: Option<Box<Self>>,
     /// Where the backups of all runs lie. A rerun may need one that the first run made.
     index: OnceLock<HashMap<Digest, PathBuf>>,
     /// The contents that hold a person's edits, though some run has since moved or revised them.
@@ -72,6 +75,7 @@ impl Backups {
             copied: AtomicU64::new(0),
             spares: Mutex::default(),
             generated: Mutex::default(),
+            first: None,
             index: OnceLock::new(),
             edits: Marks::of(home, EDITS),
         }

@@ -4,6 +4,7 @@
 
 mod overlay;
 mod record;
+mod repositories;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -89,6 +90,12 @@ pub struct CommandView {
     generated: HashSet<String>,
     /// The permissions that paths had before the command first set them.
     modes: BTreeMap<String, u32>,
+    /// Those that the touched files had at first, since another file may have taken the name.
+    first_modes: HashMap<String, Option<u32>>,
+    /// Each `.git` that it may change, or has made.
+    repositories: BTreeSet<String>,
+    /// Whether some were there, and have been kept.
+    has_spares: bool,
     /// For each thread, the one file that it has read since it last replaced one. None if several.
     read: HashMap<u32, Option<String>>,
     /// The thread whose operation is being judged.
@@ -102,7 +109,7 @@ impl CommandView {
         workspace.trace.opened = Some(BTreeSet::new());
         let pending = workspace.pending()?;
         workspace.shared.revealed.lock().commands += 1;
-        Ok(Self {
+        let mut view = Self {
             workspace,
             pending,
             touched: BTreeMap::new(),
@@ -113,7 +120,12 @@ impl CommandView {
             modes: BTreeMap::new(),
             read: HashMap::new(),
             thread: 0,
-        })
+            first_modes: HashMap::new(),
+            repositories: BTreeSet::new(),
+            has_spares: false,
+        };
+        view.open_repositories()?;
+        Ok(view)
     }
 
     /// The working folder, without links.
@@ -229,6 +241,7 @@ impl CommandView {
     }
 
     fn make_folder(&mut self, path: &Path) -> Result<Verdict, Errno> {
+        self.note_if_repository(path);
         let Some(name) = self.recorded_name(path) else { return Ok(Verdict::Proceed) };
         let folder = &self.workspace.folder;
         if folder.kind(&name).is_some() {
@@ -251,6 +264,7 @@ impl CommandView {
             return Ok(());
         }
         self.look(from)?;
+        [from, to].into_iter().for_each(|path| self.disown_repositories(path));
         // A file that moves to where nothing is recorded is as good as removed.
         let stays_recorded = self.recorded_name(to).is_some();
         let fate = (!stays_recorded).then_some(Fate::Overwritten);
@@ -282,6 +296,7 @@ impl CommandView {
 
 impl Drop for CommandView {
     fn drop(&mut self) {
+        self.close_repositories();
         self.put_back_revealed();
     }
 }

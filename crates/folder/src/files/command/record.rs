@@ -212,6 +212,7 @@ impl CommandView {
         let real = self.settle(&path)?;
         let disk = &self.workspace.folder.disk;
         let mut now = disk.look(&path).map_err(|_| Errno::ACCESS)?.content;
+        self.first_modes.entry(path.clone()).or_insert_with(|| disk.mode_of(&path));
         let filled = disk.empty_folder_above(path.trim_end_matches('/')).map(folder_path);
         if let Some(file) = self.file_at(&path) {
             if file.nlink() > 1 {
@@ -266,9 +267,10 @@ impl CommandView {
     /// Notes the permissions of `name`, unless the command made it.
     pub(super) fn note_mode(&mut self, name: &str) {
         let is_new = |path: &str| self.touched.get(path).is_some_and(|it| it.before.is_none());
+        let now = || self.workspace.folder.disk.mode_of(name);
         if !is_new(name)
             && !is_new(&folder_path(name))
-            && let Some(mode) = self.workspace.folder.disk.mode_of(name)
+            && let Some(mode) = self.first_modes.get(name).copied().unwrap_or_else(now)
         {
             self.modes.entry(name.to_owned()).or_insert(mode);
         }
