@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use taskloom_protocol::{Approval, Question, Report, RunStatus, TaskStatus, Usage};
+use taskloom_protocol::{
+    Accuracy, Approval, CellStatus, Question, Report, RunStatus, TaskStatus, Usage,
+};
 
 use crate::output::{count, indent, one_line};
 
@@ -35,6 +37,7 @@ pub fn totals(report: &Report) -> Vec<String> {
         let counts = report.cells.iter().map(|(status, cells)| format!("{cells} {status}"));
         lines.push(format!("Cells: {}", Vec::from_iter(counts).join(", ")));
     }
+    lines.extend(accuracy(&report.accuracy));
     let reused = report.tasks.iter().filter(|task| task.reused).count();
     if reused > 0 || report.saved.model_calls > 0 {
         lines.push(format!(
@@ -44,6 +47,18 @@ pub fn totals(report: &Report) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// What a random sample shows of each column.
+pub fn accuracy(columns: &[Accuracy]) -> Vec<String> {
+    let of_table = |columns: &[Accuracy]| {
+        let title = format!(
+            "The model's accuracy in {}, by a random sample; each bound is 95% sure:",
+            columns[0].task
+        );
+        Vec::from_iter([title].into_iter().chain(columns.iter().map(|it| format!("  {it}"))))
+    };
+    columns.chunk_by(|one, next| one.task == next.task).flat_map(of_table).collect()
 }
 
 /// What a person should know even of a run that completed: its warnings, or that it was a sample.
@@ -115,6 +130,9 @@ pub fn advice(report: &Report) -> Vec<String> {
         RunStatus::Failed | RunStatus::Partial => {
             let failed = report.tasks.iter().find(|task| task.status == TaskStatus::Failed);
             lines.extend(failed.map(|it| format!("To see why: taskloom show {run} {}", it.id)));
+            if report.cells.contains_key(&CellStatus::Doubtful) {
+                lines.push(format!("To decide the doubtful cells: taskloom review {run} TASK"));
+            }
             let purpose =
                 if report.projected.is_some() { "To do the rest" } else { "To try again" };
             lines.push(format!("{purpose}: taskloom rerun {run}"));

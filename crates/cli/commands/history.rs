@@ -84,6 +84,13 @@ impl Prune {
         output::json_or_lines(global.json, &pruned, || {
             [format!("Removed {}", count(pruned.removed.len(), "run"))]
         })?;
+        if !global.json && pruned.decisions > 0 {
+            output::note(format_args!(
+                "Kept {} on cells, with their values and quotes. To delete those of this folder: \
+                 taskloom decisions --delete",
+                count(pruned.decisions, "decision")
+            ));
+        }
         if !global.json && !pruned.holders.is_empty() {
             let holders = Vec::from_iter(pruned.holders.iter().map(RunId::as_str)).join(" ");
             output::note(format_args!(

@@ -8,7 +8,7 @@ use crate::{
     output::{self, count},
 };
 
-/// Copy the runs and the memory from the home folder to the config's `[store]`
+/// Copy the runs, the memory and the decisions on cells from the home folder to the config's `[store]`
 #[derive(Args, Debug)]
 pub struct Migrate {}
 
@@ -21,6 +21,7 @@ impl Migrate {
             [
                 format!("Copied {runs}; the store had {present} already"),
                 format!("Copied {} to its memory", count(migration.memories, "item")),
+                format!("Copied {} on cells", count(migration.decisions, "decision")),
             ]
         })?;
         for run in &migration.busy {

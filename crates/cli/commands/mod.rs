@@ -4,6 +4,7 @@ mod cells;
 mod changes;
 mod chat;
 mod comparison;
+mod decisions;
 mod eval;
 mod history;
 mod memory;
@@ -45,6 +46,11 @@ enum Command {
     Show(show::Show),
     Rows(rows::Rows),
     Cells(cells::Cells),
+    Review(cells::Review),
+    Confirm(decisions::Confirm),
+    Correct(decisions::Correct),
+    TakeBack(decisions::TakeBack),
+    Decisions(decisions::Decisions),
     Report(report::Report),
     Resume(run::Resume),
     Rerun(rerun::Rerun),
@@ -82,6 +88,11 @@ impl Cli {
             Command::Show(command) => command.run(global).await,
             Command::Rows(command) => command.run(global).await,
             Command::Cells(command) => command.run(global).await,
+            Command::Review(command) => command.run(global).await,
+            Command::Confirm(command) => command.run(global).await,
+            Command::Correct(command) => command.run(global).await,
+            Command::TakeBack(command) => command.run(global).await,
+            Command::Decisions(command) => command.run(global).await,
             Command::Report(command) => command.run(global).await,
             Command::Resume(command) => command.run(global).await,
             Command::Rerun(command) => command.run(global).await,

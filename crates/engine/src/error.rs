@@ -89,3 +89,10 @@ impl From<ToolboxError> for Error {
         Self::invalid(error)
     }
 }
+
+#[doc(hidden)]
+impl From<taskloom_database::DatabaseError> for Error {
+    fn from(error: taskloom_database::DatabaseError) -> Self {
+        Self::new(ErrorKind::Storage, error)
+    }
+}

@@ -9,6 +9,7 @@
 //! | `runner` | One run at work, which does what its coordinator decides |
 //! | `rerun`, `history` | What earlier runs did, for a later one to reuse or to leave unharmed |
 //! | `jobs` | Planning, doing a task, checking it and answering: each is one agent on one tape |
+//! | `decisions` | What people decided about the cells of tables |
 //! | `guidance` | Help for small models |
 //! | `agents` | Which model, instructions and tools each role and specialist has |
 //! | `settings`, `config` | What one run was started with, and the config that all runs share |
@@ -17,6 +18,7 @@ mod agents;
 mod api;
 mod approver;
 mod config;
+mod decisions;
 mod error;
 mod guidance;
 mod history;

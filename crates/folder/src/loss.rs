@@ -18,6 +18,15 @@ pub enum Loss {
         /// What it holds.
         digest: Digest,
     },
+    /// Those of a person's edits to a file that a revision of it cannot keep.
+    SomeEdits {
+        /// The file.
+        path: String,
+        /// What it holds.
+        digest: Digest,
+        /// Each of them, in a sentence.
+        edits: Vec<String>,
+    },
     /// A file that somebody has put among a run's outputs.
     Addition {
         /// The file.
@@ -47,9 +56,10 @@ impl Loss {
     /// The file, if it is about one.
     pub fn path(&self) -> Option<&str> {
         match self {
-            Self::Edits { path, .. } | Self::Addition { path, .. } | Self::Results { path, .. } => {
-                Some(path)
-            }
+            Self::Edits { path, .. }
+            | Self::SomeEdits { path, .. }
+            | Self::Addition { path, .. }
+            | Self::Results { path, .. } => Some(path),
             Self::Undo => None,
         }
     }
@@ -57,6 +67,7 @@ impl Loss {
     fn is_of(&self, name: &str, content: &Content) -> bool {
         match self {
             Self::Edits { path, digest }
+            | Self::SomeEdits { path, digest, .. }
             | Self::Addition { path, digest }
             | Self::Results { path, digest, .. } => path == name && digest == content.digest(),
             Self::Undo => false,
@@ -69,6 +80,10 @@ impl fmt::Display for Loss {
         match self {
             Self::Edits { path, .. } => {
                 write!(f, "{path} was edited after a run wrote it. Those edits will be lost.")
+            }
+            Self::SomeEdits { path, edits, .. } => {
+                write!(f, "This will be lost in {path}, and all else in it stays:")?;
+                edits.iter().try_for_each(|edit| write!(f, "\n- {edit}"))
             }
             Self::Addition { path, .. } => {
                 write!(
@@ -119,7 +134,9 @@ impl Safeguard {
         }
         // A rerun makes its earlier output again, from the edits that went into it.
         let carried = self.carried_edits(path, content);
-        let carried = carried.filter(|_| !self.guard.is_earlier_output(path, content));
+        let carried = carried.filter(|_| {
+            !self.guard.is_earlier_output(path, content) || self.backups.is_revision(content)
+        });
         carried.or_else(|| self.guard.loss_of(path, content))
     }
 

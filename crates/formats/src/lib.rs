@@ -8,5 +8,8 @@ mod quotes;
 pub mod result_size;
 pub mod table;
 
-pub use export::{CheckedTable, ExportError, TableFormat, TableWriter, WithSheet};
+pub use export::{
+    CheckedTable, Edit, ExportError, Revision, SavedTable, SheetContent, TableFormat, TableWriter,
+    WithSheet,
+};
 pub use quotes::{QuoteIndex, QuoteSource};

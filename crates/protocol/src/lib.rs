@@ -1,5 +1,6 @@
 //! The ids, messages, plans, events and reports that taskloom's crates share. No IO.
 
+mod accuracy;
 mod approval;
 mod cell;
 mod comparison;
@@ -24,8 +25,11 @@ pub mod text;
 mod usage;
 mod work;
 
+pub use accuracy::Accuracy;
 pub use approval::{Approval, Decision, Review};
-pub use cell::{Cell, CellStatus, TableRecord};
+pub use cell::{
+    Cell, CellId, CellStatus, EarlierDecision, Fingerprint, TableRecord, TableReview, Verdict,
+};
 pub use comparison::{Comparison, Difference, TaskDifference};
 pub use digest::Digest;
 pub use doubt::{Doubt, DoubtKind, RunDoubt};

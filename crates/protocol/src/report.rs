@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Approval, CellStatus, Image, Question, Role, RunDoubt, RunId, TaskId, ToolCall, Usage,
-    WrittenFile,
+    Accuracy, Approval, CellStatus, Image, Question, Role, RunDoubt, RunId, TaskId, ToolCall,
+    Usage, WrittenFile,
 };
 
 /// The state of a run and of each of its tasks.
@@ -61,6 +61,9 @@ pub struct Report {
     /// How many cells of its tables have each status.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cells: BTreeMap<CellStatus, usize>,
+    /// What the random samples of its tables showed when it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accuracy: Vec<Accuracy>,
     /// The calls that a person refused.
     pub denials: Vec<Denial>,
     /// The times at which it was stopped, each as a start and an end like [`Self::started_ms`].

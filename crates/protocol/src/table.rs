@@ -19,6 +19,9 @@ pub struct Table {
     /// What one row is, if a document has many. Default: one row for each document.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row: Option<String>,
+    /// A model's or a specialist's name. It reads each document too, and a cell on which it differs is doubtful.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_model: Option<String>,
     /// What to take.
     #[serde(default)]
     pub columns: Vec<Column>,

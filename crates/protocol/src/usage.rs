@@ -45,6 +45,21 @@ impl Usage {
         }
     }
 
+    /// What has been added since it was `earlier`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            model_calls: self.model_calls.saturating_sub(earlier.model_calls),
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            cached_tokens: self.cached_tokens.saturating_sub(earlier.cached_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_sub(earlier.cache_write_tokens),
+            cost_usd: self.cost_usd.map(|usd| usd - earlier.cost_usd.unwrap_or_default()),
+            ..self
+        }
+    }
+
     /// The usage of one call.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self { model_calls: 1, input_tokens, output_tokens, ..Self::default() }

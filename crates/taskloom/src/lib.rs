@@ -25,10 +25,10 @@ pub use taskloom_engine::{
 pub use taskloom_folder::changes::Undone;
 pub use taskloom_model::Model;
 pub use taskloom_protocol::{
-    Approval, ApprovalId, Cell, CellStatus, Decision, Denial, Doubt, DoubtKind, Effect, Event,
-    EventKind, Evidence, FileWrite, Outcome, Passage, Plan, Question, QuestionId, Report, Review,
-    Role, RunDoubt, RunId, RunStatus, RunSummary, Step, TaskId, TaskReport, TaskStatus, ToolCall,
-    ToolSpec, Usage, WrittenFile,
+    Accuracy, Approval, ApprovalId, Cell, CellId, CellStatus, Decision, Denial, Doubt, DoubtKind,
+    EarlierDecision, Effect, Event, EventKind, Evidence, FileWrite, Outcome, Passage, Plan,
+    Question, QuestionId, Report, Review, Role, RunDoubt, RunId, RunStatus, RunSummary, Step,
+    TableReview, TaskId, TaskReport, TaskStatus, ToolCall, ToolSpec, Usage, Verdict, WrittenFile,
 };
 pub use taskloom_tool::{Group, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
 

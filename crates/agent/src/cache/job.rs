@@ -153,7 +153,7 @@ impl JobCache {
     }
 
     /// Notes that the job has met something other than it did before.
-    pub(crate) fn note_change(&self, tape: &Tape, change: String) {
+    pub fn note_change(&self, tape: &Tape, change: String) {
         self.mark_redone(tape, Some(change));
     }
 

@@ -97,8 +97,9 @@ fn approval_for(request: &Request<'_>, losses: &[Loss]) -> Option<Approval> {
     let task = tape.task().cloned().unwrap_or_else(|| "@aggregator".into());
     let mut approval = Approval::new(id, task, admitted.group(), &call.name, arguments.clone());
     approval.outcome_unknown = outcome_unknown;
-    approval.overwrites_edit =
-        losses.iter().any(|loss| matches!(loss, Loss::Edits { .. } | Loss::Addition { .. }));
+    approval.overwrites_edit = losses.iter().any(|loss| {
+        matches!(loss, Loss::Edits { .. } | Loss::SomeEdits { .. } | Loss::Addition { .. })
+    });
     approval.losses = losses.iter().map(Loss::to_string).collect();
     Some(approval)
 }

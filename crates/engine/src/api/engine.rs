@@ -4,7 +4,7 @@ use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use taskloom_database::Database;
 use taskloom_folder::Surroundings;
-use taskloom_journal::{Journal, Log};
+use taskloom_journal::Log;
 use taskloom_memory::{Memory, RunMemory};
 use taskloom_model::{EmbeddingsConfig, Endpoints, Model};
 use taskloom_protocol::{Role, RunId};
@@ -101,7 +101,7 @@ impl EngineBuilder {
         Ok(Engine {
             memory,
             models: Arc::new(Models::new(&self.config, self.registered, endpoints)),
-            runs: Runs::new(Journal::new(&database), self.fleets.under(&self.config), traces),
+            runs: Runs::new(&database, self.fleets.under(&self.config), traces),
             config: Arc::new(self.config),
             approver: self.approver,
             run_slots: None,
@@ -196,6 +196,7 @@ impl Engine {
             models: self.models.clone(),
             toolbox: Arc::new(self.toolbox(&config.tools, options, memory.as_ref())?),
             memory,
+            decisions: self.runs.decisions.clone(),
             limits: config.limits,
             home: self.home().to_owned(),
         };

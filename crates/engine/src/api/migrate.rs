@@ -5,7 +5,7 @@ use taskloom_database::Database;
 use taskloom_journal::{Journal, JournalError};
 use taskloom_protocol::RunId;
 
-use crate::{Engine, Error};
+use crate::{Engine, Error, decisions::DecisionStore};
 
 /// What [`Engine::migrate`] did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -19,10 +19,12 @@ pub struct Migration {
     pub busy: Vec<RunId>,
     /// How many entries of memory were copied.
     pub memories: usize,
+    /// How many decisions on tables' cells were copied.
+    pub decisions: usize,
 }
 
 impl Engine {
-    /// Copies the runs and every namespace's memory from the home folder to the database that the
+    /// Copies the runs, people's decisions and every namespace's memory from the home folder to the database that the
     /// config's `[store]` names. The home folder keeps them, and a repeat copies only what is new.
     pub async fn migrate(&self) -> Result<Migration, Error> {
         if self.config.file.store.is_none() {
@@ -35,7 +37,9 @@ impl Engine {
         let to = &self.runs.journal;
         let memory = taskloom_memory::open(&Database::sqlite(&home), None);
         let memories = taskloom_memory::migrate(&memory, self.memory()).await?;
-        let mut migration = Migration { memories, ..Migration::default() };
+        let decisions = DecisionStore::new(&Database::sqlite(&home));
+        let decisions = decisions.copy_to(&self.runs.decisions).await?;
+        let mut migration = Migration { memories, decisions, ..Migration::default() };
         for run in from.runs(u32::MAX).await?.into_iter().rev().map(|run| run.run_id) {
             match copy(&from, to, &run).await {
                 Ok(true) => migration.copied.push(run),

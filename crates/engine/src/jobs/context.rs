@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::HashMap, sync::Arc};
 use taskloom_agent::{Caller, Preamble, Stop, ToolAccess};
-use taskloom_journal::{RecordKind, Tape};
+use taskloom_journal::{Journal, RecordKind, Tape};
 use taskloom_memory::RunMemory;
 use taskloom_model::Guidance;
 use taskloom_protocol::{Digest, Role, ToolSpec};
@@ -14,6 +14,7 @@ use taskloom_tool::Scope;
 use super::{deliverables::EarlierOutputs, lists::Lists};
 use crate::{
     agents::{Agents, models::AgentId},
+    decisions::FolderDecisions,
     guidance::{self, Guide},
     settings::Settings,
 };
@@ -33,6 +34,9 @@ pub(crate) struct JobContext<'r> {
     pub access: &'r ToolAccess,
     pub settings: &'r Settings,
     pub memory: Option<&'r RunMemory>,
+    pub decisions: &'r FolderDecisions,
+    /// For finding what earlier runs saved.
+    pub journal: &'r Journal,
     pub lists: &'r Lists,
     pub preambles: &'r Preambles,
     pub earlier_outputs: &'r EarlierOutputs,

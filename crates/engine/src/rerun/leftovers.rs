@@ -18,8 +18,11 @@ pub(crate) async fn reconcile(
     let ledger = &folder.ledger;
     let (expected, shared) = (ledger.expected(&log.state()), folder.clone());
     let compare = move |workspace: &mut Workspace| shared.ledger.leftovers(expected, workspace);
-    let Leftovers { edited, doubtful, mut stale } =
+    let Leftovers { mut edited, doubtful, mut stale } =
         toolbox.in_folder(&Overlay::default(), compare).await.map_err(Stop::failed)?;
+    let is_revision =
+        |it: &mut FileChange| it.before.as_ref().is_some_and(|it| folder.backups.is_revision(it));
+    edited.extend(stale.extract_if(.., is_revision));
     let warn = |files: &[FileChange], what: &str| {
         let paths = Vec::from_iter(files.iter().filter(|it| !it.is_folder()).map(|it| &*it.path));
         if !paths.is_empty() {

@@ -127,9 +127,10 @@ fn recipe_of(
         Recipe::of_role(backend, preamble, goal, inputs).for_task(&(instruction, attach), demands);
     match &assignment.stage {
         Stage::Call(call) => recipe.for_call(call, preamble),
-        Stage::Table(bound) => {
-            recipe.for_task(&(instruction, &bound.table.row), json!(bound.table.columns))
-        }
+        Stage::Table(bound) => recipe.for_task(
+            &(instruction, &bound.table.row),
+            json!([bound.table.columns, bound.table.second_model]),
+        ),
         _ => recipe,
     }
 }
@@ -147,8 +148,8 @@ async fn work(
             match Box::pin(table::work(context, assignment, table, &resources, tape.clone()))
                 .await?
             {
-                Progress::Finished(outcome) => *outcome,
-                expanded => return Ok(expanded),
+                Progress::Finished(outcome) if outcome.error.is_none() => *outcome,
+                other => return Ok(other),
             }
         }
         _ => task::work(context, assignment, resources, tape.clone()).await?,

@@ -13,6 +13,7 @@ use taskloom_tool::{CallContext, Toolbox};
 use crate::{
     agents::{Agents, catalog::catalog_of, models::Models},
     config,
+    decisions::{DecisionStore, FolderDecisions},
     history::FolderHistory,
     jobs::{
         context::{JobContext, Preambles},
@@ -32,6 +33,7 @@ pub(crate) struct Run {
     pub toolbox: Arc<Toolbox>,
     pub access: Arc<ToolAccess>,
     pub memory: Option<RunMemory>,
+    pub decisions: FolderDecisions,
     pub limits: Limits,
     /// The runs whose work it may reuse.
     pub earlier: Option<Arc<EarlierRuns>>,
@@ -50,6 +52,7 @@ pub(crate) struct Equipment {
     pub models: Arc<Models>,
     pub toolbox: Arc<Toolbox>,
     pub memory: Option<RunMemory>,
+    pub decisions: DecisionStore,
     pub limits: config::Limits,
     pub home: PathBuf,
 }
@@ -62,7 +65,7 @@ impl Run {
         log: Log,
         reuse: Option<Reuse>,
     ) -> Self {
-        let Equipment { journal, models, toolbox, memory, limits, home } = equipment;
+        let Equipment { journal, models, toolbox, memory, decisions, limits, home } = equipment;
         let options = &settings.options;
         let concurrency = options.concurrency.unwrap_or(limits.concurrency.get());
         let budget = Budget::new(
@@ -78,6 +81,7 @@ impl Run {
         // to know.
         let needs_whole_plan = options.review == Some(true) || settings.answer_schema.is_some();
         let workdir = options.folder();
+        let decisions = decisions.in_folder(&workdir, settings.folder_id.clone());
         let backups = Backups::of(&home, log.run_id()).after(&home, settings.first_run.as_ref());
         let history = FolderHistory::new(&journal, &home, &settings, log.run_id());
         let (earlier, ledger) = reuse.map(|reuse| reuse.into_parts(&workdir, &backups)).unzip();
@@ -109,6 +113,7 @@ impl Run {
             settings: Arc::new(settings),
             log,
             memory,
+            decisions,
             earlier: earlier.map(Arc::new),
             is_forecast: false,
             lists: Arc::default(),
@@ -127,6 +132,8 @@ impl Run {
             access: &self.access,
             settings: &self.settings,
             memory: self.memory.as_ref(),
+            decisions: &self.decisions,
+            journal: &self.journal,
             lists: &self.lists,
             preambles: &self.preambles,
             earlier_outputs: &self.earlier_outputs,

@@ -14,6 +14,7 @@ mod names;
 mod off_limits;
 mod old_stash;
 mod restore;
+mod revise;
 mod shared;
 mod snapshot;
 mod store;

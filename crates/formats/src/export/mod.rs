@@ -5,14 +5,21 @@ mod checked;
 #[cfg(feature = "documents")]
 mod one_sheet;
 #[cfg(feature = "documents")]
+mod package;
+mod revision;
+#[cfg(feature = "documents")]
 mod xlsx;
 
 use std::path::Path;
 
+use jiff::civil::{Date, DateTime, date};
 use serde_json::{Map, Value};
 use taskloom_protocol::text::plain;
 
-pub use self::checked::CheckedTable;
+pub use self::{
+    checked::{CheckedTable, SheetContent},
+    revision::{Edit, Revision, SavedTable},
+};
 use crate::table::{Rows, csv_line};
 
 /// A kind of file that a table can be saved as.
@@ -183,4 +190,19 @@ fn as_plain_text(text: &str) -> String {
         _ => false,
     };
     if is_formula { format!("'{text}") } else { text.to_owned() }
+}
+
+/// An ISO date, with or without a time, as Excel counts days. One with a time zone has none, and
+/// neither has one from before March 1900, where Excel's calendar is wrong.
+fn day_number(text: &str) -> Option<f64> {
+    const DAY_ZERO: Date = date(1899, 12, 30);
+    let (day, time) = text.split_at_checked(10)?;
+    let is_time = |time: &str| {
+        time.contains(':') && time.chars().all(|c| c.is_ascii_digit() || matches!(c, ':' | '.'))
+    };
+    let has_form = day.as_bytes()[4] == b'-'
+        && (time.is_empty() || time.strip_prefix([' ', 'T']).is_some_and(is_time));
+    let moment: DateTime = has_form.then(|| text.parse().ok())??;
+    let days = moment.duration_since(DAY_ZERO.into()).as_secs_f64() / 86_400.0;
+    (moment.date() >= date(1900, 3, 1)).then_some(days)
 }

@@ -1,9 +1,10 @@
 //! Sheets in which numbers, dates and truth values have their types.
 
-use jiff::civil::{Date, DateTime, date};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Url, Workbook, Worksheet, XlsxError};
 use serde_json::{Number, Value};
 use taskloom_protocol::text::plain;
+
+use super::{checked::Mark, day_number};
 
 const MOST_ROWS: u32 = 1_048_575;
 /// A sheet is built in memory.
@@ -12,14 +13,6 @@ const LONGEST_TEXT: usize = 32_767;
 /// Excel keeps fifteen digits.
 const LARGEST_EXACT_INTEGER: f64 = 1e15;
 const WIDEST_COLUMN: usize = 60;
-
-/// A cell's background.
-#[derive(Clone, Copy)]
-pub(super) enum Mark {
-    Red = 0xFF_C7_CE,
-    Yellow = 0xFF_EB_9C,
-    Blue = 0xDD_EB_F7,
-}
 
 pub(super) struct Sheet {
     sheet: Worksheet,
@@ -190,21 +183,6 @@ fn write_cell(
 /// None for an integer that would lose digits.
 pub(super) fn exact(number: &Number) -> Option<f64> {
     number.as_f64().filter(|value| number.is_f64() || value.abs() < LARGEST_EXACT_INTEGER)
-}
-
-/// An ISO date, with or without a time, as Excel counts days. One with a time zone has none, and
-/// neither has one from before March 1900, where Excel's calendar is wrong.
-pub(super) fn day_number(text: &str) -> Option<f64> {
-    const DAY_ZERO: Date = date(1899, 12, 30);
-    let (day, time) = text.split_at_checked(10)?;
-    let is_time = |time: &str| {
-        time.contains(':') && time.chars().all(|c| c.is_ascii_digit() || matches!(c, ':' | '.'))
-    };
-    let has_form = day.as_bytes()[4] == b'-'
-        && (time.is_empty() || time.strip_prefix([' ', 'T']).is_some_and(is_time));
-    let moment: DateTime = has_form.then(|| text.parse().ok())??;
-    let days = moment.duration_since(DAY_ZERO.into()).as_secs_f64() / 86_400.0;
-    (moment.date() >= date(1900, 3, 1)).then_some(days)
 }
 
 /// About how many digits wide `text` is. Chinese, Japanese and Korean letters take two.

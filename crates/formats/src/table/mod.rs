@@ -13,6 +13,7 @@ mod date;
 mod date_column;
 mod delimited;
 mod file;
+pub(crate) mod grid;
 mod header;
 #[cfg(feature = "documents")]
 mod html;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::{RunState, TaskState};
-use crate::{Cell, CellStatus, DoubtKind, TableRecord, text::plain};
+use crate::{Cell, CellStatus, DoubtKind, TableRecord, TaskId, TaskStatus, text::plain};
 
 /// What became of one file of a table.
 pub struct TableEntry<'s> {
@@ -17,6 +17,8 @@ pub struct TableEntry<'s> {
     pub cells: Vec<Cell>,
     /// Why it was not read, or why its rows may be too few.
     pub error: Option<&'s str>,
+    /// The task that read it, or its original.
+    pub item: &'s TaskState,
 }
 
 impl RunState {
@@ -29,25 +31,31 @@ impl RunState {
         self.items_of(task).flat_map(move |(_, item)| {
             let path = self.item_of(item).map(plain).unwrap_or_default().into_owned();
             let mut cells = Vec::from_iter(item.cells().iter().cloned());
-            for cell in &mut cells {
+            for cell in cells.iter_mut().filter(|cell| cell.status != CellStatus::Corrected) {
                 let spellings = record.and_then(|it| it.spellings.get(&cell.column));
                 spellings.into_iter().for_each(|spellings| respell(&mut cell.value, spellings));
             }
             let shortfall = item.doubts().iter().find(|it| it.kind != DoubtKind::Unfounded);
-            let error = match item.table_record() {
-                Some(_) => shortfall.map(|doubt| &*doubt.message),
-                None => Some(item.error().unwrap_or("it has not been done")),
+            let error = match item.status {
+                TaskStatus::Completed => shortfall.map(|doubt| &*doubt.message),
+                _ => Some(item.error().unwrap_or("it has not been done")),
             };
             let copy = |copy: &String| TableEntry {
                 path: copy.clone(),
                 copy_of: Some(path.clone()),
                 cells: cells.iter().map(|cell| cell.clone().of_copy(copy)).collect(),
                 error,
+                item,
             };
             let copies = record.and_then(|it| it.copies.get(&path)).into_iter().flatten();
             let copies = Vec::from_iter(copies.map(copy));
-            [TableEntry { path, copy_of: None, cells, error }].into_iter().chain(copies)
+            [TableEntry { path, copy_of: None, cells, error, item }].into_iter().chain(copies)
         })
+    }
+
+    /// What one of a table's documents gave, to lay today's decisions over it.
+    pub fn table_record_mut(&mut self, item: &TaskId) -> Option<&mut TableRecord> {
+        self.tasks.get_mut(item)?.outcome.as_mut()?.table.as_deref_mut()
     }
 
     /// How many cells of the run's tables have each status.

@@ -5,6 +5,7 @@ mod cells;
 mod open_approvals;
 mod questions;
 mod report;
+mod sample;
 mod task;
 mod tree;
 

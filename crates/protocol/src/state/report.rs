@@ -10,6 +10,7 @@ impl RunState {
     pub fn report(&self) -> Report {
         let mut saved = self.saved;
         saved += self.answer_saved.unwrap_or_default();
+        let tables = self.tasks().filter(|(_, it)| it.spec.table.is_some() && it.items.is_some());
         Report {
             run_id: self.run_id.clone(),
             status: self.status,
@@ -34,6 +35,7 @@ impl RunState {
             denials: self.tasks().flat_map(|(_, task)| task.denials.clone()).collect(),
             doubts: self.doubts(),
             cells: self.cell_counts(),
+            accuracy: tables.flat_map(|(_, task)| self.accuracy_of(task)).collect(),
             pauses: self.pauses.clone(),
         }
     }

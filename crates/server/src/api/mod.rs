@@ -118,6 +118,15 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
     let cells = get_with(results::cells, |operation| {
         protected(operation, "get_cells", &[422]).summary("Get a table's cells, with their quotes.")
     });
+    let review = get_with(results::review, |operation| {
+        protected(operation, "get_review", &[422]).summary(
+            "Get the cells of a table that a person should check, and each column's accuracy.",
+        )
+    });
+    let decide_cell = post_with(results::decide_cell, |operation| {
+        protected(operation, "decide_cell", &[422])
+            .summary("Confirm or correct a cell, or take that back. The next rerun uses it.")
+    });
     let changes = get_with(results::changes, |operation| {
         protected(operation, "get_changes", &[]).summary("Get what a run changed in its folder.")
     });
@@ -137,6 +146,8 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
     ApiRouter::new()
         .api_route("/v1/runs/{id}/tasks/{task}/rows", rows)
         .api_route("/v1/runs/{id}/tasks/{task}/cells", cells)
+        .api_route("/v1/runs/{id}/tasks/{task}/review", review)
+        .api_route("/v1/runs/{id}/tasks/{task}/decisions", decide_cell)
         .api_route("/v1/runs/{id}/changes", changes)
         .api_route("/v1/runs/{id}/undo", undo)
         .api_route("/v1/runs/{id}/rerun", rerun)

@@ -15,12 +15,13 @@ use serde_json::Value;
 use taskloom_engine::Forecast;
 use taskloom_folder::changes::Undone;
 use taskloom_formats::TableFormat;
+use taskloom_protocol::{Cell, TableReview};
 
 use super::{
     Problem,
-    extract::{OptionalBody, StoredRun, TraceParent},
+    extract::{JsonBody, OptionalBody, StoredRun, TraceParent},
     handlers::{Accepted, AppState, JsonResult, accepted},
-    types::{Changes, RerunRequest, RowsFormat, RowsQuery, TaskPath},
+    types::{CellVerdict, Changes, RerunRequest, ReviewQuery, RowsFormat, RowsQuery, TaskPath},
 };
 use crate::trace;
 
@@ -53,8 +54,29 @@ pub(super) async fn cells(
     State(supervisor): AppState,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
-) -> JsonResult<Vec<taskloom_protocol::Cell>> {
+) -> JsonResult<Vec<Cell>> {
     Ok(Json(supervisor.runs().cells(&run, &task).await?))
+}
+
+pub(super) async fn review(
+    State(supervisor): AppState,
+    StoredRun(run): StoredRun,
+    Path(TaskPath { task }): Path<TaskPath>,
+    query: Result<Query<ReviewQuery>, QueryRejection>,
+) -> JsonResult<TableReview> {
+    let Query(ReviewQuery { sample }) = query.map_err(Problem::malformed)?;
+    Ok(Json(supervisor.runs().review(&run, &task, sample.into()).await?))
+}
+
+pub(super) async fn decide_cell(
+    State(supervisor): AppState,
+    StoredRun(run): StoredRun,
+    Path(TaskPath { task }): Path<TaskPath>,
+    JsonBody(body): JsonBody<CellVerdict>,
+) -> JsonResult<Cell> {
+    let (cell, verdict) =
+        body.into_parts().map_err(|it| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, it))?;
+    Ok(Json(supervisor.runs().decide_cell(&run, &task, &cell, verdict).await?))
 }
 
 pub(super) async fn changes(

@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, num::ParseIntError, str::FromStr};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use taskloom_engine::Rerun;
-use taskloom_protocol::{Decision, RunId, RunStatus};
+use taskloom_protocol::{CellId, Decision, RunId, RunStatus, TableReview, Verdict};
 
 use super::extract::NamedHeader;
 use crate::submission::{Fields, decode};
@@ -180,6 +181,74 @@ pub(super) enum RowsFormat {
     Json,
     Csv,
     Xlsx,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ReviewQuery {
+    /// How many cells of each column the random sample has.
+    pub sample: u16,
+}
+
+impl Default for ReviewQuery {
+    fn default() -> Self {
+        Self { sample: TableReview::SAMPLE as u16 }
+    }
+}
+
+/// What a person says of a cell.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CellVerdict {
+    /// The document's path.
+    item: String,
+    /// Which of the document's rows, if it has several.
+    row: Option<u32>,
+    column: String,
+    action: CellAction,
+    /// For a correction. Text is converted to the column's type. Null if the document does not say.
+    #[serde(default, deserialize_with = "even_if_null")]
+    value: Option<Value>,
+    /// The document's words for a correction.
+    quote: Option<String>,
+}
+
+/// What to do with the cell.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum CellAction {
+    Confirm,
+    Correct,
+    TakeBack,
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(field).map(Some)
+}
+
+impl TryFrom<Fields> for CellVerdict {
+    type Error = String;
+
+    fn try_from(fields: Fields) -> Result<Self, String> {
+        decode(fields)
+    }
+}
+
+impl CellVerdict {
+    pub fn into_parts(self) -> Result<(CellId, Verdict), &'static str> {
+        let verdict = match (self.action, self.value) {
+            (CellAction::Correct, Some(value)) => Verdict::Correct { value, quote: self.quote },
+            (CellAction::Correct, None) => return Err("a correction needs a `value`"),
+            (_, Some(value)) if !value.is_null() => {
+                return Err("only a correction takes a `value`");
+            }
+            (CellAction::Confirm, _) => Verdict::Confirm,
+            (CellAction::TakeBack, _) => Verdict::TakeBack,
+        };
+        let mut cell = CellId::new(self.item, self.column);
+        cell.row = self.row.map(|row| row as usize);
+        Ok((cell, verdict))
+    }
 }
 
 /// What a run changed in its folder.

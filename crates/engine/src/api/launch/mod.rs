@@ -107,7 +107,7 @@ impl Engine {
         // The tasks that the planner is likely to leave alone are still worth a forecast.
         draft.plan = draft.plan.or(outdated.map(|it| Plan::new(&draft.goal, it.tasks.clone())));
         let (mut run, _) = self.assemble(draft, Log::in_memory)?;
-        run.is_forecast = true;
+        (run.is_forecast, run.decisions) = (true, run.decisions.unsaved());
         let forecasts = Box::pin(runner::forecast(&run, &earlier)).await;
         run.toolbox.shutdown().await;
         Ok(patch.map(Forecast::of_patch).into_iter().chain(forecasts?).collect())

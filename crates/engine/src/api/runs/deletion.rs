@@ -31,6 +31,8 @@ pub struct Pruned {
     /// The kept runs that took something from those, such as a reply, a chat's turn or a memory.
     /// They need it to be shown and resumed, so it goes only with them.
     pub holders: Vec<RunId>,
+    /// How many decisions on tables' cells stay. [`Runs::delete_decisions`] deletes them.
+    pub decisions: usize,
 }
 
 impl Runs {
@@ -90,7 +92,8 @@ impl Runs {
                 format!("the runs are deleted, but not all their files in {home}: {error}"),
             )
         })?;
-        Ok(Pruned { removed, holders: self.holders_of(&runs, forgotten).await? })
+        let holders = self.holders_of(&runs, forgotten).await?;
+        Ok(Pruned { removed, holders, decisions: self.decisions.all().await?.len() })
     }
 
     /// The runs that took something from the `removed` ones, or were told a `forgotten` memory, and

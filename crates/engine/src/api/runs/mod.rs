@@ -4,21 +4,24 @@ mod answers;
 pub(crate) mod changes;
 pub(crate) mod deletion;
 mod last;
+mod review;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
+use taskloom_database::Database;
 use taskloom_journal::{Journal, JournalError, Recording, TapeId};
 use taskloom_protocol::{
-    Cell, CellStatus, Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, RunSummary,
-    Step, TableEntry, TaskState, TaskStatus, text::excerpt,
+    Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, RunSummary, Step, TaskState,
+    TaskStatus, text::excerpt,
 };
 use tokio::time::{Instant, sleep};
 
 pub(crate) use self::deletion::Traces;
 use crate::{
     Error, ErrorKind,
+    decisions::DecisionStore,
     jobs::lists::rows_of,
     remote::{Client, Fleets},
     runner::inbox::LiveRuns,
@@ -41,14 +44,16 @@ const ROLES_WITH_STEPS: [(&str, Role); 3] = [
 #[derive(Clone)]
 pub struct Runs {
     pub(crate) journal: Journal,
+    pub(crate) decisions: DecisionStore,
     pub(crate) live: LiveRuns,
     pub(crate) fleets: Fleets,
     pub(crate) traces: Traces,
 }
 
 impl Runs {
-    pub(crate) fn new(journal: Journal, fleets: Fleets, traces: Traces) -> Self {
-        Self { journal, live: Arc::default(), fleets, traces }
+    pub(crate) fn new(database: &Database, fleets: Fleets, traces: Traces) -> Self {
+        let (journal, decisions) = (Journal::new(database), DecisionStore::new(database));
+        Self { journal, decisions, live: Arc::default(), fleets, traces }
     }
 
     /// The newest runs, newest first.
@@ -157,25 +162,6 @@ impl Runs {
         let as_object =
             |row: Value| if row.is_object() { row } else { serde_json::json!({"_item": row}) };
         Ok(rows.into_iter().map(as_object).collect())
-    }
-
-    /// The cells of a table task, document by document and row by row. Those of a document that
-    /// could not be read are doubtful.
-    pub async fn cells(&self, run: &RunId, task: &str) -> Result<Vec<Cell>, Error> {
-        let (state, _) = self.journal.state(run).await?;
-        let found = task_in(&state, task)?;
-        let table = found.spec.table.as_ref().filter(|_| found.position.is_none());
-        let table = table.ok_or_else(|| Error::invalid(format!("task `{task}` is not a table")))?;
-        let cells_of = |entry: TableEntry<'_>| match entry.error.filter(|_| entry.cells.is_empty())
-        {
-            Some(error) => Vec::from_iter(table.columns.iter().map(|column| {
-                let mut cell = Cell::empty(&entry.path, 1, &column.name, CellStatus::Doubtful);
-                cell.reason = Some(error.to_owned());
-                cell
-            })),
-            None => entry.cells,
-        };
-        Ok(state.table_entries(found, found.table_record()).flat_map(cells_of).collect())
     }
 
     /// The run's plan as it stands, after any replan or change.

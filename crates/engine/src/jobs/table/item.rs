@@ -1,151 +1,183 @@
-//! One document of a table: its cells, from earlier runs as far as they serve, and else from a model.
+//! One document of a table: what models read in it, under what people decided.
 
 use serde_json::{Value, json};
 use taskloom_agent::{Kept, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Cell, CellStatus, Column, Digest, Doubt, DoubtKind, Outcome, Role, Table, TableRecord,
+    Cell, CellStatus, Digest, Doubt, DoubtKind, Fingerprint, Outcome, Role, Table, TableRecord,
 };
 use taskloom_tools::Attachment;
 
 use super::{
-    document::{Document, digest_of},
-    many_rows, one_row,
-    reader::Reader,
+    cells::{self, Order, Window},
+    document::digest_of,
+    second_reading,
 };
 use crate::{
     agents::models::AgentId,
+    decisions::{CellDecision, Reading, meaning_of},
     jobs::{
         context::JobContext,
         task::{assignment::Assignment, attachments::Attachments, resources::TaskResources},
     },
 };
 
-/// Models miss more of what they are asked for in a longer request, however large their window.
-const LARGEST_PART: u64 = 32_000;
 /// How many doubtful cells of one document get a doubt each.
 const NAMED_CELLS: usize = 10;
 
 pub(super) async fn read(
     context: JobContext<'_>,
     (assignment, table): (&Assignment, &Table),
-    TaskResources { backend, preamble, .. }: &TaskResources,
+    resources: &TaskResources,
     path: &str,
     tape: Tape,
 ) -> Result<Outcome, Stop> {
-    let agent = context.agents.agent(Role::Executor, backend, preamble.clone());
-    let window =
-        async { (agent.capacity(), backend.profile().images, backend.profile().max_output_tokens) };
-    let (capacity, takes_images, reply_cap): (u64, bool, Option<u64>) =
-        tape.aside("window").observe(window).await?;
+    let spec = &*assignment.spec;
+    let reading = Reading { spec, table: spec.table.as_ref().unwrap_or(table), path };
+    let mut record = blank_record(reading, (assignment, table), resources);
+    let agent =
+        context.agents.agent(Role::Executor, &resources.backend, resources.preamble.clone());
     let mut caller = context.private_caller(&tape);
-    caller.result_tokens = Some(capacity / 2);
-    let Attachments { mut files, records } =
-        Attachments::read(&[path.to_owned()], caller, &tape).await?;
-    let file = files.pop().ok_or_else(|| Stop::failed("it could not be read"))?;
-    let flaws = Vec::from_iter(records.into_iter().flat_map(|record| record.output.doubts));
+    caller.result_tokens = Some(Window::of(&agent, &tape).await?.capacity / 2);
+    let attached = Attachments::read(&[path.to_owned()], caller, &tape).await.and_then(|mut it| {
+        let flaws = Vec::from_iter(it.records.into_iter().flat_map(|record| record.output.doubts));
+        Ok((it.files.pop().ok_or_else(|| Stop::failed("it could not be read"))?, flaws))
+    });
+    let text = attached.as_ref().ok().map(|(file, _)| digest_of(file));
+    // Two files whose text was lost may read the same.
+    let whole_text =
+        text.clone().filter(|_| attached.as_ref().is_ok_and(|(_, flaws)| flaws.is_empty()));
+    record.document =
+        bytes_read(context, path).map(|bytes| Fingerprint { bytes, text: whole_text });
+    let decisions = decisions_on(context, &record, path, &tape).await?;
 
-    let model = backend.profile();
-    let all_else = (
-        digest_of(&file),
-        &model.name,
-        &model.fingerprint,
-        preamble.digest(),
-        &assignment.instruction,
-    );
-    let key_of = |column: &Column| {
-        let mut asked = column.clone();
-        asked.merge = false;
-        Digest::of_serialized(&(&all_else, asked))
-    };
-    // Rows cannot be told apart by one column, so those of a document are reused all or none.
-    let keys = Vec::from_iter(table.columns.iter().filter(|_| table.row.is_none()).map(key_of));
-    let kept: Vec<Option<Kept<Cell>>> = context.agents.cache.kept(&tape, &keys)?;
-    let is_open = |(index, _): &(usize, &Column)| kept.get(*index).is_none_or(Option::is_none);
-    let open = Vec::from_iter(table.columns.iter().enumerate().filter(is_open).map(|(_, it)| it));
-
-    let (mut read, mut doubts) = (Vec::new(), Vec::new());
-    if !open.is_empty() {
-        let guide = context.guide(AgentId::of_task(&assignment.spec), &tape).await?;
-        let mut reader = Reader {
-            agent,
-            document: &Document::new(&file, takes_images),
+    let read = async {
+        let (file, flaws) = attached?;
+        let judged = reading.table.columns.iter().map(|it| reading.judged(&record, it, &decisions));
+        let order = Order {
+            table,
             instruction: &assignment.instruction,
-            room: (capacity * 3 / 4).min(LARGEST_PART),
-            reply_cap: reply_cap.unwrap_or(u64::MAX),
-            longest_text: guide.longest_text(),
-            tape: tape.clone(),
-            requests: 0,
+            file: &file,
+            text: text.as_ref(),
+            flaws: &flaws,
+            judged: judged.filter(|_| table.row.is_none()).collect(),
         };
-        match &table.row {
-            Some(row) => {
-                (read, doubts) = Box::pin(many_rows::read(&mut reader, row, &table.columns)).await?
-            }
-            None => read = Box::pin(one_row::read(&mut reader, &open)).await?,
-        }
-    }
-    let (damage, mut gaps): (Vec<_>, Vec<_>) =
-        flaws.into_iter().partition(|it| it.kind == DoubtKind::Garbled);
-    gaps.extend(unseen_pictures(&file, takes_images).chain(context.agents.trail.doubts()));
-    match gaps.first() {
-        Some(_) if table.row.is_some() => doubts.append(&mut gaps),
-        Some(gap) => doubt_what_needed_all(&mut read, &open, gap),
-        None => {}
-    }
-
-    let cells = match table.row {
-        Some(_) => read,
-        None => with_kept(read, kept, keys, gaps.is_empty(), path, &tape),
+        read_by_all(context, (assignment, resources), order, path, &tape).await
     };
-    let output = output_of(&cells, table.row.is_some());
-    let mut outcome = Outcome::completed(output);
-    outcome.doubts = damage.into_iter().chain(doubts).chain(doubts_of(&cells)).collect();
-    outcome.table = Some(TableRecord { cells, ..TableRecord::default() }.into());
+    let mut doubts = Vec::new();
+    match read.await {
+        Ok(read) => (record.cells, doubts) = read,
+        Err(Stop::Failed { reason, .. })
+            if record.document.is_some() && !context.decisions.is_forecast() =>
+        {
+            // What a person has filled in stands, and they may yet fill in the rest.
+            record.cells = reading.unread_cells(&reason);
+            reading.apply(&mut record, &decisions);
+            if !record.cells.iter().any(Cell::is_decided) {
+                let mut outcome = Outcome::failed(reason);
+                (record.cells, record.as_read) = Default::default();
+                outcome.table = Some(record.into());
+                return Ok(outcome);
+            }
+        }
+        Err(stop) => return Err(stop),
+    }
+    doubts.extend(reading.apply(&mut record, &decisions));
+    if record.cells.iter().all(Cell::is_decided) && table.row.is_none() {
+        doubts.clear();
+    }
+    let mut outcome = Outcome::completed(output_of(&record.cells, table.row.is_some()));
+    outcome.doubts = doubts.into_iter().chain(doubts_of(&record.cells)).collect();
+    outcome.table = Some(record.into());
     Ok(outcome)
 }
 
-fn unseen_pictures(file: &Attachment, takes_images: bool) -> impl Iterator<Item = Doubt> {
-    let pictures = file.pages().filter_map(|(.., image)| image);
-    pictures.filter(move |image| !takes_images && !image.has_text).map(|image| image.unseen_doubt())
+fn blank_record(
+    reading: Reading<'_>,
+    (assignment, table): (&Assignment, &Table),
+    TaskResources { backend, preamble, .. }: &TaskResources,
+) -> TableRecord {
+    let columns = table.columns.iter().zip(&reading.table.columns);
+    let meanings = columns.filter_map(|(column, as_planned)| {
+        let has_references = (column, &table.row, &assignment.instruction)
+            != (as_planned, &reading.table.row, &reading.spec.instruction);
+        has_references
+            .then(|| (column.name.clone(), meaning_of(column, table, &assignment.instruction)))
+    });
+    let model = backend.profile();
+    let reader = Digest::of_serialized(&(&model.name, &model.fingerprint, preamble.digest()));
+    TableRecord { reader: Some(reader), meanings: meanings.collect(), ..TableRecord::default() }
 }
 
-/// A value that was found stands. That there is none, or no other, needs all of the document.
-fn doubt_what_needed_all(cells: &mut [Cell], columns: &[&Column], gap: &Doubt) {
-    for (cell, column) in cells.iter_mut().zip(columns) {
-        let needed_all = cell.status == CellStatus::NotStated || column.list || column.whole;
-        if needed_all && cell.status != CellStatus::Doubtful {
-            cell.doubt(&gap.message);
-        }
-    }
+/// A digest of the file that the job has opened. An archive's member is known by the archive.
+fn bytes_read(context: JobContext<'_>, path: &str) -> Option<Digest> {
+    let calls = context.agents.trail.calls();
+    let (name, digest) =
+        calls.iter().find(|call| call.tool == Attachment::TOOL)?.seen.first_key_value()?;
+    let member = path.strip_prefix(name).filter(|rest| rest.starts_with('/'));
+    Some(member.map_or_else(|| digest.clone(), |member| Digest::of_serialized(&(digest, member))))
 }
 
-/// All the cells in their columns' order. They are kept for later runs, the new ones only if the
-/// model `saw_all` that it was sent.
-fn with_kept(
-    read: Vec<Cell>,
-    kept: Vec<Option<Kept<Cell>>>,
-    keys: Vec<Digest>,
-    saw_all: bool,
+/// What people have decided about the document, as the job first found it.
+async fn decisions_on(
+    context: JobContext<'_>,
+    record: &TableRecord,
     path: &str,
     tape: &Tape,
-) -> Vec<Cell> {
-    let spent = tape.task().and_then(|id| Some(tape.log().state().task(id.as_str())?.usage));
-    let cost = spent.unwrap_or_default().scaled(1.0 / read.len().max(1) as f64);
-    let mut read = read.into_iter();
-    let (mut cells, mut to_keep) = (Vec::new(), Vec::new());
-    for (earlier, key) in kept.into_iter().zip(keys) {
-        let is_sound = earlier.is_some() || saw_all;
-        let Some(kept) = earlier.or_else(|| Some(Kept { key, value: read.next()?, cost })) else {
-            break;
-        };
-        // A reply that was of no use at all may be better next time.
-        let is_answer =
-            kept.value.status != CellStatus::Doubtful || !kept.value.suggestion.is_null();
-        cells.push(kept.value.clone().of_copy(path));
-        to_keep.extend((is_sound && is_answer).then_some(kept));
+) -> Result<Vec<CellDecision>, Stop> {
+    let Some(document) = &record.document else { return Ok(Vec::new()) };
+    let slot = tape.aside("decisions");
+    let decisions: Vec<CellDecision> = match slot.observed()? {
+        Some(seen) => seen,
+        None => {
+            let found =
+                context.decisions.of_document(document, path).await.map_err(Stop::failed)?;
+            // So that they are still shown beside the file if it changes after a rename.
+            let mut moved = found.clone();
+            moved.retain(|it| it.document.is_same(document) && it.read.item != path);
+            moved.iter_mut().for_each(|it| it.read = it.read.clone().of_copy(path));
+            context.decisions.replace(Vec::new(), moved).await.map_err(Stop::failed)?;
+            slot.observe(async { found }).await?
+        }
+    };
+    let (tape, key) =
+        (tape.branch("decided"), Digest::of_serialized(&("decisions", &document.bytes)));
+    let ids = Vec::from_iter(decisions.iter().map(|decision| decision.id.clone()));
+    let earlier = context.agents.cache.kept::<Vec<Digest>>(&tape, std::slice::from_ref(&key))?;
+    if earlier.into_iter().flatten().next().map(|it| it.value).unwrap_or_default() != ids {
+        context.agents.cache.note_change(&tape, "a person's decisions on its cells changed".into());
     }
-    Kept::put_on(&to_keep, tape);
-    cells
+    if !ids.is_empty() {
+        Kept::put_on(&[Kept { key, value: ids, cost: Default::default() }], &tape);
+    }
+    Ok(decisions)
+}
+
+/// The cells and the doubts that the task's model gives, held against the second model's if it has one.
+async fn read_by_all(
+    context: JobContext<'_>,
+    (assignment, TaskResources { backend, preamble, .. }): (&Assignment, &TaskResources),
+    order: Order<'_>,
+    path: &str,
+    tape: &Tape,
+) -> Result<(Vec<Cell>, Vec<Doubt>), Stop> {
+    let own = AgentId::of_task(&assignment.spec);
+    let agent = context.agents.agent(Role::Executor, backend, preamble.clone());
+    let (mut cells, mut doubts) =
+        cells::read(context, (agent, own.clone()), &order, path, tape).await?;
+    if let Some(name) = &order.table.second_model {
+        let models = &context.agents.models;
+        let (id, model) = match models.specialists.contains_key(name) {
+            true => (AgentId::Specialist(name.clone()), None),
+            false => (own, Some(&**name)),
+        };
+        let backend = models.backend(id.clone(), model);
+        let agent = context.agents.agent(Role::Executor, &backend, preamble.clone());
+        let tape = tape.branch("second");
+        let (second, _) = Box::pin(cells::read(context, (agent, id), &order, path, &tape)).await?;
+        doubts.extend(second_reading::compare(order.table, &mut cells, &second));
+    }
+    Ok((cells, doubts))
 }
 
 fn output_of(cells: &[Cell], has_many_rows: bool) -> Value {

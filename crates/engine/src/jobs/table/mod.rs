@@ -1,13 +1,17 @@
 //! The table task. To the coordinator it is a fan-out: its first start lists the documents, each of
 //! them is an item, and its second start puts their rows together and saves them.
 
+mod cells;
 mod document;
+mod edits;
 mod item;
 mod many_rows;
 mod one_row;
 mod passages;
 mod reader;
 mod row_finder;
+mod saved;
+mod second_reading;
 mod shortfall;
 mod spellings;
 mod support;
@@ -20,12 +24,15 @@ use taskloom_agent::{Caller, Stop};
 use taskloom_journal::Tape;
 use taskloom_plan::{Bindings, MAX_ITEMS, PlanError};
 use taskloom_protocol::{
-    Outcome, Role, RunState, Table, TableRecord, TaskState, ToolCall, text::plain,
+    CellStatus, Outcome, Role, RunState, Table, TableRecord, TaskState, ToolCall, text::plain,
 };
 use taskloom_tool::{ListTable, ToolOutput};
 use taskloom_tools::{DocumentList, SAVE_TABLE};
 
-pub(crate) use self::reader::object;
+pub(crate) use self::{
+    reader::object,
+    support::{Notation, typed},
+};
 use super::{
     Progress,
     context::JobContext,
@@ -86,6 +93,9 @@ pub(crate) async fn work(
                 .state()
                 .task(assignment.id.as_str())
                 .is_some_and(|it| it.items.is_some());
+            if !is_expanded {
+                Box::pin(saved::take_up_edits(context, table, &tape)).await?;
+            }
             match list.documents.len() {
                 _ if is_expanded => {}
                 ..=MAX_ITEMS => {
@@ -130,36 +140,20 @@ async fn finish(
         record.spellings.insert(column.name.clone(), merged);
     }
 
-    let (mut rows, mut cells, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rows = Vec::new();
     of_task(&mut |state, task| {
-        for entry in state.table_entries(task, Some(&record)) {
-            rows.extend(entry.rows());
-            let fate = match (&entry.copy_of, entry.error) {
-                (Some(original), _) => format!("Not read: it is a copy of {original}"),
-                (_, Some(error)) if entry.cells.is_empty() => format!("Not read: {error}"),
-                (_, Some(doubt)) => format!("In doubt: {doubt}"),
-                _ if entry.cells.iter().all(|cell| cell.row == 0) => {
-                    "Read: it has no such rows".into()
-                }
-                _ => "Read".to_owned(),
-            };
-            files.push(json!([entry.path, fate]));
-            cells.extend(
-                entry.cells.iter().filter(|_| table.save.is_some()).map(|cell| json!(cell)),
-            );
-        }
+        rows.extend(state.table_entries(task, Some(&record)).flat_map(|it| it.rows()))
     });
     if let Some(path) = &table.save {
-        files.extend(
-            record.passed_over.iter().map(|path| json!([path, "Not read: it is no document"])),
-        );
+        let mut contents = saved::Contents::default();
+        of_task(&mut |state, task| contents = saved::Contents::of(state, task, Some(&record)));
+        let revision = Box::pin(saved::revision(context, table, &contents, &tape)).await?;
         let mut caller = context.private_caller(&tape);
-        let names = table.columns.iter().map(|column| column.name.clone());
         caller.tables.extend([
-            ("rows".to_owned(), ListTable::of_items(rows.clone(), names)),
-            ("cells".to_owned(), ListTable::new(cells)),
-            ("files".to_owned(), ListTable::new(files)),
+            ("table".to_owned(), ListTable::new(vec![json!(contents.table)])),
+            ("revision".to_owned(), ListTable::new(Vec::from_iter(revision.map(|it| json!(it))))),
         ]);
+        drop(contents);
         call(caller, SAVE_TABLE, json!({"path": path}), tape.branch("save")).await?;
     }
     let mut outcome = Outcome::completed(rows.into());
@@ -170,6 +164,7 @@ async fn finish(
 /// The distinct texts of one column.
 fn texts_in(state: &RunState, task: &TaskState, column: &str) -> BTreeSet<String> {
     let cells = state.items_of(task).flat_map(|(_, item)| item.cells());
+    let cells = cells.filter(|cell| cell.status != CellStatus::Corrected);
     let values = cells.filter(|cell| cell.column == column).flat_map(|cell| {
         cell.value.as_array().map_or(std::slice::from_ref(&cell.value), Vec::as_slice)
     });

@@ -1,10 +1,11 @@
 //! The one row of a document. A long document is read only as far as its cells need: first its best
 //! passages, and then part by part for those that are still empty or doubtful.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde_json::{Value, json};
 use taskloom_agent::Stop;
+use taskloom_journal::Tape;
 use taskloom_protocol::{
     Cell, CellStatus, Column, ColumnType,
     text::{estimate_tokens, excerpt, plain},
@@ -16,6 +17,7 @@ use super::{
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
     support::{is_blank, squeezed, support},
 };
+use crate::decisions::FolderDecisions;
 
 /// A model that is asked for more at once passes over some.
 const MOST_COLUMNS: u64 = 12;
@@ -36,9 +38,16 @@ const LIST_FORM: &str = " For a list, give an array of such objects.";
 type Finding = Vec<Cell>;
 
 /// A cell for each of `columns`.
-pub(super) async fn read(reader: &mut Reader<'_>, columns: &[&Column]) -> Result<Vec<Cell>, Stop> {
+pub(super) async fn read(
+    reader: &mut Reader<'_>,
+    columns: &[&Column],
+    decisions: &FolderDecisions,
+) -> Result<Vec<Cell>, Stop> {
     let document = reader.document;
-    let passages = (document.tokens() > SHORT).then(|| Passages::of(document));
+    let mut passages = (document.tokens() > SHORT).then(|| Passages::of(document));
+    if let Some(passages) = &mut passages {
+        passages.examples = examples(columns, decisions, &reader.tape).await?;
+    }
     let most = (reader.reply_cap / CELL_TOKENS).clamp(1, MOST_COLUMNS) as usize;
     let group_size = columns.len().div_ceil(columns.len().div_ceil(most));
     let mut cells = Vec::new();
@@ -51,6 +60,23 @@ pub(super) async fn read(reader: &mut Reader<'_>, columns: &[&Column]) -> Result
         cells.extend(searches.into_iter().map(|search| search.into_cell(&document.path)));
     }
     Ok(cells)
+}
+
+/// For each column, the quotes that people accepted in other documents, as the job first found them.
+async fn examples(
+    columns: &[&Column],
+    decisions: &FolderDecisions,
+    tape: &Tape,
+) -> Result<BTreeMap<String, Vec<String>>, Stop> {
+    let slot = tape.aside("examples");
+    if let Some(seen) = slot.observed()? {
+        return Ok(seen);
+    }
+    let mut examples = BTreeMap::new();
+    for Column { name, .. } in columns {
+        examples.insert(name.clone(), decisions.examples(name).await.map_err(Stop::failed)?);
+    }
+    Ok(slot.observe(async { examples }).await?)
 }
 
 /// The search for one cell.
@@ -92,12 +118,8 @@ fn is_good(finding: &[Cell]) -> bool {
     !finding.is_empty() && finding.iter().all(|cell| cell.status != CellStatus::Doubtful)
 }
 
-fn value_of(cell: &Cell) -> &Value {
-    if cell.value.is_null() { &cell.suggestion } else { &cell.value }
-}
-
 fn says_the_same(one: &Cell, other: &Cell, column: &Column) -> bool {
-    match (value_of(one), value_of(other)) {
+    match (one.given(), other.given()) {
         (Value::String(one), Value::String(other)) if column.kind == ColumnType::Text => {
             let (one, other) = (squeezed(one), squeezed(other));
             let may_be_longer = !column.list && column.options.is_empty();
@@ -125,7 +147,7 @@ fn as_one(mut cells: Vec<Cell>, column: &Column) -> Cell {
 
 fn as_list(cells: Vec<Cell>) -> Cell {
     let mut list = cells[0].clone();
-    list.value = cells.iter().map(value_of).cloned().collect();
+    list.value = cells.iter().map(Cell::given).cloned().collect();
     list.more_evidence = cells[1..].iter().flat_map(Cell::evidence).collect();
     let worst = cells.into_iter().max_by_key(|cell| cell.status);
     (list.status, list.reason) = worst.map_or((list.status, None), |it| (it.status, it.reason));

@@ -30,6 +30,8 @@ pub(super) struct Passages {
     /// For each word's stem, the passages and the positions in them at which it stands.
     places: HashMap<String, Vec<(usize, usize)>>,
     lengths: Vec<usize>,
+    /// For each column, quotes that state it in other documents.
+    pub examples: BTreeMap<String, Vec<String>>,
 }
 
 impl Passages {
@@ -51,7 +53,7 @@ impl Passages {
         }
         places.values_mut().for_each(|found| found.sort_unstable());
         let tokens = ranges.iter().map(|range| estimate_tokens(&text[range.clone()])).collect();
-        Self { ranges, tokens, places, lengths }
+        Self { ranges, tokens, places, lengths, examples: BTreeMap::new() }
     }
 
     /// The opening and each column's best passages, in the document's order and within `room` tokens.
@@ -90,15 +92,15 @@ impl Passages {
             (&options, 1.0),
         ];
         let mut weights = BTreeMap::<_, f64>::new();
-        for (text, weight) in sources {
-            let stems = stems(text);
-            // Two words in a row say more than the same two apart.
-            let terms = stems.windows(1).chain(stems.windows(2));
-            let is_stop_word = |stem: &String| STOP_WORDS.split(' ').any(|word| word == stem);
-            for term in terms.filter(|term| !term.iter().all(is_stop_word)) {
-                let known = weights.entry(term.to_vec()).or_default();
-                *known = known.max(weight / term.len() as f64);
-            }
+        for (term, weight) in sources.into_iter().flat_map(|(text, weight)| terms(text, weight)) {
+            let known = weights.entry(term).or_default();
+            *known = known.max(weight);
+        }
+        // A word that all the examples have counts as one of `look_for`, and a name in one of them little.
+        let examples = self.examples.get(&column.name).map_or(&[][..], Vec::as_slice);
+        let share = 2.0 / examples.len().max(2) as f64;
+        for (term, weight) in examples.iter().flat_map(|quote| terms(quote, share)) {
+            *weights.entry(term).or_default() += weight;
         }
         let total = self.ranges.len() as f64;
         let usual_length = self.lengths.iter().sum::<usize>() as f64 / total;
@@ -130,6 +132,14 @@ impl Passages {
         }
         counts
     }
+}
+
+/// The words of `text` and each two in a row, which say more than the same two apart.
+fn terms(text: &str, weight: f64) -> BTreeMap<Vec<String>, f64> {
+    let stems = stems(text);
+    let is_stop_word = |stem: &String| STOP_WORDS.split(' ').any(|word| word == stem);
+    let terms = stems.windows(1).chain(stems.windows(2)).filter(|it| !it.iter().all(is_stop_word));
+    terms.map(|term| (term.to_vec(), weight / term.len() as f64)).collect()
 }
 
 fn split(text: &str, page: Range<usize>) -> impl Iterator<Item = Range<usize>> {

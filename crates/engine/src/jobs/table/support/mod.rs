@@ -3,24 +3,30 @@
 
 mod date;
 mod number;
+mod typed;
 mod words;
 
 use serde_json::Value;
 use taskloom_protocol::{CellStatus, Column, ColumnType, text::plain};
 
+pub(crate) use self::typed::typed;
 pub(super) use self::words::squeezed;
 
 /// How a document writes what can be read in two ways.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Notation {
-    has_decimal_comma: bool,
+pub(crate) struct Notation {
+    pub has_decimal_comma: bool,
     /// None if no date shows it.
-    is_day_first: Option<bool>,
+    pub is_day_first: Option<bool>,
     /// Whether it says that figures are in thousands or millions.
     scales_figures: bool,
 }
 
 impl Notation {
+    pub(super) fn new(has_decimal_comma: bool, is_day_first: Option<bool>) -> Self {
+        Self { has_decimal_comma, is_day_first, scales_figures: false }
+    }
+
     pub(super) fn of(text: &str) -> Self {
         Self {
             has_decimal_comma: number::has_decimal_comma(text),

@@ -77,8 +77,17 @@ pub(super) fn support(
     let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
     let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero))
         .ok_or_else(|| format!("The quote does not state {text}."))?;
+    Ok((as_value(number), status))
+}
+
+pub(super) fn as_value(number: f64) -> Value {
     let is_whole = number.fract() == 0.0 && number.abs() < 9e15;
-    Ok((if is_whole { Value::from(number as i64) } else { number.into() }, status))
+    if is_whole { Value::from(number as i64) } else { number.into() }
+}
+
+/// How many numbers `text` has.
+pub(super) fn count_in(text: &str) -> usize {
+    amounts(text, Notation::default()).len()
 }
 
 /// What `given` comes to, if it restates `amount`.
