@@ -8,7 +8,7 @@ dir=$(cd "$1" && pwd)
 [ -f "$dir/installed" ] && [ -z "$(find "$0" -newer "$dir/installed")" ] && exit
 missing=
 for package in bubblewrap chromium firefox-esr fonts-noto-cjk nginx-light openssl pgbouncer postgresql procps shellcheck \
-    libreoffice-writer-nogui libreoffice-calc-nogui pandoc poppler-utils tesseract-ocr; do
+    libreoffice-writer-nogui libreoffice-calc-nogui pandoc poppler-utils python3-openpyxl tesseract-ocr; do
     dpkg -s $package >/dev/null 2>&1 || missing="$missing $package"
 done
 if [ -n "$missing" ]; then

@@ -204,3 +204,17 @@ async fn a_rerun_keeps_to_the_file_that_its_flag_named_and_follows_a_variable() 
         assert_eq!(servers.keys(), keys, "{then}");
     }
 }
+
+#[tokio::test]
+async fn a_variable_that_today_holds_another_servers_key_is_not_sent_to_the_runs() {
+    let servers = Servers::new().await;
+    servers.save("a.toml", "model = { base_url = '@A', api_key_env = 'K' }");
+    servers.save("b.toml", "model = { base_url = '@B', api_key_env = 'K' }");
+    servers.run("K=old --config ../a.toml").await.exits(0);
+    let rerun = "rerun last --force t K=new TASKLOOM_CONFIG=../b.toml";
+
+    assert_has(servers.taskloom(rerun).await.exits(2).stderr, "the key in K to different servers");
+    servers.taskloom(&format!("{rerun} --config ../b.toml")).await.exits(0);
+
+    assert_eq!(servers.keys(), json!([["old"], ["new"]]));
+}

@@ -30,7 +30,7 @@ struct CellArgs {
 impl CellArgs {
     async fn decide(self, verdict: Verdict, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
-        let run = self.target.resolve(&engine).await?;
+        let run = self.target.resolve_here(&engine).await?;
         let mut id = CellId::new(self.item, self.column);
         id.row = self.row;
         let cell = engine.runs().decide_cell(&run, &self.task, &id, verdict).await?;

@@ -75,7 +75,7 @@ impl Prune {
         let keep = self.keep.unwrap_or(0);
         let engine = global.engine()?;
         let runs = engine.runs();
-        let named = try_join_all(self.runs.iter().map(|name| runs.resolve(name))).await?;
+        let named = try_join_all(self.runs.iter().map(|name| runs.resolve_here(name))).await?;
         let pruned = if named.is_empty() {
             runs.prune(age, keep).await?
         } else {

@@ -60,7 +60,7 @@ impl Rerun {
         let options = self.replanning.apply(self.flags.attended_options()?);
         let options = if self.review { options.review(true) } else { options };
         let engine = self.flags.interactive_engine(global, &options)?;
-        let run = self.target.resolve(&engine).await?;
+        let run = self.target.resolve_here(&engine).await?;
         if self.watch {
             return self.keep_up(global, &engine, run, &options).await;
         }

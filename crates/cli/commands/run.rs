@@ -70,7 +70,12 @@ impl Run {
             request = request.input(name, value);
         }
         if let Some(earlier) = self.after {
-            request = request.after(engine.runs().resolve_here(&earlier).await?);
+            // What `last` came to is told to this run, so it must be of the same folder.
+            let earlier = match self.flags.workdir.is_some() && earlier == "last" {
+                true => engine.resolve_for(&earlier, options.clone()).await?,
+                false => engine.runs().resolve_here(&earlier).await?,
+            };
+            request = request.after(earlier);
         }
         let start = async {
             let started = engine.start(request.reuse(self.reuse).options(options.clone())).await;

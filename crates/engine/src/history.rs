@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use taskloom_agent::{History, Origin, WorkSet};
 use taskloom_folder::{Backups, Content, FileChange};
 use taskloom_journal::{Journal, JournalError};
-use taskloom_protocol::{Digest, RunId, RunState, RunSummary};
+use taskloom_protocol::{Digest, FileWrite, RunId, RunState, RunSummary};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
 use self::pruned::PrunedOutputs;
@@ -140,7 +140,8 @@ impl FolderHistory {
         Ok(())
     }
 
-    fn origin_in(&self, known: &Known, name: &str, content: &Digest) -> Origin {
+    fn origin_in(&self, known: &Known, name: &str, content: &Content) -> Origin {
+        let (copy, content) = (content.location(), content.digest());
         let (file, path) = (known.files.get(name), self.workdir.join(name));
         if let Some(work) = file.and_then(|file| file.written.get(content)) {
             return Origin::Run(Arc::clone(work));
@@ -149,22 +150,25 @@ impl FolderHistory {
             (Some(true), _) => Origin::Input,
             (Some(false), _) => Origin::Edit,
             (None, Some(file)) if file.original.as_ref() != Some(content) => Origin::Edit,
-            (None, None) if !known.removed.contains(content) => match self.added_ms(known, &path) {
-                Some(added) if added > self.begun_ms => Origin::RecentAddition,
-                Some(_) => Origin::Addition,
-                None => Origin::Input,
-            },
+            (None, None) if !known.removed.contains(content) => {
+                match self.added_ms(known, &path, copy) {
+                    Some(added) if added > self.begun_ms => Origin::RecentAddition,
+                    Some(_) => Origin::Addition,
+                    None => Origin::Input,
+                }
+            }
             (None, _) => Origin::Input,
         }
     }
 
     /// When the file was saved, if that was among outputs.
-    fn added_ms(&self, known: &Known, path: &Path) -> Option<i64> {
-        let file = path.symlink_metadata().ok()?;
+    fn added_ms(&self, known: &Known, path: &Path, copy: Option<&Path>) -> Option<i64> {
+        let file = copy.unwrap_or(path).symlink_metadata().ok()?;
         let mut saved_ms = file.ctime().saturating_mul(1000) + file.ctime_nsec() / 1_000_000;
         if saved_ms > self.begun_ms {
-            // The call that asks may have moved that time, as `chmod` does.
-            let written = file.modified().ok().max(file.created().ok())?;
+            // The call that asks may have moved that time, as `chmod` and copying do.
+            let created = file.created().ok().filter(|_| copy.is_none());
+            let written = file.modified().ok().max(created)?;
             saved_ms = saved_ms.min(Timestamp::try_from(written).ok()?.as_millisecond());
         }
         // The top holds inputs too, which a new job may be meant for and a repeated one hardly is.
@@ -184,11 +188,19 @@ impl FolderHistory {
 
 #[async_trait]
 impl History for FolderHistory {
-    async fn origin_of(&self, path: &str, content: &Digest) -> Origin {
-        let is_enough = |file: &FileHistory| file.written.contains_key(content);
+    async fn origin_of(&self, path: &str, content: &Content) -> Origin {
+        let is_enough = |file: &FileHistory| file.written.contains_key(content.digest());
         let found = self.search(path, is_enough, |known| self.origin_in(known, path, content));
         // If the journal cannot tell, a person must.
         found.await.unwrap_or(Origin::Edit)
+    }
+
+    async fn has_moved(&self, path: &str, content: &Digest) -> bool {
+        let is_written = |file: &FileHistory| file.written.contains_key(content);
+        let conclude = |known: &Known| {
+            known.files.get(path).is_some_and(is_written) && known.removed.contains(content)
+        };
+        self.search(path, is_written, conclude).await.unwrap_or(false)
     }
 
     async fn has_created(&self, path: &str) -> bool {
@@ -212,15 +224,27 @@ pub(crate) fn folder_id(folder: &Path) -> Option<String> {
     Some(format!("{}-{}", metadata.ino(), born.as_nanos()))
 }
 
-/// The changes that a run in `folder` is known to have made, in order and without their bytes.
+/// The changes that a run in `folder` has made, in order and without their bytes. What an interrupted
+/// call left is not known, so that whatever is there now counts as edited.
 async fn writes_of(state: &RunState, home: &Path, folder: &Path) -> Vec<FileChange> {
-    let content = |version: &Option<String>| version.as_deref().map(Content::of_version);
+    let unknown = || Some(Content::new(b"unknown"));
     let interrupted = interrupted_changes(home, &state.run_id, folder).await;
-    let recorded = state.writes.iter();
-    recorded
-        .map(|(_, it)| FileChange::new(&it.path, content(&it.before), content(&it.after)))
-        .chain(interrupted.into_iter().filter(|change| change.is_certain))
-        .collect()
+    let interrupted = interrupted.into_iter().filter_map(|change| match change.is_certain {
+        true => Some(change),
+        false => (change.after.is_some() && !change.is_folder())
+            .then(|| FileChange { after: unknown(), ..change }),
+    });
+    state.writes.iter().map(|(_, write)| change_of(write)).chain(interrupted).collect()
+}
+
+/// The changes in a run's log that it did not take over from an earlier run.
+pub(crate) fn own_writes(state: &RunState) -> impl Iterator<Item = FileChange> {
+    state.writes.iter().filter(|(_, write)| !write.reused).map(|(_, write)| change_of(write))
+}
+
+fn change_of(write: &FileWrite) -> FileChange {
+    let content = |version: &Option<String>| version.as_deref().map(Content::of_version);
+    FileChange::new(&write.path, content(&write.before), content(&write.after))
 }
 
 /// What those calls of `run` changed that were interrupted before the journal had it.

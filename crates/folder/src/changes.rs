@@ -10,7 +10,8 @@ use similar::TextDiff;
 use crate::{Content, FileChange};
 pub use crate::{
     files::recover,
-    undo::{Extent, Sources, Undone, undo},
+    sources::Sources,
+    undo::{Extent, Undone, undo},
 };
 
 /// The preview of a write that would leave its file as it is.

@@ -101,7 +101,8 @@ impl Content {
         Self { location: Some(file.into()), ..self }
     }
 
-    pub(crate) fn location(&self) -> Option<&Path> {
+    /// The file that its bytes were seen in, if they are not at its own path.
+    pub fn location(&self) -> Option<&Path> {
         self.location.as_deref()
     }
 

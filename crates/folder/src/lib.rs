@@ -12,6 +12,7 @@ mod marks;
 mod overlay;
 mod repository;
 mod rerun;
+mod sources;
 mod trace;
 mod undo;
 

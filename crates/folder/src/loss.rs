@@ -34,6 +34,13 @@ pub enum Loss {
         /// What it holds.
         digest: Digest,
     },
+    /// A file that an earlier run moved to where another is to be moved now.
+    Namesake {
+        /// The file.
+        path: String,
+        /// What it holds.
+        digest: Digest,
+    },
     /// A file that has results which this run failed to get, or left out of its sample.
     Results {
         /// The file.
@@ -59,6 +66,7 @@ impl Loss {
             Self::Edits { path, .. }
             | Self::SomeEdits { path, .. }
             | Self::Addition { path, .. }
+            | Self::Namesake { path, .. }
             | Self::Results { path, .. } => Some(path),
             Self::Undo => None,
         }
@@ -69,6 +77,7 @@ impl Loss {
             Self::Edits { path, digest }
             | Self::SomeEdits { path, digest, .. }
             | Self::Addition { path, digest }
+            | Self::Namesake { path, digest }
             | Self::Results { path, digest, .. } => path == name && digest == content.digest(),
             Self::Undo => false,
         }
@@ -91,6 +100,10 @@ impl fmt::Display for Loss {
                     "{path} was saved among a run's outputs, and is not one. It will be lost."
                 )
             }
+            Self::Namesake { path, .. } => write!(
+                f,
+                "An earlier run moved a file to {path}. It will be lost, as another takes its name."
+            ),
             Self::Results { path, missing, .. } => write!(
                 f,
                 "{path} will be replaced by an incomplete result: this run lacks {missing} of its \
@@ -108,6 +121,9 @@ impl fmt::Display for Loss {
 pub trait Guard: Send + Sync {
     /// What would be lost if `content` at `path` were replaced unread.
     fn loss_of(&self, path: &str, content: &Content) -> Option<Loss>;
+
+    /// Whether `content` is a file that an earlier run only moved to `path`.
+    fn was_moved_here(&self, path: &str, content: &Content) -> bool;
 
     /// Whether a run that this one repeats is known to have left `content` at `path`.
     fn is_earlier_output(&self, path: &str, content: &Content) -> bool;

@@ -1,11 +1,10 @@
 //! Takes a run's changes back, without ever losing what a person has done since.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use serde::Serialize;
@@ -16,6 +15,7 @@ use crate::{
     changes::{by_file, chain, is_done, moves, same_bytes},
     files::{Applied, Applier, Disk, WRITE_LOCK, is_generated, unescape},
     repository,
+    sources::{Inputs, Sources},
 };
 
 const MAY_BE_A_PERSONS: &str = "it changed while a program ran, so it may be a person's work";
@@ -48,9 +48,6 @@ pub enum Extent {
     /// Also those that only happened while one of its calls ran, and copies of files that have gone.
     All,
 }
-
-/// For a file that a run wrote, the files that it may be a copy or an archive of.
-pub type Sources = HashMap<String, Arc<BTreeSet<String>>>;
 
 /// Puts each file back, unless something else has changed it. No change is taken back twice.
 pub fn undo(
@@ -87,16 +84,22 @@ pub fn undo(
     }
 
     let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
-    let mut inputs = Inputs { disk: &disk, changed: &files, known: HashMap::new() };
+    let mut inputs = Inputs::new(&disk, files.keys().map(|path| (*path).to_owned()).collect());
     let mut risk_of = |it: &FileChange| {
         let going = it.before.as_ref().filter(|_| !it.is_folder() && !moved.contains(&it.path))?;
         match it.is_certain {
-            true => inputs.risk_of(going, sources.get(&it.path)?),
+            true => inputs
+                .gone_from(going, sources.get(&it.path)?)
+                .map(|gone| format!("it may be all that is left of {gone}, which has gone")),
             false => Some(MAY_BE_A_PERSONS.to_owned()),
         }
     };
     let risks: HashMap<_, _> =
         reversals.iter().filter_map(|it| Some((it.path.clone(), risk_of(it)?))).collect();
+    let is_outdated =
+        |path: &&String| sources.get(*path).is_some_and(|files| inputs.is_outdated(path, files));
+    let outdated: HashSet<_> =
+        reversals.iter().map(|it| &it.path).filter(is_outdated).cloned().collect();
     let risky = risks.keys().filter(|_| extent == Extent::Certain);
     keep_repositories_whole(&disk, &mut reversals, risky, &mut report);
     let is_withheld = |it: &mut FileChange| {
@@ -118,7 +121,8 @@ pub fn undo(
         if let Applied::Refused(reason) = outcome {
             report.left(path, &reason, after.as_ref());
         } else {
-            let gone = before.as_ref().filter(|_| risks.contains_key(path));
+            let gone =
+                before.as_ref().filter(|_| risks.contains_key(path) || outdated.contains(path));
             report.restored(path).copy = gone.and_then(|content| backups.file_of(content));
             notes.push(Note::Undone(reversal.without_bytes()));
         }
@@ -227,30 +231,6 @@ impl Report<'_> {
         let file = self.restored(path);
         (file.refused, file.copy) = (Some(reason.to_owned()), copy);
         file
-    }
-}
-
-/// What has become of the files that the run only read.
-struct Inputs<'a> {
-    disk: &'a Disk,
-    changed: &'a BTreeMap<&'a str, Vec<&'a FileChange>>,
-    /// For each set of sources, one that has gone, and then what the others hold.
-    known: HashMap<*const BTreeSet<String>, Option<(String, Vec<Content>)>>,
-}
-
-impl Inputs<'_> {
-    /// Why `content`, which was made from `sources`, may be all that is left of one.
-    fn risk_of(&mut self, content: &Content, sources: &Arc<BTreeSet<String>>) -> Option<String> {
-        let Self { disk, changed, known } = self;
-        let look = || {
-            let mut inputs = sources.iter().filter(|path| !changed.contains_key(path.as_str()));
-            let gone = inputs.find(|path| !disk.path_of(path).exists())?;
-            let left = sources.iter().filter_map(|path| disk.look(path).ok()?.content);
-            Some((gone.clone(), left.collect()))
-        };
-        let (gone, left) = known.entry(Arc::as_ptr(sources)).or_insert_with(look).as_ref()?;
-        let is_spare = content.size() == 0 || left.iter().any(|it| it.digest() == content.digest());
-        (!is_spare).then(|| format!("it may be all that is left of {gone}, which has gone"))
     }
 }
 

@@ -196,6 +196,9 @@ impl Admitted {
                     return ToolOutput { trace, ..ToolOutput::error(advice) };
                 }
             };
+        if let Some(safeguard) = call.safeguard.as_ref().filter(|_| member.outlives_calls) {
+            safeguard.backups.expect_late_changes();
+        }
         let output = self.run_within_limits(context).await;
         let trace = files.with_workspace(&call, |it| Ok(comparison.end(it))).await.0;
         let untracked =

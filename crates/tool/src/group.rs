@@ -50,6 +50,8 @@ struct Rules {
     reach: Reach,
     /// Whether the tools may use the disk directly, past the overlay and without a record.
     uses_disk: bool,
+    /// Whether what serves the calls goes on running between them.
+    outlives_calls: bool,
     /// A digest of the settings that decide what the tools do.
     definition: Option<Digest>,
     asks: Option<bool>,
@@ -63,6 +65,7 @@ impl Group {
         let rules = Rules {
             reach: Reach::Outside,
             uses_disk: true,
+            outlives_calls: false,
             definition: None,
             asks: None,
             volatile: false,
@@ -178,6 +181,7 @@ impl Group {
     #[must_use]
     pub fn loaded_from(mut self, source: impl ToolSource + 'static) -> Self {
         self.source = Some(Arc::new(source));
+        self.rules.outlives_calls = true;
         self
     }
 }
@@ -247,6 +251,7 @@ pub(crate) struct Member {
     pub time_limit: Duration,
     pub reach: Reach,
     pub uses_disk: bool,
+    pub outlives_calls: bool,
     definition: Option<Digest>,
     schema: OnceLock<Result<Schema, String>>,
 }
@@ -264,6 +269,7 @@ impl Member {
                 time_limit: rules.time_limit,
                 reach: rules.reach,
                 uses_disk: rules.uses_disk,
+                outlives_calls: rules.outlives_calls,
                 definition: rules.definition.clone(),
                 schema: OnceLock::new(),
             })

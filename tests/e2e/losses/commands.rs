@@ -361,3 +361,50 @@ async fn no_rerun_rename_or_save_shows_a_command_what_is_off_limits() {
     assert!(["LARY", "TAKEOVER", "KEY"].iter().all(|secret| !told.contains(secret)), "{told}");
     assert!(project.read("private/plan.csv").is_some());
 }
+
+#[tokio::test]
+async fn a_command_asks_before_it_moves_edits_away_or_puts_something_in_their_place() {
+    for script in ["mv out /tmp/", "ln -sf other out", "cp other out", "mv other out"] {
+        let project = Project::at("unused");
+        project
+            .write("other", "o")
+            .run_plan(json!([command("a", "echo 1 > out")]), ALLOW)
+            .await
+            .exits(0);
+
+        let tasks = json!([command("b", script)]);
+        let report = project.write("out", "corrected").run_plan(tasks, ALLOW).await.exits(4).json();
+
+        assert_has(report["approvals"][0]["preview"].clone(), "edits will be lost");
+        assert_eq!(project.read("out").unwrap(), "corrected", "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_second_scan_of_one_name_does_not_replace_the_first_unasked() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", "mkdir -p filed; mv inbox/* filed/")]);
+    project.write("inbox/scan", "January").run_plan(tasks, ALLOW).await.exits(0);
+
+    let report = rerun(project.write("inbox/scan", "February"), &[], 4).await;
+
+    assert_has(report["approvals"][0]["preview"].clone(), "another takes its name");
+    assert_eq!(project.read("filed/scan").unwrap(), "January");
+    approve_and_resume(&project, 0).await;
+    assert_eq!(project.read("filed/scan").unwrap(), "February");
+}
+
+#[tokio::test]
+async fn edits_to_what_a_killed_command_was_writing_are_not_overwritten_unasked() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", &format!("exec 3> out; echo 1 >&3; {PAUSE}"))]);
+    paused(&project, project.spawn_plan(tasks, ALLOW)).await.kill().await;
+
+    project
+        .write("out", "corrected")
+        .run_plan(json!([command("b", "echo 2 > out")]), ALLOW)
+        .await
+        .exits(4);
+
+    assert_eq!(project.read("out").unwrap(), "corrected");
+}

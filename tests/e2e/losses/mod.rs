@@ -2,6 +2,7 @@
 
 mod commands;
 mod corrections;
+mod folders;
 mod generated;
 mod outputs;
 mod programs;

@@ -122,3 +122,35 @@ async fn permissions_come_back_after_a_program() {
     project.taskloom(&["undo", "last", "--force"]).await.exits(0);
     assert_eq!(now(), [0o600, 0o700]);
 }
+
+#[tokio::test]
+async fn notes_and_every_round_of_edits_outlast_a_program_that_clears_its_folder() {
+    let (project, tasks) = with_program("rm -rf out; mkdir out; echo fresh > out/a.csv", "");
+    project.run_plan(tasks.clone(), ALLOW).await.exits(0);
+    project.write("out/notes.txt", "mine");
+
+    for edit in ["first", "second"] {
+        project.write("out/a.csv", edit).run_plan(tasks.clone(), ALLOW).await.exits(0);
+    }
+
+    let names = ["a.csv", "notes.txt", "a.csv.edited-1", "a.csv.edited-2"];
+    let held = names.map(|name| project.read(format!("out/{name}")).unwrap_or_default());
+    assert_eq!(held, ["fresh\n", "mine", "first", "second"]);
+}
+
+#[tokio::test]
+async fn what_a_server_overwrites_as_it_exits_comes_back() {
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/external/tests/external/server.sh");
+    let project = Project::at("unused");
+    project.configure(&format!(
+        "[mcp.job]\ncommand = ['sh', '-c', 'sh {server} ../calls; echo late > book']"
+    ));
+    let tasks = json!([{"id": "a", "tools": ["job"], "call": {"tool": "whoami"}}]);
+
+    let report = project.write("book", "only copy").run_plan(tasks, ALLOW).await.exits(0).json();
+
+    assert_has(report["warnings"].to_string(), "outside its calls");
+    assert_eq!(project.read("book").unwrap(), "late\n");
+    project.taskloom(&["undo", "last", "--force"]).await.exits(0);
+    assert_eq!(project.read("book").unwrap(), "only copy");
+}

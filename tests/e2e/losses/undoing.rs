@@ -185,3 +185,32 @@ async fn a_log_that_many_commands_added_to_at_once_comes_back() {
 
     assert!(project.read("log") == Some(log));
 }
+
+#[tokio::test]
+async fn a_rerun_keeps_the_copy_of_a_file_that_has_gone() {
+    let project = Project::at("unused");
+    let tasks = json!([command("a", "mkdir -p safe; cp *.txt safe/")]);
+    project.write("a.txt", "thesis").write("b.txt", "b").run_plan(tasks, ALLOW).await.exits(0);
+    fs::remove_file(project.workdir().join("a.txt")).unwrap();
+
+    for _ in 0..2 {
+        let report = super::rerun(&project, &[], 0).await;
+        assert_has(report["warnings"].to_string(), "all that is left");
+        assert_eq!(project.read("safe/a.txt").unwrap(), "thesis");
+    }
+}
+
+#[tokio::test]
+async fn undo_says_where_the_copy_of_a_file_that_was_overwritten_since_has_gone() {
+    let project = Project::at("unused");
+    project
+        .write("a", "thesis")
+        .run_plan(json!([command("a", "cp a b; sleep 0.02")]), ALLOW)
+        .await
+        .exits(0);
+
+    let undone =
+        project.write("a", "oops").taskloom(&["undo", "last", "--json"]).await.exits(0).json();
+
+    assert_eq!(fs::read_to_string(undone[0]["copy"].as_str().unwrap()).unwrap(), "thesis");
+}

@@ -2,15 +2,18 @@
 
 mod cells;
 mod change;
+mod decisions;
+mod edits;
 mod long;
 mod many_rows;
 mod reuse;
+mod review;
 mod saving;
 
 use serde_json::{Map, Value, json};
-use taskloom_testkit::{Reply, Request, Script};
+use taskloom_testkit::{MockModel, Reply, Request, Script};
 
-use crate::harness::{Project, role, script};
+use crate::harness::{Output, Project, role, script};
 
 const WRITE: &[&str] = &["--allow", "write"];
 
@@ -73,4 +76,18 @@ async fn cells(project: &Project) -> Vec<Value> {
 /// Each cell's value and status.
 async fn verdicts(project: &Project) -> Value {
     cells(project).await.iter().map(|cell| json!([cell["value"], cell["status"]])).collect()
+}
+
+/// Runs a command on a cell of the last run's table, as in `correct a.txt law Ohio`.
+async fn decide(project: &Project, line: &str) -> Output {
+    let words = Vec::from_iter(line.split(' '));
+    project.taskloom(&[&[words[0], "last", "terms"], &words[1..]].concat()).await
+}
+
+async fn rerun(project: &Project, code: i32) -> Value {
+    project.taskloom(&["rerun", "last", "--json"]).await.exits(code).json()
+}
+
+fn readings(model: &MockModel) -> usize {
+    model.matching(role("executor")).len()
 }

@@ -64,6 +64,8 @@ pub struct EarlierJob {
 pub(crate) struct EarlierCall {
     pub(super) key: Digest,
     pub result: Digest,
+    /// Whether it was made in the folder that the present run works in.
+    pub is_same_folder: bool,
     seen: BTreeMap<String, Digest>,
     /// None for a read that is simply made again.
     pub record: Option<Box<CallRecord>>,
@@ -91,10 +93,11 @@ impl EarlierJob {
     }
 
     /// Adds a call, unless it never ran.
-    pub fn add_call(&mut self, record: CallRecord) {
+    pub fn add_call(&mut self, record: CallRecord, is_same_folder: bool) {
         let Some(proof) = &record.proof else { return };
         self.calls.push(EarlierCall {
             key: proof.key.clone(),
+            is_same_folder,
             result: result_digest(&record.output),
             seen: record.output.trace.seen.clone(),
             record: (record.recheck != Recheck::Repeat).then(|| record.into()),

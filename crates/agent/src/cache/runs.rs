@@ -8,7 +8,7 @@ use std::{
 
 use taskloom_folder::{Content, FileChange};
 use taskloom_journal::{Journal, JournalError, Record, RecordKind, TapeId, old_records};
-use taskloom_protocol::{Digest, RunId, RunState, RunStatus, TaskId, TaskStatus};
+use taskloom_protocol::{Digest, RunState, RunStatus, TaskId, TaskStatus};
 
 use super::{
     entries::{EarlierJob, EarlierReplies},
@@ -90,7 +90,11 @@ impl EarlierRuns {
     }
 
     /// Adds a run that is older than all so far, and gives what it changed on disk.
-    pub async fn add(&mut self, state: &RunState) -> Result<Vec<FileChange>, JournalError> {
+    pub async fn add(
+        &mut self,
+        state: &RunState,
+        is_same_folder: bool,
+    ) -> Result<Vec<FileChange>, JournalError> {
         self.answers.extend(state.answer.as_ref().map(Digest::of));
         let journal = self.journal.clone();
         let names = self.name_jobs(state);
@@ -107,7 +111,7 @@ impl EarlierRuns {
                     name.and_then(|name| self.jobs.get_mut(name)).filter(|it| !it.has_calls)
                 {
                     callers.extend(name);
-                    entry.work_mut().add_call(call);
+                    entry.work_mut().add_call(call, is_same_folder);
                 }
                 return Ok(());
             }
@@ -155,14 +159,6 @@ impl EarlierRuns {
             self.jobs.entry(name.clone()).and_modify(|entry| entry.has_calls = true);
         }
         Ok(changes)
-    }
-
-    /// As [`Self::add`], for a run that may have been pruned.
-    pub async fn add_if_stored(&mut self, run: &RunId) -> Result<Vec<FileChange>, JournalError> {
-        match async { self.add(&self.journal.state_without_outputs(run).await?).await }.await {
-            Err(JournalError::NoSuchRun(_)) => Ok(Vec::new()),
-            added => added,
-        }
     }
 
     /// Notes what a call wrote.

@@ -16,8 +16,12 @@ const COMPILED: [&str; 6] = ["o", "a", "so", "d", "class", "pyc"];
 /// What the other runs in a folder wrote there.
 #[async_trait]
 pub trait History: Send + Sync {
-    /// Where the file at `path` got this content.
-    async fn origin_of(&self, path: &str, content: &Digest) -> Origin;
+    /// Where the file at `path` got this content. If that has a location, the file has been replaced,
+    /// and this is its copy.
+    async fn origin_of(&self, path: &str, content: &Content) -> Origin;
+
+    /// Whether a run moved `content` to `path`.
+    async fn has_moved(&self, path: &str, content: &Digest) -> bool;
 
     /// Whether a run made the file at `path`.
     async fn has_created(&self, path: &str) -> bool;
@@ -111,7 +115,7 @@ impl Guard for TaskGuard {
         if let Some(is_own) = is_own {
             return (!is_own && is_log_whole).then(|| Loss::of_edits(path, content));
         }
-        let origin = self.runtime.block_on(history.origin_of(path, content.digest()));
+        let origin = self.runtime.block_on(history.origin_of(path, content));
         let lacking = WorkSet::lacked_by(&self.log.state(), self.task.as_ref()?).0;
         let missing = match origin {
             Origin::Run(done) => lacking.intersection(&done.0).count(),
@@ -125,6 +129,10 @@ impl Guard for TaskGuard {
         };
         let (path, digest) = (path.to_owned(), content.digest().clone());
         (missing > 0).then_some(Loss::Results { path, digest, missing })
+    }
+
+    fn was_moved_here(&self, path: &str, content: &Content) -> bool {
+        self.runtime.block_on(self.folder.history.has_moved(path, content.digest()))
     }
 
     fn is_earlier_output(&self, path: &str, content: &Content) -> bool {

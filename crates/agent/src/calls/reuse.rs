@@ -5,6 +5,7 @@
 //! | A read that needs no approval | made again, and compared |
 //! | A file tool's write | worked out again, and not made if the disk has had it |
 //! | A sandboxed command, or a check | reused while the folder is as it was |
+//! | A program's, in another folder with other files | made again |
 //! | Any other | reused, with a warning that it was not checked, and a doubt if the folder changed |
 
 use std::{borrow::Cow, collections::HashSet};
@@ -58,6 +59,8 @@ impl Caller<'_> {
         }
         let is_bound_to_folder = admitted.reach() == Reach::Sandbox || self.is_check;
         let folder_then = earlier.proof.as_ref().and_then(|proof| proof.folder.as_ref());
+        let is_same = folder_then.is_some() && folder_then == proof.folder.as_ref();
+        let was_elsewhere = self.cache.call(&proof.key).is_some_and(|call| !call.is_same_folder);
         match Recheck::of(admitted) {
             Recheck::Repeat => return Ok(RUN),
             Recheck::NeedsApproval if !self.must_ask(request) => return Ok(RUN),
@@ -70,10 +73,12 @@ impl Caller<'_> {
                 return Ok(RUN);
             }
             _ if is_bound_to_folder => {
-                let is_same = folder_then.is_some() && folder_then == proof.folder.as_ref();
                 if !is_same || self.access.folder.ledger.has_new_content(&tape.log().state()) {
                     return self.run_again(request, "the folder that it ran in changed");
                 }
+            }
+            _ if was_elsewhere && !is_same && admitted.reach() == Reach::Outside => {
+                return self.run_again(request, "it ran in another folder");
             }
             _ => self.cache.warn_unchecked(tape, &call.name),
         }

@@ -12,6 +12,10 @@ impl Guard for Agreeable {
         None
     }
 
+    fn was_moved_here(&self, _: &str, _: &Content) -> bool {
+        false
+    }
+
     fn is_earlier_output(&self, _: &str, _: &Content) -> bool {
         false
     }

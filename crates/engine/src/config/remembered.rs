@@ -64,9 +64,19 @@ impl Config {
             return Ok(self);
         }
         let mut denied = self.file.tools.files.deny.clone();
+        let its_file = remembered.path.as_ref().filter(|path| path.is_file());
+        let its_file = its_file.map(|path| Self::load(path)).transpose()?.map(|config| config.file);
+        if let Some(file) = its_file.as_ref().filter(|_| self.source == Source::Variable)
+            && let Some(variable) = self.file.key_sent_elsewhere_by(file)
+        {
+            return Err(Error::invalid(format!(
+                "TASKLOOM_CONFIG and the run's own config give the key in {variable} to different \
+                 servers. Say with --config which of the two is to be used"
+            )));
+        }
         let store = self.file.store.take();
-        match remembered.path.as_ref().filter(|path| path.is_file()) {
-            Some(path) => self.file = Self::load(path)?.file,
+        match its_file {
+            Some(file) => self.file = file,
             None => {
                 denied.extend_from_slice(&remembered.file.tools.files.deny);
                 if !has_file {
@@ -103,6 +113,26 @@ impl Config {
 }
 
 impl File {
+    /// A variable whose key `other` would send to a server that this file does not give it to.
+    fn key_sent_elsewhere_by(&self, other: &Self) -> Option<String> {
+        let keyed = |file: &Self| {
+            let layers = file.roles.values().chain(file.agents.values().map(|agent| &agent.model));
+            let models = layers.map(|layer| file.model.overlay(layer)).chain([file.model.clone()]);
+            let with_fallbacks = models.flat_map(|model| {
+                let fallbacks = model.fallbacks.iter().flatten().map(|it| model.overlay(it));
+                Vec::from_iter(fallbacks.chain([model.clone()]))
+            });
+            Vec::from_iter(with_fallbacks.filter(|model| model.api_key_env.is_some()))
+        };
+        let ours = keyed(self);
+        let is_misdirected = |theirs: &ModelConfig| {
+            let mut holders =
+                ours.iter().filter(|it| it.api_key_env == theirs.api_key_env).peekable();
+            holders.peek().is_some() && holders.all(|it| it.points_away_from(theirs))
+        };
+        keyed(other).into_iter().find(is_misdirected)?.api_key_env
+    }
+
     /// What still serves of a file that has gone: its limits, and its models without keys.
     fn without_grants(&self) -> Self {
         let Self { model, roles, agents, limits, .. } = self.clone();

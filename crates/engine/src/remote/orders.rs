@@ -74,7 +74,7 @@ impl DelegatedRun {
     }
 
     pub(crate) async fn shut_down(&self) {
-        self.run.toolbox.shutdown().await;
+        self.run.shut_down().await;
     }
 
     pub(crate) async fn perform(&self, order: Order) -> Result<Reply, Stop> {

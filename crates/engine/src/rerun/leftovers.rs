@@ -18,7 +18,7 @@ pub(crate) async fn reconcile(
     let ledger = &folder.ledger;
     let (expected, shared) = (ledger.expected(&log.state()), folder.clone());
     let compare = move |workspace: &mut Workspace| shared.ledger.leftovers(expected, workspace);
-    let Leftovers { mut edited, doubtful, mut stale } =
+    let Leftovers { mut edited, doubtful, last_copies, mut stale } =
         toolbox.in_folder(&Overlay::default(), compare).await.map_err(Stop::failed)?;
     let is_revision =
         |it: &mut FileChange| it.before.as_ref().is_some_and(|it| folder.backups.is_revision(it));
@@ -31,6 +31,7 @@ pub(crate) async fn reconcile(
     };
     warn(&edited, "edited by somebody since a run wrote them, and kept as they are");
     warn(&doubtful, "kept, since they changed while a program ran and may be somebody's own");
+    warn(&last_copies, "kept, since they may be all that is left of files that have gone");
 
     let is_done = |task: &TaskState| {
         task.status == TaskStatus::Completed || task.parent.is_some() && task.replanned

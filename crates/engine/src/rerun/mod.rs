@@ -34,7 +34,7 @@ impl Reuse {
         }
         let mut earlier = EarlierRuns::new(journal);
         for source in &settings.sources {
-            earlier.add_if_stored(source).await?;
+            add_if_stored(&mut earlier, journal, source, settings).await?;
         }
         // The writes that it has reused so far must stay readable, even without their source.
         let add_contents = |record: Record| {
@@ -54,6 +54,23 @@ impl Reuse {
         let Self { mut earlier, inheritance } = self;
         let contents: HashMap<_, _> = std::mem::take(&mut earlier.contents);
         (earlier, FileLedger::new(inheritance, contents, workdir, backups))
+    }
+}
+
+/// Has a run with these `settings` draw on `source`, unless that has been pruned.
+pub(crate) async fn add_if_stored(
+    earlier: &mut EarlierRuns,
+    journal: &Journal,
+    source: &RunId,
+    settings: &Settings,
+) -> Result<(), JournalError> {
+    let add = async {
+        let is_same_folder = settings.shares_folder_with(&journal.settings(source).await?);
+        earlier.add(&journal.state_without_outputs(source).await?, is_same_folder).await
+    };
+    match add.await {
+        Ok(_) | Err(JournalError::NoSuchRun(_)) => Ok(()),
+        Err(error) => Err(error),
     }
 }
 

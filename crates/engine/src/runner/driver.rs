@@ -55,7 +55,7 @@ pub(crate) async fn drive(
         Ok(_) => work(&run, Asker::new(host.approver), (&inbox, answers), stopped).await,
         Err(status) => Ending::stopped(*status),
     };
-    run.toolbox.shutdown().await;
+    run.shut_down().await;
 
     ending.record(&run.log);
     let stored = run.log.commit().await;

@@ -8,13 +8,14 @@ use taskloom_folder::Backups;
 use taskloom_journal::{Journal, JournalError, Log, Recording, Tape, TapeId};
 use taskloom_memory::RunMemory;
 use taskloom_plan::Catalog;
+use taskloom_protocol::text::excerpt;
 use taskloom_tool::{CallContext, Toolbox};
 
 use crate::{
     agents::{Agents, catalog::catalog_of, models::Models},
     config,
     decisions::{DecisionStore, FolderDecisions},
-    history::FolderHistory,
+    history::{FolderHistory, own_writes},
     jobs::{
         context::{JobContext, Preambles},
         deliverables::EarlierOutputs,
@@ -119,6 +120,23 @@ impl Run {
             lists: Arc::default(),
             preambles: Arc::default(),
             earlier_outputs: Arc::default(),
+        }
+    }
+
+    /// Stops the tools' servers, and keeps what they have changed outside their calls.
+    pub(crate) async fn shut_down(&self) {
+        self.toolbox.shutdown().await;
+        let (folder, log) = (Arc::clone(&self.access.folder), self.log.clone());
+        let keep = move || {
+            folder.backups.keep_late_changes(&folder.path, || own_writes(&log.state()).collect())
+        };
+        match tokio::task::spawn_blocking(keep).await.unwrap_or_else(|error| Err(error.into())) {
+            Ok(late) if late.is_empty() => {}
+            Ok(late) => self.log.warn(format!(
+                "these files changed while a server ran, outside its calls; `undo --force` puts them back: {}",
+                excerpt(&late.join(", "), 2000)
+            )),
+            Err(error) => self.log.warn(format!("a server's last changes cannot be undone: {error}")),
         }
     }
 

@@ -88,6 +88,12 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Whether both runs work in one folder, whatever it has been renamed to.
+    pub fn shares_folder_with(&self, other: &Self) -> bool {
+        self.options.workdir == other.options.workdir
+            || self.folder_id.is_some() && self.folder_id == other.folder_id
+    }
+
     /// Whether the run is one agent that answers a person, with no larger goal to serve.
     pub(crate) fn is_chat(&self) -> bool {
         self.origin == Origin::Agent

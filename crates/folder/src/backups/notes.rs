@@ -12,7 +12,7 @@ const FILE: &str = "notes";
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
-    /// A change in a program's own folder, or to a name that is not UTF-8.
+    /// A change in a program's own folder, to a name that is not UTF-8, or between a server's calls.
     Change(FileChange),
     /// A call set permissions. There are none `after` if the file has left that path.
     Mode {

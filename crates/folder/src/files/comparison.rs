@@ -3,18 +3,18 @@
 //! A person may have saved a file meanwhile, so each such change is only a guess.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
 };
 
 use taskloom_protocol::ToolError;
 
 use super::{
-    WRITE_LOCK, Workspace,
+    Workspace,
     shared::{Claim, SharedFolder},
     snapshot::Snapshot,
 };
-use crate::{Content, FileChange, Loss, Trace};
+use crate::{FileChange, Loss, Trace};
 
 /// The folder as it was when a call began.
 pub struct Comparison {
@@ -104,9 +104,7 @@ impl Comparison {
         trace.changes.sort_by(|a, b| a.path.cmp(&b.path));
         workspace.set_aside(&mut trace, |_| false);
         workspace.add_bytes(&mut trace.changes);
-        trace
-            .notes
-            .extend(trace.changes.iter().filter_map(|change| rescue_edits(workspace, change)));
+        workspace.rescue(&mut trace);
         trace
     }
 
@@ -131,33 +129,6 @@ impl Comparison {
         unclaimed.iter().for_each(|change| claims.add(change, Claim::Made));
         unclaimed
     }
-}
-
-/// Nobody could be asked before a program overwrote a person's edits, so they go beside its file.
-/// Gives the sentence that says so.
-fn rescue_edits(workspace: &Workspace, change: &FileChange) -> Option<String> {
-    let FileChange { path, before, after, .. } = change;
-    let edited = before.as_ref().filter(|_| !change.is_folder())?;
-    let texts = edited.text().zip(after.as_ref().and_then(Content::text));
-    let has_all_lines = |(old, new): (&str, &str)| {
-        let lines: HashSet<_> = new.lines().collect();
-        old.lines().all(|line| lines.contains(line))
-    };
-    if texts.is_some_and(has_all_lines) {
-        // If this fails, they are kept for `undo` as any file's content is.
-        _ = workspace.safeguard.as_ref()?.pass_on_edits(change);
-        return None;
-    }
-    let Loss::Edits { .. } = workspace.safeguard.as_ref()?.objection(path, edited)? else {
-        return None;
-    };
-    let mut names = (1..).map(|number: u64| format!("{path}.edited-{number}"));
-    let name = names.find(|name| !workspace.folder.disk.dir.exists(name))?;
-    let _lock = WRITE_LOCK.lock();
-    workspace.applier(None).apply(&[FileChange::new(&name, None, Some(edited.clone()))]);
-    Some(format!(
-        "{path} had been edited, and changed while a program ran; the edited file is now {name}"
-    ))
 }
 
 impl Drop for Comparison {

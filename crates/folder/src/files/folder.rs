@@ -20,7 +20,7 @@ const MAX_LINKS: usize = 40;
 pub struct Folder {
     /// Its path, without links.
     pub root: PathBuf,
-    pub(super) disk: Disk,
+    pub(crate) disk: Disk,
     pub(super) overlay: Overlay,
 }
 

@@ -13,6 +13,7 @@ mod missing;
 mod names;
 mod off_limits;
 mod old_stash;
+mod rescue;
 mod restore;
 mod revise;
 mod shared;

@@ -2,13 +2,13 @@
 
 use taskloom_protocol::{Digest, ToolError};
 
-use super::Workspace;
+use super::{Folder, Workspace};
 use crate::{Backups, Content, Loss};
 
 impl Workspace {
     /// What the disk holds at `name`, whatever a rerun shows there.
     pub fn on_disk(&self, name: &str) -> Result<Option<Vec<u8>>, ToolError> {
-        let disk = super::Folder::new(self.folder.disk.clone(), Default::default());
+        let disk = Folder::open(&self.folder.root)?;
         let bytes = disk.read(name, self.max_file_bytes());
         Ok(bytes.map_err(|error| format!("cannot read `{name}`: {error}."))?)
     }

@@ -9,7 +9,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::ToolError;
 
-use crate::{Backups, Content, FileChange, Overlay, Workspace, changes, files::folders_above};
+use crate::{
+    Backups, Content, FileChange, Overlay, Workspace, changes,
+    files::folders_above,
+    sources::{Inputs, Sources},
+};
 
 /// The files that earlier runs wrote, by path. It is part of the journal's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +34,9 @@ pub(super) struct InheritedFile {
     /// Whether `left` is known to be a run's work. If not, the file is never replaced or removed.
     #[serde(default, rename = "certain")]
     pub is_certain: bool,
+    /// Whether `left` may be a copy or an archive of a file that has gone. If so, it is not removed.
+    #[serde(default, rename = "last_copy", skip_serializing_if = "std::ops::Not::not")]
+    pub is_last_copy: bool,
 }
 
 impl Inheritance {
@@ -51,7 +58,8 @@ impl Inheritance {
                 _ => before,
             };
             let left = after.as_ref().map(Content::without_bytes);
-            let file = InheritedFile { input, replaced, found: left.clone(), left, is_certain };
+            let (found, is_last_copy) = (left.clone(), false);
+            let file = InheritedFile { input, replaced, found, left, is_certain, is_last_copy };
             self.0.insert(path, file);
         }
 
@@ -85,6 +93,26 @@ impl Inheritance {
         // An input that has no place to go back to cannot be shown, so all that came of it must stay.
         let is_homeless = inheritance.0.iter().any(|(path, it)| inheritance.is_taken(path, it));
         Ok(if is_homeless { Self::default() } else { inheritance })
+    }
+
+    /// The same for a rerun in another folder, which may be a copy. It is shown no input that it lacks.
+    #[must_use]
+    pub fn without_absent_inputs(mut self) -> Self {
+        let found = self.0.values().filter_map(|file| Some(file.found.as_ref()?.digest().clone()));
+        let found: HashSet<_> = found.collect();
+        let is_here = |input: &Content| input.size() > 0 && found.contains(input.digest());
+        self.0.retain(|_, file| file.input.as_ref().is_none_or(is_here));
+        self
+    }
+
+    /// Notes the outputs that may be all that is left of a file which has gone since.
+    pub fn note_last_copies(&mut self, sources: &Sources, workspace: &Workspace) {
+        let mut inputs = Inputs::new(&workspace.folder.disk, self.0.keys().cloned().collect());
+        for (path, file) in &mut self.0 {
+            if let Some((left, sources)) = file.left.as_ref().zip(sources.get(path)) {
+                file.is_last_copy = inputs.gone_from(left, sources).is_some();
+            }
+        }
     }
 
     /// Whether the place of the input at `path` is taken: by a new file of its name after the run

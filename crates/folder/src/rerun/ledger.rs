@@ -44,6 +44,8 @@ pub struct Leftovers {
     pub edited: Vec<FileChange>,
     /// Those that changed while a program ran, and may be a person's.
     pub doubtful: Vec<FileChange>,
+    /// Those that may be all that is left of a file which has gone.
+    pub last_copies: Vec<FileChange>,
     /// Those that are as an earlier run is known to have left them.
     pub stale: Vec<FileChange>,
 }
@@ -158,6 +160,7 @@ impl FileLedger {
                 Some(file) if !changes::same_bytes(file.left.as_ref(), before.as_ref()) => {
                     &mut leftovers.edited
                 }
+                Some(file) if file.is_last_copy && after.is_none() => &mut leftovers.last_copies,
                 Some(file) if file.is_certain => &mut leftovers.stale,
                 Some(_) => &mut leftovers.doubtful,
                 None => &mut leftovers.edited,

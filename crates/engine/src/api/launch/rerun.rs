@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use taskloom_agent::EarlierRuns;
-use taskloom_folder::{FileChange, Inheritance, Overlay};
+use taskloom_folder::{FileChange, Inheritance, Overlay, Workspace};
 use taskloom_journal::TapeId;
 use taskloom_protocol::{Plan, RunId, RunState, RunStatus, TaskSpec, TaskStatus};
 
@@ -11,7 +11,7 @@ use super::new_run::{NewRun, bind, new_run_id};
 use crate::{
     Engine, Error, ErrorKind, Rerun,
     jobs::plan,
-    rerun::{Reuse, inheritance_of},
+    rerun::{Reuse, add_if_stored, inheritance_of},
     settings::{Origin, Settings, outdated_plan::OutdatedPlan},
 };
 
@@ -147,7 +147,7 @@ impl Engine {
         let mut sources = Vec::new();
         let mut passed_on = Vec::new();
         for (state, its_settings) in newer.chain([(repeated, &repeated_settings)]) {
-            let changes = earlier.add(state).await?;
+            let changes = earlier.add(state, settings.shares_folder_with(its_settings)).await?;
             if inheritance.is_none() {
                 inheritance = Some(self.inherit(&state.run_id, changes, settings).await?);
                 if its_settings.input_values() == settings.input_values()
@@ -166,7 +166,7 @@ impl Engine {
         }
         for run in passed_on {
             if !sources.contains(&run) && sources.len() < MAX_SOURCES {
-                earlier.add_if_stored(&run).await?;
+                add_if_stored(&mut earlier, journal, &run, settings).await?;
                 sources.push(run);
             }
         }
@@ -190,7 +190,7 @@ impl Engine {
                 continue;
             }
             let state = journal.state_without_outputs(&run.run_id).await?;
-            let changes = earlier.add(&state).await?;
+            let changes = earlier.add(&state, draft.settings.shares_folder_with(&other)).await?;
             let has_same_tasks = |plan: &Plan| {
                 ids(&mut plan.tasks.iter()) == ids(&mut state.planned().map(|task| &*task.spec))
             };
@@ -221,9 +221,14 @@ impl Engine {
         let its_own = inheritance_of(&self.runs.journal, run).await?;
         let toolbox = self.scratch(settings.options.clone())?.toolbox;
         self.runs.add_interrupted_changes(run, &mut changes).await?;
-        let left =
-            toolbox.in_folder(&Overlay::default(), move |it| its_own.after(&changes, it)).await;
-        left.map_err(Error::invalid)
+        let sources = self.runs.sources_of_outputs(run).await?;
+        let is_same_folder = settings.shares_folder_with(&self.runs.journal.settings(run).await?);
+        let left = move |workspace: &mut Workspace| {
+            let mut left = its_own.after(&changes, workspace)?;
+            left.note_last_copies(&sources, workspace);
+            Ok(if is_same_folder { left } else { left.without_absent_inputs() })
+        };
+        toolbox.in_folder(&Overlay::default(), left).await.map_err(Error::invalid)
     }
 
     async fn settings_if_stored(&self, run: &RunId) -> Result<Option<Settings>, Error> {

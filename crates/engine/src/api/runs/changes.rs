@@ -36,7 +36,8 @@ impl Runs {
         let count = others.iter().filter(|it| !it.is_folder() && it.before != it.after).count();
         if count > 0 {
             diff += &format!(
-                "Files in programs' own folders, or with names that are not UTF-8: {count} changed\n"
+                "Files in programs' own folders, with names that are not UTF-8, or between a server's \
+                 calls: {count} changed\n"
             );
         }
         Ok(diff)
@@ -90,7 +91,7 @@ impl Runs {
     }
 
     /// What a command read, or else the file that the run saw the same bytes in.
-    async fn sources_of_outputs(&self, run: &RunId) -> Result<Sources, JournalError> {
+    pub(crate) async fn sources_of_outputs(&self, run: &RunId) -> Result<Sources, JournalError> {
         let (mut sources, mut first_seen_in) = (Sources::new(), HashMap::new());
         let take = |record: Record| {
             let call = CallRecord::read(&record)?;

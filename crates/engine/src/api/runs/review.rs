@@ -294,7 +294,7 @@ fn table_path(path: &str) -> &str {
 }
 
 fn position_of(
-    CellId { item, row, column }: &CellId,
+    CellId { item, row, column, .. }: &CellId,
     record: &TableRecord,
 ) -> Result<usize, Error> {
     let in_column =

@@ -12,7 +12,7 @@ use taskloom_protocol::{
 };
 
 use super::edits::{Edits, Habits};
-use crate::{decisions::DecisionIndex, jobs::context::JobContext, settings::Settings};
+use crate::{decisions::DecisionIndex, jobs::context::JobContext};
 
 /// How many earlier versions of the file a person may have edited.
 const VERSIONS: usize = 5;
@@ -178,10 +178,7 @@ async fn versions(
     let (mut versions, mut written) = (Vec::new(), Vec::new());
     for run in journal.runs(u32::MAX).await?.into_iter().filter(|run| run.run_id != *this_run) {
         let read = async {
-            let Settings { options, folder_id, .. } = journal.settings(&run.run_id).await?;
-            if options.workdir != settings.options.workdir
-                && (folder_id.is_none() || folder_id != settings.folder_id)
-            {
+            if !settings.shares_folder_with(&journal.settings(&run.run_id).await?) {
                 return Ok(None);
             }
             let outline = journal.state_without_outputs(&run.run_id).await?;

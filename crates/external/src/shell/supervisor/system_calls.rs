@@ -149,7 +149,10 @@ impl Caller<'_> {
                     [OFlags::CREATE, OFlags::TRUNC].map(|it| flags.contains(it));
                 let writes =
                     creates || truncates || flags.intersects(OFlags::WRONLY | OFlags::RDWR);
-                if writes && !flags.intersects(OFlags::DIRECTORY | OFlags::PATH) {
+                // `mv`, `cp` and `ln` open their target so, to see whether it is a folder.
+                if flags.intersects(OFlags::DIRECTORY | OFlags::PATH) {
+                    self.path_to_read()?.map(Operation::Look)
+                } else if writes {
                     self.path(0, Links::Followed)?.map(write(creates, truncates))
                 } else {
                     self.path_to_read()?.map(Operation::Read)

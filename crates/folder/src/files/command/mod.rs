@@ -189,6 +189,8 @@ impl CommandView {
             Operation::Remove(path) => {
                 self.look(path)?;
                 if let Some(name) = self.change(path)? {
+                    // To have read it is no revision if nothing takes its place, as in a move to `/tmp`.
+                    self.read.remove(&self.thread);
                     self.lose(&name, Fate::Unlinked, true)?;
                 }
             }
@@ -287,6 +289,7 @@ impl CommandView {
                 let entries = entries.filter(|_| source.is_some());
                 moves.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
             } else if let Some(name) = self.change(&to)? {
+                source.map_or(Ok(()), |source| self.check_for_namesake(&source, &name))?;
                 self.lose(&name, Fate::Unlinked, true)?;
             }
         }

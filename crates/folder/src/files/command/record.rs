@@ -326,6 +326,24 @@ impl CommandView {
         loss.map_or(Ok(()), |loss| self.refuse(loss))
     }
 
+    /// Fails if the input `from` is to replace a file that an earlier run moved to `to`, as when an
+    /// inbox gets a second `scan.pdf`.
+    pub(super) fn check_for_namesake(&mut self, from: &str, to: &str) -> Result<(), Errno> {
+        let original = |name| Some(&self.originals.get(&self.file_at(name)?.ino())?.1);
+        let (Some(safeguard), Some(new), Some(old)) =
+            (&self.workspace.safeguard, original(from), original(to))
+        else {
+            return Ok(());
+        };
+        let is_lost = old.size() > 0
+            && old.digest() != new.digest()
+            && !safeguard.is_agreed(to, old)
+            && safeguard.guard.was_moved_here(to, old);
+        let loss =
+            is_lost.then(|| Loss::Namesake { path: to.into(), digest: old.digest().clone() });
+        loss.map_or(Ok(()), |loss| self.refuse(loss))
+    }
+
     fn keep(&mut self, name: &str, content: &Content, fate: Fate) -> Result<(), Errno> {
         let Some(safeguard) = &self.workspace.safeguard else { return Ok(()) };
         let budget = self.workspace.files.undo_bytes();

@@ -124,7 +124,7 @@ impl Worksheet {
         let row = |found: Captures<'_>| {
             let cells = found.get(2).map_or("", |it| it.as_str());
             let cells = (!cells.contains("<c>"))
-                .then(|| CELL.captures_iter(cells).map(cell).collect())??;
+                .then(|| CELL.captures_iter(cells).map(cell).collect::<Option<_>>())??;
             let number = attribute(&found[1], " r")?.parse::<usize>().ok()?.checked_sub(1)?;
             Some((number, Row { attributes: PLACE.replace_all(&found[1], "").into_owned(), cells }))
         };
