@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 latest_release=891eb05
 git diff --exit-code --name-status --find-renames=100% --diff-filter=MDT $latest_release -- \
-    '*/fixtures/format-*' 'tests/fixtures/journal-v*' 'tests/*/[0-9]*.sql' 'tests/*/[0-9]*.toml' || {
+    '*/fixtures/format-*' 'tests/fixtures/*-v[0-9]*' 'tests/*/[0-9]*.sql' 'tests/*/[0-9]*.toml' || {
     echo "Those files record a release. Put them back, and add new files instead." >&2
     exit 1
 }

@@ -15,7 +15,7 @@ description = "Append."
 "#;
 
 /// The URL of a store that no other test uses.
-fn new_store() -> String {
+pub fn new_store() -> String {
     let server = env::var("TASKLOOM_TEST_POSTGRES_URL").expect("TASKLOOM_TEST_POSTGRES_URL");
     let joint = if server.contains('?') { '&' } else { '?' };
     format!("{server}{joint}schema=test_{:x}", fastrand::u64(..))

@@ -172,3 +172,49 @@ async fn the_service_takes_decisions_and_lists_what_is_left() {
     let review = server.get(&format!("{task}/review")).await;
     assert_eq!((&review["pending"], &review["sample"]), (&json!(1), &json!([])));
 }
+
+#[tokio::test]
+async fn decisions_of_format_1_still_settle_their_cells() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "law: Delaware").write("b.txt", "law: Utah");
+    let folder = project.workdir().canonicalize().unwrap();
+    let folder = taskloom_protocol::Digest::of(folder.to_str().unwrap());
+    let dump = include_str!("../../fixtures/decisions-v1.sql").replace("FOLDER", folder.as_str());
+    fs::create_dir(project.home()).unwrap();
+    rusqlite::Connection::open(project.home().join("decisions.db"))
+        .unwrap()
+        .execute_batch(&dump)
+        .unwrap();
+
+    project.run_plan(law(), WRITE).await.exits(0);
+
+    assert_eq!(
+        verdicts(&project).await,
+        json!([["California", "corrected"], ["Utah", "confirmed"]])
+    );
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+#[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
+async fn decisions_move_to_postgres_and_are_made_and_deleted_there() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project
+        .write("a.txt", "law: Delaware")
+        .write("b.txt", "law: Utah")
+        .run_plan(law(), WRITE)
+        .await
+        .exits(0);
+    decide(&project, "correct a.txt law California").await.exits(0);
+
+    project.configure(&format!("[store]\nurl = '{}'", crate::postgres::new_store()));
+    project.taskloom(&["migrate"]).await.exits(0);
+    decide(&project, "confirm b.txt law").await.exits(0);
+    rerun(project.write("c.txt", "law: Iowa"), 0).await;
+
+    assert_has(project.read("t.csv").unwrap(), "a.txt,California");
+    let deleted = project.taskloom(&["decisions", "--delete"]).await.exits(0);
+    assert_has(deleted.stdout, "Deleted 2 decisions");
+}

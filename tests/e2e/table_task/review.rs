@@ -37,8 +37,9 @@ async fn only_verdicts_in_the_random_order_count_and_thirty_right_show_ninety_pe
 #[tokio::test]
 async fn a_cell_on_which_a_second_model_differs_needs_attention() {
     let other = Reply::json(json!({"law": {"quote": "seat: Utah", "value": "Utah"}}));
-    let script = script().on(role("executor").model("second").prompt("seat: Utah"), other);
-    let model = script.on_fn(role("executor"), faithfully).start().await;
+    let script = script().on(role("second").prompt("seat: Utah"), other);
+    let model =
+        script.on_fn(role("executor"), faithfully).on_fn(role("second"), faithfully).start().await;
     let project = Project::new(&model);
     project.write("a.txt", "law: Ohio\nseat: Utah").write("b.txt", "law: Iowa");
     let tasks = table(json!({"columns": columns(&["law"]), "second_model": "second"}));

@@ -110,11 +110,15 @@ struct Grid {
 
 /// Fields as one line of CSV, without its line end.
 pub fn csv_line(fields: impl Iterator<Item = String>) -> String {
-    let quote = |field: String| match field.contains([',', '"', '\n', '\r']) {
+    delimited_line(fields, ',')
+}
+
+pub(crate) fn delimited_line(fields: impl Iterator<Item = String>, separator: char) -> String {
+    let quote = |field: String| match field.contains([separator, '"', '\n', '\r']) {
         true => format!("\"{}\"", field.replace('"', "\"\"")),
         false => field,
     };
-    fields.map(quote).collect::<Vec<_>>().join(",")
+    fields.map(quote).collect::<Vec<_>>().join(&separator.to_string())
 }
 
 fn check_size(cells: usize, columns: usize) -> Result<(), String> {

@@ -28,7 +28,12 @@ impl Shapes {
     pub(super) fn add(&mut self, document: &Document, start: usize) {
         let line = document.line_at(start);
         let first = words(line).next().filter(|word| word.chars().all(char::is_alphabetic));
-        let (count, shared) = self.0.entry(shape(line)).or_insert_with(|| (0, first.clone()));
+        // Beside an amount, the letters of a code such as `AB-1001` do not set the rows apart.
+        let is_code =
+            line.split_whitespace().next().is_some_and(|it| it.contains(char::is_numeric));
+        let shape = shape(line);
+        let first = first.filter(|_| !(is_code && shape.contains('$')));
+        let (count, shared) = self.0.entry(shape).or_insert_with(|| (0, first.clone()));
         *count += 1;
         shared.take_if(|word| Some(&*word) != first.as_ref());
     }

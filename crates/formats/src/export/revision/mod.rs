@@ -11,9 +11,8 @@ use serde_json::Value;
 use taskloom_protocol::{Digest, text::plain};
 
 use self::pairing::{Located, says};
-use super::{
-    CheckedTable, ExportError, SheetContent, TableFormat, checked::Mark, csv_field, push_csv,
-};
+use super::{CheckedTable, ExportError, SheetContent, TableFormat, checked::Mark, csv_field};
+use crate::table::delimited_line;
 use crate::table::grid::{self, Grid};
 
 /// The file as it is now.
@@ -91,7 +90,8 @@ impl Edit {
 impl SavedTable {
     /// None if it cannot be read, or is of a format that people do not edit.
     pub fn open(bytes: &[u8], format: TableFormat, max_file_bytes: u64) -> Option<Self> {
-        _ = max_file_bytes;
+        #[cfg(not(feature = "documents"))]
+        let _ = max_file_bytes;
         let (sheets, separator) = match format {
             TableFormat::Csv => {
                 let (grid, separator) = grid::of_csv(bytes).ok()?;
@@ -185,7 +185,8 @@ impl Revision {
         format: TableFormat,
         way_to_files: &str,
     ) -> Result<Vec<u8>, ExportError> {
-        _ = way_to_files;
+        #[cfg(not(feature = "documents"))]
+        let _ = way_to_files;
         match (format, &self.sheets[..]) {
             (_, []) => Ok(before.to_vec()),
             #[cfg(feature = "documents")]
@@ -198,12 +199,15 @@ impl Revision {
 }
 
 fn csv(before: &[u8], changes: &SheetChanges) -> Result<Vec<u8>, String> {
-    let (mut grid, _) = grid::of_csv(before)?;
+    let (mut grid, separator) = grid::of_csv(before)?;
     for (row, column, change) in &changes.cells {
         if let Change::Value(value, _) = change {
             let row = grid.entry(*row).or_default();
             row.resize(row.len().max(column + 1), String::new());
-            row[*column] = csv_field(value);
+            row[*column] = match value {
+                Value::Number(number) if separator == ';' => number.to_string().replace('.', ","),
+                other => csv_field(other),
+            };
         }
     }
     let field = |row: &[String], column: usize| row.get(column).cloned().unwrap_or_default();
@@ -215,7 +219,8 @@ fn csv(before: &[u8], changes: &SheetChanges) -> Result<Vec<u8>, String> {
     let numbers = 0..grid.last_key_value().map_or(0, |(last, _)| last + 1);
     for number in numbers.filter(|number| changes.spent_rows.binary_search(number).is_err()) {
         let row = grid.get(&number).map_or(&[][..], Vec::as_slice);
-        push_csv(&mut text, columns.iter().map(|&column| field(row, column)));
+        text += &delimited_line(columns.iter().map(|&column| field(row, column)), separator);
+        text += "\r\n";
     }
     Ok(text.into_bytes())
 }

@@ -42,6 +42,9 @@ fn dates_in(text: &str, notation: Notation) -> Vec<Vec<String>> {
     let meanings = |mention: Mention| {
         let year = mention.year?;
         if !mention.is_ambiguous {
+            if let (Some(month), Some(day)) = (mention.month, mention.day) {
+                Date::new(year, month, day).ok()?;
+            }
             let rest = [mention.month, mention.day].into_iter().flatten();
             return Some(vec![rest.fold(year.to_string(), |date, it| format!("{date}-{it:02}"))]);
         }
