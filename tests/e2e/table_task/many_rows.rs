@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use taskloom_testkit::{Reply, Request};
 
-use super::{cells, shown, table};
+use super::{cells, decide, rerun, shown, table};
 use crate::harness::{Project, assert_has, role, script, task};
 
 fn lines() -> Value {
@@ -141,4 +141,35 @@ async fn an_invoices_tax_is_no_missing_row_and_a_code_in_another_layout_is() {
 
     project.write("a.txt", text.replace("Tax", "CD-7 $9.00\nTax"));
     assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "CD-7");
+}
+
+const CHARGES: &str = "fuel $10.00\ntolls $20.00\ntyres $30.00\n";
+
+#[tokio::test]
+async fn no_rows_from_a_list_of_amounts_is_a_doubt_that_a_person_can_settle() {
+    let model = script().otherwise(Reply::json(json!({"rows": [], "totals": []}))).start().await;
+    let project = Project::new(&model);
+
+    let report = project.write("a.txt", CHARGES).run_plan(lines(), &[]).await.exits(3).json();
+
+    assert_has(report["doubts"].to_string(), "fuel $10.00");
+    decide(&project, "correct a.txt amount ").await.exits(0);
+    assert_eq!(task(&rerun(&project, 0).await, "terms")["output"], json!([]));
+}
+
+#[tokio::test]
+async fn a_row_that_alone_lacks_its_amount_is_asked_for_again() {
+    let reply = |last: Value| {
+        let rows = CHARGES.lines().zip([json!(10), json!(20), last]).map(
+            |(line, amount)| json!({"_start": line, "unit": null, "item": null, "amount": amount}),
+        );
+        Reply::json(json!({"rows": Value::from_iter(rows), "totals": []}))
+    };
+    let script = script().on(role("executor").last_user("has no number"), reply(json!(30)));
+    let model = script.otherwise(reply(Value::Null)).start().await;
+    let project = Project::new(&model);
+
+    let report = project.write("a.txt", CHARGES).run_plan(lines(), &[]).await.exits(0).json();
+
+    assert_eq!(task(&report, "terms")["output"][2]["amount"], 30);
 }

@@ -99,3 +99,17 @@ async fn write_table_puts_in_one_sheet_and_leaves_the_others() {
     assert_eq!(sheet(&project, "Sum").await, "total\n2\n");
     assert_eq!(sheet(&project, "Other").await, "y\nx\n");
 }
+
+#[tokio::test]
+async fn another_tables_workbook_is_no_document() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "law: Ohio\nfee: 5");
+
+    for (column, file) in [("law", "laws.xlsx"), ("fee", "fees.xlsx")] {
+        let tasks = table(json!({"columns": columns(&[column]), "save": file}));
+        project.run_plan(tasks, WRITE).await.exits(0);
+    }
+
+    assert_eq!(super::verdicts(&project).await, json!([["5", "checked"]]));
+}

@@ -59,6 +59,16 @@ impl CheckedTable {
     /// The sheets of its workbook.
     pub const SHEETS: [&str; 4] = ["Table", "Evidence", "Files", "Accuracy"];
 
+    /// Whether `bytes` are the workbook of one.
+    pub fn is_its_workbook(bytes: &[u8]) -> bool {
+        #[cfg(feature = "documents")]
+        if let Some(names) = super::package::sheet_names(bytes) {
+            return Self::SHEETS[..3].iter().all(|own| names.iter().any(|name| name == own));
+        }
+        _ = bytes;
+        false
+    }
+
     /// What a file of this format holds. Only a workbook has more than the first.
     pub fn sheets(&self, format: TableFormat) -> Result<Vec<SheetContent>, ExportError> {
         let mut sheets = vec![self.first_sheet(format)?];

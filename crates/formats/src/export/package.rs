@@ -38,6 +38,13 @@ pub(super) fn attribute(tag: &str, name: &str) -> Option<String> {
     Some(unescape(rest.split('"').next()?).ok()?.into_owned())
 }
 
+/// The names of a workbook's sheets. Nothing else of it is unpacked.
+pub(super) fn sheet_names(bytes: &[u8]) -> Option<Vec<String>> {
+    let (mut archive, mut xml) = (ZipArchive::new(Cursor::new(bytes)).ok()?, String::new());
+    archive.by_name(WORKBOOK).ok()?.take(1 << 20).read_to_string(&mut xml).ok()?;
+    tags(&xml, "sheet").map(|tag| attribute(tag, " name")).collect()
+}
+
 impl Package {
     pub(super) fn open(bytes: &[u8]) -> Option<Self> {
         let mut archive = ZipArchive::new(Cursor::new(bytes)).ok()?;

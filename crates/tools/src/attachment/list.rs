@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_folder::{Files, Matches, WILDCARDS, Workspace};
+use taskloom_formats::CheckedTable;
 use taskloom_protocol::{Digest, Doubt, DoubtKind, Effect, ToolSpec};
 use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 
@@ -86,10 +87,14 @@ fn list(
         files.retain(|file| {
             Some(file) != saved.as_ref() && !workspace.earlier_outputs().contains(file)
         });
+        let is_a_result = |file: &String| {
+            let read = || workspace.folder.read(file, workspace.max_file_bytes()).ok().flatten();
+            has_type(file, "xlsx") && read().is_some_and(|it| CheckedTable::is_its_workbook(&it))
+        };
         // An archive is no document, though what it holds may be.
         let is_document = |file: &String| match glob.ends_with('*') {
             true => {
-                has_type(file, DOCUMENTS) && file != "AGENTS.md"
+                has_type(file, DOCUMENTS) && file != "AGENTS.md" && !is_a_result(file)
                     || is_glob && Path::new(file).extension().is_none()
             }
             false => !has_type(file, "zip"),

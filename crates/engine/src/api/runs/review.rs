@@ -106,9 +106,9 @@ impl Runs {
                     quote: quote.map(|it| (it, now.page)),
                 })
             }
-            Verdict::Correct { .. } if now.row == 0 => {
+            Verdict::Correct { value, .. } if now.row == 0 && !value.is_null() && value != "" => {
                 return Err(Error::invalid(format!(
-                    "no row was found in {path}, and none can be added"
+                    "no row was found in {path}, and none can be added; an empty value says that it has none"
                 )));
             }
             Verdict::Correct { value, quote } => {

@@ -17,7 +17,9 @@ use super::{
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
     row_finder::RowFinder,
-    shortfall::{Shapes, StatedTotal, is_a_total, missed_codes, missed_totals},
+    shortfall::{
+        Shapes, StatedTotal, has_amount, is_a_total, list_of_amounts, missed_codes, missed_totals,
+    },
     support::{is_blank, support},
 };
 
@@ -117,6 +119,12 @@ pub(super) async fn read(
     if cells.is_empty() {
         let blank = |it: &Column| Cell::empty(&document.path, 0, &it.name, CellStatus::NotStated);
         cells.extend(columns.iter().map(blank));
+        let amount = columns.iter().position(|column| column.kind == ColumnType::Number);
+        if let Some((column, line)) = amount.zip(list_of_amounts(&document.text)) {
+            let line = excerpt(line.trim(), 100);
+            cells[column]
+                .doubt(format!("No row was found, though there are lines such as: {line}"));
+        }
     }
     Ok((cells, doubts))
 }
@@ -330,7 +338,30 @@ impl Part<'_> {
                 [&cell.quote, &cell.reason].map(|it| it.as_deref().unwrap_or_default());
             format!("{} of the row \"{}\": {reason}", cell.column, excerpt(start, 100))
         });
-        form.into_iter().chain(missed).chain(failed).collect()
+        form.into_iter().chain(missed).chain(failed).chain(self.overlooked(found)).collect()
+    }
+
+    /// The amounts that the model may have overlooked. It may also be right that they are not asked for.
+    fn overlooked(&self, found: &Yield) -> Vec<String> {
+        let numbers = |row: &Row| {
+            let cells = row.cells.iter().zip(self.columns);
+            cells
+                .filter(|(it, column)| column.kind == ColumnType::Number && !it.given().is_null())
+                .count()
+        };
+        if found.rows.is_empty() && self.before.is_none() {
+            let asks_for_one = self.columns.iter().any(|it| it.kind == ColumnType::Number);
+            let line =
+                list_of_amounts(&self.document.text[self.range.clone()]).filter(|_| asks_for_one);
+            return Vec::from_iter(line.map(|it| format!("Is this no row: {}", excerpt(it, 100))));
+        }
+        let (with, without): (Vec<_>, Vec<_>) = found.rows.iter().partition(|row| numbers(row) > 0);
+        let are_few = without.len() * 2 <= with.len();
+        let lines = without.iter().filter_map(|row| Some(self.document.line_at(row.start?)));
+        let lines = lines.filter(|line| are_few && has_amount(line));
+        lines
+            .map(|it| format!("This row has no number. Is that right: {}", excerpt(it, 100)))
+            .collect()
     }
 }
 

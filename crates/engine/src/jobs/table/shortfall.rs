@@ -66,6 +66,23 @@ impl Shapes {
     }
 }
 
+/// The first of several like lines with amounts, if `text` has such a list.
+pub(super) fn list_of_amounts(text: &str) -> Option<&str> {
+    let mut seen = HashMap::<_, (&str, usize)>::new();
+    text.lines().filter(|line| has_amount(line)).find_map(|line| {
+        let (first, count) = seen.entry(shape(line)).or_insert((line, 0));
+        *count += 1;
+        (*count == FEWEST_ALIKE).then_some(*first)
+    })
+}
+
+/// Whether `line` has an amount, and is no total or tax.
+pub(super) fn has_amount(line: &str) -> bool {
+    shape(line).contains('$')
+        && !has_one_of(SUMMING_WORDS, line)
+        && !has_one_of(ADJUSTING_WORDS, line)
+}
+
 /// Whether the line's only words are such as "Total" or "Subtotal carried forward".
 pub(super) fn is_a_total(line: &str) -> bool {
     let mut labels = words(line).filter(|word| word.chars().all(char::is_alphabetic)).peekable();
