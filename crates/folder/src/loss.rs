@@ -125,6 +125,9 @@ pub trait Guard: Send + Sync {
     /// Whether `content` is a file that an earlier run only moved to `path`.
     fn was_moved_here(&self, path: &str, content: &Content) -> bool;
 
+    /// Whether any run in this folder is known to have left `content` at `path`.
+    fn is_output(&self, path: &str, content: &Content) -> bool;
+
     /// Whether a run that this one repeats is known to have left `content` at `path`.
     fn is_earlier_output(&self, path: &str, content: &Content) -> bool;
 }

@@ -89,6 +89,24 @@ async fn another_folder_with_the_same_document_knows_nothing_of_a_decision() {
 }
 
 #[tokio::test]
+async fn a_renamed_folder_takes_its_decisions_along_and_leaves_none_to_its_old_name() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "law: Delaware").run_plan(law(), WRITE).await.exits(0);
+    decide(&project, "correct a.txt law California").await.exits(0);
+
+    let archive = project.outside("archive");
+    fs::rename(project.workdir(), &archive).unwrap();
+    project.write("a.txt", "law: Ohio").run_plan(law(), WRITE).await.exits(0);
+
+    assert_eq!(cells(&project).await[0]["earlier_decision"], Value::Null);
+    project.taskloom(&["decisions", "--delete"]).await.exits(0);
+    let there = ["--allow", "write", "--workdir", archive.to_str().unwrap()];
+    project.run_plan(law(), &there).await.exits(0);
+    assert_has(project.read("../archive/t.csv").unwrap(), "a.txt,California");
+}
+
+#[tokio::test]
 async fn deciding_the_doubtful_cell_completes_the_rerun() {
     let invented = Reply::json(json!({"law": {"quote": "law: Utah", "value": "Texas"}}));
     let model = script().on(role("executor"), invented).start().await;

@@ -3,16 +3,19 @@
 use serde_json::{Value, json};
 use taskloom_testkit::MockModel;
 
-use super::{WRITE, faithful, readings, rerun, table, verdicts};
+use super::{WRITE, columns, decide, faithful, readings, rerun, table, verdicts};
 use crate::harness::{Process, Project, assert_has};
+
+fn law_and_fee(save: &str) -> Value {
+    let columns = json!([{"name": "law"}, {"name": "fee", "type": "number"}]);
+    table(json!({"files": "*.txt", "columns": columns, "save": save}))
+}
 
 async fn saved_as(name: &str) -> (MockModel, Project) {
     let model = faithful().start().await;
     let project = Project::new(&model);
     project.write("a.txt", "law: Delaware\nfee: 5.5").write("b.txt", "law: Utah\nfee: 7");
-    let columns = json!([{"name": "law"}, {"name": "fee", "type": "number"}]);
-    let tasks = table(json!({"files": "*.txt", "columns": columns, "save": name}));
-    project.run_plan(tasks, WRITE).await.exits(0);
+    project.run_plan(law_and_fee(name), WRITE).await.exits(0);
     (model, project)
 }
 
@@ -60,6 +63,92 @@ async fn what_a_rerun_cannot_keep_is_named_cell_by_cell_and_asked_for() {
     project.taskloom(&["approve", "last"]).await.exits(0);
     project.taskloom(&["resume", "last"]).await.exits(0);
     assert_has(project.read("t.csv").unwrap(), "b.txt,Utah,9,urgent");
+}
+
+#[tokio::test]
+async fn a_table_that_came_from_another_machine_keeps_its_notes_and_is_asked_for() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    let edited = "file,law,note\na.txt,Ohio,ask Bo\n";
+    let tasks = table(json!({"files": "*.txt", "columns": columns(&["law"]), "save": "t.csv"}));
+    project.write("a.txt", "law: Delaware").write("t.csv", edited);
+
+    project.run_plan(tasks, WRITE).await.exits(4);
+
+    assert_eq!(project.read("t.csv").unwrap(), edited);
+    project.taskloom(&["approve", "last"]).await.exits(0);
+    project.taskloom(&["resume", "last"]).await.exits(0);
+    assert_has(project.read("t.csv").unwrap(), "a.txt,Delaware,ask Bo");
+}
+
+#[tokio::test]
+async fn a_workbook_from_another_machine_is_asked_for_only_if_it_holds_a_persons_work() {
+    for (is_corrected, code) in [(false, 0), (true, 4)] {
+        let (model, first) = saved_as("t.xlsx").await;
+        if is_corrected {
+            decide(&first, "correct a.txt law Ohio").await.exits(0);
+            rerun(&first, 0).await;
+        }
+        let second = Project::new(&model);
+        second.write("t.xlsx", std::fs::read(first.workdir().join("t.xlsx")).unwrap());
+        second.write("a.txt", "law: Delaware\nfee: 6").write("b.txt", "law: Maine\nfee: 7");
+
+        second.run_plan(law_and_fee("t.xlsx"), WRITE).await.exits(code);
+    }
+}
+
+#[tokio::test]
+async fn a_column_that_was_sorted_alone_gives_no_corrections() {
+    let (_model, project) = saved_as("t.csv").await;
+    rerun(project.write("c.txt", "law: Iowa\nfee: 1"), 0).await;
+
+    let sorted = "file,law,fee\na.txt,Delaware,1\nb.txt,Utah,5.5\nc.txt,Iowa,7\n";
+    let report = rerun(project.write("t.csv", sorted), 4).await;
+
+    assert_has(report["approvals"][0]["preview"].clone(), "changed places");
+    assert_eq!(project.taskloom(&["decisions", "--json"]).await.exits(0).json(), json!([]));
+}
+
+#[tokio::test]
+async fn a_colleagues_column_with_the_name_of_one_of_ours_stays_theirs() {
+    let (_model, project) = saved_as("t.csv").await;
+
+    let edited = "file,Law,law,fee\na.txt,fine,Delaware,5.5\nb.txt,ask Bo,Utah,7\n";
+    rerun(project.write("t.csv", edited).write("b.txt", "law: Maine\nfee: 7"), 0).await;
+
+    assert_has(project.read("t.csv").unwrap(), "b.txt,ask Bo,Maine,7");
+    assert_eq!(verdicts(&project).await[0], json!(["Delaware", "checked"]));
+}
+
+#[tokio::test]
+async fn a_code_may_lose_its_zeros_to_a_spreadsheet_but_gains_them_only_from_a_person() {
+    for (typed, verdict) in [("7", ["007", "checked"]), ("0007", ["0007", "corrected"])] {
+        let (_model, project) = saved_as("t.csv").await;
+        rerun(project.write("a.txt", "law: 007\nfee: 1"), 0).await;
+
+        let edited = format!("file,law,fee\na.txt,{typed},1\nb.txt,Utah,7\n");
+        rerun(project.write("t.csv", edited), 0).await;
+
+        assert_eq!(verdicts(&project).await[0], json!(verdict));
+    }
+}
+
+#[tokio::test]
+async fn a_list_whose_entry_has_a_semicolon_is_not_split_by_an_edit() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    let columns = json!([{"name": "party", "list": true}]);
+    let tasks = table(json!({"files": "*.txt", "columns": columns, "save": "t.csv"}));
+    project
+        .write("a.txt", "party: Ash; Elm and Co\nparty: Oak")
+        .run_plan(tasks, WRITE)
+        .await
+        .exits(0);
+
+    let edited = project.read("t.csv").unwrap().replace("Oak", "Yew");
+    let report = rerun(project.write("t.csv", edited), 4).await;
+
+    assert_has(report["approvals"][0]["preview"].clone(), "semicolon");
 }
 
 async fn python(project: &Project, code: &str) -> String {

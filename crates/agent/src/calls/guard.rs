@@ -135,6 +135,14 @@ impl Guard for TaskGuard {
         self.runtime.block_on(self.folder.history.has_moved(path, content.digest()))
     }
 
+    fn is_output(&self, path: &str, content: &Content) -> bool {
+        let RunFolder { ledger, history, .. } = &*self.folder;
+        ledger.has_written(&self.log.state(), path, content).unwrap_or_else(|| {
+            ledger.is_earlier_output(path, content)
+                || matches!(self.runtime.block_on(history.origin_of(path, content)), Origin::Run(_))
+        })
+    }
+
     fn is_earlier_output(&self, path: &str, content: &Content) -> bool {
         self.folder.ledger.is_earlier_output(path, content)
     }

@@ -16,6 +16,10 @@ impl Guard for Agreeable {
         false
     }
 
+    fn is_output(&self, _: &str, _: &Content) -> bool {
+        false
+    }
+
     fn is_earlier_output(&self, _: &str, _: &Content) -> bool {
         false
     }

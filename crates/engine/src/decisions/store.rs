@@ -1,9 +1,9 @@
 //! Where decisions are kept: beside the journal, in tables of their own.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    path::Path,
-    sync::Arc,
+    collections::{BTreeSet, HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use taskloom_database::{
 use taskloom_protocol::{Digest, Fingerprint};
 
 use super::CellDecision;
+use crate::history::folder_id;
 
 static SCHEMA: Schema = Schema {
     name: "decisions",
@@ -39,6 +40,7 @@ pub(crate) struct DecisionStore(Tables);
 pub(crate) struct FolderDecisions {
     tables: Tables,
     folder: Folder,
+    neighbours: Arc<Neighbours>,
     /// Where a forecast puts what a run would store.
     unsaved: Option<Arc<Mutex<Vec<CellDecision>>>>,
 }
@@ -49,14 +51,37 @@ struct Folder {
     id: Option<String>,
 }
 
+/// The folders beside one. If one of them had its name before, it took its decisions along.
+struct Neighbours {
+    parent: Option<PathBuf>,
+    ids: OnceLock<HashSet<String>>,
+}
+
+impl Neighbours {
+    fn include(&self, id: &str) -> bool {
+        let list = || {
+            let entries = self.parent.iter().flat_map(std::fs::read_dir).flatten().flatten();
+            entries.filter_map(|entry| folder_id(&entry.path())).collect()
+        };
+        self.ids.get_or_init(list).contains(id)
+    }
+}
+
 impl DecisionStore {
     pub(crate) fn new(database: &Database) -> Self {
         Self(Tables::new(database, &SCHEMA))
     }
 
     pub(crate) fn in_folder(&self, path: &Path, id: Option<String>) -> FolderDecisions {
+        let parent = path.parent().map(Path::to_owned);
+        let neighbours = Arc::new(Neighbours { parent, ids: OnceLock::new() });
         let path = Digest::of(path.as_os_str().as_encoded_bytes()).to_string();
-        FolderDecisions { tables: self.0.clone(), folder: Folder { path, id }, unsaved: None }
+        FolderDecisions {
+            tables: self.0.clone(),
+            folder: Folder { path, id },
+            neighbours,
+            unsaved: None,
+        }
     }
 
     /// All of them, oldest first.
@@ -142,12 +167,17 @@ impl FolderDecisions {
     }
 
     async fn select(&self, rest: String, keys: Vec<Option<Digest>>) -> Result<Vec<CellDecision>> {
-        let (folder, sql) =
-            (self.folder.clone(), format!("SELECT body FROM decisions WHERE {IN_FOLDER} {rest}"));
+        let (folder, neighbours) = (self.folder.clone(), Arc::clone(&self.neighbours));
+        let sql = format!("SELECT body, folder_id FROM decisions WHERE {IN_FOLDER} {rest}");
         let select = move |db: &dyn taskloom_database::Sql| {
             let mut values = values![&folder.path, folder.id.as_ref()];
             values.extend(keys.iter().map(|key| Value::from(key.as_ref().map(Digest::as_str))));
-            db.query(&sql, values, decision_in)
+            let if_own = |row: &dyn Row| {
+                let id = row.optional(1, |row, column| row.text(column))?;
+                let has_left = id != folder.id && id.is_some_and(|id| neighbours.include(&id));
+                (!has_left).then(|| decision_in(row)).transpose()
+            };
+            Ok(db.query(&sql, values, if_own)?.into_iter().flatten().collect())
         };
         self.tables.autocommit(Access::Read, select).await
     }

@@ -22,6 +22,11 @@ impl Workspace {
         })
     }
 
+    /// Whether no run that is known here wrote `bytes` at `name`, as in a copy of a folder.
+    pub fn is_from_elsewhere(&self, name: &str, bytes: &[u8]) -> bool {
+        self.safeguard.as_ref().is_some_and(|it| !it.guard.is_output(name, &Content::new(bytes)))
+    }
+
     /// As [`Self::write`], where `bytes` keep all of a person's work in `before` but what is `lost`.
     pub fn revise(
         &mut self,

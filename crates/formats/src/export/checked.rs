@@ -126,7 +126,7 @@ impl CheckedTable {
         Ok(SheetContent { name: Self::SHEETS[0], rows, keys: 1, marks })
     }
 
-    fn evidence(&self) -> SheetContent {
+    pub(super) fn evidence(&self) -> SheetContent {
         let (mut rows, mut marks) = (Vec::new(), HashMap::new());
         for cell in &self.cells {
             let Cell { item, row, column, status, .. } = cell;

@@ -1,6 +1,9 @@
 //! What a person means by an edit to the saved table.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 use serde_json::Value;
@@ -25,6 +28,8 @@ pub(super) struct Edits<'v> {
     items: HashMap<String, (&'v TaskState, String)>,
     /// What the file holds that differs from each older version, if nothing tells which was edited.
     older: Vec<Vec<Edit>>,
+    /// The columns whose values have only changed places.
+    shuffled: HashSet<String>,
 }
 
 /// How the program that saved the file writes values.
@@ -57,6 +62,7 @@ impl<'v> Edits<'v> {
             entries.map(|it| (it.path.clone(), (it.item, it.copy_of.unwrap_or(it.path)))).collect();
         let older = older.iter().filter(|_| !file.has_evidence());
         Some(Self {
+            shuffled: shuffled_columns(all.iter().filter(|it| !habits.is_respelling(it))),
             all,
             version,
             habits,
@@ -68,7 +74,7 @@ impl<'v> Edits<'v> {
     /// The decisions that the edits replace, and those that they are.
     pub(super) fn decisions(&self, known: &DecisionIndex) -> (Vec<Digest>, Vec<CellDecision>) {
         let (mut old, mut new) = (Vec::new(), Vec::<CellDecision>::new());
-        let mut cells = std::collections::HashSet::new();
+        let mut cells = HashSet::new();
         for Meaning { decision, standing } in
             self.all.iter().filter_map(|it| self.meaning(it, known).ok()?)
         {
@@ -109,6 +115,9 @@ impl<'v> Edits<'v> {
         let table = self.habits.table;
         let (name, is_status) = edit.cell_column().ok_or(NO_CELL)?;
         let column = table.columns.iter().find(|it| it.name == name).ok_or(NO_CELL)?;
+        if self.shuffled.contains(name) && edit.sheet == CheckedTable::SHEETS[0] {
+            return Err("The column's values have only changed places, as when it is sorted alone. If you mean it, correct the cell.".into());
+        }
         let (item, path) = self.items.get(&edit.file).ok_or(NO_CELL)?;
         let reading = Reading { spec: &item.spec, table, path };
         let mut record = item.table_record().cloned().ok_or("Its document was not opened.")?;
@@ -127,6 +136,12 @@ impl<'v> Edits<'v> {
             true => return Err(NO_CELL.into()),
             false if text.starts_with('=') && !self.habits.is_csv => {
                 return Err("It is a formula with no result.".into());
+            }
+            false if has_semicolon_in_entry(cell.given()) && !text.starts_with('[') => {
+                return Err(
+                    "An entry has a semicolon of its own. Type the list as [\"one\", \"two\"]."
+                        .into(),
+                );
             }
             false => typed(column, &text.into(), self.habits.notation)?,
         };
@@ -155,6 +170,24 @@ impl<'v> Edits<'v> {
             None => Ok(Some(Meaning { decision, standing })),
         }
     }
+}
+
+fn shuffled_columns<'e>(edits: impl Iterator<Item = &'e Edit>) -> HashSet<String> {
+    /// Two corrections may well exchange a yes and a no.
+    const FEWEST_VALUES: usize = 3;
+    let mut balances = HashMap::<_, HashMap<String, isize>>::new();
+    for edit in edits.filter(|it| it.sheet == CheckedTable::SHEETS[0]) {
+        let balance = balances.entry(&edit.column).or_default();
+        let was = if edit.was.is_null() { "".into() } else { plain(&edit.was) };
+        *balance.entry(was.into_owned()).or_default() -= 1;
+        *balance.entry(edit.text.clone()).or_default() += 1;
+    }
+    balances.retain(|_, it| it.len() >= FEWEST_VALUES && it.values().all(|count| *count == 0));
+    balances.into_keys().cloned().collect()
+}
+
+fn has_semicolon_in_entry(list: &Value) -> bool {
+    list.as_array().is_some_and(|entries| entries.iter().any(|it| plain(it).contains(';')))
 }
 
 impl<'t> Habits<'t> {
@@ -200,13 +233,15 @@ impl<'t> Habits<'t> {
         // What Excel makes of a CSV file that it only opens and saves.
         static SHORT_DATE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(\d\d?[-.] ?\p{L}{3}|\p{L}{3}[- ]\d\d)$"));
+        // It drops a code's leading zeros, and never writes any.
+        let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
         let is_same_as = |kind| {
             let mut column = Column::new("");
             column.kind = kind;
             let has_words = |text: &str| text.replace("E+", "").contains(char::is_alphabetic);
             match read_as(&column) {
                 Some((Value::Number(before), Value::Number(now)))
-                    if !has_words(&was) && !has_words(text) =>
+                    if !has_words(&was) && !has_words(text) && !is_padded =>
                 {
                     let [before, now] = [before, now].map(|it| it.as_f64().unwrap_or_default());
                     let signs = |text: &str| {

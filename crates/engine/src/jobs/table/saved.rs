@@ -34,7 +34,7 @@ pub(super) struct Version {
     documents: Vec<(String, Fingerprint)>,
 }
 
-/// The file, if it holds a person's work.
+/// The file, if it may hold a person's work.
 struct Edited {
     file: SavedTable,
     format: TableFormat,
@@ -101,7 +101,9 @@ pub(super) async fn revision(
     let known = DecisionIndex::new(context.decisions.all().await.map_err(Stop::failed)?);
     let edits = Edits::of(&file, format, &versions);
     let habits = Habits::of(&file, format, table, &file.edits(&sheets));
+    let is_as_written = file.as_its_evidence_says();
     let objection = |edit: &Edit| match &edits {
+        None if is_as_written(edit) => None,
         Some(edits) if edit.is_of_earlier_row => edits.objection(edit, &known),
         _ => (!habits.is_respelling(edit)).then(|| "No stored run wrote it.".to_owned()),
     };
@@ -144,19 +146,23 @@ async fn edited(
             workspace.folder.exists(&name)
                 && TableFormat::would_drop_sheets(bytes, &CheckedTable::SHEETS)
         };
-        let bytes = workspace
-            .on_disk(&name)?
-            .filter(|it| workspace.holds_edits(&name, it) || has_other_sheets(it));
-        Ok(bytes
-            .and_then(|it| SavedTable::open(&it, format, workspace.max_file_bytes()))
-            .map(|it| (name, it)))
+        let Some(bytes) = workspace.on_disk(&name)? else { return Ok(None) };
+        let is_edited = workspace.holds_edits(&name, &bytes) || has_other_sheets(&bytes);
+        if !is_edited && !workspace.is_from_elsewhere(&name, &bytes) {
+            return Ok(None);
+        }
+        let file = SavedTable::open(&bytes, format, workspace.max_file_bytes());
+        Ok(file.map(|file| (name, file, is_edited)))
     };
     // Saving will say why, if the file is out of reach.
-    let Ok(Some((name, file))) =
+    let Ok(Some((name, file, is_edited))) =
         context.access.toolbox.files().with_workspace(options, open).await.0
     else {
         return Ok(None);
     };
+    if !is_edited {
+        return Ok(Some(Edited { file, format, versions: Vec::new() }));
+    }
     let mut versions =
         versions(context, (&name, &file.digest), format, tape.log().run_id()).await?;
     // A colleague may return a copy that is some runs old. Its evidence tells which.

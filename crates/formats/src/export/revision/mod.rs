@@ -6,6 +6,8 @@ mod plan;
 #[cfg(feature = "documents")]
 mod workbook;
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_protocol::{Digest, text::plain};
@@ -112,6 +114,33 @@ impl SavedTable {
     /// Whether it has the sheet that repeats each value as it was written.
     pub fn has_evidence(&self) -> bool {
         self.sheets.iter().any(|(name, _)| name == CheckedTable::SHEETS[1])
+    }
+
+    /// Tells, with no run to compare with, a cell that holds no work of a person's. A workbook's
+    /// evidence repeats each value as it was written, and says who decided it.
+    pub fn as_its_evidence_says(&self) -> impl Fn(&Edit) -> bool + use<> {
+        let evidence = CheckedTable::default().evidence();
+        let is_decided =
+            |status: &str| ["confirmed", "corrected"].contains(&&*status.to_lowercase());
+        let mut values = HashSet::new();
+        if let Some(sheet) = self.locate(&evidence) {
+            for row in sheet.body() {
+                let text = |name| sheet.column(name).map_or("", |column| sheet.text(row, column));
+                if !is_decided(text("status")) {
+                    values.insert(["file", "row", "column", "value"].map(|it| text(it).to_owned()));
+                }
+            }
+        }
+        move |edit| {
+            let cell = |name: &str, value: &str| {
+                [edit.file.clone(), edit.number.to_string(), name.to_owned(), value.to_owned()]
+            };
+            match edit.cell_column() {
+                Some((name, false)) => values.contains(&cell(name, &edit.text)),
+                Some((_, true)) => !is_decided(&edit.text),
+                None => edit.sheet != CheckedTable::SHEETS[0],
+            }
+        }
     }
 
     /// The cells that differ from what was `written`, those of the first sheet first.

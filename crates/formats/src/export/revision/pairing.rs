@@ -1,6 +1,6 @@
 //! Which row of a sheet is which row of the table, after people have sorted, added and edited.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
@@ -33,18 +33,28 @@ impl<'g> Located<'g> {
         is_csv: bool,
     ) -> Option<Self> {
         grid.iter().take(MOST_ROWS_ABOVE).find_map(|(&header, names)| {
-            let columns = names
-                .iter()
-                .enumerate()
-                .rev()
-                .map(|(at, name)| (name.to_lowercase(), at))
-                .collect();
-            let sheet = Self { name, header, grid, columns, is_csv };
+            let mut sheet = Self { name, header, grid, columns: HashMap::new(), is_csv };
+            for (at, name) in names.iter().enumerate() {
+                let rival = sheet.column(name);
+                let fit = |column| sheet.fit(column, content, name);
+                if rival.is_none_or(|rival| fit(at) > fit(rival)) {
+                    sheet.columns.insert(name.to_lowercase(), at);
+                }
+            }
             content.rows.columns[..content.keys]
                 .iter()
                 .all(|key| sheet.column(key).is_some())
                 .then_some(sheet)
         })
+    }
+
+    /// How many cells of `column` hold a value that `content` has under `name`. A person's own column
+    /// may have the same name.
+    fn fit(&self, column: usize, content: &SheetContent, name: &str) -> usize {
+        let own = content.rows.columns.iter().position(|it| it.eq_ignore_ascii_case(name));
+        let values = content.rows.values.iter().filter_map(|row| Some(shown(&row[own?])));
+        let values = HashSet::<_>::from_iter(values.filter(|it| !it.is_empty()));
+        self.body().filter(|&row| values.contains(self.text(row, column))).count()
     }
 
     pub(super) fn blank(name: &'g str, grid: &'g Grid) -> Self {
@@ -94,6 +104,7 @@ impl<'g> Located<'g> {
             &on_sheet,
             &Vec::from_iter(rows.iter().map(in_table)),
             content.keys.min(shared.len()),
+            Unlike::AreRetyped,
         );
         pairs.into_iter().map(|at| at.map(|at| candidates[at])).collect()
     }
@@ -188,7 +199,7 @@ pub(super) fn successors(
         Vec::from_iter(content.rows.values.iter().map(row))
     };
     let mut old = texts(before, &then);
-    let taken = std::collections::HashSet::<_>::from_iter(renames.values());
+    let taken = HashSet::<_>::from_iter(renames.values());
     for name in old.iter_mut().map(|row| &mut row[0]).filter(|_| before.lists_files()) {
         match renames.get(name) {
             Some(new) => name.clone_from(new),
@@ -197,15 +208,47 @@ pub(super) fn successors(
             None => {}
         }
     }
-    pair(&old, &texts(now, &today), now.keys)
+    pair(&old, &texts(now, &today), now.keys, Unlike::AreOthers)
+}
+
+/// What to make of several rows that have nothing in common with those in their places.
+#[derive(Clone, Copy, PartialEq)]
+enum Unlike {
+    /// A spreadsheet may spell every date and number anew.
+    AreRetyped,
+    AreOthers,
+}
+
+/// Each row's first `keys` cells, and how many rows before it have the same.
+fn places(rows: &[Vec<String>], keys: usize) -> Vec<(&[String], usize)> {
+    let mut counts = HashMap::<_, usize>::new();
+    let place = |key| (key, *counts.entry(key).and_modify(|count| *count += 1).or_default());
+    rows.iter().map(|row| &row[..keys]).map(place).collect()
 }
 
 /// For each of `wanted`, which of `given` it is: one with the same first `keys` cells, and the most
 /// like it in the others.
-fn pair(given: &[Vec<String>], wanted: &[Vec<String>], keys: usize) -> Vec<Option<usize>> {
+fn pair(
+    given: &[Vec<String>],
+    wanted: &[Vec<String>],
+    keys: usize,
+    unlike: Unlike,
+) -> Vec<Option<usize>> {
+    let (given_places, wanted_places) = (places(given, keys), places(wanted, keys));
+    // Of two equal rows, each stays itself when the other is edited.
+    let at_place = HashMap::<_, _>::from_iter(given_places.iter().zip(0..));
+    let unmoved = |(row, place): (&Vec<String>, &_)| {
+        at_place.get(place).copied().filter(|&at: &usize| given[at] == *row)
+    };
+    let mut pairs = Vec::from_iter(wanted.iter().zip(&wanted_places).map(unmoved));
+    let paired = HashSet::<_>::from_iter(pairs.iter().flatten().copied());
     let mut equal = HashMap::<_, VecDeque<_>>::new();
-    given.iter().enumerate().for_each(|(at, row)| equal.entry(row).or_default().push_back(at));
-    let mut pairs = Vec::from_iter(wanted.iter().map(|row| equal.get_mut(row)?.pop_front()));
+    for at in (0..given.len()).filter(|at| !paired.contains(at)) {
+        equal.entry(&given[at]).or_default().push_back(at);
+    }
+    for (row, pair) in wanted.iter().zip(&mut pairs).filter(|(_, pair)| pair.is_none()) {
+        *pair = equal.get_mut(row).and_then(VecDeque::pop_front);
+    }
 
     let mut groups = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     equal
@@ -233,7 +276,7 @@ fn pair(given: &[Vec<String>], wanted: &[Vec<String>], keys: usize) -> Vec<Optio
             candidates.filter(|&(same, _, other)| same > 0 && 2 * same >= filled(other)),
         );
         alike.sort_by_key(|&(same, one, other)| (std::cmp::Reverse(same), other, one));
-        let mut taken = std::collections::HashSet::new();
+        let mut taken = HashSet::new();
         for (_, one, other) in alike {
             if pairs[other].is_none() && taken.insert(one) {
                 pairs[other] = Some(one);
@@ -241,9 +284,40 @@ fn pair(given: &[Vec<String>], wanted: &[Vec<String>], keys: usize) -> Vec<Optio
         }
         free.retain(|one| !taken.contains(one));
         open.retain(|&other| pairs[other].is_none());
-        if free.len() == open.len() {
+        let is_retyped = |(&other, &one): (&usize, &usize)| {
+            (unlike == Unlike::AreRetyped || wanted[other].len() == keys + 1)
+                && given_places[one] == wanted_places[other]
+        };
+        if free.len() == open.len() && (free.len() == 1 || open.iter().zip(&free).all(is_retyped)) {
             open.into_iter().zip(free).for_each(|(other, one)| pairs[other] = Some(one));
         }
     }
     pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paired(given: &[&str], wanted: &[&str], unlike: Unlike) -> Vec<Option<usize>> {
+        let row = |line: &&str| Vec::from_iter(line.split(' ').map(str::to_owned));
+        let [given, wanted] = [given, wanted].map(|it| Vec::from_iter(it.iter().map(row)));
+        pair(&given, &wanted, 1, unlike)
+    }
+
+    #[test]
+    fn an_edit_to_the_first_of_two_equal_rows_is_to_the_first() {
+        let pairs = paired(&["a tea 4", "a tea 3"], &["a tea 3", "a tea 3"], Unlike::AreRetyped);
+        assert_eq!(pairs, [Some(0), Some(1)]);
+    }
+
+    #[test]
+    fn rows_with_nothing_in_common_are_the_same_only_if_retyped_in_their_places() {
+        let (written, others) =
+            (["a tea 3", "a jam 4", "a oil 5"], ["a rye 6", "a ham 7", "a oil 5"]);
+        assert_eq!(paired(&others, &written, Unlike::AreRetyped), [Some(0), Some(1), Some(2)]);
+        assert_eq!(paired(&others, &written, Unlike::AreOthers), [None, None, Some(2)]);
+        let replaced = ["a oil 5", "a rye 6", "a ham 7"];
+        assert_eq!(paired(&replaced, &written, Unlike::AreRetyped), [None, None, Some(0)]);
+    }
 }

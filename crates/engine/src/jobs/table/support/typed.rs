@@ -49,7 +49,12 @@ fn one_value(column: &Column, value: &Value, notation: Notation) -> Result<Value
                 Err(format!("\"{text}\" is no date. Write it as YYYY-MM-DD."))
             }
         }
-        ColumnType::Boolean => as_stated(),
+        // A spreadsheet saves these in its own language.
+        ColumnType::Boolean => match &*text.to_lowercase() {
+            "wahr" | "vrai" | "verdadero" | "verdadeiro" | "vero" | "waar" => Ok(true.into()),
+            "falsch" | "faux" | "falso" | "onwaar" => Ok(false.into()),
+            _ => as_stated(),
+        },
         _ if column.options.is_empty() => Ok(text.into()),
         _ => {
             let option = column.options.iter().find(|option| *option == text);
@@ -85,6 +90,7 @@ mod tests {
             (Date, "spring 2024", None),
             (Date, "04/07/2020", None),
             (Boolean, "Yes", Some(json!(true))),
+            (Boolean, "FALSCH", Some(json!(false))),
             (Text, " 007 ", Some(json!("007"))),
             (Text, "", Some(Value::Null)),
         ] {
