@@ -27,7 +27,8 @@ pub use agent::{Agent, Backend, Listener, Preamble};
 pub use brief::{Brief, Section};
 pub use budget::{Budget, Limits};
 pub use cache::{
-    EarlierJob, EarlierReplies, EarlierRuns, JobCache, JobName, Kept, RECALLED, Recipe, Sources,
+    EarlierJob, EarlierReplies, EarlierRuns, JobCache, JobName, Kept, Outlay, RECALLED, Recipe,
+    Sources,
 };
 pub use calls::{Caller, History, Origin, RunFolder, ToolAccess, WorkSet};
 pub use records::{CallRecord, ModelRecord, Recheck, steps_in, tools_in};

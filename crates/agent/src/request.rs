@@ -125,6 +125,7 @@ impl Session<'_> {
             slot.record(RecordKind::Model, &record, None);
             return Ok(record);
         }
+        cache.expect_request(estimate, self.agent.backend.profile.price);
         cache.redo(&self.tape, None)?;
         loop {
             let mut record = self.send(estimate, raised_cap, least_reply).await?;

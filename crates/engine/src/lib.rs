@@ -31,8 +31,6 @@ mod settings;
 mod told;
 
 pub use agents::specialist::Specialist;
-#[doc(hidden)]
-pub use api::worker::{OrderError, Worker};
 pub use api::{
     doctor::Checkup,
     engine::{Engine, EngineBuilder},
@@ -41,6 +39,15 @@ pub use api::{
     request::{Rerun, RunRequest},
     runs::{Runs, changes::ChangedFile, deletion::Pruned},
     watch::FolderWatch,
+};
+#[doc(hidden)]
+pub use api::{
+    launch::proposal::{Draft, Proposal},
+    runs::{
+        aftermath::GivenAnswer,
+        sources::{SourceText, TableSources},
+    },
+    worker::{OrderError, Worker},
 };
 pub use approver::Approver;
 pub use config::Config;

@@ -12,6 +12,7 @@ pub use crate::{
     files::recover,
     sources::Sources,
     undo::{Extent, Undone, undo},
+    undo_outlook::{UndoOutlook, undo_outlook},
 };
 
 /// The preview of a write that would leave its file as it is.

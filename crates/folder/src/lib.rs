@@ -15,6 +15,7 @@ mod rerun;
 mod sources;
 mod trace;
 mod undo;
+mod undo_outlook;
 
 pub use backups::Backups;
 pub use config::{FilesConfig, LaterSecrets, Surroundings};

@@ -12,4 +12,4 @@ pub use export::{
     CheckedTable, Edit, ExportError, Revision, SavedTable, SheetContent, TableFormat, TableWriter,
     WithSheet,
 };
-pub use quotes::{QuoteIndex, QuoteSource};
+pub use quotes::{Place, PlaceIndex, QuoteIndex, QuoteSource, Sought};

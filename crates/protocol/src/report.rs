@@ -141,6 +141,9 @@ pub struct Denial {
     pub task: TaskId,
     /// The tool's name.
     pub tool: String,
+    /// The file that the call named, if it named one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     /// What the person said, which may be nothing.
     pub reason: String,
     /// Whether it was only the repeat of a call that a crash had cut short.

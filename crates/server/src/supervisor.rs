@@ -5,10 +5,11 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use dashmap::DashMap;
 use futures::{StreamExt, TryStreamExt, future::ready};
 use taskloom_engine::{
-    Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest, Runs,
+    Draft, Engine, Error, ErrorKind, Forecast, Proposal, Rerun, RunHandle, RunOptions, RunRequest,
+    Runs,
 };
 use taskloom_folder::changes::Undone;
-use taskloom_protocol::{Plan, Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
+use taskloom_protocol::{Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
 use tokio::{
     sync::{Mutex, OwnedSemaphorePermit, Semaphore},
     time::{Instant, sleep},
@@ -67,6 +68,11 @@ impl Supervisor {
         self.engine.runs()
     }
 
+    /// The engine, under its config file as that is now.
+    pub fn engine(&self) -> Result<Engine, Error> {
+        self.engine.up_to_date()
+    }
+
     /// What no request can go beyond.
     pub fn options(&self) -> RunOptions {
         self.options.clone()
@@ -103,7 +109,7 @@ impl Supervisor {
     pub async fn start(self: &Arc<Self>, request: RunRequest) -> Result<RunId, SupervisorError> {
         let started = async {
             let slot = self.reserve_slot()?;
-            let handle = self.engine.up_to_date()?.start(request.clone()).await?;
+            let handle = self.engine()?.start(request.clone()).await?;
             let run = handle.id().clone();
             self.supervise(handle, Some(slot));
             Ok(run)
@@ -116,26 +122,39 @@ impl Supervisor {
     }
 
     /// Has the planner make a plan, which takes a run's place in the queue meanwhile.
-    pub async fn plan(&self, request: RunRequest) -> Result<Plan, SupervisorError> {
+    pub async fn draft(&self, goal: String) -> Result<Draft, SupervisorError> {
         let _slot = self.reserve_slot()?;
-        Ok(self.engine.up_to_date()?.plan(request.options(self.options())).await?)
+        let request = RunRequest::goal(goal).options(self.options().attended(true));
+        Ok(self.engine()?.draft_plan(request).await?)
     }
 
+    /// Stores and starts a rerun, or finds the one that has its key.
     pub async fn rerun(self: &Arc<Self>, rerun: Rerun) -> Result<RunId, SupervisorError> {
-        let slot = self.reserve_slot()?;
-        let handle = self.engine.up_to_date()?.rerun(rerun.options(self.options())).await?;
-        let run = handle.id().clone();
-        self.supervise(handle, Some(slot));
-        Ok(run)
+        let started = async {
+            let slot = self.reserve_slot()?;
+            let handle = self.engine()?.rerun(rerun.clone().options(self.options())).await?;
+            let run = handle.id().clone();
+            self.supervise(handle, Some(slot));
+            Ok(run)
+        };
+        match started.await {
+            Ok(run) => Ok(run),
+            Err(error) => self.engine.find_rerun_by_key(&rerun).await?.ok_or(error),
+        }
+    }
+
+    pub async fn propose(&self, rerun: Rerun) -> Result<Proposal, SupervisorError> {
+        let _slot = self.reserve_slot()?;
+        Ok(self.engine()?.propose(rerun.options(self.options())).await?)
     }
 
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, SupervisorError> {
         let _slot = self.reserve_slot()?;
-        Ok(self.engine.up_to_date()?.forecast(rerun.options(self.options())).await?)
+        Ok(self.engine()?.forecast(rerun.options(self.options())).await?)
     }
 
     pub async fn undo(&self, run: &RunId) -> Result<Vec<Undone>, Error> {
-        self.engine.up_to_date()?.check_undo(run, self.options()).await?;
+        self.engine()?.check_undo(run, self.options()).await?;
         self.runs().undo(run).await
     }
 
@@ -206,7 +225,7 @@ impl Supervisor {
             if !condition(&self.runs().report(run).await?) {
                 return Ok(());
             }
-            match self.engine.up_to_date()?.resume(run, self.options.clone()).await {
+            match self.engine()?.resume(run, self.options.clone()).await {
                 Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {}
                 resumed => {
                     self.supervise(resumed?, slot.or_else(|| self.reserve_slot().ok()));

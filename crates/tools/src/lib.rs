@@ -5,6 +5,7 @@ mod builtin;
 mod config;
 mod instructions;
 mod members;
+mod original;
 mod secrets;
 mod skills;
 mod toolbox;
@@ -13,4 +14,5 @@ pub use attachment::{Attachment, AttachmentPart, DocumentList, MEASURE_DOCUMENTS
 pub use builtin::{SAVE_TABLE, TABLE_EXTENSIONS, outline_of_list};
 pub use config::ToolsConfig;
 pub use instructions::read_instructions;
+pub use original::original_page;
 pub use toolbox::toolbox;

@@ -62,7 +62,7 @@ pub fn toolbox(
     })
 }
 
-fn document_reader(Files { config, surroundings, .. }: &Files) -> DocumentReader {
+pub(crate) fn document_reader(Files { config, surroundings, .. }: &Files) -> DocumentReader {
     let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
     let reader = DocumentReader::new(bytes(config.max_file_mb), surroundings.secrets.clone());
     let reader = reader.with_ocr(config.ocr);

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use taskloom_journal::{JournalError, RecordKind, Tape};
-use taskloom_protocol::{Digest, EventKind, Usage};
+use taskloom_protocol::{Digest, EventKind, Price, Usage};
 
 use super::{
     entries::{EarlierCall, EarlierJob, EarlierReplies},
@@ -46,6 +46,16 @@ struct Tally {
     saved: Usage,
     redone_because: Option<String>,
     notes: Vec<String>,
+    outlay: Outlay,
+}
+
+/// What a forecast has learnt of a job's cost by the time that it stops the job.
+#[derive(Clone, Copy, Default)]
+pub struct Outlay {
+    /// The input of the request that it was about to make.
+    pub request: Usage,
+    /// The length of the document that it may go on to read.
+    pub document_tokens: Option<u64>,
 }
 
 impl Default for JobCache {
@@ -78,6 +88,22 @@ impl JobCache {
     /// What a forecast should say of a job that is reused.
     pub fn notes(&self) -> Vec<String> {
         self.tally.lock().notes.clone()
+    }
+
+    /// What the job would cost.
+    pub fn outlay(&self) -> Outlay {
+        self.tally.lock().outlay
+    }
+
+    /// Notes that the job is about to read in a document of this length.
+    pub fn expect_reading(&self, tokens: u64) {
+        self.tally.lock().outlay.document_tokens = Some(tokens);
+    }
+
+    pub(crate) fn expect_request(&self, tokens: u64, price: Option<Price>) {
+        let mut request = Usage::new(tokens, 0);
+        (request.cost_usd, request.estimated) = (price.map(|it| it.cost(&request)), true);
+        self.tally.lock().outlay.request = request;
     }
 
     /// What the same job did in earlier runs.

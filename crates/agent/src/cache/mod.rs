@@ -11,7 +11,7 @@ mod runs;
 
 pub(crate) use entries::result_digest;
 pub use entries::{EarlierJob, EarlierReplies};
-pub use job::{JobCache, Sources};
+pub use job::{JobCache, Outlay, Sources};
 pub use names::JobName;
 pub use recipe::Recipe;
 pub use runs::{EarlierRuns, RECALLED};

@@ -4,7 +4,7 @@ mod by_hand;
 pub(crate) mod doctor;
 pub(crate) mod engine;
 pub(crate) mod inspect;
-mod launch;
+pub(crate) mod launch;
 pub(crate) mod migrate;
 mod replay;
 pub(crate) mod request;

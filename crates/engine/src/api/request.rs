@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use taskloom_protocol::{Plan, RunId};
+use taskloom_protocol::{Plan, QuestionId, RunId};
 
 use crate::RunOptions;
 
@@ -116,6 +116,9 @@ pub struct Rerun {
     pub(crate) of: RunId,
     pub(crate) plan: Option<Plan>,
     pub(crate) change: Option<String>,
+    pub(crate) agreed: Option<Plan>,
+    pub(crate) answers: BTreeMap<QuestionId, String>,
+    pub(crate) key: Option<String>,
     pub(crate) force: Vec<String>,
     pub(crate) inputs: BTreeMap<String, String>,
     pub(crate) options: RunOptions,
@@ -128,6 +131,9 @@ impl Rerun {
             of: run,
             plan: None,
             change: None,
+            agreed: None,
+            answers: BTreeMap::new(),
+            key: None,
             force: Vec::new(),
             inputs: BTreeMap::new(),
             options: RunOptions::default(),
@@ -142,6 +148,24 @@ impl Rerun {
     /// Has the planner change the plan as these words ask. Later reruns keep the changed plan.
     pub fn change(self, words: impl Into<String>) -> Self {
         Self { change: Some(words.into()), ..self }
+    }
+
+    /// Takes `plan`'s tasks and deliverables as what the change comes to, and asks no planner.
+    #[doc(hidden)]
+    pub fn agreed(self, plan: Plan) -> Self {
+        Self { agreed: Some(plan), ..self }
+    }
+
+    /// Gives another answer to a question that a task asked.
+    pub fn answer(mut self, question: QuestionId, answer: impl Into<String>) -> Self {
+        self.answers.insert(question, answer.into());
+        self
+    }
+
+    /// Makes the run's id from `key`, so that the rerun starts once however often it is asked for.
+    #[doc(hidden)]
+    pub fn key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
     }
 
     /// Redoes this task even if nothing changed.

@@ -5,6 +5,7 @@ pub(crate) mod answer;
 pub(crate) mod check;
 pub(crate) mod context;
 pub(crate) mod deliverables;
+mod failed_call;
 pub(crate) mod lists;
 pub(crate) mod memory;
 pub(crate) mod plan;

@@ -1,15 +1,15 @@
 //! What a rerun would do. It runs each job as the rerun would, and stops it before anything that
 //! costs or changes something.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use taskloom_agent::Stop;
 use taskloom_coordinator::{Command, Coordinator, Job, JobEnd, Limits, Snapshot};
 use taskloom_journal::{Tape, TapeId};
-use taskloom_protocol::{EventKind, Outcome, RunState, TaskId};
+use taskloom_protocol::{EventKind, Outcome, Role, RunState, TaskId, TaskState, Usage};
 
-use super::{reusing, run::Run, steps};
+use super::{Estimate, reusing, run::Run, steps};
 use crate::{
     Error,
     agents::Agents,
@@ -26,6 +26,10 @@ pub struct Forecast {
     pub prospect: Prospect,
     /// Why. For a reused task, the tools that could not be checked, if any.
     pub reason: String,
+    /// Whether a reused task's output differs from that in the run to be repeated, since a later
+    /// run has redone it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_changed: bool,
 }
 
 /// What would become of a task in a rerun.
@@ -47,19 +51,25 @@ impl Forecast {
     }
 
     fn new(task: &str, prospect: Prospect, reason: impl ToString) -> Self {
-        Self { task: task.into(), prospect, reason: reason.to_string() }
+        Self { task: task.into(), prospect, reason: reason.to_string(), is_changed: false }
     }
 }
 
 /// `earlier` is the state of the run that would be repeated.
-pub(crate) async fn forecast(run: &Run, earlier: &RunState) -> Result<Vec<Forecast>, Error> {
+pub(crate) async fn forecast(
+    run: &Run,
+    earlier: &RunState,
+) -> Result<(Vec<Forecast>, Estimate), Error> {
     if !run.log.state().plan_accepted {
-        return Ok(vec![Forecast::new("@planner", Prospect::Redo, "the earlier run has no plan")]);
+        let planning = Forecast::new("@planner", Prospect::Redo, "the earlier run has no plan");
+        return Ok((vec![planning], Estimate::default()));
     }
     let limits =
         Limits { concurrency: 1, max_replans: 0, starts_early: false, checks_deliverables: false };
     let mut coordinator = Coordinator::new(Snapshot::of(&run.log.state(), limits))?;
-    let mut walk = Walk { run, earlier, unknown: HashSet::new() };
+    let twins = earlier.tasks().map(|(_, task)| (name_of(earlier, task), task)).collect();
+    let mut walk =
+        Walk { run, earlier, twins, unknown: HashSet::new(), estimate: Estimate::default() };
     let outdated = run.settings.outdated_plan.iter().map(|it| (Prospect::Redo, it.change()));
     let warnings = run.log.state().warnings.clone().into_iter().map(|it| (Prospect::Reuse, it));
     let of_plan =
@@ -87,14 +97,22 @@ pub(crate) async fn forecast(run: &Run, earlier: &RunState) -> Result<Vec<Foreca
     if !is_sole_task(&run.log.state()) {
         forecasts.push(walk.answer().await);
     }
-    Ok(forecasts)
+    Ok((forecasts, walk.estimate))
+}
+
+/// What a task is known by from run to run. An item goes by its input, since its number may shift.
+fn name_of(state: &RunState, task: &TaskState) -> (TaskId, Option<String>) {
+    (task.spec.id.clone(), state.item_of(task).map(ToString::to_string))
 }
 
 struct Walk<'a> {
     run: &'a Run,
     earlier: &'a RunState,
+    /// Its tasks, by name.
+    twins: HashMap<(TaskId, Option<String>), &'a TaskState>,
     /// The tasks whose output only the rerun can tell.
     unknown: HashSet<TaskId>,
+    estimate: Estimate,
 }
 
 enum Visited {
@@ -105,7 +123,7 @@ enum Visited {
     Failed,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     async fn visit(&mut self, id: &TaskId) -> Visited {
         let log = &self.run.log;
         let upstream = self.unknown_input_of(id);
@@ -132,23 +150,43 @@ impl Walk<'_> {
         };
         let redone = log.state().task(id.as_str()).and_then(|task| task.redone_because.clone());
         let redone = redone.or_else(|| result.as_ref().err().map(Stop::to_string));
+        let twin = self.twin_of(id);
         if result.is_err() || upstream.is_some() {
             self.unknown.insert(id.clone());
+            let mut before = twin.map(|it| it.usage).unwrap_or_default();
+            before += twin.and_then(|it| it.outcome.as_ref()?.saved).unwrap_or_default();
+            self.estimate.add(agents.map(|it| it.cache.outlay()).unwrap_or_default(), before);
         }
+        let outputs =
+            result.as_ref().ok().zip(twin).map(|(now, then)| (&now.output, then.output()));
+        let differs = outputs.is_some_and(|(now, then)| now.as_ref() != then);
         // Later tasks are judged as if this one gave what it gave before.
         let outcome = result.unwrap_or_else(|_| self.earlier_outcome(id));
         log.emit(Some(id), EventKind::TaskFinished { outcome });
         let (prospect, reason) = match (redone, upstream) {
             (Some(reason), _) => (Prospect::Redo, reason),
             (_, Some(task)) => (Prospect::Depends, format!("only if the output of {task} changes")),
+            _ if differs => {
+                (Prospect::Reuse, "it has changed, and a later run has redone it".into())
+            }
             _ => (Prospect::Reuse, notes.join("; ")),
         };
-        Visited::Judged(Forecast::new(id.as_str(), prospect, reason))
+        let is_changed = differs && prospect == Prospect::Reuse;
+        Visited::Judged(Forecast { is_changed, ..Forecast::new(id.as_str(), prospect, reason) })
     }
 
-    async fn answer(&self) -> Forecast {
+    fn twin_of(&self, id: &TaskId) -> Option<&'a TaskState> {
+        let state = self.run.log.state();
+        self.twins.get(&name_of(&state, state.task(id.as_str())?)).copied()
+    }
+
+    async fn answer(&mut self) -> Forecast {
+        let mut before: Usage =
+            self.earlier.usage_by_role.get(&Role::Aggregator).copied().unwrap_or_default();
+        before += self.earlier.answer_saved.unwrap_or_default();
         let forecast = |prospect, reason: &str| Forecast::new("@aggregator", prospect, reason);
         if !self.unknown.is_empty() {
+            self.estimate.add(Default::default(), before);
             return forecast(Prospect::Depends, "only if an output changes");
         }
         let tape = self.run.blank_tape(TapeId::Answer(0));
@@ -156,6 +194,7 @@ impl Walk<'_> {
         match answer::aggregate(self.run.context().with_agents(&agents), tape).await {
             Ok(_) => forecast(Prospect::Reuse, ""),
             Err(stop) => {
+                self.estimate.add(agents.cache.outlay(), before);
                 forecast(Prospect::Redo, &agents.cache.redone_because().unwrap_or(stop.to_string()))
             }
         }
@@ -173,6 +212,7 @@ impl Walk<'_> {
         let mut outcome =
             Outcome::completed(entry.and_then(|it| it.output().cloned()).unwrap_or_default());
         outcome.data = entry.and_then(|it| it.data().cloned());
+        outcome.table = self.twin_of(id).and_then(|it| it.outcome.as_ref()?.table.clone());
         outcome
     }
 

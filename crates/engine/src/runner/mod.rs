@@ -6,6 +6,7 @@ pub(crate) mod conclusion;
 pub(crate) mod deadlines;
 mod driver;
 mod early;
+mod estimate;
 mod forecast;
 pub(crate) mod handle;
 pub(crate) mod inbox;
@@ -17,6 +18,7 @@ pub(crate) mod run;
 pub(crate) mod steps;
 
 pub(crate) use driver::{Host, drive};
+pub(crate) use estimate::Estimate;
 pub(crate) use forecast::forecast;
 pub use forecast::{Forecast, Prospect};
 pub(crate) use reusing::attempt;

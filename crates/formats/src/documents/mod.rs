@@ -13,6 +13,7 @@ mod grid;
 pub(crate) mod html;
 #[cfg(feature = "documents")]
 mod layout;
+mod marked_page;
 #[cfg(feature = "html")]
 mod notation;
 #[cfg(feature = "documents")]
@@ -43,6 +44,7 @@ pub use self::{
     drawing::Drawing,
     encoding::{Decoded, declared_encoding, decode, encoding_named},
     excerpt::{Excerpt, Selection, is_footer, undecoded_bytes},
+    marked_page::MarkedPage,
     page_range::page_list,
     reader::{DocumentReader, Source},
 };

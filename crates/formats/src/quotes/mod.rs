@@ -2,12 +2,15 @@
 //! that carry their meaning, so that one substring search decides, in linear time.
 
 mod margins;
+mod places;
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use taskloom_protocol::Passage;
 use unicode_normalization::UnicodeNormalization;
+
+pub use self::places::{Place, PlaceIndex, Sought};
 
 /// Stands between two texts. No normalized quote has it, so none can run from one into the next.
 const BARRIER: char = '\0';

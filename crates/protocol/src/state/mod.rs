@@ -395,6 +395,7 @@ impl RunState {
                 let denial = Denial {
                     task: approval.task.clone(),
                     tool: approval.tool,
+                    path: approval.arguments["path"].as_str().map(str::to_owned),
                     reason: reason.clone(),
                     is_repeat: approval.outcome_unknown,
                 };

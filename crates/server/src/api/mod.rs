@@ -6,6 +6,8 @@ mod event_stream;
 mod extract;
 mod handlers;
 mod page_data;
+mod page_rerun;
+mod page_review;
 mod problem;
 mod results;
 mod types;
@@ -50,6 +52,8 @@ pub(crate) fn router(supervisor: Arc<Supervisor>, token: &str) -> Router {
     run_routes()
         .merge(result_routes())
         .merge(page_data::routes())
+        .merge(page_rerun::routes())
+        .merge(page_review::routes())
         .route_layer(require_token.clone())
         .api_route("/healthz", health)
         .finish_api_with(&mut document, describe_service)

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskloom_engine::{Error, RunRequest};
+use taskloom_engine::{Draft, Error};
 use taskloom_protocol::{RunStatus, RunSummary};
 
 use super::{
@@ -27,6 +27,8 @@ pub(super) fn routes() -> Router<Arc<Supervisor>> {
         .route("/page/runs/{id}/results", get(results))
         .route("/page/runs/{id}/calls", get(calls))
         .route("/page/runs/{id}/files/{path}", get(file))
+        .route("/page/runs/{id}/undo", get(undo_outlook))
+        .route("/page/runs/{id}/newer", get(newer))
         .route("/page/plans/draft", post(draft_plan))
         .route("/page/plans/inputs", post(plan_inputs))
 }
@@ -77,7 +79,10 @@ async fn pulse(
     let delay = supervisor.with_activity(&run, |it| it.delay().map(str::to_owned));
     let (status, position) =
         (runs.status(&run).await?, runs.latest_position(&run, since.position).await?);
-    Ok(Json(json!({"run_id": run, "status": status, "position": position, "delay": delay})))
+    let newest = runs.list(1).await?.pop().map(|it| it.run_id);
+    Ok(Json(
+        json!({"run_id": run, "status": status, "position": position, "delay": delay, "newest": newest}),
+    ))
 }
 
 async fn results(
@@ -97,21 +102,35 @@ async fn calls(
     Ok(Json(page::calls_holding(&search.words, supervisor.runs().all_steps(&run).await?)))
 }
 
-/// Only what the run itself wrote, from the journal. The folder is never read.
+/// Only the run's own outputs, from the journal. The folder is never read.
 async fn file(
     State(supervisor): AppState,
     StoredRun(run): StoredRun,
     Path((_, path)): Path<(String, String)>,
 ) -> Result<Vec<u8>, Problem> {
     let files = supervisor.runs().changed_files(&run).await?;
-    let content = files.into_iter().find(|file| file.path == path).and_then(|file| file.content);
+    let content = match files.into_iter().find(|file| file.path == path) {
+        Some(file) => file.content,
+        None => supervisor.runs().unchanged_files(&run).await?.remove(&path).flatten(),
+    };
     content.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the run kept no such file"))
 }
 
-/// The planner's plan for the goal in the body, as text to edit.
-async fn draft_plan(State(supervisor): AppState, goal: String) -> JsonResult<String> {
-    let plan = supervisor.plan(RunRequest::goal(goal)).await?;
-    Ok(Json(taskloom_plan::to_text(&plan, FilePath::new("plan.toml"))))
+/// What an undo has done with each file, or would do.
+async fn undo_outlook(State(supervisor): AppState, StoredRun(run): StoredRun) -> JsonResult<Value> {
+    Ok(Json(json!(supervisor.runs().undo_outlook(&run).await?)))
+}
+
+async fn newer(State(supervisor): AppState, StoredRun(run): StoredRun) -> JsonResult<Value> {
+    Ok(Json(json!(supervisor.runs().newer_run(&run).await?)))
+}
+
+/// The planner's plan for the goal in the body, as text to edit, or what it must know first.
+async fn draft_plan(State(supervisor): AppState, goal: String) -> JsonResult<Value> {
+    Ok(Json(match supervisor.draft(goal).await? {
+        Draft::Plan(it) => json!({"plan": taskloom_plan::to_text(&it, FilePath::new("plan.toml"))}),
+        Draft::Question(question) => json!({"question": question}),
+    }))
 }
 
 async fn plan_inputs(text: String) -> JsonResult<Value> {

@@ -1,5 +1,7 @@
 //! The operations on a run's results: its rows, its changes to files, and bringing it up to date.
 
+use std::sync::Arc;
+
 use aide::{
     OperationOutput,
     generate::GenContext,
@@ -12,18 +14,21 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
-use taskloom_engine::Forecast;
+use taskloom_engine::{Forecast, Rerun};
 use taskloom_folder::changes::Undone;
 use taskloom_formats::TableFormat;
 use taskloom_protocol::{Cell, TableReview};
 
 use super::{
     Problem,
-    extract::{JsonBody, OptionalBody, StoredRun, TraceParent},
+    extract::{JsonBody, OptionalBody, OptionalHeader, StoredRun, TraceParent},
     handlers::{Accepted, AppState, JsonResult, accepted},
-    types::{CellVerdict, Changes, RerunRequest, ReviewQuery, RowsFormat, RowsQuery, TaskPath},
+    types::{
+        CellVerdict, Changes, IdempotencyKey, RerunRequest, ReviewQuery, RowsFormat, RowsQuery,
+        TaskPath,
+    },
 };
-use crate::trace;
+use crate::{supervisor::Supervisor, trace};
 
 const CSV: &str = "text/csv; charset=utf-8";
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
@@ -96,14 +101,24 @@ pub(super) async fn undo(
 pub(super) async fn rerun(
     State(supervisor): AppState,
     StoredRun(run): StoredRun,
+    OptionalHeader(key): OptionalHeader<IdempotencyKey>,
     TraceParent(parent): TraceParent,
     OptionalBody(request): OptionalBody<RerunRequest>,
 ) -> Result<Accepted, Problem> {
-    let rerun = request.rerun_of(run);
+    start_rerun(&supervisor, request.rerun_of(run), key, parent).await
+}
+
+pub(super) async fn start_rerun(
+    supervisor: &Arc<Supervisor>,
+    rerun: Rerun,
+    key: Option<IdempotencyKey>,
+    parent: Option<String>,
+) -> Result<Accepted, Problem> {
+    let rerun = key.into_iter().fold(rerun, |rerun, IdempotencyKey(key)| rerun.key(key));
     let run = supervisor
         .detached(|it| trace::within(parent, async move { it.rerun(rerun).await }))
         .await?;
-    accepted(&supervisor, run).await
+    accepted(supervisor, run).await
 }
 
 pub(super) async fn forecast(

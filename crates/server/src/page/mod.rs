@@ -3,6 +3,8 @@
 mod document;
 mod markdown;
 mod results;
+mod source;
+mod tables;
 
 use std::{
     collections::HashSet,
@@ -21,7 +23,10 @@ use taskloom_engine::{Error, Runs};
 use taskloom_formats::TableFormat;
 use taskloom_protocol::{Report, RunId, TaskReport};
 
-pub(crate) use self::results::{Results, calls_holding};
+pub(crate) use self::{
+    results::{Results, calls_holding},
+    source::{Extent, MarkedText, with_marker},
+};
 
 /// How many bytes of written files a report file holds for download.
 const MOST_EMBEDDED_BYTES: usize = 16 << 20;
@@ -38,21 +43,30 @@ pub(crate) fn routes() -> Router {
 pub async fn html_report(runs: &Runs, run: &RunId) -> Result<String, Error> {
     let report = runs.report(run).await?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let mut whole = json!(Results::of(runs, &report).await?);
+    let results = Results::of(runs, &report).await?;
+    let [cells, surroundings] = tables::embedded(runs, run, &results.tables).await?;
+    let mut whole = json!(results);
+    whole["cells"] = cells;
+    whole["newer"] = json!(runs.newer_run(run).await?);
     whole["written_ms"] = json!(now.as_secs_f64() * 1000.0);
     whole["steps"] = json!(runs.all_steps(run).await?);
     whole["report"] = json!(report);
-    Ok(document::file(&[("run", whole), ("downloads", downloads(runs, &report).await?.into())]))
+    let downloads = downloads(runs, &report).await?.into();
+    Ok(document::file(&[("run", whole), ("surroundings", surroundings), ("downloads", downloads)]))
 }
 
 /// In base64: written files as `file/PATH`, and tables as `csv/TASK` and `xlsx/TASK`.
 async fn downloads(runs: &Runs, report: &Report) -> Result<Map<String, serde_json::Value>, Error> {
     let mut downloads = Vec::new();
     let mut room = MOST_EMBEDDED_BYTES;
-    for file in runs.changed_files(&report.run_id).await? {
-        if let Some(content) = file.content.filter(|content| content.len() <= room) {
+    let mut files = runs.unchanged_files(&report.run_id).await?;
+    files.extend(
+        runs.changed_files(&report.run_id).await?.into_iter().map(|it| (it.path, it.content)),
+    );
+    for (path, content) in files {
+        if let Some(content) = content.filter(|content| content.len() <= room) {
             room -= content.len();
-            downloads.push((format!("file/{}", file.path), content));
+            downloads.push((format!("file/{path}"), content));
         }
     }
     let planned =

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
-use taskloom_engine::{ChangedFile, Error, ErrorKind, Runs};
+use taskloom_engine::{ChangedFile, Error, ErrorKind, GivenAnswer, Runs};
 use taskloom_protocol::{Comparison, Report, Step};
 
-use super::markdown::Markup;
+use super::{markdown::Markup, tables::TableOutline};
 
 /// A longer diff is cut. The file can still be downloaded.
 const LONGEST_DIFF: usize = 64 << 10;
@@ -18,12 +18,15 @@ pub(crate) struct Results {
     files: Vec<File>,
     /// With the run that this one repeats, if that is still stored.
     comparison: Option<Comparison>,
+    pub(super) tables: Vec<TableOutline>,
+    answers: Vec<GivenAnswer>,
 }
 
 #[derive(Serialize)]
 struct File {
     path: String,
-    diff: String,
+    /// None if a rerun found it in place.
+    diff: Option<String>,
     is_kept: bool,
 }
 
@@ -34,6 +37,13 @@ impl Results {
         } else {
             runs.changed_files(&report.run_id).await?
         };
+        let mut unchanged = runs.unchanged_files(&report.run_id).await?;
+        unchanged.retain(|path, _| files.iter().all(|file| file.path != *path));
+        let unchanged = (unchanged.into_iter()).map(|(path, content)| File {
+            path,
+            diff: None,
+            is_kept: content.is_some(),
+        });
         let earlier = match report.rerun_of.as_ref().filter(|_| report.answer.is_some()) {
             Some(earlier) => match runs.report(earlier).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -43,8 +53,10 @@ impl Results {
         };
         Ok(Self {
             answer: report.answer.as_deref().map(Markup::from_markdown),
-            files: files.into_iter().map(File::from).collect(),
+            files: files.into_iter().map(File::from).chain(unchanged).collect(),
             comparison: earlier.map(|earlier| Comparison::of(&earlier, report)),
+            tables: TableOutline::all_of(runs, report).await?,
+            answers: runs.given_answers(&report.run_id).await?,
         })
     }
 }
@@ -55,14 +67,16 @@ impl From<ChangedFile> for File {
             diff.truncate(diff.floor_char_boundary(LONGEST_DIFF));
             diff.push_str("\n… `taskloom diff` shows the rest.");
         }
-        Self { path, diff, is_kept: content.is_some() }
+        Self { path, diff: Some(diff), is_kept: content.is_some() }
     }
 }
 
 /// For each task, its first tool call or attached file that holds `words`. As in `search.js`,
-/// letter case and commas do not count, so that 16136 finds 16,136.
+/// letter case, commas and line breaks do not count, so that 16136 finds 16,136.
 pub(crate) fn calls_holding(words: &str, steps: BTreeMap<String, Vec<Step>>) -> Value {
-    let plain = |text: &str| text.to_lowercase().replace(',', "");
+    let plain = |text: &str| {
+        Vec::from_iter(text.to_lowercase().replace(',', "").split_whitespace()).join(" ")
+    };
     let words = plain(words);
     let holding = |step: Step| match step {
         Step::Tool { tool, arguments, result, .. }

@@ -1,16 +1,28 @@
 //! Runs whose id comes from a caller's key. The journal holds an id once, so the work starts once.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use taskloom_journal::JournalError;
 use taskloom_protocol::{Digest, RunId};
 
-use crate::{Engine, Error, ErrorKind, RunRequest, api::request::RunKind, settings::Settings};
+use crate::{
+    Engine, Error, ErrorKind, Rerun, RunRequest, api::request::RunKind, settings::Settings,
+};
 
 impl Engine {
     /// The run that was started under the request's [key](RunRequest::key), if any. It is a
     /// conflict if that run was asked for other work. Options are not compared.
     pub async fn find_by_key(&self, request: &RunRequest) -> Result<Option<RunId>, Error> {
-        let Some((run, fingerprint)) = request.identity() else { return Ok(None) };
+        self.find_keyed(request.identity()).await
+    }
+
+    /// The same for a rerun's [key](Rerun::key).
+    #[doc(hidden)]
+    pub async fn find_rerun_by_key(&self, rerun: &Rerun) -> Result<Option<RunId>, Error> {
+        self.find_keyed(rerun.identity()).await
+    }
+
+    async fn find_keyed(&self, identity: Option<(RunId, String)>) -> Result<Option<RunId>, Error> {
+        let Some((run, fingerprint)) = identity else { return Ok(None) };
         match self.runs.journal.settings::<Settings>(&run).await {
             Ok(settings) if settings.fingerprint == Some(fingerprint) => Ok(Some(run)),
             Ok(_) => Err(Error::new(
@@ -42,6 +54,20 @@ impl RunRequest {
             },
         };
         let asked = json!([key, work, self.inputs, self.after, self.answer_schema]);
-        Some((format!("{:.12}", Digest::of(key)).into(), Digest::of_json(asked).to_string()))
+        Some(identity(key, asked))
     }
+}
+
+impl Rerun {
+    pub(crate) fn identity(&self) -> Option<(RunId, String)> {
+        let Self { key, of, plan, change, agreed, answers, force, inputs, .. } = self;
+        Some(identity(
+            key.as_ref()?,
+            json!([key, of, plan, change, agreed, answers, force, inputs]),
+        ))
+    }
+}
+
+fn identity(key: &str, asked: Value) -> (RunId, String) {
+    (format!("{:.12}", Digest::of(key)).into(), Digest::of_json(asked).to_string())
 }

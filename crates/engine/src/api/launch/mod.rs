@@ -3,6 +3,7 @@
 mod chat;
 mod keyed;
 mod new_run;
+pub(crate) mod proposal;
 pub(super) mod rerun;
 
 use std::{sync::Arc, time::Duration};
@@ -12,7 +13,7 @@ use taskloom_protocol::{Event, EventKind, Plan, Report, Role, RunId, RunState, R
 use tokio::{sync::mpsc, time::timeout};
 use tracing::{Instrument, field::Empty};
 
-use self::new_run::NewRun;
+use self::{new_run::NewRun, proposal::Proposal};
 use crate::{
     Engine, Error, ErrorKind, Forecast, Rerun, RunHandle, RunOptions, RunRequest,
     agents::catalog::validate,
@@ -95,13 +96,23 @@ impl Engine {
     /// Says what a rerun would redo and why, with no new run. Only a change in words takes a model.
     #[doc(hidden)]
     pub async fn forecast(&self, rerun: Rerun) -> Result<Vec<Forecast>, Error> {
+        let Proposal { diff, forecasts, .. } = self.propose(rerun).await?;
+        Ok(diff.map(Forecast::of_patch).into_iter().chain(forecasts).collect())
+    }
+
+    /// The same, with the changed plan and the cost.
+    #[doc(hidden)]
+    pub async fn propose(&self, rerun: Rerun) -> Result<Proposal, Error> {
         let (earlier, _) = self.runs.journal.state(&rerun.of).await?;
         let mut draft = Box::pin(self.draft_rerun(rerun.clone())).await?;
-        let mut patch = None;
+        let (mut plan, mut diff) = (rerun.agreed.clone(), None);
         if draft.settings.plan_to_change.is_some() {
-            let (plan, diff) = Box::pin(self.plan_for(draft)).await?;
+            let (changed, patch) = Box::pin(self.plan_for(draft)).await?;
             draft = Box::pin(self.draft_rerun(rerun)).await?;
-            (draft.plan, draft.settings.options.review, patch) = (Some(plan), None, diff);
+            (draft.plan, draft.settings.options.review) = (Some(changed.clone()), None);
+            (plan, diff) = (Some(changed), patch);
+        } else if let Some(agreed) = &plan {
+            diff = Some(plan::diff(&self.runs.plan(&rerun.of).await?, agreed));
         }
         let outdated = draft.settings.outdated_plan.as_ref();
         // The tasks that the planner is likely to leave alone are still worth a forecast.
@@ -110,7 +121,7 @@ impl Engine {
         (run.is_forecast, run.decisions) = (true, run.decisions.unsaved());
         let forecasts = Box::pin(runner::forecast(&run, &earlier)).await;
         run.toolbox.shutdown().await;
-        Ok(patch.map(Forecast::of_patch).into_iter().chain(forecasts?).collect())
+        forecasts.map(|(forecasts, estimate)| Proposal { plan, diff, forecasts, estimate })
     }
 
     /// Has the planner make a plan, and neither runs nor stores it.

@@ -26,6 +26,7 @@ impl Engine {
         if rerun.change.as_ref().is_some_and(|words| words.trim().is_empty()) {
             return Err(Error::invalid("the change is empty"));
         }
+        let (run_id, fingerprint) = rerun.identity().unzip();
         let review = rerun.options.review;
         let keeps_instructions = rerun.options.instructions.is_none();
         let mut options = rerun.options.continuing(earlier.options.clone().without_sample())?;
@@ -45,7 +46,7 @@ impl Engine {
             first_run: Some(earlier.first_run.clone().unwrap_or_else(|| rerun.of.clone())),
             rerun_of: Some(rerun.of),
             force: rerun.force,
-            fingerprint: None,
+            fingerprint,
             delegated: None,
             planned_files: plan::files_in(&plan_tape).or(earlier.planned_files.clone()),
             outdated_plan: None,
@@ -85,10 +86,14 @@ impl Engine {
         }
 
         let reuse = self.gather_for_rerun(&mut settings, (&state, earlier)).await?;
+        settings.answers.extend(rerun.answers);
         let goal = plan.as_ref().map_or(&state.goal, |plan| &plan.goal).clone();
         let mut doubts = Vec::new();
         let warnings = Vec::from_iter(self.withhold_denied(&mut settings));
-        if let Some(words) = rerun.change {
+        if let (Some(plan), Some(agreed)) = (&mut plan, rerun.agreed) {
+            (plan.tasks, plan.deliverables) = (agreed.tasks, agreed.deliverables);
+            settings.changes.extend(rerun.change);
+        } else if let Some(words) = rerun.change {
             let kept =
                 plan.take().ok_or_else(|| Error::invalid("that run has no plan to change"))?;
             settings.plan_to_change = Some(kept);
@@ -109,7 +114,7 @@ impl Engine {
             }
         }
         let mut draft = NewRun {
-            run_id: new_run_id(),
+            run_id: run_id.unwrap_or_else(new_run_id),
             settings,
             goal,
             plan,

@@ -1,10 +1,12 @@
 //! Reading and steering stored runs, whichever process drives them.
 
+pub(crate) mod aftermath;
 mod answers;
 pub(crate) mod changes;
 pub(crate) mod deletion;
 mod last;
 mod review;
+pub(crate) mod sources;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 

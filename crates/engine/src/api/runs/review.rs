@@ -2,15 +2,12 @@
 
 use std::{path::Path, sync::Arc};
 
-use taskloom_agent::CallRecord;
 use taskloom_formats::QuoteIndex;
-use taskloom_journal::{RecordKind, TapeId};
 use taskloom_protocol::{
     Cell, CellId, CellStatus, RunId, RunState, Table, TableEntry, TableRecord, TableReview, TaskId,
     TaskSpec, TaskState, Verdict,
     text::{excerpt, plain},
 };
-use taskloom_tools::Attachment;
 
 use super::task_in;
 use crate::{
@@ -200,11 +197,7 @@ impl Runs {
         item: &TaskId,
         quote: String,
     ) -> Result<(String, Option<usize>), Error> {
-        let tape = TapeId::of_task(state, item);
-        let recording = self.journal.recording_of(&state.run_id, &tape).await?;
-        let calls = recording.of(&tape).iter().filter(|record| record.kind == RecordKind::Tool);
-        let mut calls = calls.filter_map(|record| record.decode::<CallRecord>().ok());
-        let Some(file) = calls.find_map(|call| Attachment::from_output(&call.output).ok()) else {
+        let Some(file) = self.attachment_of(state, item).await? else {
             return Ok((quote, None));
         };
         let (mut index, quotable) = (QuoteIndex::default(), file.quotable());

@@ -111,11 +111,16 @@ impl Quotes {
         Some((output, fields.join(", ")))
     }
 
-    /// What to tell the model, if it invented any.
-    pub(crate) fn defect(&self) -> Option<String> {
+    /// A line for each of the first few that are invented.
+    pub(crate) fn listed(&self) -> String {
         let line =
             |(field, quote): &(String, String)| format!("\n- {field}: \"{}\"", excerpt(quote, 200));
-        let lines: String = self.invented.iter().take(NAMED).map(line).collect();
+        self.invented.iter().take(NAMED).map(line).collect()
+    }
+
+    /// What to tell the model, if it invented any.
+    pub(crate) fn defect(&self) -> Option<String> {
+        let lines = self.listed();
         (!lines.is_empty()).then(|| {
             format!(
                 "These quotes do not occur in what you were shown:{lines}\nCopy one short passage \

@@ -33,6 +33,11 @@ pub(crate) enum Verdict {
     /// The reply will do, and this is what it comes to.
     Accepted(Box<Outcome>),
     Rejected(Defect),
+    /// It has `quotes` that are in nothing that the task was shown.
+    Misquoted {
+        defect: Defect,
+        quotes: String,
+    },
 }
 
 /// What a task may quote from.
@@ -93,7 +98,7 @@ impl<'a> Checker<'a> {
                 Some(defect) if shown.pictures == Pictures::None => {
                     let struck = quotes.struck_from(&output).filter(|_| shown.strikes_invented);
                     let Some((struck, fields)) = struck else {
-                        return Ok(Verdict::Rejected(defect));
+                        return Ok(Verdict::Misquoted { defect, quotes: quotes.listed() });
                     };
                     output = struck;
                     doubt = Some(format!(
@@ -241,6 +246,12 @@ pub(crate) fn admitted_failure(reply: &str) -> Option<&str> {
             .trim_start_matches(markup)
             .trim_end(),
     )
+}
+
+/// The failure of a task whose last answer had `quotes` that are not in its attached `files`.
+pub(crate) fn misquoted(quotes: &str, files: &[String]) -> Stop {
+    let source = if files.is_empty() { "what it read".to_owned() } else { files.join(", ") };
+    rejected(&format!("The model quoted words that are not in {source}:{quotes}"))
 }
 
 /// The failure of a job whose answers were all sent back.

@@ -78,9 +78,11 @@ pub(super) async fn read(
     let (mut read, mut doubts, spent_before) = (Vec::new(), Vec::new(), spent(tape));
     if !open.is_empty() {
         let guide = context.guide(agent_id, tape).await?;
+        let document = &Document::new(file, takes_images);
+        context.agents.cache.expect_reading(document.tokens());
         let mut reader = Reader {
             agent,
-            document: &Document::new(file, takes_images),
+            document,
             instruction,
             room: (capacity * 3 / 4).min(LARGEST_PART),
             reply_cap: reply_cap.unwrap_or(u64::MAX),

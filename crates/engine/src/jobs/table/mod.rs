@@ -36,6 +36,7 @@ pub(crate) use self::{
 use super::{
     Progress,
     context::JobContext,
+    failed_call::failure_of,
     task::{assignment::Assignment, resources::TaskResources},
 };
 
@@ -181,6 +182,6 @@ async fn call(
     let call = ToolCall::new("call", tool, arguments.to_string());
     match caller.call(&mut tape, &[&call]).await?.pop().map(|record| record.output) {
         Some(output) if output.ok => Ok(output),
-        failed => Err(Stop::failed(failed.map(|it| it.text).unwrap_or_default())),
+        failed => Err(failure_of(&call, failed, &tape)),
     }
 }

@@ -164,10 +164,15 @@ pub(super) async fn run(
                 outcome.had_default_tools = spec.tools.is_empty() && !assignment.groups.is_empty();
                 return Ok(*outcome);
             }
-            Verdict::Rejected(defect) if send_backs < MAX_SEND_BACKS => {
+            Verdict::Rejected(defect) | Verdict::Misquoted { defect, .. }
+                if send_backs < MAX_SEND_BACKS =>
+            {
                 session.send_back(&defect)?
             }
             Verdict::Rejected(defect) => return Err(check::rejected(&defect)),
+            Verdict::Misquoted { quotes, .. } => {
+                return Err(check::misquoted(&quotes, &assignment.attach));
+            }
         }
         send_backs += 1;
     }

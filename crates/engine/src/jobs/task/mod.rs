@@ -21,6 +21,7 @@ use self::{
 use super::{
     check::{self, Checker, Demands, Verdict, evidence},
     context::JobContext,
+    failed_call::failure_of,
 };
 
 /// The tools whose globs choose the inputs of a job.
@@ -87,7 +88,7 @@ async fn call_tool(
     let output = caller.call(&mut tape, &[call]).await?.pop().map(|record| record.output);
     let ToolOutput { text, data, images, mut doubts, .. } = match output {
         Some(output) if output.ok => output,
-        failed => return Err(Stop::failed(failed.map(|it| it.text).unwrap_or_default())),
+        failed => return Err(failure_of(call, failed, &tape)),
     };
     // An output has no images.
     images.iter().for_each(|image| context.agents.trail.note_image(image, false));
@@ -102,6 +103,6 @@ async fn call_tool(
             outcome.data = data.filter(|_| checker.schema.is_none());
             Ok(*outcome)
         }
-        Verdict::Rejected(defect) => Err(Stop::failed(defect)),
+        Verdict::Rejected(defect) | Verdict::Misquoted { defect, .. } => Err(Stop::failed(defect)),
     }
 }

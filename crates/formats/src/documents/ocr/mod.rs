@@ -2,6 +2,7 @@
 
 mod paper;
 mod tesseract;
+mod word_boxes;
 mod words;
 
 use std::{borrow::Cow, cmp::max_by_key, collections::HashSet, io};
@@ -37,6 +38,9 @@ pub(super) struct Recognition {
     is_bare: bool,
     /// Whether it is paper with writing that OCR cannot read, such as by hand or in another script.
     pub is_illegible: bool,
+    /// Whether it is known to have been read without turning it.
+    #[serde(default)]
+    is_upright: bool,
 }
 
 impl DocumentReader {
@@ -100,6 +104,7 @@ fn recognize(tesseract: &Tesseract, pixels: &GrayImage) -> io::Result<Recognitio
     if let Some(cleaned) = &cleaned {
         words = max_by_key(words, read(cleaned)?, WordTable::sure_words);
     }
+    let upright = words.0.clone();
     // A sheet may have gone through the scanner any way round. Upside down, much still looks sure.
     let pixels = cleaned.as_ref().unwrap_or(pixels);
     if is_paper && words.is_shaky() {
@@ -110,7 +115,8 @@ fn recognize(tesseract: &Tesseract, pixels: &GrayImage) -> io::Result<Recognitio
             words = words.or_much_better(read(&turn(pixels))?);
         }
     }
-    Ok(Recognition { is_illegible: is_paper && words.is_noise(), is_bare, words })
+    let is_upright = words.0 == upright;
+    Ok(Recognition { is_illegible: is_paper && words.is_noise(), is_bare, is_upright, words })
 }
 
 /// Gives a page the lines of `found` that its own text lacks.

@@ -23,6 +23,7 @@ mod xml;
 pub(crate) use self::limits::{Budget, contained, damaged};
 use self::mail::Mail;
 pub use self::members::Members;
+pub(super) use self::pdf::letters_on_page;
 use super::{
     COMPOUND_FILE, Document, Format, Source, ZIP, decode,
     grid::Grid,

@@ -7,6 +7,7 @@ mod boxes;
 mod charts;
 mod draw;
 mod flaws;
+mod letter_boxes;
 mod marks;
 mod structure;
 mod words;
@@ -27,6 +28,7 @@ use hayro::hayro_interpret::{
 use regex::{Captures, Regex};
 
 pub(super) use self::draw::draw_page;
+pub(in crate::documents) use self::letter_boxes::letters_on_page;
 use self::{flaws::Judge, marks::Marks, structure::Survey};
 use super::{Budget, Reading, contained, damaged};
 use crate::documents::{Document, Flaw, Format, Page, Source, layout::Layout};

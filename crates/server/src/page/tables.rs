@@ -1,0 +1,80 @@
+//! What the page needs of a run's table tasks.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use taskloom_engine::{Error, ErrorKind, Runs};
+use taskloom_formats::Sought;
+use taskloom_protocol::{Cell, Column, Report, RunId, RunStatus, TableReview, TaskId};
+
+use super::source::{Extent, MarkedText, with_marker};
+
+/// A table task as its plan has it.
+#[derive(Serialize)]
+pub(crate) struct TableOutline {
+    task: TaskId,
+    columns: Vec<Column>,
+    has_many_rows: bool,
+}
+
+impl TableOutline {
+    /// Those that have documents. While a run is at work, its tables are shown as any other fan-out.
+    pub async fn all_of(runs: &Runs, report: &Report) -> Result<Vec<Self>, Error> {
+        let has_items = |id: &TaskId| report.tasks.iter().any(|it| it.item_of.as_ref() == Some(id));
+        if report.status == RunStatus::Running || report.tasks.iter().all(|it| it.item.is_none()) {
+            return Ok(Vec::new());
+        }
+        let tasks = match runs.plan(&report.run_id).await {
+            Err(error) if error.kind() == ErrorKind::Invalid => Vec::new(),
+            plan => plan?.tasks,
+        };
+        let outlines = tasks.into_iter().filter_map(|task| {
+            let table = task.table.filter(|_| has_items(&task.id))?;
+            Some(Self { task: task.id, has_many_rows: table.row.is_some(), columns: table.columns })
+        });
+        Ok(outlines.collect())
+    }
+}
+
+/// For a report file: each table's cells with their review, and what stands around their quotes.
+pub(super) async fn embedded(
+    runs: &Runs,
+    run: &RunId,
+    tables: &[TableOutline],
+) -> Result<[Value; 2], Error> {
+    let (mut contents, mut surroundings) = (json!({}), json!({}));
+    for task in tables.iter().map(|table| table.task.as_str()) {
+        let cells = runs.cells(run, task).await?;
+        surroundings[task] = json!(surroundings_of(runs, (run, task), &cells).await?);
+        contents[task] =
+            json!({"cells": cells, "review": runs.review(run, task, TableReview::SAMPLE).await?});
+    }
+    Ok([contents, surroundings])
+}
+
+/// By document, and then by page and quote.
+async fn surroundings_of<'c>(
+    runs: &Runs,
+    (run, task): (&RunId, &str),
+    cells: &'c [Cell],
+) -> Result<BTreeMap<&'c str, BTreeMap<String, MarkedText>>, Error> {
+    let sources = runs.sources(run, task).await?;
+    let mut documents = BTreeMap::new();
+    for cells in cells.chunk_by(|one, next| one.item == next.item) {
+        let item = cells[0].item.as_str();
+        let source = match sources.text(item).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            source => source?,
+        };
+        let marked = with_marker(&source, |mark| {
+            let quotes = cells.iter().flat_map(Cell::evidence).map(|it| {
+                let text = mark(Sought::Quote(&it.quote), Extent::Surroundings(it.page));
+                (format!("{} {}", it.page.unwrap_or_default(), it.quote), text)
+            });
+            quotes.collect()
+        });
+        documents.insert(item, marked);
+    }
+    Ok(documents)
+}
