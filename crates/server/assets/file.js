@@ -8,7 +8,7 @@ import { callsHolding } from "taskloom/view/search.js";
 /** @param {string} name */
 const embedded = (name) => parseJson(document.getElementById(name)?.textContent ?? "");
 
-/** @type {Results & { report: RunReport, steps: Record<string, Step[]>, written_ms: number }} */
+/** @type {Results & { report: RunReport, steps: Record<string, Step[]>, written_ms: number, cells: Record<string, TableCells> }} */
 const run = embedded("run");
 const steps = new Map(Object.entries(run.steps));
 
@@ -19,10 +19,21 @@ async function download(name) {
   return new Blob([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))]);
 }
 
+/** By table, by document, and by page and quote. @type {Record<string, Record<string, Record<string, MarkedText> | undefined>> | undefined} */
+let surroundings;
+
+/** @param {string} task @param {Lookup} lookup */
+async function text(task, { item, page, words }) {
+  surroundings ??= embedded("surroundings");
+  return surroundings?.[task][item]?.[`${page ?? 0} ${words}`] ?? { pages: [], places: 0 };
+}
+
 const fileView = runView({
   snapshotMs: run.written_ms,
   steps: async (task) => steps.get(task) ?? [],
   calls: async (words) => callsHolding(words, steps),
+  cells: async (task) => run.cells[task],
+  text,
   rows: (task, format) => download(`${format}/${task}`),
   file: (path) => download(`file/${path}`),
 });

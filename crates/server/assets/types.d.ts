@@ -7,6 +7,13 @@ interface JSON {
   isRawJSON(value: unknown): boolean;
 }
 
+type Accuracy = import("taskloom-api").Accuracy;
+type Cell = import("taskloom-api").Cell;
+type CellId = import("taskloom-api").CellId;
+type CellStatus = import("taskloom-api").CellStatus;
+type CellVerdict = Pick<import("taskloom-api").CellVerdict, "action"> & { value?: unknown; quote?: string };
+type Column = import("taskloom-api").Column;
+type TableReview = import("taskloom-api").TableReview;
 type Approval = import("taskloom-api").Approval;
 type Evidence = import("taskloom-api").Evidence;
 type Forecast = import("taskloom-api").Forecast;
@@ -22,6 +29,9 @@ type Usage = import("taskloom-api").Usage;
 type RunReport = import("taskloom-api").Report;
 type PlanInput = import("taskloom-api").Input;
 
+/** A reused task is changed if its output is not that of the run which this one repeats. */
+type RunTask = TaskReport & { is_changed?: boolean };
+
 // What the page's own routes give. They are no part of the API.
 
 interface ListedRun extends RunSummary {
@@ -33,17 +43,79 @@ interface Pulse {
   status: RunStatus;
   position: number;
   delay: string | null;
+  /** The newest run of all. */
+  newest: string | null;
 }
 
 interface Results {
   answer: Markup | null;
   files: ChangedFile[];
   comparison: Comparison | null;
+  tables: TableOutline[];
+  answers: GivenAnswer[];
+  /** The newest later run of the same work. */
+  newer: string | null;
 }
+
+interface TableOutline {
+  task: string;
+  columns: Column[];
+  has_many_rows: boolean;
+}
+
+interface TableCells {
+  cells: Cell[];
+  review: TableReview;
+}
+
+interface GivenAnswer extends Question {
+  answer: string;
+}
+
+/** Words to mark in a document. */
+interface Lookup {
+  item: string;
+  words: string;
+  is_quote: boolean;
+  /** Where they are said to be. */
+  page: number | null;
+}
+
+interface MarkedText {
+  /** A part with a `place` is that occurrence of the words. */
+  pages: { number: number | null; parts: { text: string; place?: number }[] }[];
+  places: number;
+}
+
+interface MarkedPage {
+  image: import("taskloom-api").Image;
+  /** For each occurrence, its lines' edges as shares of the page. */
+  marks: Record<"left" | "top" | "right" | "bottom", number>[][];
+}
+
+/** What a rerun is to do otherwise. */
+interface Wish {
+  change?: string;
+  column?: [task: string, column: object];
+  force?: string[];
+  answers?: Record<string, string>;
+}
+
+interface Proposal {
+  plan: object | null;
+  diff: string | null;
+  forecasts: Forecast[];
+  /** The input of each task that is an item. */
+  items: Record<string, string>;
+  estimate: { low: Usage; high: Usage };
+}
+
+type UndoOutlook = "would_delete" | "would_restore" | "would_leave" | "as_before" | "deleted" | "restored";
 
 interface ChangedFile {
   path: string;
-  diff: string;
+  /** Null if a rerun found it in place. */
+  diff: string | null;
   is_kept: boolean;
 }
 
@@ -66,6 +138,10 @@ interface Host {
   calls(words: string): Promise<Map<string, string>>;
   rows(task: string, format: "csv" | "xlsx"): Promise<Blob>;
   file(path: string): Promise<Blob>;
+  cells(task: string): Promise<TableCells>;
+  text(task: string, lookup: Lookup): Promise<MarkedText>;
+  /** A report file has none, and of a document's text only what stands around the quotes. */
+  picture?(task: string, page: number, lookup: Lookup): Promise<MarkedPage>;
   /** A report file has none. */
   controls?: Controls;
   /** When a report file was written. */
@@ -77,7 +153,11 @@ interface Host {
 interface Controls {
   /** Where a proposed rerun is shown. */
   panel: HTMLElement;
-  proposeRerun(force: string[]): Promise<void>;
+  /** Where a change is asked for. */
+  change: { element: HTMLElement; update(report: RunReport, tables: TableOutline[]): void };
+  proposeRerun(wish: Wish, run?: string): Promise<void>;
+  decideCell(task: string, cell: CellId, verdict: CellVerdict): Promise<Cell>;
+  undoOutlook(): Promise<[string, UndoOutlook][]>;
   decide(approval: Approval, decision: "approve" | "deny", reason: string): Promise<void>;
   answer(question: Question, answer: string): Promise<void>;
   steer(command: "cancel" | "resume"): Promise<void>;

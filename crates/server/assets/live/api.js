@@ -64,24 +64,28 @@ export const getFile = async (address) => (await request(address, {})).blob();
 
 /** @param {string} address @param {object | string} [body] @param {Record<string, string>} [headers] */
 export async function post(address, body, headers) {
-  const text = typeof body === "string" ? body : JSON.stringify(body);
-  return parseJson(await (await request(address, { method: "POST", body: text, headers })).text());
+  const [text, type] = typeof body === "string" ? [body, "text/plain"] : [JSON.stringify(body), "application/json"];
+  return parseJson(await (await request(address, { method: "POST", body: text, headers: { ...headers, "Content-Type": type } })).text());
 }
 
 /**
- * Starts a run and goes to it. Until a reply has come, the same work keeps the same key, so that
- * sending it again starts no second run.
+ * Starts a run or a rerun, and goes to it. Until a reply has come, the same work keeps the same key,
+ * so that sending it again starts no second run.
+ * @param {string} address
  * @param {object} work
  */
-export async function startRun(work) {
-  const body = JSON.stringify({ ...work, attended: true });
+export async function start(address, work) {
+  const asked = JSON.stringify([address, work]);
   const unanswered = JSON.parse(sessionStorage.getItem("taskloom-unanswered") ?? "{}");
-  const key = unanswered.body === body ? unanswered.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
-  remember("taskloom-unanswered", JSON.stringify({ body, key }));
-  const { run_id } = await post("v1/runs", body, { "Idempotency-Key": key });
+  const key = unanswered.asked === asked ? unanswered.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  remember("taskloom-unanswered", JSON.stringify({ asked, key }));
+  const { run_id } = await post(address, work, { "Idempotency-Key": key });
   sessionStorage.removeItem("taskloom-unanswered");
   goTo(run_id);
 }
+
+/** @param {object} work */
+export const startRun = (work) => start("v1/runs", { ...work, attended: true });
 
 /** @param {string} run */
 export function goTo(run) {
@@ -89,10 +93,23 @@ export function goTo(run) {
 }
 
 /** Keeps text for this tab, if there is room. @param {string} key @param {string} text */
-export function remember(key, text) {
+function remember(key, text) {
   try {
     sessionStorage.setItem(key, text);
   } catch {
     sessionStorage.removeItem(key);
   }
+}
+
+/**
+ * Makes what is typed in `field` survive a reload.
+ * @template {HTMLInputElement | HTMLTextAreaElement} Field
+ * @param {string} name
+ * @param {Field} field
+ */
+export function kept(name, field) {
+  const key = `taskloom-draft-${name}`;
+  field.value = sessionStorage.getItem(key) ?? "";
+  field.addEventListener("input", () => remember(key, field.value));
+  return field;
 }

@@ -3,19 +3,46 @@
 
 import { alertLine, showError } from "taskloom/view/actions.js";
 import { fragment, h, pause } from "taskloom/view/dom.js";
+import { messages, notify } from "taskloom/view/messages.js";
 import { runView } from "taskloom/view/run.js";
 import { ServiceError, get, getFile, post, startRun, url } from "taskloom/live/api.js";
+import { changeView } from "taskloom/live/change.js";
 import { rerunPanel } from "taskloom/live/rerun.js";
 
 /** How often a run that is under way is asked for news. */
 const POLL_MS = 250;
 /** How often clocks move on, and a stopped run, a hidden tab or a lost service is asked for news. */
 const TICK_MS = 1000;
+/** How many texts and pictures of documents are kept, for going back and for fetching ahead. */
+const KEPT_LOOKUPS = 12;
+
+/** Gives a function that looks words up in a document, and does not ask again for what it has just had. */
+function recentLookups() {
+  /** @type {Map<string, ReturnType<typeof post>>} */
+  const recent = new Map();
+  /** @param {string} address @param {Lookup} lookup */
+  return (address, lookup) => {
+    const key = JSON.stringify([address, lookup]);
+    const reply = recent.get(key) ?? post(address, lookup);
+    recent.delete(key);
+    recent.set(key, reply);
+    reply.catch(() => recent.delete(key));
+    if (recent.size > KEPT_LOOKUPS) recent.delete([...recent.keys()][0]);
+    return reply;
+  };
+}
 
 /** @param {string} id @param {AbortSignal} signal @param {() => void} changed @returns {Host} */
 function hostOf(id, signal, changed) {
   /** @param {string} address @param {object} [body] */
   const send = (address, body) => post(address, body).finally(changed);
+  /** If somebody else was first, the card that could say so is about to go. @param {string} what @param {string} address @param {object} body */
+  const respond = (what, address, body) =>
+    send(address, body).catch((error) => {
+      if (!(error instanceof ServiceError && [404, 409].includes(error.status))) throw error;
+      notify(`Your ${what} had no effect: ${error.message}`);
+    });
+  const lookUp = recentLookups();
   const rerun = rerunPanel(id);
   return {
     signal,
@@ -23,12 +50,24 @@ function hostOf(id, signal, changed) {
     calls: async (words) => new Map(Object.entries(await get(url`page/runs/${id}/calls?words=${words}`))),
     rows: (task, format) => getFile(url`v1/runs/${id}/tasks/${task}/rows?format=${format}`),
     file: (path) => getFile(url`page/runs/${id}/files/${path}`),
+    async cells(task) {
+      const [cells, review] = await Promise.all(["cells", "review"].map((part) => get(url`v1/runs/${id}/tasks/${task}/${part}`)));
+      return { cells, review };
+    },
+    text: (task, lookup) => lookUp(url`page/runs/${id}/tasks/${task}/text`, lookup),
+    picture: (task, page, lookup) => lookUp(url`page/runs/${id}/tasks/${task}/pages/${page}`, lookup),
     controls: {
       panel: rerun.element,
+      change: changeView(id, rerun.propose),
       proposeRerun: rerun.propose,
-      decide: (approval, decision, reason) => send(url`v1/runs/${id}/approvals/${approval.id}`, reason ? { decision, reason } : { decision }),
-      answer: (question, answer) => send(url`v1/runs/${id}/questions/${question.id}`, { answer }),
+      decide({ id: approval, tool, task }, decision, reason) {
+        const what = `${decision === "deny" ? "denial" : "approval"} of ${tool} in ${task}`;
+        return respond(what, url`v1/runs/${id}/approvals/${approval}`, reason ? { decision, reason } : { decision });
+      },
+      answer: (question, answer) => respond(`answer "${answer}"`, url`v1/runs/${id}/questions/${question.id}`, { answer }),
+      decideCell: (task, { item, row, column }, verdict) => post(url`v1/runs/${id}/tasks/${task}/decisions`, { item, row, column, ...verdict }),
       steer: (command) => send(url`v1/runs/${id}/${command}`),
+      undoOutlook: () => get(url`page/runs/${id}/undo`),
       undo: () => send(url`v1/runs/${id}/undo`),
       followUp: (goal) => startRun({ goal, after: id }),
     },
@@ -43,15 +82,19 @@ function hostOf(id, signal, changed) {
  */
 export function followRun(name, signal, onStatus) {
   const alert = alertLine();
-  const element = h("div", {}, alert);
+  const element = h("div");
+  messages.prepend(alert);
+  signal.addEventListener("abort", () => alert.remove());
   /** @type {ReturnType<typeof runView> | undefined} */
   let view;
   /** @type {Pulse} */
-  let seen = { run_id: name, status: "running", position: 0, delay: null };
+  let seen = { run_id: name, status: "running", position: 0, delay: null, newest: null };
   /** @type {RunReport | undefined} */
   let report;
-  /** @type {Results} */
-  let results = { answer: null, files: [], comparison: null };
+  /** @type {Omit<Results, "newer">} */
+  let results = { answer: null, files: [], comparison: null, tables: [], answers: [] };
+  /** @type {string | null} */
+  let newer = null;
   let resultsOf = "";
   let drawnAt = 0;
   let wake = () => {};
@@ -71,8 +114,8 @@ export function followRun(name, signal, onStatus) {
   async function readReport(run) {
     /** @type {RunReport} */
     const next = await get(url`v1/runs/${run}`);
-    const key = JSON.stringify([next.answer, next.files, next.finished_ms]);
-    if (key !== resultsOf && (next.answer !== null || next.files.length > 0 || report)) results = await get(url`page/runs/${run}/results`);
+    const key = JSON.stringify([next.answer, next.files, next.finished_ms, next.status]);
+    if (key !== resultsOf) results = await get(url`page/runs/${run}/results`);
     resultsOf = key;
     return next;
   }
@@ -82,11 +125,16 @@ export function followRun(name, signal, onStatus) {
     const pulse = await get(url`page/runs/${seen.run_id}/pulse?position=${seen.position}`);
     const isNews = pulse.position !== seen.position || pulse.status !== seen.status;
     if (isNews || !report) report = await readReport(pulse.run_id);
+    const hasNewRuns = pulse.newest !== seen.newest;
+    if (hasNewRuns) newer = await get(url`page/runs/${pulse.run_id}/newer`);
     if (signal.aborted) return;
+    const isFirst = !view;
     view ??= open(pulse.run_id);
     if (pulse.status !== seen.status || seen.position === 0) onStatus();
     const isTickDue = pulse.status === "running" && Date.now() - drawnAt >= TICK_MS;
-    if (isNews || isTickDue || pulse.delay !== seen.delay) view.update(report, results, (drawnAt = Date.now()), pulse.delay);
+    if (isNews || isTickDue || hasNewRuns || pulse.delay !== seen.delay) view.update(report, { ...results, newer }, (drawnAt = Date.now()), pulse.delay);
+    // The button that started the run has gone.
+    if (isFirst && document.activeElement === document.body) view.focus();
     seen = pulse;
     alert.textContent = "";
   }

@@ -3,7 +3,7 @@
 import { action, alertLine, attempt } from "taskloom/view/actions.js";
 import { h, keyedList } from "taskloom/view/dom.js";
 import { textOf } from "taskloom/view/format.js";
-import { keepToken, post, remember, startRun } from "taskloom/live/api.js";
+import { keepToken, kept, post, startRun } from "taskloom/live/api.js";
 
 export const UNSOUND_TOKEN = "That is not the token: a token has only ASCII letters, digits and signs, and no space.";
 
@@ -27,17 +27,32 @@ export function tokenForm(error, done) {
   );
 }
 
-/** A text area whose text survives a reload. @param {string} name @param {Record<string, string>} attributes */
-function draft(name, attributes) {
-  const key = `taskloom-draft-${name}`;
-  const field = h("textarea", { required: "", ...attributes, input: () => remember(key, field.value) });
-  field.value = sessionStorage.getItem(key) ?? "";
-  /** @param {string} text */
-  function set(text) {
-    field.value = text;
-    remember(key, text);
+/** As if the person had typed it. @param {HTMLInputElement | HTMLTextAreaElement} field @param {string} text */
+function type(field, text) {
+  field.value = text;
+  field.dispatchEvent(new Event("input"));
+}
+
+/** How many items to try. A browser's own number field takes `3-5` for no number at all. */
+function sampleField() {
+  const field = kept("sample", h("input", { inputmode: "numeric", placeholder: "all", autocomplete: "off" }));
+  function value() {
+    const text = field.value.trim();
+    if (/^[1-9]\d{0,8}$/.test(text)) return { sample: Number(text) };
+    if (!text) return {};
+    field.focus();
+    throw new Error(`The items to try must be a whole number from 1, and "${text}" is none. Leave it empty to do all.`);
   }
-  return { field, set };
+  return { element: h("label", { class: "sample" }, "Items to try of each list", field), field, value };
+}
+
+/** @param {Question} question @param {(answer: string) => Promise<void>} answer */
+function plannersQuestion({ question, options }, answer) {
+  const alert = alertLine();
+  const text = h("input", { required: "", placeholder: "Your answer", "aria-label": "Your answer", dir: "auto" });
+  const choices = options.map((option) => action(option, alert, () => answer(option), "option"));
+  const tools = h("div", { class: "tools" }, ...choices, text, h("button", { class: "action primary" }, "Answer"));
+  return h("form", { class: "stack", submit: attempt(alert, () => answer(text.value)) }, h("p", { class: "question", dir: "auto" }, "The planner asks: ", question), tools, alert);
 }
 
 /** A field for each of a plan's inputs. One that is left empty takes its default. */
@@ -45,7 +60,7 @@ function inputFields() {
   const element = h("div", { class: "stack" });
   /** @param {[string, PlanInput]} entry */
   function field([name, { description, default: fallback }]) {
-    const input = h("input", { name, placeholder: textOf(fallback), ...(fallback === undefined ? { required: "" } : {}) });
+    const input = kept(`input-${name}`, h("input", { name, placeholder: textOf(fallback), ...(fallback === undefined ? { required: "" } : {}) }));
     return h("label", {}, name, description && h("small", {}, description), input);
   }
   const show = keyedList(element, (entry) => JSON.stringify(entry), field);
@@ -53,71 +68,95 @@ function inputFields() {
     element,
     /** @param {string} plan */
     showFor: async (plan) => void show(Object.entries(await post("page/plans/inputs", plan))),
+    clear: () => element.querySelectorAll("input").forEach((input) => type(input, "")),
     values: () => Object.fromEntries([...element.querySelectorAll("input")].filter((it) => it.value).map((it) => [it.name, it.value])),
   };
 }
 
 export function startForm() {
   const [goalAlert, planAlert] = [alertLine(), alertLine()];
-  const goal = draft("goal", { rows: "4", dir: "auto" });
-  const plan = draft("plan", { rows: "14", spellcheck: "false" });
+  const goal = kept("goal", h("textarea", { required: "", rows: "4", dir: "auto" }));
+  const plan = kept("plan", h("textarea", { required: "", rows: "14", spellcheck: "false" }));
   const inputs = inputFields();
-  const sample = h("input", { type: "number", min: "1", max: "10000", placeholder: "all" });
-  const sampled = () => (sample.value ? { sample: Number(sample.value) } : {});
+  const sample = sampleField();
   const progress = h("p", { class: "note", "aria-live": "polite" });
+  const asking = h("div", { class: "stack" });
+  const hasPlan = () => written.open && plan.value.trim() !== "";
 
+  /** With a plan on the screen, nothing offers to run without it. */
+  function arrange() {
+    [runGoal.hidden, discard.hidden] = [hasPlan(), !hasPlan()];
+    draft.textContent = hasPlan() ? "Replace the plan with a new one" : "Show the plan first";
+  }
   /** @param {string} text */
   async function showPlan(text) {
-    plan.set(text);
     written.open = true;
-    plan.field.focus();
+    type(plan, text);
+    plan.focus();
     await inputs.showFor(text);
   }
   async function planFirst() {
     if (!goalForm.reportValidity()) return;
     progress.textContent = "Waiting for the planner…";
-    await showPlan(await post("page/plans/draft", goal.field.value).finally(() => (progress.textContent = "")));
+    /** @type {{ plan: string, question?: Question }} */
+    const { plan: text, question } = await post("page/plans/draft", goal.value).finally(() => (progress.textContent = ""));
+    asking.replaceChildren();
+    if (!question) return showPlan(text);
+    // In the goal, an answer can be seen and changed, and it reaches the tasks too.
+    asking.append(plannersQuestion(question, (answer) => (type(goal, `${goal.value.trimEnd()}\n${question.question} ${answer}`), planFirst())));
+    asking.querySelector("input")?.focus();
   }
-  async function runGoal() {
-    await startRun({ goal: goal.field.value, ...sampled() });
-    goal.set("");
+  /** @param {object} work */
+  async function run(work) {
+    await startRun({ ...work, ...sample.value() });
+    for (const field of [goal, sample.field]) type(field, "");
   }
   async function runPlan() {
-    await inputs.showFor(plan.field.value);
+    await inputs.showFor(plan.value);
     if (!planForm.reportValidity()) return;
-    await startRun({ plan: plan.field.value, inputs: inputs.values(), ...sampled() });
-    plan.set("");
+    await run({ plan: plan.value, inputs: inputs.values() });
+    inputs.clear();
+    type(plan, "");
   }
 
   const file = h("input", { type: "file", accept: ".toml,.json" });
-  file.addEventListener("change", attempt(planAlert, async () => showPlan((await file.files?.[0]?.text()) ?? plan.field.value)));
+  file.addEventListener("change", attempt(planAlert, async () => showPlan((await file.files?.[0]?.text()) ?? plan.value)));
   // Quietly: a plan that is half typed is told its faults when it is run.
-  plan.field.addEventListener("input", () => void inputs.showFor(plan.field.value).catch(() => {}));
+  const showInputs = () => void (plan.value && inputs.showFor(plan.value).catch(() => {}));
+  plan.addEventListener("input", () => (arrange(), showInputs()));
 
+  const runGoal = h("button", { class: "action primary" }, "Run goal");
+  const draft = action("", goalAlert, planFirst);
+  const discard = action("Discard the plan", planAlert, async () => (type(plan, ""), (written.open = false), goal.focus()));
   const goalForm = h(
     "form",
-    { class: "stack", submit: attempt(goalAlert, runGoal) },
-    h("label", {}, "Goal", goal.field),
+    { class: "stack", submit: attempt(goalAlert, () => run({ goal: goal.value })) },
+    h("label", {}, "Goal", goal),
+    sample.element,
     goalAlert,
-    h("div", { class: "tools" }, h("button", { class: "action primary" }, "Run goal"), action("Show the plan first", goalAlert, planFirst)),
+    h("div", { class: "tools" }, runGoal, draft),
     progress,
   );
   const planForm = h(
     "form",
     { class: "stack plan", novalidate: "", submit: attempt(planAlert, runPlan) },
-    h("label", {}, "Plan as JSON or TOML", plan.field),
+    h("label", {}, "Plan as JSON or TOML", plan),
     planAlert,
     h("label", {}, "Read it from a file", file),
     inputs.element,
-    h("button", { class: "action primary" }, "Run plan"),
+    h("div", { class: "tools submit" }, h("button", { class: "action primary" }, "Run plan"), discard),
   );
   for (const form of [goalForm, planForm]) {
-    form.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
-      if (key === "Enter" && (ctrlKey || metaKey)) form.requestSubmit();
+    form.addEventListener("keydown", (event) => {
+      const isShortcut = event.ctrlKey || event.metaKey;
+      if (event.key !== "Enter" || !(isShortcut || event.target === sample.field)) return;
+      event.preventDefault();
+      (hasPlan() ? planForm : form).requestSubmit();
     });
   }
-  const written = h("details", {}, h("summary", {}, "Or run a written plan"), planForm);
-  written.open = plan.field.value !== "";
-  const trial = h("label", { class: "sample" }, "Items to try of each list", sample);
-  return h("div", { class: "card form stack" }, h("h1", {}, "New run"), goalForm, written, trial);
+  const written = h("details", { toggle: arrange }, h("summary", {}, "Or run a written plan"), planForm);
+  written.open = plan.value !== "";
+  arrange();
+  showInputs();
+  return h("div", { class: "card form stack" }, h("h1", {}, "New run"), goalForm, asking, written);
 }

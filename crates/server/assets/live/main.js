@@ -1,6 +1,7 @@
 // The live page: the list of runs, beside the run that the URL's fragment names.
 
 import { fragment, h } from "taskloom/view/dom.js";
+import { messages } from "taskloom/view/messages.js";
 import { hasToken, keepToken, tokenEvents } from "taskloom/live/api.js";
 import { followRun } from "taskloom/live/follow.js";
 import { UNSOUND_TOKEN, startForm, tokenForm } from "taskloom/live/forms.js";
@@ -11,7 +12,7 @@ function newShell() {
   const lifetime = new AbortController();
   const runs = runList(lifetime.signal);
   const main = h("main");
-  document.body.replaceChildren(h("div", { class: "shell" }, runs.element, main));
+  document.body.replaceChildren(h("div", { class: "shell" }, runs.element, main), messages);
   return { lifetime, runs, main };
 }
 
@@ -48,6 +49,7 @@ function route() {
   currentView = new AbortController();
   document.title = "taskloom";
   main.replaceChildren(run ? followRun(run, currentView.signal, runs.refresh) : startForm());
+  scrollTo(0, 0);
   main.querySelector("textarea")?.focus();
   void runs.refresh();
 }

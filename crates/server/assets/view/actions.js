@@ -77,6 +77,12 @@ export function copyButton(alert, text) {
   return button;
 }
 
+/** They give the run's own rows, whatever the filter and the order on the screen. @param {Host} host @param {string} task @param {HTMLElement} alert */
+export function downloadButtons(host, task, alert) {
+  const formats = /** @type {const} */ (["csv", "xlsx"]);
+  return formats.map((format) => action(`All as ${format.toUpperCase()}`, alert, async () => save(`${task}.${format}`, await host.rows(task, format))));
+}
+
 /** Has the browser save a file. It is never opened, whatever it holds. @param {string} name @param {Blob} blob */
 export function save(name, blob) {
   const href = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));

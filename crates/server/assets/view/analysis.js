@@ -8,8 +8,10 @@ import { count } from "taskloom/view/format.js";
 /**
  * @param {RunReport} report
  * @param {number} now
+ * @param {Comparison | null} comparison
  */
-export function analyse(report, now) {
+export function analyse(report, now, comparison) {
+  report = { ...report, tasks: withChanges(report.tasks, comparison) };
   const byId = new Map(report.tasks.map((task) => [task.id, task]));
   /** The items of each task, or the tasks of its sub-plan. */
   const items = Map.groupBy(report.tasks, (task) => task.item_of ?? task.parent);
@@ -46,6 +48,20 @@ export function analyse(report, now) {
     task = lastToEnd((items.get(task.id) ?? []).map(({ id }) => id)) ?? lastToEnd(task.depends_on);
   }
   return { report, byId, planned, items, needs, depths, critical, clock, length, timeOf, ...wholes(items) };
+}
+
+/**
+ * A rerun of an old run takes results from later ones too, and those are not what the old run had.
+ * @param {TaskReport[]} tasks
+ * @param {Comparison | null} comparison
+ * @returns {RunTask[]}
+ */
+function withChanges(tasks, comparison) {
+  const changed = new Set(comparison?.tasks.map(({ task, item }) => JSON.stringify([task, item])));
+  const changedWholes = new Set(comparison?.tasks.map(({ task }) => task));
+  /** @param {TaskReport} task */
+  const differs = ({ id, item_of, item }) => changedWholes.has(id) || changed.has(JSON.stringify([item_of, item]));
+  return tasks.map((task) => (task.reused && differs(task) ? { ...task, reused: false, is_changed: true } : task));
 }
 
 /** What a task comes to with all that is inside it. @param {Map<string | null, TaskReport[]>} items */

@@ -126,7 +126,7 @@ export function detailView(host, close, searched) {
     fill(title, [id, status], () => [h("h2", {}, task ? id : id.slice(1)), status && badge(status), ...(task ? tags(task) : [])]);
     const { controls } = host;
     const canRedo = task && ["completed", "partial", "failed"].includes(run.report.status);
-    fill(tools, [id, canRedo], () => [canRedo && controls && action("Redo this task", alert, () => controls.proposeRerun([id]))]);
+    fill(tools, [id, canRedo], () => [canRedo && controls && action("Redo this task", alert, () => controls.proposeRerun({ force: [id] }))]);
     const time = task ? run.timeOf(task) : null;
     const values = {
       "Done": (task && run.progressOf(task)) ?? undefined,

@@ -57,9 +57,9 @@ export const badge = (status, words = status) => h("span", { class: "badge", "da
 /** The sign of the nearest enclosing state. */
 export const sign = () => h("i", { class: "sign", "aria-hidden": "true" });
 
-/** @param {TaskReport} task */
-export function remarks({ reused, unverified }) {
-  return [...(reused ? ["reused"] : []), ...(unverified ? ["unverified"] : [])];
+/** @param {RunTask} task */
+export function remarks({ reused, unverified, is_changed }) {
+  return [...(is_changed ? ["changed"] : reused ? ["reused"] : []), ...(unverified ? ["unverified"] : [])];
 }
 
 /** @param {TaskReport} task */

@@ -1,12 +1,14 @@
 // The view of one run, which the report file and the live page share. Any element with `data-task`
 // selects a task, and the URL's fragment names the selected one.
 
+import { reviewView } from "taskloom/review/table.js";
 import { analyse } from "taskloom/view/analysis.js";
 import { answerView } from "taskloom/view/answer.js";
 import { changesView } from "taskloom/view/changes.js";
 import { detailView } from "taskloom/view/detail.js";
 import { fragment, h } from "taskloom/view/dom.js";
 import { filesView } from "taskloom/view/files.js";
+import { givenView } from "taskloom/view/given.js";
 import { graphView } from "taskloom/view/graph.js";
 import { headingView } from "taskloom/view/heading.js";
 import { tablesView } from "taskloom/view/tables.js";
@@ -20,15 +22,17 @@ export function runView(host) {
   const waiting = waitingView(host, heading.goal);
   const answer = answerView(host);
   const changes = changesView();
+  const review = reviewView(host, closeTask);
   const tables = tablesView(host);
+  const given = givenView(host);
   const files = filesView(host);
   const usage = usageView();
   const graph = graphView();
   const timeline = timelineView(host);
   const detail = detailView(host, () => select(null), timeline.words);
-  const parts = [waiting, answer, changes, tables, files, graph, timeline, usage].map((part) => part.element);
+  const parts = [waiting, review, answer, changes, tables, host.controls?.change, given, files, graph, timeline, usage].flatMap((part) => part?.element ?? []);
   const overview = h("div", { class: "overview stack" }, heading.bar, heading.element, host.controls?.panel, ...parts);
-  const element = h("div", { class: "run" }, overview, detail.element);
+  const element = h("div", { class: "run" }, overview, detail.element, review.panels);
 
   let selected = fragment().get("task");
   /** The part of the overview that the panel was opened from. @type {Element | undefined} */
@@ -44,7 +48,14 @@ export function runView(host) {
   element.addEventListener("keydown", ({ key }) => {
     if (key === "Escape" && selected !== null) select(null);
   });
+  // On a small screen, a panel would cover the forecast.
+  element.addEventListener("proposed", () => (review.close(), closeTask()));
   addEventListener("hashchange", () => show(fragment().get("task")), { signal: host.signal });
+
+  function closeTask() {
+    opener = undefined;
+    if (selected !== null) select(null);
+  }
 
   /** Only opening the panel adds to the history, so that Back closes it. @param {string | null} task */
   function select(task) {
@@ -59,6 +70,7 @@ export function runView(host) {
   function show(task) {
     const last = selected;
     selected = task;
+    if (task !== null) review.close();
     showSelection();
     if (task !== null) return detail.element.focus({ preventScroll: true });
     const buttons = [...(opener?.querySelectorAll("button") ?? [])];
@@ -67,18 +79,21 @@ export function runView(host) {
 
   /** @param {RunReport} report @param {Results} results @param {number} now @param {string | null} delay */
   function update(report, results, now, delay = null) {
-    const run = analyse(report, now);
+    const run = analyse(report, now, results.comparison);
     document.title = `${report.goal.slice(0, 80)} · ${report.status} · taskloom`;
-    heading.update(run, delay);
+    heading.update(run, results, delay);
     waiting.update(report);
-    answer.update(report.answer, results.answer);
+    review.update(report, results.tables);
+    answer.update(report.answer, results.answer, results.tables.length === 1 && run.planned.length === 1);
     changes.update(run, results.comparison);
-    tables.update(run);
+    tables.update(run, results.tables);
+    host.controls?.change.update(report, results.tables);
+    given.update(report.status, results.answers);
     files.update(report.status, results.files);
     usage.update(report);
     // The panel goes first, because it takes room from the graph.
     showSelection = () => [detail, graph, timeline].forEach((view) => view.update(run, selected));
     showSelection();
   }
-  return { element, update };
+  return { element, update, focus: () => heading.goal.focus({ preventScroll: true }) };
 }

@@ -1,9 +1,9 @@
-// Finding words in a run. Letter case and commas do not count, so that 16136 finds 16,136.
+// Finding words in a run. Letter case, commas and line breaks do not count, so that 16136 finds 16,136.
 
 import { textOf } from "taskloom/view/format.js";
 
 /** @param {string} text */
-export const plain = (text) => text.toLowerCase().replaceAll(",", "");
+export const plain = (text) => text.toLowerCase().replaceAll(",", "").replace(/\s+/g, " ").trim();
 
 /** @type {WeakMap<TaskReport, string>} */
 const texts = new WeakMap();

@@ -1,9 +1,9 @@
 // A table for each fan-out and each list of objects: a row for each item, with its evidence.
 
-import { action, alertLine, copyButton, save } from "taskloom/view/actions.js";
+import { alertLine, copyButton, downloadButtons } from "taskloom/view/actions.js";
 import { card, fill, h, keyedList } from "taskloom/view/dom.js";
 import { count, isRecord, labelOf, sign, textOf } from "taskloom/view/format.js";
-import { plain } from "taskloom/view/search.js";
+import { forClipboard, holds, sortableHead } from "taskloom/view/rows.js";
 /** @import { Analysis } from "taskloom/view/analysis.js" */
 
 /** @typedef {{ task: TaskReport | null, cells: Map<string, unknown>, evidence: Evidence[] }} Row */
@@ -14,7 +14,6 @@ const MAX_COLUMNS = 60;
 const LONGEST_CELL = 400;
 /** The keys of the columns that are no field. No field can be confused with one. */
 const [INPUT, STATUS, OUTPUT, ERROR] = ["Input", "Status", "Output", "Error"].map((name) => `\0${name}`);
-const collator = new Intl.Collator(undefined, { numeric: true });
 
 /** @param {string} column */
 const titleOf = (column) => column.replace("\0", "");
@@ -22,12 +21,18 @@ const titleOf = (column) => column.replace("\0", "");
 /** @param {unknown} value @returns {[string, unknown][]} */
 const fieldsOf = (value) => (isRecord(value) ? Object.entries(value) : value === null ? [] : [[OUTPUT, value]]);
 
+/** An item that found nothing must not look like a success. @param {TaskReport} item */
+function statusOf({ status, output }) {
+  const isEmpty = fieldsOf(output).every(([, value]) => ["", "[]"].includes(textOf(value).trim()));
+  return status === "completed" && isEmpty ? "empty" : status;
+}
+
 /** @param {TaskReport} task @param {Analysis} run @returns {Row[]} */
 function rowsOf(task, run) {
   const items = run.itemsOf(task);
   if (items.length > 0) {
     return items.map((item) => {
-      const cells = new Map([[INPUT, /** @type {unknown} */ (labelOf(item))], [STATUS, item.status], ...fieldsOf(item.output)]);
+      const cells = new Map([[INPUT, /** @type {unknown} */ (labelOf(item))], [STATUS, statusOf(item)], ...fieldsOf(item.output)]);
       if (item.error !== null) cells.set(ERROR, item.error);
       return { task: item, cells, evidence: item.evidence };
     });
@@ -63,21 +68,6 @@ function cellOf({ task, cells, evidence }, column) {
   return h("td", { dir: "auto", class: typeof cells.get(column) === "number" ? "right" : "" }, content);
 }
 
-/** Empty cells go last either way. @param {Row[]} rows @param {string} column @param {number} direction */
-function sorted(rows, column, direction) {
-  return rows.toSorted((first, second) => {
-    const [a, b] = [first.cells.get(column) ?? null, second.cells.get(column) ?? null];
-    if (a === null || b === null) return Number(a === null) - Number(b === null);
-    return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(textOf(a), textOf(b)));
-  });
-}
-
-/** A cell as a spreadsheet takes it from the clipboard, where text must not become a formula. @param {unknown} value */
-function pasted(value) {
-  const text = typeof value === "string" && /^\s*[=+\-@]/.test(value) && Number.isNaN(Number(value)) ? `'${value}` : textOf(value);
-  return /["\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
 /** @param {string} id @param {Host} host */
 function tableView(id, host) {
   /** @type {Row[]} */
@@ -86,37 +76,23 @@ function tableView(id, host) {
   let matching = [];
   /** @type {string[]} */
   let columns = [];
-  let order = { column: "", direction: 1 };
   let limit = PAGE;
 
   const alert = alertLine();
   const filter = h("input", { type: "search", placeholder: "Filter rows", "aria-label": "Filter rows", input: draw });
-  const [head, body] = [h("tr"), h("tbody")];
+  const [head, body] = [sortableHead(titleOf, draw), h("tbody")];
   const summary = h("span");
   const more = h("button", { class: "link", click: () => ((limit += 5 * PAGE), draw()) }, "Show more");
-  const asText = () => [columns.map(titleOf), ...matching.map((row) => columns.map((column) => row.cells.get(column)))].map((line) => line.map(pasted).join("\t")).join("\n");
-  /** @param {"csv" | "xlsx"} format */
-  const download = (format) => action(format.toUpperCase(), alert, async () => save(`${id}.${format}`, await host.rows(id, format)));
-  const tools = h("div", { class: "tools" }, filter, copyButton(alert, asText), download("csv"), download("xlsx"));
-  const table = h("div", { class: "rows", tabindex: "0" }, h("table", {}, h("thead", {}, head), body));
+  const asText = () => forClipboard([columns.map(titleOf), ...matching.map((row) => columns.map((column) => row.cells.get(column)))]);
+  const tools = h("div", { class: "tools" }, filter, copyButton(alert, asText), ...downloadButtons(host, id, alert));
+  const table = h("div", { class: "rows", tabindex: "0" }, h("table", {}, h("thead", {}, head.element), body));
   const element = card(`Rows of ${id}`, tools, alert, table, h("p", { class: "note" }, summary, more));
-
-  /** @param {string} column */
-  function header(column) {
-    const click = () => ((order = { column, direction: order.column === column ? -order.direction : 1 }), draw());
-    return h("th", { scope: "col" }, h("button", { click }, titleOf(column)));
-  }
-  const showHeaders = keyedList(head, (column) => column, header);
   const showRows = keyedList(body, (/** @type {Row} */ row, place) => row.task?.id ?? `${place}`, () => h("tr"));
   let progress = "";
 
   function draw() {
-    const words = plain(filter.value.trim());
-    matching = words ? rows.filter((row) => plain([...row.cells.values()].map(textOf).join("\n")).includes(words)) : rows;
-    if (order.column) matching = sorted(matching, order.column, order.direction);
-    showHeaders(columns).forEach((cell, place) => {
-      cell.setAttribute("aria-sort", columns[place] !== order.column ? "none" : order.direction > 0 ? "ascending" : "descending");
-    });
+    matching = head.sorted(rows.filter((row) => holds([...row.cells.values()], filter.value)), (row, column) => row.cells.get(column));
+    head.show(columns);
     const shown = matching.slice(0, limit);
     showRows(shown).forEach((line, place) => {
       fill(line, [columns, [...shown[place].cells]], () => columns.map((column) => cellOf(shown[place], column)));
@@ -148,10 +124,10 @@ export function tablesView(host) {
   }
   const show = keyedList(element, (task) => task.id, create);
 
-  /** @param {Analysis} run */
-  function update(run) {
+  /** @param {Analysis} run @param {TableOutline[]} reviewed The table tasks, which have a view of their own. */
+  function update(run, reviewed) {
     const hasRows = (/** @type {TaskReport} */ task) => run.itemsOf(task).length > 0 || (Array.isArray(task.output) && isRecord(task.output[0]));
-    const tasks = run.planned.filter(hasRows).slice(0, MAX_TABLES);
+    const tasks = run.planned.filter((task) => hasRows(task) && reviewed.every((it) => it.task !== task.id)).slice(0, MAX_TABLES);
     show(tasks);
     for (const task of tasks) views.get(task.id)?.update(task, run);
   }

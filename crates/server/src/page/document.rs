@@ -20,22 +20,38 @@ macro_rules! assets {
 
 const DAGRE: &str = include_str!("../../assets/vendor/dagre.min.js");
 const DAGRE_LICENCE: &str = include_str!("../../assets/vendor/dagre.LICENSE");
-const VIEW_STYLES: &[Asset] =
-    assets!["view/base.css", "view/run.css", "view/results.css", "view/graph.css"];
+const VIEW_STYLES: &[Asset] = assets![
+    "view/base.css",
+    "view/run.css",
+    "view/results.css",
+    "view/graph.css",
+    "review/review.css"
+];
 const VIEW_MODULES: &[Asset] = assets![
+    "review/cells.js",
+    "review/correction.js",
+    "review/grid.js",
+    "review/panel.js",
+    "review/queues.js",
+    "review/source.js",
+    "review/table.js",
     "view/actions.js",
     "view/analysis.js",
     "view/answer.js",
     "view/boxes.js",
     "view/changes.js",
     "view/detail.js",
+    "view/differences.js",
     "view/dom.js",
     "view/files.js",
     "view/format.js",
+    "view/given.js",
     "view/graph.js",
     "view/heading.js",
     "view/keyboard.js",
     "view/layout.js",
+    "view/messages.js",
+    "view/rows.js",
     "view/run.js",
     "view/search.js",
     "view/tables.js",
@@ -59,6 +75,7 @@ pub(super) fn live() -> String {
         entry_module: "live/main.js",
         modules: assets![
             "live/api.js",
+            "live/change.js",
             "live/follow.js",
             "live/forms.js",
             "live/list.js",

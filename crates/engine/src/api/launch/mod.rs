@@ -9,7 +9,9 @@ pub(super) mod rerun;
 use std::{sync::Arc, time::Duration};
 
 use taskloom_journal::{Claim, Driver, Log, TapeId, Watcher};
-use taskloom_protocol::{Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus};
+use taskloom_protocol::{
+    Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, text::plain,
+};
 use tokio::{sync::mpsc, time::timeout};
 use tracing::{Instrument, field::Empty};
 
@@ -121,7 +123,11 @@ impl Engine {
         (run.is_forecast, run.decisions) = (true, run.decisions.unsaved());
         let forecasts = Box::pin(runner::forecast(&run, &earlier)).await;
         run.toolbox.shutdown().await;
-        forecasts.map(|(forecasts, estimate)| Proposal { plan, diff, forecasts, estimate })
+        let (forecasts, estimate) = forecasts?;
+        let state = run.log.state();
+        let items =
+            state.tasks().filter_map(|(id, it)| Some((id, plain(state.item_of(it)?).into())));
+        Ok(Proposal { plan, diff, forecasts, items: items.collect(), estimate })
     }
 
     /// Has the planner make a plan, and neither runs nor stores it.

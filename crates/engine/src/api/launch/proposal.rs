@@ -1,11 +1,11 @@
 //! Work that a person sees before it starts, and that then starts just as they saw it.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::Serialize;
 use taskloom_agent::Stop;
 use taskloom_journal::{Log, TapeId};
-use taskloom_protocol::{Column, Plan, Question, Role};
+use taskloom_protocol::{Column, Plan, Question, Role, TaskId};
 use tokio::time::timeout;
 
 use crate::{
@@ -32,6 +32,8 @@ pub struct Proposal {
     /// How that differs from the run's.
     pub(super) diff: Option<String>,
     pub(super) forecasts: Vec<Forecast>,
+    /// The input of each of those that is an item.
+    pub(super) items: BTreeMap<TaskId, String>,
     pub(super) estimate: Estimate,
 }
 
