@@ -134,7 +134,7 @@ def python_email(file: Path) -> str:
     )
 
 
-def taskloom(binary: Path, home: str, file: Path) -> str:
+def taskloom(binary: str, home: str, file: Path) -> str:
     text, offset = "", 1
     while True:
         call = (
@@ -239,7 +239,7 @@ def differences(file: Path, ours: str, cache: Path) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--taskloom", type=Path, default="taskloom", help="the binary")
+    parser.add_argument("--taskloom", default="taskloom", help="the binary")
     parser.add_argument(
         "--texts", type=Path, help="compare another reader's NAME.txt files instead"
     )

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use taskloom_protocol::text::excerpt;
 
 const LONGEST_LABEL: usize = 60;
+const RED_LETTERS: &str = "by red letters";
 /// Between the strongest channel and the weakest. The tint of a table's stripes has less.
 const LEAST_CHROMA: f32 = 30.0;
 
@@ -12,9 +13,21 @@ const LEAST_CHROMA: f32 = 30.0;
 pub(super) fn hue(colour: &str) -> Option<&'static str> {
     const NAMES: [&str; 8] = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "cyan"];
     let colour = colour.to_ascii_lowercase().replace("magenta", "purple").replace("lime", "green");
-    let Some([red, green, blue]) = channels(&colour) else {
-        return NAMES.into_iter().find(|name| colour.ends_with(name));
-    };
+    match channels(&colour) {
+        Some(channels) => hue_of(channels.map(|it| it as u8)),
+        None => NAMES.into_iter().find(|name| colour.ends_with(name)),
+    }
+}
+
+/// What stands for a hue where letters have it. Only red ones are told, as other colours mostly adorn.
+#[cfg(feature = "documents")]
+pub(super) fn red_letters(hue: Option<&str>) -> Option<&'static str> {
+    (hue == Some("red")).then_some(RED_LETTERS)
+}
+
+/// The name of the colour that has this much red, green and blue, unless it is a grey.
+pub(super) fn hue_of(channels: [u8; 3]) -> Option<&'static str> {
+    let [red, green, blue] = channels.map(f32::from);
     let degrees = (3_f32.sqrt() * (green - blue)).atan2(2.0 * red - green - blue).to_degrees();
     let name = match degrees as i32 {
         -25..15 => "red",
@@ -49,7 +62,9 @@ pub(super) struct Cell {
 
 impl Cell {
     pub fn new(column: usize, text: &str, fill: Option<&'static str>) -> Self {
+        let text = super::notation::with_subscripts(text.to_owned());
         let words = Vec::from_iter(text.split_whitespace().take(LONGEST_LABEL)).join(" ");
+        let fill = fill.filter(|&fill| fill != RED_LETTERS || !words.is_empty());
         Self { column, text: excerpt(&words, LONGEST_LABEL).to_string(), fill }
     }
 }
@@ -79,7 +94,11 @@ pub(super) fn filled_cells(rows: &[Vec<Cell>]) -> String {
             });
         }
     }
-    places.iter().map(|(fill, all)| format!("[Filled {fill}: {}]\n", all.join("; "))).collect()
+    let line = |(fill, all): (&str, Vec<String>)| match fill {
+        RED_LETTERS => highlighted(fill, &all.join("; ")),
+        _ => format!("[Filled {fill}: {}]\n", all.join("; ")),
+    };
+    places.into_iter().map(line).collect()
 }
 
 /// A line for a passage that is marked with a colour.

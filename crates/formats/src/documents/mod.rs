@@ -23,6 +23,8 @@ pub(crate) mod packed;
 mod page_range;
 #[cfg(feature = "html")]
 mod pictures;
+#[cfg(feature = "html")]
+mod print;
 mod reader;
 #[cfg(feature = "documents")]
 pub(crate) mod tables;
@@ -127,7 +129,7 @@ pub struct Page {
 impl Page {
     /// Whether a model that is not shown it has all that a result could rest on.
     pub fn is_told_by_text(&self) -> bool {
-        matches!(self.flaw, None | Some(Flaw::Recognized | Flaw::SmallPicture))
+        matches!(self.flaw, None | Some(Flaw::Recognized | Flaw::SmallPicture | Flaw::Looks))
     }
 
     /// Whether it may show words that its text lacks.
@@ -153,6 +155,8 @@ pub enum Flaw {
     Pictures,
     /// It has a logo, a signature or a stamp. That is shown where it can be, and is never a doubt.
     SmallPicture,
+    /// It has a small picture of printed words, which OCR has not read.
+    SmallPrint,
     /// Its text was read from its picture by OCR.
     Recognized,
     /// Its fonts do not say which letters they draw, or say it wrongly.
@@ -163,6 +167,8 @@ pub enum Flaw {
     Marked,
     /// It has a part that can be neither read nor drawn, such as the files of a PDF portfolio.
     Lacking,
+    /// Its words are all there, but it has colours or shapes that can be neither told nor drawn.
+    Looks,
 }
 
 impl Flaw {
@@ -173,7 +179,12 @@ impl Flaw {
             }
             (_, Format::Image) => "[This is an image.]",
             (Self::NoText, _) => "[This page has no text; it may be a scan.]",
-            (Self::SmallPicture, _) => "[A small picture on this page is not in its text.]",
+            (Self::Looks, _) => {
+                "[Colours, type or shapes here say something that this text does not.]"
+            }
+            (Self::SmallPicture | Self::SmallPrint, _) => {
+                "[A small picture on this page is not in its text.]"
+            }
             (Self::Pictures, _) => "[This page has pictures, which its text leaves out.]",
             (Self::Marked, _) => "[Marks over this page's words may change what they say.]",
             (Self::Lacking, _) => "[A part of this cannot be read, and is missing from its text.]",
@@ -247,6 +258,14 @@ impl Document {
                 format!("A part of `{name}` cannot be read.")
             }
             Flaw::Lacking => format!("A part of page {number} of `{name}` cannot be read."),
+            Flaw::Looks => {
+                let page = if self.has_heading(number) {
+                    format!("page {number} of ")
+                } else {
+                    String::new()
+                };
+                format!("What {page}`{name}` says by colours, type or shapes cannot be read.")
+            }
             _ => return None,
         };
         Some(Doubt::new(DoubtKind::Unread, message))

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use crate::{
-    documents::{Document, Flaw, Format, Page, drawing::Region},
-    images,
+    documents::{Document, Flaw, Format, Page, drawing::Region, print},
+    images::{self, PixelLimit},
 };
 
 /// A picture of fewer pixels is an icon, unless it has the shape of a line of print.
 const MOST_PIXELS_OF_AN_ICON: u64 = 10_000;
 const THICKEST_RULE: u32 = 10;
+/// Small pictures past this many are not decoded, and may be print.
+const MOST_JUDGED: usize = 100;
 /// In square points: a twelfth of a page. A logo or a signature takes less.
 const LEAST_LARGE_AREA: f64 = 40_000.0;
 /// The same, for a picture whose size on the page is not known.
@@ -80,7 +82,7 @@ impl Pictures {
     }
 
     pub fn into_pages(self) -> impl Iterator<Item = Page> {
-        let page = move |marked: Picture| {
+        let page = move |(index, marked): (usize, Picture)| {
             let mut uses = self.expected.iter().filter(|it| it.file == marked.file);
             let mut picture = uses.next().unwrap_or(&marked).clone();
             uses.for_each(|other| picture.merge(other));
@@ -89,10 +91,17 @@ impl Pictures {
                 Some(area) => area < LEAST_LARGE_AREA,
                 None => images::dimensions(&file).is_some_and(|it| pixels(it) < LEAST_LARGE_PIXELS),
             };
-            let flaw = if is_small { Flaw::SmallPicture } else { Flaw::NoText };
+            let is_letterhead = area == Some(0.0);
+            let flaw = match is_small {
+                true if !is_letterhead && (index >= MOST_JUDGED || may_be_print(&file)) => {
+                    Flaw::SmallPrint
+                }
+                true => Flaw::SmallPicture,
+                false => Flaw::NoText,
+            };
             Page { picture: Some(file), region, slide, ..Page::flawed(String::new(), flaw) }
         };
-        self.marked.into_iter().map(page)
+        self.marked.into_iter().enumerate().map(page)
     }
 
     fn index_of(&self, file: &[u8]) -> Option<usize> {
@@ -102,6 +111,12 @@ impl Pictures {
 
 fn pixels((width, height): (u32, u32)) -> u64 {
     u64::from(width) * u64::from(height)
+}
+
+fn may_be_print(file: &[u8]) -> bool {
+    images::dimensions(file).is_some_and(|it| pixels(it) <= print::MOST_PIXELS)
+        && images::pixels(file, PixelLimit::for_result(None))
+            .is_ok_and(|it| print::has_print(it.as_raw(), it.width() as usize, 3))
 }
 
 fn is_ornament(file: &[u8]) -> bool {

@@ -53,7 +53,7 @@ impl DocumentReader {
                 }
             } else if matches!(page.flaw, Some(Flaw::Damaged | Flaw::Lacking)) {
                 found.unread_scans.push(number);
-            } else if page.may_have_unread_words() {
+            } else if page.may_have_unread_words() && page.flaw != Some(Flaw::SmallPrint) {
                 found.unread_pictures.push(number);
             }
             scans.turn_page();
@@ -99,7 +99,12 @@ fn doubt(
                 Some(format!("is on page {number}, whose text is faulty"))
             }
             Flaw::Marked => Some(format!("is on page {number}, which has marks over its words")),
-            Flaw::NoText | Flaw::Pictures | Flaw::SmallPicture | Flaw::Lacking => None,
+            Flaw::NoText
+            | Flaw::Pictures
+            | Flaw::SmallPicture
+            | Flaw::SmallPrint
+            | Flaw::Lacking
+            | Flaw::Looks => None,
         });
     let neighbour =
         [table.pages.start - 1, table.pages.end].into_iter().find(|&it| may_hold_rows(it));

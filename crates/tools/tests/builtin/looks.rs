@@ -1,12 +1,16 @@
 //! What a document says by its looks alone: subscripts, colours, and words that cannot be seen.
 
+use std::io::Cursor;
+
+use image::{GrayImage, ImageFormat};
 use lopdf::{Document, Stream, dictionary};
 use rust_xlsxwriter::{Color, Format, Workbook};
 use taskloom_protocol::DoubtKind;
 
 use crate::{
     documents::{docx, pdf, read, zip},
-    pdf::{at, text_of},
+    office::docx_of_picture,
+    pdf::{at, lines_from_top, text_of},
     support::Desk,
 };
 
@@ -23,7 +27,7 @@ const BOOKS: [(&str, &[u8]); 3] = [
     ("looks.ods", include_bytes!("../fixtures/looks.ods")),
     ("looks.xls", include_bytes!("../fixtures/looks.xls")),
 ];
-const STATUS: &str = "[Filled green: Valve under State]\n[Filled red: Pump under State]";
+pub const STATUS: &str = "[Filled green: Valve under State]\n[Filled red: Pump under State]";
 
 fn run(style: &str, text: &str) -> String {
     format!("<w:r><w:rPr>{style}</w:rPr><w:t xml:space='preserve'>{text}</w:t></w:r>")
@@ -43,7 +47,7 @@ async fn a_subscript_lengthens_no_number() {
 }
 
 #[tokio::test]
-async fn white_words_are_left_out_of_each_format() {
+async fn words_in_the_colour_of_their_ground_are_left_out_of_each_format() {
     for (name, bytes) in NOTES.iter().chain(&BOOKS) {
         let text = read(bytes).await.text;
         assert!(text.contains("Fee") && !text.contains("waived"), "{name}: {text}");
@@ -59,11 +63,11 @@ async fn a_black_marker_hides_black_words() {
     let white = b"\x42\x2a\x08\x70\x68\xff\xff\xff";
     let start = doc.windows(white.len()).position(|it| it == white).unwrap();
     doc[start..][..white.len()].copy_from_slice(b"\x0c\x2a\x01\x70\x68\0\0\0");
-    assert!(read(&doc).await.text.ends_with("\nFee"));
+    assert!(read(&doc).await.text.ends_with("\nFee ████"));
 }
 
 #[tokio::test]
-async fn a_books_hidden_words_are_left_out() {
+async fn a_books_hidden_words_are_left_out_and_its_marked_ones_named() {
     let book = |css: &str| {
         let page = r#"<html xmlns="http://www.w3.org/1999/xhtml"><head><link rel="stylesheet" href="a.css"/></head>
             <body><p>Fee <b hidden="hidden">not </b><b class="w">yet </b>due</p></body></html>"#;
@@ -82,6 +86,64 @@ async fn a_books_hidden_words_are_left_out() {
     };
     assert_eq!(read(&book(".w { color: white }")).await.text, "Fee due");
     assert_eq!(read(&book(".w { color: white } p { background: navy }")).await.text, "Fee yet due");
+    let text = read(&book(".w { background: yellow }")).await.text;
+    assert_eq!(text, "Fee yet due\n[Highlighted yellow: yet]");
+}
+
+/// LibreOffice made each from `survey.fodt`.
+#[tokio::test]
+async fn older_formats_tell_of_fills_markers_red_letters_and_bars() {
+    let surveys: [&[u8]; 3] = [
+        include_bytes!("../fixtures/survey.doc"),
+        include_bytes!("../fixtures/survey.rtf"),
+        include_bytes!("../fixtures/survey.odt"),
+    ];
+    let expected = format!(
+        "Pay 900 € für März in ¤ to ████ or be late\nPart | State\nPump\nValve\nEnd\n{STATUS}\n\
+         [Highlighted yellow: 900 € für März]\n[Highlighted by red letters: late]"
+    );
+    for bytes in surveys {
+        let output = read(bytes).await;
+        assert_eq!((&output.text, output.doubts.len()), (&expected, 0));
+    }
+}
+
+#[tokio::test]
+async fn a_marker_that_is_printed_into_a_pdf_is_named_and_a_decoration_is_not() {
+    let page = |patches: &[(&str, i32)]| {
+        let patch = |(colour, y): &(&str, i32)| format!("{colour} rg 70 {y} 90 13 re f 0 g ");
+        let lines = lines_from_top(&["Rope 10", "Buoy 20", "Sail 30", "Oars 40", "Mast 50"]);
+        String::from_iter(patches.iter().map(patch)) + &lines
+    };
+    let (red, yellow, green, blue) = ("1 .5 .5", "1 1 0", ".5 1 .5", ".5 .5 1");
+    let text = text_of(&page(&[(red, 777), (green, 763), (yellow, 749)])).await;
+    let lines = "50\n[Highlighted green: Buoy 20]\n[Highlighted red: Rope 10]\n[Highlighted yellow: Sail 30]";
+    assert!(text.ends_with(lines), "{text}");
+    for plain in [[(blue, 777), (green, 749)], [(yellow, 763), (yellow, 735)]] {
+        assert!(text_of(&page(&plain)).await.ends_with("Mast 50"), "{plain:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_small_picture_of_words_is_not_told_by_the_text_and_a_signature_is() {
+    let letters = |x: u32, y: u32| (10..24).contains(&y) && x % 12 < 8 && (x + y) % 5 > 0;
+    let stroke = |x: u32, y: u32| y.abs_diff(4 + (x % 50).abs_diff(25)) < 2;
+    for (is_ink, is_told) in [(&letters as &dyn Fn(u32, u32) -> bool, false), (&stroke, true)] {
+        let picture =
+            GrayImage::from_fn(300, 40, |x, y| [if is_ink(x, y) { 0 } else { 255 }].into());
+        let digits = String::from_iter(picture.iter().map(|it| format!("{it:02x}")));
+        let inline = format!(
+            "q 150 0 0 20 72 450 cm BI /W 300 /H 40 /BPC 8 /CS /G /F /AHx ID {digits}> EI Q "
+        );
+        let mut png = Cursor::new(Vec::new());
+        picture.write_to(&mut png, ImageFormat::Png).unwrap();
+        for file in
+            [pdf(&[&(inline + &at(72.0, 500.0, "Fee"))]), docx_of_picture("a.png", png.get_ref())]
+        {
+            let output = read(&file).await;
+            assert!(matches!(&output.images[..], [it] if it.has_text == is_told), "{output:?}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -171,6 +233,19 @@ async fn a_slides_white_words_need_a_ground_and_its_loose_bars_are_a_doubt() {
 }
 
 #[tokio::test]
+async fn a_pie_of_loose_shapes_in_a_word_file_is_a_doubt() {
+    let slice = "<wsp><spPr><prstGeom prst='pie'/><solidFill/></spPr></wsp>";
+    for count in [1, 2] {
+        let body = format!(
+            "<w:p>{}<w:r><w:drawing>{}</w:drawing></w:r></w:p>",
+            run("", "Shares"),
+            slice.repeat(count)
+        );
+        assert_eq!(read(&docx(&body)).await.doubts.len(), count - 1);
+    }
+}
+
+#[tokio::test]
 async fn a_large_workbook_keeps_its_formats_and_its_columns() {
     let mut book = Workbook::new();
     let sheet = book.add_worksheet();
@@ -240,6 +315,13 @@ async fn a_picture_of_a_tables_rules_is_no_scan() {
     assert!(read(&page(|x, y| x % 20 == 5 || y % 20 == 5)).await.images.is_empty());
     assert_eq!(read(&page(|x, y| x % 20 < 5 && y % 20 == 5)).await.images.len(), 1);
     assert_eq!(read(&page(|x, y| x % 30 < 20 && y > x / 30 * 20)).await.images.len(), 1);
+    // The outlines of three bars, with no print between them.
+    let bars = |x, y| {
+        let top = 10 + x / 40 * 30;
+        (top..=110).contains(&y) && (x % 40 == 5 || x % 40 == 25)
+            || (y == top || y == 110) && (5..=25).contains(&(x % 40))
+    };
+    assert_eq!(read(&page(bars)).await.images.len(), 1);
 }
 
 #[tokio::test]

@@ -100,3 +100,45 @@ async fn tables_with_one_header_and_two_titles_are_told_apart() {
     let more = page(&at(72.0, 800.0, "Skerry Ferries"), "Pier,5");
     assert_eq!(rows_of(&[&assets, &more]).await, "Name,Value\nBoat,10\nPier,5");
 }
+
+#[tokio::test]
+async fn tight_columns_of_figures_are_parted_and_spaced_thousands_and_ranges_are_not() {
+    let rows = [
+        ("Skerry", ["120", "45", "1300"]),
+        ("Holm", ["7", "", "980"]),
+        ("North Voe", ["33", "610", "12"]),
+        ("Ayre", ["450", "800", "1450"]),
+    ];
+    let expected = "Skerry | 120 | 45 | 1300\nHolm | 7 | | 980\nNorth Voe | 33 | 610 | 12\nAyre | 450 | 800 | 1450";
+    for is_set_right in [false, true] {
+        let mut page = String::new();
+        for (y, (port, figures)) in [700.0, 688.0, 676.0, 664.0].into_iter().zip(rows) {
+            page += &at(72.0, y, port);
+            // Three points part the widest figures, which is as much as a space.
+            for ((left, digits), figure) in
+                [(121.0, 3), (140.7, 3), (160.4, 4)].into_iter().zip(figures)
+            {
+                let indent = if is_set_right { 5.56 * (digits - figure.len()) as f64 } else { 0.0 };
+                page += &at(left + indent, y, figure);
+            }
+        }
+        assert_eq!(text_of(&page).await, expected);
+    }
+    let amounts = [(700.0, "12 345"), (688.0, "17 890"), (676.0, "40 100")];
+    let page =
+        String::from_iter(amounts.map(|(y, it)| at(72.0, y, "Port dues") + &at(200.0, y, it)));
+    assert!(text_of(&page).await.starts_with("Port dues | 12 345\nPort dues | 17 890\n"));
+    let week = |y| at(72.0, y, "Port dues") + &at(200.0, y, "10.05. to") + &at(244.0, y, "17.05.");
+    let text = text_of(&String::from_iter([700.0, 688.0, 676.0].map(week))).await;
+    assert!(text.starts_with("Port dues | 10.05. to 17.05.\n"), "{text}");
+}
+
+#[tokio::test]
+async fn digits_that_are_set_wide_are_one_number() {
+    let wide = |x, y, digits| format!("q 2.5 Tc {} Q ", at(x, y, digits));
+    let page = at(72.0, 700.0, "The sum due is")
+        + &wide(145.0, 700.0, "1250")
+        + &at(72.0, 686.0, "for berths 1 2 3")
+        + &wide(290.0, 40.0, "11");
+    assert_eq!(text_of(&page).await, "The sum due is 1250\nfor berths 1 2 3\n11");
+}

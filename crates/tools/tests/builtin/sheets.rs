@@ -35,6 +35,30 @@ async fn a_tick_in_a_font_of_symbols_is_a_tick() {
     assert!(Desk::new().shown("a.xlsx", BOOKS[0].1).await.text.contains("wingtick,✓\n"));
 }
 
+pub const OLD_STOCK: &[u8] = include_bytes!("../fixtures/stock.xls");
+
+/// LibreOffice made each from `stock.fods`.
+#[tokio::test]
+async fn a_cells_parts_keep_their_looks_and_a_conditional_format_is_told_or_doubted() {
+    let books: [(&[u8], _); 3] = [
+        (include_bytes!("../fixtures/stock.xlsx"), Some("less than 10")),
+        (include_bytes!("../fixtures/stock.ods"), Some("<10")),
+        (OLD_STOCK, None),
+    ];
+    for (bytes, condition) in books {
+        let output = crate::documents::read(bytes).await;
+        for words in
+            ["Rope,3,log_10 100\nBuoy,40,Pay ~~90~~30\n", "by red letters: Chain under Note]"]
+        {
+            assert!(output.text.contains(words), "{}", output.text);
+        }
+        let rule =
+            output.text.split_once("[On Rules, a cell of A1:A2 is filled red where the value is ");
+        assert_eq!(rule.and_then(|(_, rest)| rest.strip_suffix(']')), condition);
+        assert_eq!(output.doubts.len(), usize::from(condition.is_none()));
+    }
+}
+
 /// No free program writes one, so this follows [MS-XLSB].
 #[tokio::test]
 async fn a_binary_workbook_is_read_and_queried() {
@@ -88,6 +112,18 @@ async fn a_binary_workbook_is_read_and_queried() {
         ("--- sheet Loans ---\nLoan,Rate\nBoat,4.50%", 0)
     );
     assert_eq!(desk.rows("a.xlsb").await, "Loan,Rate\nBoat,0.045");
+
+    let white_font = record(43, &[&[0; 16], &[255; 4]]);
+    let rule = |formula: &[u8]| record(463, &[&[0; 42], formula]);
+    let (stripes, limit) = (rule(&[0x42, 0, 8, 0]), rule(&[0x1e, 10, 0]));
+    let no_fill = record(45, &[&[0; 12]]);
+    for (part, more, doubts) in
+        [(4, [white_font, no_fill].concat(), 1), (3, limit, 1), (3, stripes, 0)]
+    {
+        let mut parts = parts.clone();
+        parts[part].1.extend(more);
+        assert_eq!(Desk::new().shown("a.xlsb", zip(&parts)).await.doubts.len(), doubts);
+    }
 
     let struck_font = record(43, &[&[0, 0, 8, 0]]);
     parts[4].1.extend(struck_font);

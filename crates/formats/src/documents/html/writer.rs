@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
                 self.text += &notation::lowered(&low);
             }
             // A badge or a button has other colours than a marker's.
-            name @ ("mark" | "span" | "font")
+            name @ ("mark" | "span" | "font" | "b" | "strong" | "i" | "em" | "u")
                 if name == "mark" || shown.style.fill == Some("yellow") =>
             {
                 let start = self.text.len();

@@ -8,7 +8,9 @@ mod fractions;
 mod line_numbers;
 mod merged;
 mod prose;
+mod rivers;
 mod row;
+mod spaced;
 mod table;
 mod turned;
 
@@ -87,8 +89,13 @@ impl Layout {
         let mut text = String::new();
         fractions::join(&mut words, &rules);
         let mut rows = row::rows(words, &rules);
+        let writes_spaces = row::have_written_spaces(&rows);
         line_numbers::mark(&mut rows);
-        for flow in prose::in_reading_order(rows, &rules) {
+        for mut flow in prose::in_reading_order(rows, &rules) {
+            rivers::mark(&mut flow, writes_spaces);
+            if writes_spaces {
+                flow.iter_mut().for_each(spaced::join_digits);
+            }
             let mut rest = &flow[..];
             while let Some(first) = rest.first() {
                 let length = table::length(rest, &rules);

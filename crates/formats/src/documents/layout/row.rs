@@ -14,7 +14,7 @@ const LETTER_GAP: f32 = 0.11;
 /// Words that stand further apart are in different phrases.
 const PHRASE_GAP: f32 = 0.9;
 /// Wider than an ordinary space, so a tight table's columns may part there.
-const TIGHT_GAP: f32 = 0.42;
+pub(super) const TIGHT_GAP: f32 = 0.42;
 const SAME_BASELINE: f32 = 0.5;
 
 /// A bullet, or the number of a clause or an item.
@@ -159,12 +159,12 @@ impl Row {
     pub fn tight_phrases(&self) -> impl Iterator<Item = &[Word]> {
         self.words.chunk_by(|word, next| {
             let gap = next.left - word.right;
-            let is_one_space = word.space_after.is_some_and(|space| gap < space + word.size * 0.1);
-            !self.has_gap_between(word, next) && (is_one_space || gap < TIGHT_GAP * word.size)
+            !self.has_gap_between(word, next)
+                && (is_one_space(word, next) || gap < TIGHT_GAP * word.size)
         })
     }
 
-    fn has_gap_between(&self, word: &Word, next: &Word) -> bool {
+    pub fn has_gap_between(&self, word: &Word, next: &Word) -> bool {
         let index = self.gaps.partition_point(|gap| gap.end < next.left);
         self.gaps.get(index).is_some_and(|gap| word.left < gap.start && gap.start <= next.left)
     }
@@ -176,7 +176,7 @@ impl Row {
 
 /// Whether the word at `index` and the next are one phrase however far apart they stand: an amount
 /// and its currency, a paragraph and its number, or a tick box and its label.
-fn belong_together(words: &[Word], index: usize) -> bool {
+pub(super) fn belong_together(words: &[Word], index: usize) -> bool {
     let (word, next) = (&words[index], &words[index + 1]);
     let is_currency = matches!(&*word.text, "$" | "€" | "£" | "¥" | "($")
         && !next.text.starts_with(char::is_alphabetic)
@@ -197,6 +197,20 @@ fn belong_together(words: &[Word], index: usize) -> bool {
         && (is_tick_box(word) && !is_tick_box(next) && gap < gap_before(index)
             || is_tick_box(next) && !is_tick_box(word) && gap < gap_before(index + 2));
     is_currency || is_item || is_label || matches!(&*next.text, ")" | ")%")
+}
+
+/// Whether words are mostly parted by space characters. TeX, for one, only leaves gaps.
+pub(super) fn have_written_spaces(rows: &[Row]) -> bool {
+    let pairs = rows.iter().flat_map(|row| row.words.windows(2)).filter(|pair| {
+        (LETTER_GAP..TIGHT_GAP).contains(&((pair[1].left - pair[0].right) / pair[0].size))
+            && pair.iter().all(|word| word.text.starts_with(char::is_alphabetic))
+    });
+    pairs.map(|pair| if pair[0].space_after.is_some() { 1 } else { -1 }).sum::<isize>() > 0
+}
+
+/// Whether a space character is all that stands between two words.
+pub(super) fn is_one_space(word: &Word, next: &Word) -> bool {
+    word.space_after.is_some_and(|space| next.left - word.right < space + word.size * 0.1)
 }
 
 fn is_tick_box(word: &Word) -> bool {

@@ -61,7 +61,7 @@ impl DocumentReader {
         let found = self.recognition(source, document, number, may_run);
         let Some(found) = found.filter(|found| !found.is_illegible) else { return };
         let page = &mut document.to_mut().pages[number - 1];
-        if found.is_bare && page.flaw == Some(Flaw::NoText) {
+        if found.is_bare && page.flaw == Some(Flaw::NoText) || page.flaw == Some(Flaw::SmallPrint) {
             page.flaw = Some(Flaw::SmallPicture);
         }
         let words = match page.flaw {

@@ -78,17 +78,25 @@ pub(super) fn of_open_document(part: &Element, grounds: &Grounds) -> String {
 /// The hues behind OpenDocument's styles, by their names.
 pub(super) type Grounds = HashMap<String, &'static str>;
 
-pub(super) fn grounds(content: &Element) -> Grounds {
-    let ground = |style: &Element| {
-        let is_unread = |it: &Element| {
-            it.get("text-line-through-style").is_some_and(|it| it != "none")
-                || it.get("display") == Some("none")
-        };
-        let mut properties = style.elements().filter(|it| !is_unread(it));
-        let colour = properties.find_map(|it| it.get("background-color").or(it.get("fill-color")));
-        Some((style.get("name")?.to_owned(), colour::hue(colour?)?))
-    };
-    content.find_all("style").into_iter().filter_map(ground).collect()
+/// The styles that a user can name, in the file's part for styles.
+pub(super) fn named_styles(archive: &mut Archive<'_>) -> Element {
+    let part = office::tree(archive, "styles.xml").unwrap_or_default();
+    part.child("styles").cloned().unwrap_or_default()
+}
+
+pub(super) fn grounds(content: &Element, named: &Element) -> Grounds {
+    let mut grounds = Grounds::new();
+    for style in [named, content].into_iter().flat_map(|it| it.find_all("style")) {
+        let is_unread =
+            |it: &Element| super::sheets::ods::is_struck(it) || it.get("display") == Some("none");
+        let properties = || style.elements().filter(|it| !is_unread(it));
+        let fill = properties().find_map(|it| it.get("background-color").or(it.get("fill-color")));
+        let inherited = || grounds.get(style.get("parent-style-name")?).copied();
+        let letters = properties().find_map(|it| colour::hue(it.get("color")?));
+        let hue = fill.map_or_else(inherited, colour::hue).or(colour::red_letters(letters));
+        grounds.extend(style.get("name").map(str::to_owned).zip(hue));
+    }
+    grounds
 }
 
 /// The colours that a workbook or a presentation refers to by name.

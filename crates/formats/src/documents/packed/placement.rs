@@ -9,7 +9,7 @@ use super::{
 
 use crate::documents::{drawing::Region, pictures::Picture};
 
-const EMU_PER_POINT: f64 = 12_700.0;
+pub(super) const EMU_PER_POINT: f64 = 12_700.0;
 
 /// The pictures in `tree`, which names their parts by `links` or by their paths.
 pub(super) fn pictures_in(
@@ -90,7 +90,7 @@ fn area_of(frame: &Element) -> Option<f64> {
     Some(side("width")? * side("height")?)
 }
 
-fn points(length: &str) -> Option<f64> {
+pub(super) fn points(length: &str) -> Option<f64> {
     let units = [("pt", 1.0), ("in", 72.0), ("cm", 72.0 / 2.54), ("mm", 72.0 / 25.4)];
     let of_unit = |(unit, points): (&str, f64)| {
         Some(length.strip_suffix(unit)?.trim().parse::<f64>().ok()? * points)

@@ -111,7 +111,8 @@ impl Deck<'_> {
         }
         let lines = text.lines().filter(|line| !line.trim().is_empty());
         let page = Page::of_sound_text(lines.flat_map(|line| [line, "\n"]).collect());
-        Ok(Page { flaw: slide_looks::has_loose_bars(&slide).then_some(Flaw::Lacking), ..page })
+        let has_chart = slide_looks::has_loose_chart(&slide, "sp", &self.theme);
+        Ok(Page { flaw: has_chart.then_some(Flaw::Looks), ..page })
     }
 
     /// A slide's layout, and that layout's master.

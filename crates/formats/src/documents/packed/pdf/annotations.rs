@@ -169,7 +169,7 @@ fn strings(value: Object<'_>) -> Vec<String> {
     }
 }
 
-fn words_in(boxes: &[Rect], letters: &[Letter]) -> String {
+pub(super) fn words_in(boxes: &[Rect], letters: &[Letter]) -> String {
     let mut text = String::new();
     let mut end = None;
     for letter in letters.iter().filter(|it| boxes.iter().any(|area| area.contains(it.centre()))) {

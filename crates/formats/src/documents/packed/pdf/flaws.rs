@@ -13,7 +13,7 @@ const TILES: usize = 32;
 const LEAST_PICTURED: f64 = 0.08;
 const LEAST_SCANNED: f64 = 0.5;
 /// The part of a page's height that is neither its letterhead nor its foot.
-const BODY: Range<f64> = 0.2..0.85;
+pub(super) const BODY: Range<f64> = 0.2..0.85;
 /// In points. A picture whose sides are shorter is a bullet or a rule.
 const LEAST_SIDES: (f64, f64) = (7.0, 5.0);
 /// In points, above and below a small picture, so that its label is seen with it.
@@ -61,7 +61,8 @@ impl Judge {
             // Its labels are typed, so OCR has nothing to add.
             Page { is_recognized: true, ..Page::flawed(text, Flaw::Pictures) }
         } else if let Some(strip) = self.strip_of_new(pictures, area) {
-            Page { region: Some(strip), ..Page::flawed(text, Flaw::SmallPicture) }
+            let flaw = if marks.has_pictured_print { Flaw::SmallPrint } else { Flaw::SmallPicture };
+            Page { region: Some(strip), ..Page::flawed(text, flaw) }
         } else {
             Page::of_sound_text(text)
         }

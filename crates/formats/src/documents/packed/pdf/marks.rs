@@ -9,7 +9,7 @@ use hayro::hayro_interpret::{
     kurbo::{Affine, BezPath, Line, PathEl, PathSeg, Point, Rect, Shape, Vec2},
 };
 
-use super::{annotations::text_string, backdrop, boxes::is_tick_box};
+use super::{annotations::text_string, backdrop, boxes::is_tick_box, flaws::BODY};
 
 /// Forms can draw each other a billion times over, and the interpreter cannot be told to stop.
 const MAX_STEPS: usize = 3_000_000;
@@ -39,6 +39,7 @@ pub(super) struct Letter {
     pub is_invisible: bool,
     /// Whether it could not be seen on black.
     pub is_dark: bool,
+    pub is_white: bool,
 }
 
 impl Letter {
@@ -55,6 +56,7 @@ impl Letter {
             is_mirrored: false,
             is_invisible: false,
             is_dark: true,
+            is_white: false,
         }
     }
 
@@ -113,6 +115,10 @@ pub(super) struct Marks {
     pub fills: Vec<Fill>,
     /// Where a stroke or a picture was put over letters.
     pub overlays: Vec<Rect>,
+    /// Whether a small picture in the body has printed words.
+    pub has_pictured_print: bool,
+    /// Where pictures of straight lines are, each with the spaces between its upright ones.
+    ruled: Vec<(Rect, Vec<Rect>)>,
     /// Where white letters can be seen.
     grounds: Vec<Rect>,
     /// Each with whether it is that very box.
@@ -123,6 +129,7 @@ pub(super) struct Marks {
     spans: Vec<(usize, Option<String>)>,
     covers: usize,
     large_images: usize,
+    small_images: usize,
     steps: usize,
 }
 
@@ -172,9 +179,24 @@ impl Marks {
     }
 
     /// Only the first few are looked at, since one picture can be drawn any number of times.
-    fn is_backdrop(&mut self, image: &Image<'_, '_>) -> bool {
+    fn is_backdrop(&mut self, image: &Image<'_, '_>, area: Rect, to_page: Affine) -> bool {
         self.large_images += 1;
-        self.large_images <= 4 && backdrop::is_plain(image)
+        let Some(cells) = (self.large_images <= 4).then(|| backdrop::cells(image)).flatten() else {
+            return false;
+        };
+        self.ruled
+            .push((area, cells.into_iter().map(|it| to_page.transform_rect_bbox(it)).collect()));
+        true
+    }
+
+    /// Straight lines are a table's or a form's if there is print between them, and else a drawing.
+    pub fn keep_line_drawings(&mut self) {
+        for (area, cells) in &self.ruled {
+            let has_print = |cell: &&Rect| self.letters.iter().any(|it| cell.contains(it.centre()));
+            if cells.iter().filter(has_print).count() * 3 < cells.len() {
+                self.images.push(*area);
+            }
+        }
     }
 
     /// Drops the letters in `area`, and tells whether there were any.
@@ -245,8 +267,12 @@ impl<'a> Device<'a> for Marks {
         }
         for glyph in run.glyphs() {
             let transform = props.transform * glyph.transform();
-            let letter =
-                Letter { is_invisible, is_dark, ..letter(glyph, transform, run.writing_mode()) };
+            let letter = Letter {
+                is_invisible,
+                is_dark,
+                is_white: needs_ground,
+                ..letter(glyph, transform, run.writing_mode())
+            };
             let centre = letter.centre();
             let mut grounds = self.grounds.iter().rev().take(MAX_COVERS);
             // A word that is cut off is kept whole, since part of a number would be another number.
@@ -367,8 +393,15 @@ impl<'a> Device<'a> for Marks {
             self.overlays.push(area);
         }
         // A few pixels that are stretched make a shade or a rule.
-        if image.width().min(image.height()) > 4 && (is_patch || !self.is_backdrop(&image)) {
+        if image.width().min(image.height()) > 4
+            && (is_patch || !self.is_backdrop(&image, area, props.transform))
+        {
             self.images.push(area);
+            if is_patch && BODY.contains(&(area.center().y / self.clips[0].0.height())) {
+                self.small_images += 1;
+                self.has_pictured_print = self.has_pictured_print
+                    || self.small_images <= 8 && backdrop::has_print(&image);
+            }
         }
     }
 
@@ -449,6 +482,7 @@ fn letter(glyph: &Glyph<'_>, transform: Affine, mode: WritingMode) -> Letter {
         is_mirrored,
         is_invisible: false,
         is_dark: true,
+        is_white: false,
     }
 }
 

@@ -7,6 +7,7 @@ mod boxes;
 mod charts;
 mod draw;
 mod flaws;
+mod highlights;
 mod letter_boxes;
 mod marks;
 mod structure;
@@ -72,7 +73,11 @@ fn add_attachments(page: &mut Page, files: &[(String, Vec<u8>)], budget: Budget)
             true => super::read(source, share.file_limit())
                 .ok()
                 .filter(|it| {
-                    it.format != Format::Archive && it.pages.iter().all(Page::is_told_by_text)
+                    it.format != Format::Archive
+                        && it
+                            .pages
+                            .iter()
+                            .all(|it| it.is_told_by_text() && it.flaw != Some(Flaw::Looks))
                 })
                 .map(|it| it.pages.into_iter().map(|page| page.text).collect()),
             false => super::imported_text(name, bytes, share).ok(),
@@ -117,14 +122,16 @@ fn read_page<'a>(
             InterpreterSettings { render_content, warning_sink, ..InterpreterSettings::default() };
         let mut context = Context::new(to_shown, area, fonts, page.xref(), settings);
         interpret_page(page, &mut context, &mut marks);
-        marks.letters.len()
+        (marks.letters.len(), marks.fills.len())
     };
-    let printed = paint(RenderContent::PAGE);
+    let (printed, printed_fills) = paint(RenderContent::PAGE);
     paint(RenderContent::ANNOTATIONS);
+    let patches = highlights::patches(&marks.fills[..printed_fills.min(marks.fills.len())]);
     let remarks = annotations::add(page, to_shown, &mut marks, printed);
     boxes::add_ticks(&mut marks);
     boxes::add_redactions(&mut marks);
     marks.drop_hidden_letters();
+    marks.keep_line_drawings();
 
     let flows = words::flows(&marks.letters, &marks.lines).into_iter();
     let text = with_note_marks(flows.map(|(words, rules)| layout.text(words, rules)).collect());
@@ -133,6 +140,7 @@ fn read_page<'a>(
         false if remarks.has_undrawn_ink => Page::flawed(text, Flaw::Lacking),
         false => judge.page(&marks, area, text),
     };
+    page.text += &highlights::lines(&patches, &marks.letters);
     page.text += &remarks.lines;
     page
 }

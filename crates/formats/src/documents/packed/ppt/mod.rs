@@ -1,20 +1,23 @@
 //! A PowerPoint 97-2003 file, a page for each slide. anydoc gives its texts in one run, with neither
 //! slides nor tables, and joins a superscript to its number.
 
+mod looks;
 mod record;
 mod text;
 
 use std::collections::HashMap;
 
-use self::record::Record;
+use self::{looks::Looks, record::Record, text::Setting};
 use super::{
     Budget, Reading,
     binary::{self, number},
     damaged,
     pictures::{Picture, Pictures},
+    placement::EMU_PER_POINT,
+    slide_looks::{Patch, make_a_chart},
 };
 use crate::documents::{
-    Document, Flaw, Format, Page,
+    Document, Flaw, Format, Page, colour,
     grid::{Grid, GridCell},
     notation,
 };
@@ -41,7 +44,6 @@ const PICTURE_PROPERTY: usize = 0x104;
 const TABLE_PROPERTY: usize = 0x39f;
 
 const ENCRYPTED: usize = 0xf3d1_c4df;
-const UNITS_PER_POINT: f64 = 8.0;
 const DEEPEST_GROUP: usize = 64;
 
 pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
@@ -61,6 +63,9 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
         slide: 0,
         labels: HashMap::new(),
         lacks_an_object: false,
+        looks: Looks::default(),
+        remarks: String::new(),
+        patches: Vec::new(),
         pictures: Pictures::default(),
         tables: Vec::new(),
     };
@@ -70,9 +75,13 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
         Some((notes.child(NOTES_OF)?.field(0), notes))
     });
     let notes: HashMap<_, _> = notes.collect();
+    let masters = entries(document, 1).into_iter();
+    let masters: HashMap<_, _> =
+        masters.filter_map(|it| it[0].field(3).zip(object(it[0]))).collect();
     let mut pages = Vec::new();
     for entry in entries(document, 0) {
         let slide = object(entry[0]).ok_or_else(|| damaged("a slide is missing"))?;
+        deck.looks = Looks::of(slide, |id| masters.get(&id).copied());
         pages.push(deck.next_slide(slide, &entry, notes.get(&entry[0].field(3)).copied())?);
     }
     if pages.is_empty() {
@@ -126,6 +135,10 @@ struct Deck<'a> {
     /// The text of each of its shapes, by id.
     labels: HashMap<usize, String>,
     lacks_an_object: bool,
+    looks: Looks,
+    /// The lines about its colours.
+    remarks: String,
+    patches: Vec<Patch>,
     pictures: Pictures,
     tables: Vec<Grid>,
 }
@@ -141,14 +154,20 @@ impl Deck<'_> {
         let flags = slide.child(SHOW_SETTINGS).and_then(|it| number::<2>(it.body, 10));
         let is_hidden = flags.is_some_and(|flags| flags & 4 != 0);
         let mut text = String::from_iter(is_hidden.then_some(notation::HIDDEN_SLIDE));
-        text += &text::lines(placeholders);
+        text += &self.lines(placeholders, false);
         text += &self.drawing(slide)?;
+        text += &std::mem::take(&mut self.remarks);
+        let has_chart = make_a_chart(&self.patches);
+        self.looks = Looks::default();
         let notes = notes.map(|notes| self.drawing(notes)).transpose()?.unwrap_or_default();
         if !notes.is_empty() {
             text += &format!("[Notes]\n{notes}");
         }
+        text += &std::mem::take(&mut self.remarks);
+        self.patches.clear();
         Ok(match std::mem::take(&mut self.lacks_an_object) {
             true => Page::flawed(text, Flaw::Lacking),
+            false if has_chart => Page::flawed(text, Flaw::Looks),
             false => Page::of_sound_text(text),
         })
     }
@@ -157,7 +176,7 @@ impl Deck<'_> {
         // Any number of entries can name the same page.
         self.budget.spend(page.body.len() as u64)?;
         self.labels.clear();
-        let Some(drawing) = page.child(DRAWING).and_then(|it| it.children().next()) else {
+        let Some(drawing) = looks::drawing(page) else {
             return Ok(String::new());
         };
         let mut text = drawing.child(GROUP).map_or(Ok(String::new()), |it| self.shape(it, 0))?;
@@ -177,7 +196,11 @@ impl Deck<'_> {
             GROUP if shape.child(SHAPE).and_then(is_table).is_some() => self.table(shape),
             GROUP => shape.children().map(|child| self.shape(child, depth + 1)).collect(),
             SHAPE => {
-                let text = text_of(shape);
+                let text = self.text_of(shape, depth == 1 && self.looks.is_on_white(shape));
+                if text.is_empty() && looks::is_filled(shape) && !looks::has_picture(shape) {
+                    let hue = self.looks.fill(shape).and_then(colour::hue_of);
+                    self.patches.extend(looks::place(shape).map(|place| Patch { place, hue }));
+                }
                 self.labels.extend(
                     shape.child(SHAPE_ID).and_then(|it| it.field(0)).zip(Some(text.clone())),
                 );
@@ -200,11 +223,8 @@ impl Deck<'_> {
             return Ok(String::new());
         };
         self.budget.spend(file.len() as u64)?;
-        let area = shape.child(PLACE_ON_SLIDE).filter(|it| it.body.len() == 8).map(|place| {
-            let edge = |index: usize| number::<2>(place.body, 2 * index).unwrap_or(0) as i16;
-            let [top, left, right, bottom] = [0, 1, 2, 3].map(|it| f64::from(edge(it)));
-            (right - left) * (bottom - top) / UNITS_PER_POINT.powi(2)
-        });
+        let area = looks::place(shape)
+            .map(|[_, [width, height]]| (width * height) as f64 / EMU_PER_POINT.powi(2));
         self.pictures.expect([Picture { area, slide: Some(self.slide), ..Picture::of(file) }]);
         Ok(self.pictures.add(file, "") + "\n")
     }
@@ -214,8 +234,9 @@ impl Deck<'_> {
         let cell = |shape: Record<'_>| {
             let place = shape.child(PLACE_IN_GROUP)?;
             let [left, top, right, bottom] = [0, 1, 2, 3].map(|it| Some(place.field(it)? as i32));
-            (left < right && top < bottom)
-                .then_some(([left?..right?, top?..bottom?], text_of(shape)))
+            let place = (left < right && top < bottom).then_some([left?..right?, top?..bottom?])?;
+            let fill = self.looks.fill(shape).and_then(colour::hue_of);
+            Some((place, (self.text_of(shape, false), fill)))
         };
         let cells = Vec::from_iter(group.children().skip(1).filter_map(cell));
         let edges = [0, 1].map(|axis| {
@@ -227,7 +248,8 @@ impl Deck<'_> {
         let mut grid = Grid::default();
         self.budget.spend((edges[0].len() * edges[1].len() * size_of::<GridCell>()) as u64)?;
         grid.rows = vec![vec![GridCell::of(""); edges[0].len()]; edges[1].len()];
-        for (place, text) in cells {
+        let mut filled = Vec::from_iter(edges[1].iter().map(|_| Vec::new()));
+        for (place, (text, fill)) in cells {
             let [columns, rows] = [0, 1].map(|axis| {
                 let before = |x: i32| edges[axis].partition_point(|&edge| edge < x);
                 let first = before(place[axis].start);
@@ -240,13 +262,21 @@ impl Deck<'_> {
                 row[columns.start] = GridCell::FromAbove;
             }
             grid.rows[rows.start][columns.start] = GridCell::of(&text);
+            filled[rows.start].push(colour::Cell::new(columns.start, &text, fill));
         }
+        self.remarks += &colour::filled_cells(&filled);
         let text = grid.to_text();
         self.tables.push(grid);
         Ok(text)
     }
-}
 
-fn text_of(shape: Record<'_>) -> String {
-    text::lines(&Vec::from_iter(shape.child(TEXT_BOX).into_iter().flat_map(Record::children)))
+    fn text_of(&mut self, shape: Record<'_>, is_on_white: bool) -> String {
+        let records = shape.child(TEXT_BOX).into_iter().flat_map(Record::children);
+        self.lines(&Vec::from_iter(records), is_on_white)
+    }
+
+    fn lines(&mut self, records: &[Record<'_>], is_on_white: bool) -> String {
+        let Self { looks, remarks, .. } = self;
+        text::lines(records, &mut Setting { looks, is_on_white, remarks })
+    }
 }

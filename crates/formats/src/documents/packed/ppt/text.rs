@@ -1,8 +1,12 @@
-//! The text of a PowerPoint 97-2003 shape, with what is raised. The format cannot strike words out.
+//! The text of a PowerPoint 97-2003 shape, with what is raised or lowered. The format cannot
+//! strike words out.
 
-use super::record::Record;
+use super::{
+    looks::{Looks, WHITE},
+    record::Record,
+};
 use crate::documents::{
-    notation,
+    colour, notation,
     packed::{
         binary::{number, units},
         symbols,
@@ -30,26 +34,27 @@ const PARAGRAPH_FIELDS: [(usize, usize); 12] = [
 ];
 const TAB_STOPS: usize = 0x10_0000;
 const FIELDS_AFTER_TAB_STOPS: [(usize, usize); 3] = [(0x1_0000, 2), (0xe_0000, 2), (0x20_0000, 2)];
-const FIELDS_BEFORE_HEIGHT: [(usize, usize); 7] = [
-    (0xffff, 2),
-    (0x1_0000, 2),
-    (0x20_0000, 2),
-    (0x40_0000, 2),
-    (0x80_0000, 2),
-    (0x2_0000, 2),
-    (0x4_0000, 4),
-];
+const FIELDS_BEFORE_COLOUR: [(usize, usize); 6] =
+    [(0xffff, 2), (0x1_0000, 2), (0x20_0000, 2), (0x40_0000, 2), (0x80_0000, 2), (0x2_0000, 2)];
+const COLOUR: usize = 0x4_0000;
 const HEIGHT: usize = 0x8_0000;
 
+/// What some text stands on, and where the lines about its colours go.
+pub(super) struct Setting<'a> {
+    pub looks: &'a Looks,
+    pub is_on_white: bool,
+    pub remarks: &'a mut String,
+}
+
 /// A line for each paragraph of the texts among `records`.
-pub(super) fn lines(records: &[Record<'_>]) -> String {
+pub(super) fn lines(records: &[Record<'_>], setting: &mut Setting<'_>) -> String {
     let mut all = String::new();
     for (index, record) in records.iter().enumerate() {
         if let WIDE_TEXT | NARROW_TEXT = record.kind {
             let text = units(record.body, record.kind == WIDE_TEXT);
             let styles = records.get(index + 1).filter(|next| next.kind == STYLES);
             let text = styles
-                .and_then(|styles| styled(&text, styles.body))
+                .and_then(|styles| styled(&text, styles.body, setting))
                 .unwrap_or_else(|| String::from_utf16_lossy(&text));
             // A star alone stands for the slide's number or the date.
             let lines = text.split(['\r', '\x0b']).filter(|it| !matches!(it.trim(), "" | "*"));
@@ -59,7 +64,7 @@ pub(super) fn lines(records: &[Record<'_>]) -> String {
     all
 }
 
-fn styled(mut text: &[u16], styles: &[u8]) -> Option<String> {
+fn styled(mut text: &[u16], styles: &[u8], setting: &mut Setting<'_>) -> Option<String> {
     let size = |fields: &[(usize, usize)], mask: usize| -> usize {
         fields.iter().filter(|(bits, _)| mask & bits != 0).map(|(_, size)| size).sum()
     };
@@ -77,14 +82,22 @@ fn styled(mut text: &[u16], styles: &[u8]) -> Option<String> {
     while !text.is_empty() {
         let (run, rest) = text.split_at(number::<4>(styles, position)?.min(text.len()));
         let mask = number::<4>(styles, position + 4)?;
-        position += 8 + size(&FIELDS_BEFORE_HEIGHT, mask);
-        let is_raised = mask & HEIGHT != 0 && number::<2>(styles, position)? as i16 > 0;
+        position += 8 + size(&FIELDS_BEFORE_COLOUR, mask);
+        let field = styles.get(position..)?.get(..size(&[(COLOUR, 4)], mask))?;
+        let letters = setting.looks.letters(field);
+        position += field.len();
+        let height = if mask & HEIGHT == 0 { 0 } else { number::<2>(styles, position)? as i16 };
         position += size(&[(HEIGHT, 2)], mask);
-        all += &match String::from_utf16_lossy(run) {
-            run if is_raised => notation::raised(&run),
-            run => run,
+        let run = String::from_utf16_lossy(run);
+        let red = colour::red_letters(letters.and_then(colour::hue_of));
+        setting.remarks.extend(red.map(|hue| colour::highlighted(hue, &run)));
+        all += &match height {
+            _ if setting.is_on_white && letters == Some(WHITE) => run.matches('\r').collect(),
+            1.. => notation::raised(&run),
+            0 => run,
+            _ => notation::lowered(&run),
         };
         text = rest;
     }
-    Some(all)
+    Some(notation::with_subscripts(all))
 }

@@ -80,7 +80,7 @@ pub(super) fn read_in_pieces(
             edited.insert(part.clone(), piece);
             let blocks =
                 word::parse(&office::repack(archive, &edited)?, anydoc::Format::Excel)?.blocks;
-            let lines = lines(&blocks, budget)?;
+            let lines = lines(&blocks, &HashMap::new(), budget)?;
             text.extend(lines.split_inclusive('\n').filter(|line| !line.starts_with(RULER)));
             if text.len() as u64 > budget.left() {
                 return Err(Budget::SPENT.into());
@@ -128,7 +128,7 @@ fn has_other_grounds(sheet: &[u8]) -> bool {
 #[derive(Default)]
 struct Style {
     is_struck: bool,
-    is_white_on_white: bool,
+    is_camouflaged: bool,
     font: String,
     fill: Option<&'static str>,
 }
@@ -185,7 +185,7 @@ impl Book {
                 let has_runs = shared_index(cell)
                     .and_then(|it| self.strings.children.get(it))
                     .is_some_and(|it| matches!(it, Node::Element(it) if it.child("r").is_some()));
-                if style.is_white_on_white && !has_grounds && !has_runs {
+                if style.is_camouflaged && !has_grounds && !has_runs {
                     cell.children.clear();
                 }
                 let words = self.mark_cell(cell, style);
@@ -248,15 +248,21 @@ fn column(cell: &Element) -> Option<usize> {
     letters.fold(0, |number, letter| number * 26 + usize::from(letter - b'A') + 1).checked_sub(1)
 }
 
-fn is_struck(font: &Element) -> bool {
+pub(super) fn is_struck(font: &Element) -> bool {
     font.child("strike").is_some_and(|it| !matches!(it.get("val"), Some("0" | "false")))
 }
 
-fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
+/// A colour in hexadecimal digits.
+pub(super) fn digits(colour: &Element, theme: &Theme) -> Option<String> {
     const THEME: [&str; 10] = [
         "lt1", "dk1", "lt2", "dk2", "accent1", "accent2", "accent3", "accent4", "accent5",
         "accent6",
     ];
+    let of_theme = || theme.colour(THEME.get(colour.get("theme")?.parse::<usize>().ok()?)?);
+    colour.get("rgb").or_else(of_theme).map(str::to_uppercase)
+}
+
+fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
     /// A paler one makes a table's stripes.
     const PALEST_TINT: f32 = 0.7;
     let list = |name| Vec::from_iter(part.child(name).into_iter().flat_map(Element::elements));
@@ -267,14 +273,11 @@ fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
     let index = |element: &Element, name| element.get(name)?.parse::<usize>().ok();
     let tint =
         |colour: &Element| colour.get("tint").and_then(|it| it.parse().ok()).unwrap_or(0_f32);
-    let digits = |colour: &Element| {
-        colour
-            .get("rgb")
-            .or_else(|| theme.colour(THEME.get(index(colour, "theme")?)?))
-            .map(str::to_uppercase)
-    };
+    let digits = |colour: &Element| digits(colour, theme);
     let is_white =
         |it: &Element| tint(it) == 0.0 && digits(it).is_some_and(|it| it.ends_with("FFFFFF"));
+    // Without the opacity, which Excel ignores.
+    let shade = |it: &Element| Some((u32::from_str_radix(&digits(it)?, 16).ok()? << 8, tint(it)));
     let style = |style: &Element| {
         let font = fonts.get(index(style, "fontId")?)?;
         let fill = index(style, "fillId").and_then(|it| fills.get(it)?.elements().next());
@@ -284,15 +287,22 @@ fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
         let ground = fill.and_then(|it| it.child("fgColor"));
         // A number's format can name a colour of its own.
         let is_coloured = coloured.contains(&style.get("numFmtId"));
+        let is_as_its_ground = |letters: &Element| match (fill, ground) {
+            (None, _) => is_white(letters),
+            (Some(fill), Some(ground)) if fill.get("patternType") == Some("solid") => {
+                shade(letters).is_some_and(|it| Some(it) == shade(ground))
+            }
+            _ => false,
+        };
+        let letters = font.child("color").and_then(|it| colour::hue(&digits(it)?));
         Some(Style {
             is_struck: is_struck(font),
-            is_white_on_white: font.child("color").is_some_and(is_white)
-                && (fill.is_none() || ground.is_some_and(is_white))
-                && !is_coloured,
+            is_camouflaged: font.child("color").is_some_and(is_as_its_ground) && !is_coloured,
             font: font.value_of("name").unwrap_or_default().to_owned(),
             fill: ground
                 .filter(|it| tint(it) < PALEST_TINT)
-                .and_then(|it| colour::hue(&digits(it)?)),
+                .and_then(|it| colour::hue(&digits(it)?))
+                .or(colour::red_letters(letters)),
         })
     };
     list("cellXfs").into_iter().map(|it| style(it).unwrap_or_default()).collect()
@@ -305,6 +315,7 @@ fn mark_run(run: &mut Element) {
     let text = match font.child("vertAlign") {
         _ if is_struck(font) => notation::struck(&text),
         Some(position) if position.has_value("superscript") => notation::raised(&text),
+        Some(position) if position.has_value("subscript") => notation::lowered(&text),
         _ => return,
     };
     run.children = vec![Node::Element(run.sibling("t").with_text(text))];

@@ -1,12 +1,14 @@
 //! A workbook as its cells are shown: `4.50%`, `€900.00`, `02134`. SQL reads the values themselves.
 
 mod cells;
+mod conditions;
 pub(crate) mod ods;
 pub(crate) mod xls;
+mod xls_runs;
 mod xlsb;
 mod xlsx;
 
-use std::io::Cursor;
+use std::{collections::HashMap, io::Cursor};
 
 use anydoc::{
     Format,
@@ -16,7 +18,7 @@ use calamine::{Reader, SheetVisible};
 
 use super::{Budget, archive::measure_parts, office, pictures::Pictures, word};
 use crate::{
-    documents::{Document, Flaw, Format::Workbook, ZIP, colour},
+    documents::{Document, Flaw, Format::Workbook, ZIP, colour, notation},
     table::{csv_line, workbook},
 };
 
@@ -25,6 +27,9 @@ const MAX_FORMATTED_BYTES: u64 = 10_000_000;
 const UNFORMATTED_NOTE: &str = "[This workbook is large, so its numbers are given without their \
     formats: 4.5% is 0.045, and no currency is named.]\n";
 const STRIKES_NOTE: &str = "[Some cells may be struck out, which this text does not show.]\n";
+
+/// For some texts of cells, the same with their struck, raised and lowered parts marked.
+type Styled = HashMap<String, String>;
 
 /// Every visible sheet as CSV, under a line with its name.
 pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<Document, String> {
@@ -38,17 +43,21 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
         let hidden = sheets().into_iter().filter(|it| it.visible != SheetVisible::Visible);
         text + &String::from_iter(hidden.map(|it| workbook::hidden_sheet(&it.name)))
     };
-    let formatted = |copy: &[u8]| {
+    let formatted = |copy: &[u8], styled: &Styled| {
         let blocks = word::parse(copy, format)?.blocks;
         // anydoc names no sheet that is alone.
         let only = matches!(blocks.first(), Some(Block::Table(_))).then(sheets).unwrap_or_default();
         let only = only.iter().find(|it| it.visible == SheetVisible::Visible);
-        let text = only.map(|it| heading(&it.name)).unwrap_or_default() + &lines(&blocks, budget)?;
+        let text =
+            only.map(|it| heading(&it.name)).unwrap_or_default() + &lines(&blocks, styled, budget)?;
         Ok::<_, String>(with_hidden(text))
     };
     if !bytes.starts_with(ZIP) {
         let (copy, remarks) = xls::rewrite(bytes, &mut pictures, budget)?;
-        return Ok(pictures.into_document(Workbook, formatted(&copy)? + &remarks));
+        let (styled, has_untold_looks) = xls::runs_and_rules(bytes);
+        let mut document = pictures.into_document(Workbook, formatted(&copy, &styled)? + &remarks);
+        document.pages[0].flaw = has_untold_looks.then_some(Flaw::Looks);
+        return Ok(document);
     }
     let mut archive = office::open(bytes, budget)?;
     let is_no_picture = |part: &str| {
@@ -56,7 +65,8 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
     };
     let is_large =
         measure_parts(&mut archive, budget.at_most(MAX_FORMATTED_BYTES), is_no_picture).is_err();
-    let mut is_lacking = false;
+    let formatted = |copy: &[u8]| formatted(copy, &Styled::new());
+    let (mut is_lacking, mut has_untold_looks) = (false, false);
     let text = if archive.index_for_name("xl/workbook.xml").is_some() {
         let remarks = xlsx::beside_cells(&mut archive, &mut pictures, budget)?;
         if is_large {
@@ -73,11 +83,13 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
         formatted(&copy)? + &remarks
     } else {
         is_lacking = xlsb::has_strikes(&mut archive);
+        has_untold_looks = xlsb::has_looks(&mut archive);
         let note = if is_lacking { STRIKES_NOTE } else { "" };
         [note, &formatted(bytes)?, &xlsb::comments(&mut archive, budget)?].concat()
     };
     let mut document = pictures.into_document(Workbook, text);
-    document.pages[0].flaw = is_lacking.then_some(Flaw::Lacking);
+    document.pages[0].flaw =
+        is_lacking.then_some(Flaw::Lacking).or(has_untold_looks.then_some(Flaw::Looks));
     Ok(document)
 }
 
@@ -85,7 +97,7 @@ fn heading(sheet: &str) -> String {
     format!("--- sheet {sheet} ---\n")
 }
 
-fn lines(blocks: &[Block], mut budget: Budget) -> Result<String, String> {
+fn lines(blocks: &[Block], styled: &Styled, mut budget: Budget) -> Result<String, String> {
     let mut text = String::new();
     for block in blocks {
         match block {
@@ -93,7 +105,7 @@ fn lines(blocks: &[Block], mut budget: Budget) -> Result<String, String> {
             Block::Table(table) => {
                 let slots: usize = table.grid.iter().map(Vec::len).sum();
                 budget.spend((slots * size_of::<CellSlot>()) as u64)?;
-                text.extend(table.grid.iter().filter_map(|row| line(row)));
+                text.extend(table.grid.iter().filter_map(|row| line(row, styled)));
             }
             _ => {}
         }
@@ -103,7 +115,8 @@ fn lines(blocks: &[Block], mut budget: Budget) -> Result<String, String> {
 }
 
 fn filled_cells(sheet: &str, rows: &[Vec<colour::Cell>]) -> String {
-    colour::filled_cells(rows).replace("[Filled ", &format!("[On {sheet}, filled "))
+    let lines = colour::filled_cells(rows).replace("[Filled ", &format!("[On {sheet}, filled "));
+    lines.replace("[Highlighted ", &format!("[On {sheet}, highlighted "))
 }
 
 fn remark(label: &str, text: &str) -> String {
@@ -123,14 +136,16 @@ fn cell_name(row: u32, column: u32) -> String {
     rust_xlsxwriter::row_col_to_cell(row.min(u32::MAX - 1), column.min(16_383) as u16)
 }
 
-fn line(row: &[CellSlot]) -> Option<String> {
+fn line(row: &[CellSlot], styled: &Styled) -> Option<String> {
     let paragraph = |block: &Block| match block {
         Block::Paragraph(inlines) => Some(inlines_to_plain_text(inlines)),
         _ => None,
     };
     let cells = Vec::from_iter(row.iter().map(|slot| match slot {
         CellSlot::Origin(cell) => {
-            Vec::from_iter(cell.blocks.iter().filter_map(paragraph)).join(" ")
+            let text = Vec::from_iter(cell.blocks.iter().filter_map(paragraph)).join(" ");
+            let marked = (!styled.is_empty()).then(|| styled.get(&xls_runs::key(&text))).flatten();
+            notation::with_subscripts(marked.cloned().unwrap_or(text))
         }
         CellSlot::Covered { .. } => String::new(),
     }));

@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use super::{cell_name, hidden_parts, remark};
+use super::{cell_name, conditions, hidden_parts, remark};
 use crate::documents::{
     notation,
     packed::{
@@ -33,7 +33,8 @@ struct Place<'a> {
 struct Styles {
     struck: HashSet<String>,
     raised: HashSet<String>,
-    /// Those of cells that are white on white.
+    lowered: HashSet<String>,
+    /// Those of cells whose letters have the colour of their ground.
     unseen: HashSet<String>,
     symbol_fonts: HashMap<String, String>,
 }
@@ -53,17 +54,27 @@ impl Styles {
                 .map_or(style.get("parent-style-name") == Some("Default"), |it| {
                     matches!(it, "transparent" | "#ffffff")
                 });
-            if property("color") == Some("#ffffff") && is_on_white && style.child("map").is_none() {
+            let ground = if is_on_white { Some("#ffffff") } else { ground };
+            if ground.is_some() && property("color") == ground && style.child("map").is_none() {
                 styles.unseen.insert(name.clone());
             }
-            if property("text-line-through-style").is_some_and(|it| it != "none") {
+            if style.child("text-properties").is_some_and(is_struck) {
                 styles.struck.insert(name);
             } else if property("text-position").is_some_and(is_raised) {
                 styles.raised.insert(name);
+            } else if property("text-position").is_some_and(|it| !it.starts_with('0')) {
+                styles.lowered.insert(name);
             }
         }
         styles
     }
+}
+
+/// LibreOffice gives only the line's type for a strike that came from another format.
+pub(in crate::documents::packed) fn is_struck(properties: &Element) -> bool {
+    let line =
+        properties.get("text-line-through-style").or(properties.get("text-line-through-type"));
+    line.is_some_and(|it| it != "none")
 }
 
 /// Whether OpenDocument's `text-position` is that of a superscript.
@@ -78,9 +89,12 @@ pub(crate) fn struck_cells(
 ) -> Result<HashMap<String, Vec<(u32, u32)>>, String> {
     let mut struck = HashMap::<_, Vec<_>>::new();
     let part = office::part(archive, CONTENT)?;
-    let attribute = b"text-line-through-style=";
-    let mut values = memchr::memmem::find_iter(&part, attribute).map(|it| it + attribute.len() + 1);
-    if values.all(|start| part.get(start..).is_some_and(|it| it.starts_with(b"none"))) {
+    let is_never_set = |attribute: &str| {
+        let mut values =
+            memchr::memmem::find_iter(&part, attribute).map(|it| it + attribute.len() + 1);
+        values.all(|start| part.get(start..).is_some_and(|it| it.starts_with(b"none")))
+    };
+    if ["text-line-through-style=", "text-line-through-type="].into_iter().all(is_never_set) {
         return Ok(struck);
     }
     let mut content = office::tree(archive, CONTENT)?;
@@ -147,6 +161,7 @@ pub(super) fn rewrite(
                 "p" if is_struck => notation::struck(&element.text()),
                 "span" if styles.struck.contains(style) => notation::struck(&element.text()),
                 "span" if styles.raised.contains(style) => notation::raised(&element.text()),
+                "span" if styles.lowered.contains(style) => notation::lowered(&element.text()),
                 name @ ("p" | "span") => {
                     match styles.symbol_fonts.get(if name == "p" { &*own } else { style }) {
                         Some(font) => {
@@ -160,7 +175,9 @@ pub(super) fn rewrite(
             element.children = vec![Node::Text(text)];
         });
     });
-    remarks += &colours::of_open_document(&content, &colours::grounds(&content));
+    let named = colours::named_styles(archive);
+    remarks += &colours::of_open_document(&content, &colours::grounds(&content, &named));
+    remarks += &conditions::of_ods(&content, &named);
     remarks.extend(partly_hidden.iter().map(|sheet| hidden_parts(sheet, true)));
     Ok((office::repack(archive, &HashMap::from([(CONTENT.to_owned(), content)]))?, remarks))
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use calamine::Reader;
 
-use super::{cell_name, filled_cells, hidden_parts, remark};
+use super::{
+    Styled, cell_name, conditions::makes_stripes, filled_cells, hidden_parts, remark, xls_runs,
+};
 use crate::documents::packed::{
     Budget,
     binary::{self, number},
@@ -27,7 +29,9 @@ const RUN_OF_NUMBERS: usize = 0xbd;
 const RUN_OF_BLANKS: usize = 0xbe;
 const STYLE: usize = 0xe0;
 const DRAWINGS: usize = 0xeb;
+const SHARED_TEXTS: usize = 0xfc;
 const CONDITIONAL_FORMAT: usize = 0x1b0;
+const CONDITION: usize = 0x1b1;
 const OBJECT_TEXT: usize = 0x1b6;
 const ROW: usize = 0x208;
 const START: usize = 0x809;
@@ -98,7 +102,7 @@ fn is_hidden_row(record: &Record<'_>) -> bool {
     record.kind == ROW && record.body.get(12).is_some_and(|flags| flags & 0x20 != 0)
 }
 
-fn is_struck(font: &[u8]) -> bool {
+pub(super) fn is_struck(font: &[u8]) -> bool {
     font.get(2).is_some_and(|flags| flags & 8 != 0)
 }
 
@@ -124,15 +128,20 @@ fn fills(stream: &[u8]) -> Vec<Option<&'static str>> {
         99f 936 ffc cff 606 f88 06c ccf 008 f0f ff0 0ff 808 800 088 00f 0cf cff cfc ff9 9cf f9c c9f fc9 \
         36f 3cc 9c0 fc0 f90 f60 669 999 036 396 030 330 930 936 339 333";
     let own = globals(stream, PALETTE).next();
-    let fill = |style: &[u8]| {
-        style.get(17).filter(|pattern| *pattern >> 2 != 0)?;
-        let index = usize::from(style.get(18)? & 0x7f).checked_sub(FIRST_OF_PALETTE)?;
+    let hue = |number: usize| {
+        let index = number.checked_sub(FIRST_OF_PALETTE)?;
         match own.and_then(|it| it.body.get(2 + 4 * index..)) {
-            Some([red, green, blue, ..]) => colour::hue(&format!("rgb({red},{green},{blue})")),
+            Some(&[red, green, blue, ..]) => colour::hue_of([red, green, blue]),
             _ => colour::hue(USUAL_PALETTE.split(' ').nth(index)?),
         }
     };
-    globals(stream, STYLE).map(|it| fill(it.body)).collect()
+    let fill = |(style, font): (Record<'_>, &[u8])| {
+        let is_filled = style.body.get(17).is_some_and(|pattern| pattern >> 2 != 0);
+        let ground =
+            number::<1>(style.body, 18).filter(|_| is_filled).and_then(|it| hue(it & 0x7f));
+        ground.or(colour::red_letters(number::<2>(font, 4).and_then(hue)))
+    };
+    styles(stream).into_iter().map(fill).collect()
 }
 
 /// Lines for the filled cells, and for each text in a font of symbols, which the cells' lines spell.
@@ -188,6 +197,22 @@ pub(crate) fn struck_cells(bytes: &[u8]) -> HashMap<String, Vec<(u32, u32)>> {
     struck
 }
 
+/// The texts whose parts differ in their looks, and whether there are looks that cannot be told.
+/// A conditional format is one, since its condition is in compiled form.
+pub(super) fn runs_and_rules(bytes: &[u8]) -> (Styled, bool) {
+    let stream = binary::open(bytes).and_then(|mut it| binary::read(&mut it, STREAM));
+    let stream = stream.unwrap_or_default();
+    let mut list = records(&stream, 0).skip_while(|it| it.kind != SHARED_TEXTS);
+    let first = list.next();
+    let pieces = first.into_iter().chain(list.take_while(|it| it.kind == CONTINUATION));
+    let fonts = Vec::from_iter(globals(&stream, FONT).map(|it| it.body));
+    let (styled, is_ambiguous) = xls_runs::styled(pieces.map(|it| it.body).collect(), &fonts);
+    let visible = sheets(&stream).into_iter().filter(|(_, is_visible, _)| *is_visible);
+    let is_ruled =
+        visible.flat_map(|it| it.2).any(|it| it.kind == CONDITION && !makes_stripes(it.body));
+    (styled, is_ambiguous || is_ruled)
+}
+
 /// A copy whose struck cells have a format that says so, and lines for what is beside the cells.
 pub(super) fn rewrite(
     bytes: &[u8],
@@ -207,8 +232,12 @@ pub(super) fn rewrite(
     let is_ruled =
         sheets(&stream).iter().flat_map(|it| &it.2).any(|it| it.kind == CONDITIONAL_FORMAT);
     let is_unseen = |style: &[u8], font: &[u8]| {
-        let is_unfilled = style.get(17).is_some_and(|it| it >> 2 == 0);
-        !is_ruled && is_unfilled && number::<2>(font, 4) == Some(WHITE)
+        let ground = match style.get(17).map(|pattern| pattern >> 2) {
+            Some(0) => Some(WHITE),
+            Some(1) => number::<1>(style, 18).map(|it| it & 0x7f),
+            _ => None,
+        };
+        !is_ruled && ground.is_some() && number::<2>(font, 4) == ground
     };
     let stream = with_format(&stream, STRUCK_FORMAT, |_, font| is_struck(font))
         .unwrap_or_else(|| stream.clone());

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{hidden_parts, remark};
+use super::{conditions, hidden_parts, remark};
 use crate::documents::packed::{
-    Budget, archive::Archive, office, pictures::Pictures, placement, xml::Element,
+    Budget, archive::Archive, colours::Theme, office, pictures::Pictures, placement, xml::Element,
 };
 
 static HIDDEN: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
@@ -33,6 +33,10 @@ pub(super) fn beside_cells(
     mut budget: Budget,
 ) -> Result<String, String> {
     let mut text = String::new();
+    let links = office::relationships(archive, "xl/workbook.xml")?;
+    let styles = links.iter().find(|it| it.kind == "styles");
+    let styles = styles.map(|it| office::tree(archive, &it.part)).transpose()?.unwrap_or_default();
+    let theme = Theme::of(archive, "xl");
     for (name, own) in &visible_sheets(archive)? {
         let mut links = office::relationships(archive, own)?;
         for drawing in
@@ -43,6 +47,7 @@ pub(super) fn beside_cells(
         let cells = office::part(archive, own)?;
         budget.spend(cells.len() as u64)?;
         text += &remark(&format!("Header or footer of {name}"), &print_margins(&cells));
+        text += &conditions::of_xlsx(name, &cells, &styles, &theme);
         text += &hidden_parts(name, HIDDEN.is_match(&cells));
         for link in links.iter().filter(|it| matches!(&*it.kind, "comments" | "drawing" | "chart"))
         {

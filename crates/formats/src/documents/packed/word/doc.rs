@@ -1,6 +1,7 @@
 //! Rewrites the character properties of a Word 97-2003 file. Each edit keeps its length, so nothing
 //! in the file moves. The layout is that of Microsoft's [MS-DOC].
 
+use super::doc_colours::Colours;
 use crate::documents::packed::{
     binary::{self, number, read, write},
     damaged,
@@ -8,12 +9,12 @@ use crate::documents::packed::{
 };
 
 const TEXT_STREAM: &str = "WordDocument";
-const PAGE_BYTES: usize = 512;
+pub(super) const PAGE_BYTES: usize = 512;
 
 // Positions in the file's header.
 const FLAGS: usize = 0x0a;
 const STYLE_SHEET: usize = 0xa2;
-const PROPERTY_PAGES: usize = 0xfa;
+pub(super) const PROPERTY_PAGES: usize = 0xfa;
 /// The sizes of the lists of the shapes in the body and in the headers.
 const SHAPES: [usize; 2] = [0x1de, 0x1e6];
 /// The lengths of the body, and then of the seven other kinds of text that follow it.
@@ -22,15 +23,17 @@ const TEXT_LENGTHS: usize = 0x4c;
 // Character properties.
 const BOLD: usize = 0x0835;
 const ITALIC: usize = 0x0836;
-const STRUCK: usize = 0x0837;
+pub(super) const STRUCK: usize = 0x0837;
 const OUTLINED: usize = 0x0838;
-const HIDDEN: usize = 0x083c;
-const DELETED: usize = 0x0800;
-const STRUCK_TWICE: usize = 0x2a53;
+pub(super) const HIDDEN: usize = 0x083c;
+pub(super) const DELETED: usize = 0x0800;
+pub(super) const STRUCK_TWICE: usize = 0x2a53;
 const SCRIPT: usize = 0x2a48;
-const MARKER: usize = 0x2a0c;
-const COLOUR_NUMBER: usize = 0x2a42;
-const COLOUR: usize = 0x6870;
+pub(super) const MARKER: usize = 0x2a0c;
+pub(super) const COLOUR_NUMBER: usize = 0x2a42;
+pub(super) const COLOUR: usize = 0x6870;
+/// The one property whose length takes two bytes.
+const TABLE_LAYOUT: usize = 0xd608;
 /// The properties that shade characters, paragraphs and cells.
 const SHADINGS: [u16; 7] = [0xca71, 0x4866, 0xc64d, 0x442d, 0xd612, 0xd670, 0xd609];
 
@@ -38,6 +41,7 @@ const SHADINGS: [u16; 7] = [0xca71, 0x4866, 0xc64d, 0x442d, 0xd612, 0xd670, 0xd6
 pub(super) fn rewrite(
     bytes: &[u8],
     pictures: &mut Pictures,
+    colours: &mut Colours,
     is_lacking: &mut bool,
 ) -> Result<Vec<u8>, String> {
     let mut file = binary::open(bytes)?;
@@ -47,6 +51,8 @@ pub(super) fn rewrite(
     let is_second = number::<2>(&text, FLAGS).is_some_and(|flags| flags & 0x200 != 0);
     let table_name = if is_second { "1Table" } else { "0Table" };
     let mut table = read(&mut file, table_name)?;
+    let data = read(&mut file, "Data").unwrap_or_default();
+    *colours = Colours::of(&mut text, &table, &data).unwrap_or_default();
     restyle_runs(&mut text, &table, is_lacking)
         .ok_or_else(|| damaged("its formatting is cut short"))?;
     restyle_styles(&text, &mut table).ok_or_else(|| damaged("its styles are cut short"))?;
@@ -106,7 +112,9 @@ fn restyle_runs(text: &mut [u8], table: &[u8], is_lacking: &mut bool) -> Option<
         for offset in offsets.into_iter().filter(|&it| it > 0).map(|it| usize::from(it) * 2) {
             let length = usize::from(page[offset]);
             let properties = page.get_mut(offset + 1..)?.get_mut(..length)?;
-            hide_camouflaged(properties, is_page_white);
+            if is_page_white {
+                hide_white(properties);
+            }
             restyle(properties);
         }
     }
@@ -152,6 +160,7 @@ fn each(properties: &[u8]) -> impl Iterator<Item = (usize, usize)> {
         next += 2 + match code >> 13 {
             0 | 1 => 1,
             3 => 4,
+            6 if code == TABLE_LAYOUT => 1 + number::<2>(properties, next + 2)?,
             6 => 1 + usize::from(value),
             7 => 3,
             _ => 2,
@@ -160,11 +169,11 @@ fn each(properties: &[u8]) -> impl Iterator<Item = (usize, usize)> {
     })
 }
 
-fn start_of(properties: &[u8], code: usize) -> Option<usize> {
+pub(super) fn start_of(properties: &[u8], code: usize) -> Option<usize> {
     each(properties).find(|(it, _)| *it == code).map(|(_, start)| start)
 }
 
-fn value_of(properties: &[u8], code: usize) -> Option<u8> {
+pub(super) fn value_of(properties: &[u8], code: usize) -> Option<u8> {
     start_of(properties, code).map(|start| properties[start + 2])
 }
 
@@ -172,18 +181,13 @@ fn put(properties: &mut [u8], start: usize, code: usize, value: u8) {
     properties[start..][..3].copy_from_slice(&[code as u8, (code >> 8) as u8, value]);
 }
 
-/// Hides black words under a black marker, and white ones on a white page.
-fn hide_camouflaged(properties: &mut [u8], is_page_white: bool) {
-    const BLACK: u8 = 1;
+fn hide_white(properties: &mut [u8]) {
     const WHITE: u8 = 8;
     let exact = start_of(properties, COLOUR).and_then(|it| number::<3>(properties, it + 2));
-    let replaced = match (value_of(properties, MARKER), value_of(properties, COLOUR_NUMBER), exact)
+    if let (None | Some(0), Some(WHITE), None | Some(0xff_ffff)) =
+        (value_of(properties, MARKER), value_of(properties, COLOUR_NUMBER), exact)
+        && let Some(start) = start_of(properties, COLOUR_NUMBER)
     {
-        (Some(BLACK), None | Some(0 | BLACK), None | Some(0)) => MARKER,
-        (None | Some(0), Some(WHITE), None | Some(0xff_ffff)) if is_page_white => COLOUR_NUMBER,
-        _ => return,
-    };
-    if let Some(start) = start_of(properties, replaced) {
         put(properties, start, HIDDEN, 1);
     }
 }

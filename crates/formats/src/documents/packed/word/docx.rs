@@ -15,7 +15,7 @@ use crate::documents::{
         chart, colours,
         office::{self, Relationship},
         pictures::Pictures,
-        placement, symbols,
+        placement, slide_looks, symbols,
         xml::{Element, Node},
     },
 };
@@ -25,6 +25,7 @@ pub(super) fn rewrite(
     mut budget: Budget,
     pictures: &mut Pictures,
     remarks: &mut String,
+    charts: &mut Vec<bool>,
 ) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let main = office::main_part(&mut archive, "word/document.xml")?;
@@ -72,13 +73,15 @@ pub(super) fn rewrite(
     unseen::hide_camouflaged(&mut document, &styles, !has_backdrop);
     let shading = |it: &Element| colour::hue(it.child("shd")?.get("fill")?);
     let marker = |run: &Element| {
-        let style = run.child("rPr")?;
-        let is_red = style.value_of("color").and_then(colour::hue) == Some("red");
-        style
-            .value_of("highlight")
-            .map_or_else(|| shading(style), colour::hue)
-            .or(is_red.then_some("by red letters"))
+        let own = run.child("rPr")?;
+        let named = styles.chain(own.value_of("rStyle")).filter_map(|it| it.child("rPr"));
+        [own].into_iter().chain(named).find_map(|style| {
+            let letters = colour::red_letters(style.value_of("color").and_then(colour::hue));
+            style.value_of("highlight").map_or_else(|| shading(style), colour::hue).or(letters)
+        })
     };
+    let theme = colours::Theme::of(&mut archive, "word");
+    charts.push(slide_looks::has_loose_chart(&document, "wsp", &theme));
     *remarks +=
         &colours::filled_cells(&document, ["tbl", "tr", "tc"], |it| shading(it.child("tcPr")?));
     *remarks += &colours::highlights(&document, "r", marker);

@@ -1,11 +1,15 @@
 //! Rewrites an EPUB file so that a note's mark or a superscript cannot lengthen a number, and so
 //! that tick boxes are text, and what is not seen is not displayed.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::LazyLock,
+};
 
 use regex::{Captures, Regex};
 
 use crate::documents::{
+    html::html_text,
     notation,
     packed::{Budget, office},
 };
@@ -42,7 +46,32 @@ fn has_a_ground(text: &str) -> bool {
     GROUND.captures_iter(text).any(|it| !plain.contains(&&*it[1].to_lowercase()))
 }
 
-pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
+/// The lines for the filled cells and the marked words, which the reader of web pages finds.
+fn colours(parts: &HashMap<String, String>) -> String {
+    let (sheets, pages): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        parts.iter().partition(|(name, _)| name.ends_with(".css"));
+    let mut lines = String::new();
+    for page in pages.values() {
+        let is_linked = |name: &str| page.contains(name.rsplit('/').next().unwrap_or(name));
+        let styles =
+            String::from_iter(sheets.iter().filter(|it| is_linked(it.0)).map(|it| it.1.as_str()));
+        if page.contains("<mark") || has_a_ground(page) || has_a_ground(&styles) {
+            let text =
+                html_text(&format!("<style>{styles}</style>{}", page.replace("<title/>", "")))
+                    .unwrap_or_default();
+            let is_remark =
+                |line: &&str| line.starts_with("[Filled ") || line.starts_with("[Highlighted ");
+            lines.extend(text.lines().filter(is_remark).flat_map(|line| [line, "\n"]));
+        }
+    }
+    lines
+}
+
+pub(super) fn rewrite(
+    bytes: &[u8],
+    budget: Budget,
+    remarks: &mut String,
+) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let mut edited = HashMap::<_, String>::new();
     for index in 0..archive.len() {
@@ -64,6 +93,7 @@ pub(super) fn rewrite(bytes: &[u8], budget: Budget) -> Result<Vec<u8>, String> {
         let page = SUBSCRIPT.replace_all(&page, notation::lowered("${1}"));
         edited.insert(name, MARK.replace_all(&page, marked).into_owned());
     }
+    *remarks += &colours(&edited);
     if !edited.values().any(|it| has_a_ground(it)) {
         for text in edited.values_mut() {
             *text = WHITE.replace_all(text, "${1}display: none").into_owned();

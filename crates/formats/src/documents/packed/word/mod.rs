@@ -7,33 +7,45 @@
 //! the copy has *bold for raised* and *italic for hidden*, and anydoc applies the style sheets.
 
 mod doc;
+mod doc_colours;
 mod docx;
 mod epub;
+mod marked;
 mod numbering;
 mod odp;
+mod odp_looks;
 mod odt;
 mod rtf;
+mod rtf_colours;
 mod text;
 mod unseen;
 
 use anydoc::{ConvertError, Format, model};
 
-use self::text::Writer;
+use self::{doc_colours::Colours, text::Writer};
 use super::{Budget, Reading, damaged, pictures::Pictures};
-use crate::documents::Flaw;
+use crate::documents::{Flaw, grid::GridCell};
 
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
     let has_rewritten_styles = format != Format::Epub;
     let mut pictures = Pictures::default();
     let (mut remarks, mut is_lacking) = (String::new(), false);
+    // For each page, whether it has a chart of loose shapes.
+    let mut charts = Vec::new();
+    let mut colours = Colours::default();
     let copy = match format {
-        Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
-        Format::Odt | Format::Odp => odt::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
+        Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?,
+        Format::Odt | Format::Odp => {
+            odt::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?
+        }
         Format::Rtf => rtf::rewrite(bytes),
-        Format::Doc => doc::rewrite(bytes, &mut pictures, &mut is_lacking)?,
-        Format::Epub => epub::rewrite(bytes, budget)?,
+        Format::Doc => doc::rewrite(bytes, &mut pictures, &mut colours, &mut is_lacking)?,
+        Format::Epub => epub::rewrite(bytes, budget, &mut remarks)?,
         _ => bytes.to_vec(),
     };
+    if format == Format::Rtf {
+        remarks = rtf_colours::lines(&copy);
+    }
     let body = parse(&copy, format)?;
     let mut writer = Writer::new(has_rewritten_styles, pictures, budget);
     writer.document(&body);
@@ -42,12 +54,21 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
     {
         writer.margins(&parse(&whole, format)?, body.blocks.len());
     }
-    let mut reading = writer.finish(&remarks);
+    let mut reading = writer.finish(&(remarks + &colours.lines));
+    colours.put_bars(&mut reading.document.pages[0].text);
+    for cell in reading.tables.iter_mut().flat_map(|table| &mut table.rows).flatten() {
+        if let GridCell::Text(text) = cell {
+            colours.put_bars(text);
+        }
+    }
     if is_lacking || format == Format::Doc && doc::has_objects(bytes) {
         reading.document.pages[0].flaw = Some(Flaw::Lacking);
     }
     if format == Format::Odp {
         reading.document = odp::into_slides(reading.document);
+    }
+    for (page, _) in reading.document.pages.iter_mut().zip(charts).filter(|(_, has_one)| *has_one) {
+        page.flaw.get_or_insert(Flaw::Looks);
     }
     Ok(reading)
 }

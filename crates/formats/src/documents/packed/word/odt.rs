@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::documents::notation::LOWERED;
+use crate::documents::notation::{BLACKED_OUT, LOWERED};
 use crate::documents::packed::{
     Budget,
     archive::Archive,
@@ -21,9 +21,10 @@ pub(super) fn rewrite(
     mut budget: Budget,
     pictures: &mut Pictures,
     remarks: &mut String,
+    charts: &mut Vec<bool>,
 ) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
-    let mut edited = HashMap::new();
+    let mut edited = HashMap::<String, Element>::new();
     let mut margins = Vec::new();
     if archive.index_for_name(STYLES).is_some() {
         let mut styles = office::tree(&mut archive, STYLES)?;
@@ -40,7 +41,14 @@ pub(super) fn rewrite(
         keep_one_image(element);
     });
     pictures.expect(placement::pictures_in(&content, &[], &mut archive, &mut budget)?);
-    let grounds = colours::grounds(&content);
+    if !content.find_all("presentation").is_empty() {
+        *charts = super::odp_looks::examine(
+            &mut content,
+            edited.get(STYLES).unwrap_or(&Element::default()),
+        );
+    }
+    put_bars(&mut content);
+    let grounds = colours::grounds(&content, &colours::named_styles(&mut archive));
     for text in content.find_all("text") {
         *remarks += &colours::of_open_document(text, &grounds);
     }
@@ -55,6 +63,23 @@ pub(super) fn rewrite(
     edited.values_mut().for_each(|tree| tree.visit(&mut |it| hide_camouflaged(it, has_a_ground)));
     edited.values_mut().for_each(|tree| tree.visit(&mut simplify));
     office::repack(&mut archive, &edited)
+}
+
+/// Puts a bar in the place of the black words on a black ground.
+fn put_bars(content: &mut Element) {
+    let is_bar = |style: &&Element| {
+        let property = |name| style.child("text-properties")?.get(name);
+        ["color", "background-color"].map(property) == [Some("#000000"); 2]
+    };
+    let styles = content.find_all("style").into_iter().filter(is_bar);
+    let styles: HashSet<_> = styles.filter_map(|it| it.get("name")).map(str::to_owned).collect();
+    content.visit(&mut |text| {
+        let is_barred = text.get("style-name").is_some_and(|it| styles.contains(it));
+        if is_barred && matches!(text.name(), "span" | "p") && text.child("span").is_none() {
+            text.remove("style-name");
+            text.children = vec![Node::Text(BLACKED_OUT.into())];
+        }
+    });
 }
 
 fn mark_subscripts(content: &mut Element) {

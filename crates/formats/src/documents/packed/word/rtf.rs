@@ -45,32 +45,31 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
 /// Puts a bar in the place of the black words under a black marker.
 struct Marker {
     black: Vec<usize>,
-    /// For each open group, the numbers of its text's colour and of its marker's.
-    groups: Vec<[usize; 2]>,
+    /// For each open group, the numbers of the colours of its text, its marker and its shading.
+    groups: Vec<[usize; 3]>,
     has_put_bar: bool,
 }
 
 impl Marker {
     fn of(rtf: &[u8]) -> Self {
-        Self {
-            black: numbers_of(rtf, br"\red0\green0\blue0"),
-            groups: Vec::new(),
-            has_put_bar: false,
-        }
+        Self { black: numbers_of(rtf, [0; 3]), groups: Vec::new(), has_put_bar: false }
     }
 
     fn covers(&self) -> bool {
-        self.groups.last().is_some_and(|[text, marker]| {
-            *marker > 0 && self.black.contains(marker) && (*text == 0 || self.black.contains(text))
+        let is_black = |number: &usize| *number > 0 && self.black.contains(number);
+        // Text that has no colour of its own turns white on black shading, but not under a marker.
+        self.groups.last().is_some_and(|[text, marker, shading]| match *marker {
+            0 => is_black(shading) && is_black(text),
+            _ => is_black(marker) && (*text == 0 || is_black(text)),
         })
     }
 
     fn follow(&mut self, word: &str, number: Option<usize>) {
         match (word, self.groups.last_mut()) {
-            ("cf", Some([colour, _])) | ("highlight", Some([_, colour])) => {
-                *colour = number.unwrap_or(0)
-            }
-            ("plain", Some(group)) => *group = [0; 2],
+            ("cf", Some([colour, ..]))
+            | ("highlight", Some([_, colour, _]))
+            | ("chcbpat", Some([.., colour])) => *colour = number.unwrap_or(0),
+            ("plain", Some(group)) => *group = [0; 3],
             _ => {}
         }
     }
@@ -94,13 +93,22 @@ impl Marker {
     }
 }
 
-/// The numbers that the file's table gives a colour.
-fn numbers_of(rtf: &[u8], colour: &[u8]) -> Vec<usize> {
+/// The colours that the file refers to by number. The first is mostly left to the viewer.
+pub(super) fn colour_table(rtf: &[u8]) -> Vec<Option<[u8; 3]>> {
     static TABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)\\colortbl([^}]*)").expect("the pattern is valid"));
     let Some(table) = TABLE.captures(rtf) else { return Vec::new() };
-    let colours = table[1].split(|&byte| byte == b';').enumerate();
-    colours.filter(|(_, it)| it.trim_ascii().ends_with(colour)).map(|(number, _)| number).collect()
+    let colour = |entry: &str| {
+        let channel =
+            |name| entry.split('\\').find_map(|it| it.strip_prefix(name)?.trim().parse().ok());
+        Some([channel("red")?, channel("green")?, channel("blue")?])
+    };
+    String::from_utf8_lossy(&table[1]).split(';').map(colour).collect()
+}
+
+fn numbers_of(rtf: &[u8], colour: [u8; 3]) -> Vec<usize> {
+    let colours = colour_table(rtf).into_iter().enumerate();
+    colours.filter(|(_, it)| *it == Some(colour)).map(|(number, _)| number).collect()
 }
 
 /// The numbers of the colours that are white, unless there is shading or a shape to see them on.
@@ -109,7 +117,7 @@ fn unseen_colours(rtf: &[u8]) -> Vec<usize> {
         let pattern = r"(?-u)\\(?:(?:\w*cbpat\w*|cb|highlight|\w*shdng\w*|\w*shading)[1-9]|shp\b|background\b)";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    if GROUND.is_match(rtf) { Vec::new() } else { numbers_of(rtf, br"\red255\green255\blue255") }
+    if GROUND.is_match(rtf) { Vec::new() } else { numbers_of(rtf, [u8::MAX; 3]) }
 }
 
 fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
