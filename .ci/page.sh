@@ -1,6 +1,6 @@
 #!/bin/sh
 # Lints and type-checks all JavaScript, and tests the page in two browsers.
-# Needs npm, chromium, firefox-esr and nginx.
+# Needs npm, chromium, firefox-esr, nginx, LibreOffice and Tesseract.
 # Usage: .ci/page.sh PATH_TO_TASKLOOM
 set -eu
 
@@ -20,4 +20,5 @@ run() { node --test --test-timeout=300000 --test-reporter=spec "$@"; }
 run tests/browser/*.test.js
 # Firefox is slower, so it gets the main paths only.
 export TASKLOOM_BROWSER=firefox-esr
-run tests/browser/live.test.js tests/browser/report.test.js tests/browser/results.test.js
+run tests/browser/live.test.js tests/browser/report.test.js tests/browser/results.test.js \
+    tests/browser/review.test.js

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { TOKEN, launchBrowser, newProject, open, untilRunIs } from "./support.js";
+import { TOKEN, isInView, launchBrowser, loseNextReply, newProject, open, untilRunIs, writing } from "./support.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -37,15 +37,7 @@ test("a fault in a plan is in view, with its line", async (t) => {
 test("a submit whose reply is lost starts one run, however often it is sent", async (t) => {
   const service = await (await newProject(t, planner)).serve();
   const page = await open(t, browser, service.linkTo(""));
-  await page.evaluate(() => {
-    const real = window.fetch;
-    window.fetch = async (...request) => {
-      const response = await real(...request);
-      if (request[1].method !== "POST") return response;
-      window.fetch = real;
-      throw new TypeError("lost");
-    };
-  });
+  await loseNextReply(page, "v1/runs");
   await page.getByLabel("Goal").fill("Once");
 
   for (let press = 0; press < 2; press++) {
@@ -84,4 +76,66 @@ test("a run says what it is waiting for", async (t) => {
   await page.getByText("Waiting for the planner's model").waitFor();
   limit();
   await page.getByText(/Waiting to ask the model again: .*(Slow down|rate limit)/).waitFor();
+});
+
+test("a rerun whose reply is lost starts once, however often it is pressed", async (t) => {
+  const service = await (await newProject(t, planner)).serve();
+  const page = await open(t, browser, service.linkTo(await service.start([{ id: "a", instruction: "Go." }])));
+  await page.getByRole("button", { name: "Rerun" }).click();
+  await loseNextReply(page, "/rerun");
+
+  await page.getByRole("button", { name: "Start the rerun" }).click();
+  await page.getByText("A newer run of this exists").waitFor();
+  await page.getByRole("button", { name: "Start the rerun" }).click();
+
+  await page.locator(".origin").getByText("repeats").waitFor();
+  assert.equal((await service.get("v1/runs")).length, 2);
+});
+
+test("a denial that loses a race says so until that is dismissed", async (t) => {
+  const project = await newProject(t, planner);
+  const service = await project.serve();
+  const page = await open(t, browser, service.linkTo(await service.start([writing("a.txt")])));
+  await untilRunIs(page, "paused");
+  let release;
+  const approved = new Promise((resolve) => (release = resolve));
+  await page.route("**/approvals/*", (route) => approved.then(() => route.continue()));
+
+  await page.getByRole("button", { name: "Deny" }).click();
+  await project.taskloom(["approve", "last"]);
+  release();
+
+  await untilRunIs(page, "completed");
+  const message = page.getByRole("alert").filter({ hasText: /Your denial of write_file .* had no effect.*already approved/ });
+  assert.ok(await isInView(message));
+  await message.getByRole("button", { name: "Dismiss" }).click();
+  assert.equal(await message.count(), 0);
+});
+
+test("the service's death is in view at the foot of a long page", async (t) => {
+  const service = await (await newProject(t, planner)).serve();
+  const page = await open(t, browser, service.linkTo(await service.start([{ id: "a", instruction: "Go." }])), { viewport: { width: 700, height: 400 } });
+  await untilRunIs(page, "completed");
+  await page.getByRole("region", { name: "Usage" }).scrollIntoViewIfNeeded();
+
+  await service.stop();
+
+  assert.ok(await isInView(page.getByRole("alert").getByText("does not answer")));
+  assert.ok(await page.evaluate(() => scrollY > 300));
+});
+
+test("a denied call and a rejected quote are told in a person's words, with the file", async (t) => {
+  const project = await newProject(t, ({ role }) => (role === "executor" ? '{"clause": "The fee is waived"}' : "Merged."), { "ash.txt": "The fee is 900." });
+  const service = await project.serve();
+  const output_schema = { type: "object", properties: { clause: { type: "string", format: "quote" } } };
+  const page = await open(t, browser, service.linkTo(await service.start([writing("memo.md"), { id: "fee", instruction: "Quote.", attach: ["ash.txt"], output_schema }])));
+
+  await page.getByRole("button", { name: "Deny" }).click();
+  await untilRunIs(page, "failed");
+
+  const text = await page.locator(".overview").innerText();
+  assert.match(text, /Denied: write_file of memo.md/);
+  assert.match(text, /was denied, so memo.md was left as it was/);
+  assert.match(text, /quoted words that are not in ash.txt:\s+- clause: "The fee is waived"/);
+  assert.doesNotMatch(text, /Do not try|you were shown|Copy one/);
 });

@@ -79,7 +79,7 @@ test("a rerun is shown first, links back, and says what changed; files are put b
   await page.getByRole("region", { name: "Rerun" }).getByText(/ash.txt/).waitFor();
   await page.getByRole("button", { name: "Start the rerun" }).click();
   const changes = page.getByRole("region", { name: "What changed" });
-  assert.match(await changes.getByRole("row", { name: "ash.txt · fee" }).innerText(), /900\s+950/);
+  assert.match(await changes.getByRole("row", { name: "ash.txt" }).getByRole("cell").first().innerText(), /^900\s+950$/);
   await changes.getByText(/redone: .*ash.txt/).waitFor();
 
   await page.getByRole("button", { name: "fees.1, completed" }).click();
@@ -151,4 +151,19 @@ test("a report of a run that has not ended is private, and says when that was", 
   const page = await open(t, browser, url);
   await untilRunIs(page, "paused when this was saved");
   await page.locator(".origin").getByText(/saved .*20\d\d/).waitFor();
+});
+
+test("rows sort amounts as numbers, match across line breaks, and say what is empty and what a download holds", async (t) => {
+  const rows = { a: { sum: "$1,200", note: "net thirty\ndays" }, b: { sum: "$900.5", note: "" }, c: { sum: "-$40", note: "" }, d: { sum: "$900.25", note: "" }, e: { sum: null, note: null } };
+  const project = await newProject(t, ({ task }) => JSON.stringify(task.startsWith("List") ? Object.keys(rows) : (rows[task[0]] ?? "Done.")));
+  await project.runPlan([{ id: "list", instruction: "List." }, { id: "each", depends_on: ["list"], for_each: "${list}", instruction: "${item}", output_schema: { type: "object" } }]);
+  const table = (await open(t, browser, await project.report())).getByRole("region", { name: "Rows of each" });
+  const inputs = async () => (await table.locator("tbody th").allInnerTexts()).join("");
+
+  await table.getByRole("button", { name: "sum" }).click();
+  assert.equal(await inputs(), "cdbae");
+  assert.equal(await table.locator(".state").last().innerText(), "empty");
+  await table.getByLabel("Filter rows").fill("thirty days");
+  assert.equal(await inputs(), "a");
+  assert.equal((await downloaded(table.getByRole("button", { name: "All as CSV" }))).match(/^[a-e],/gm).length, 5);
 });

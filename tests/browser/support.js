@@ -13,7 +13,7 @@ import { pathToFileURL } from "node:url";
 
 import { chromium, firefox } from "playwright-core";
 
-/** @typedef {{ role: string, prompt: string, task: string, results: string[] }} Question */
+/** @typedef {{ role: string, prompt: string, task: string, results: string[], fields: string[] }} Question */
 /** @typedef {string | { tool: string, arguments: object }} Reply */
 /** @typedef {(question: Question) => Reply | Promise<Reply>} Model */
 /** @typedef {{ after(cleanUp: () => unknown): void }} Scope */
@@ -28,8 +28,10 @@ async function serveModel(scope, model) {
     const body = /** @type {{ model: string, messages: { role: string, content: string }[] }} */ (await json(request));
     /** @param {string} role */
     const saidBy = (role) => body.messages.filter((message) => message.role === role).map(({ content }) => content);
-    const [prompt] = saidBy("user");
-    const reply = await model({ role: body.model, prompt, task: prompt.split("Your task: ")[1] ?? "", results: saidBy("tool") });
+    const [first] = saidBy("user");
+    const prompt = typeof first === "string" ? first : first.map((part) => part.text ?? "").join("");
+    const fields = Object.keys(body.response_format?.json_schema?.schema.properties ?? {});
+    const reply = await model({ role: body.model, prompt, task: prompt.split("Your task: ")[1] ?? "", results: saidBy("tool"), fields });
     if (reply.status) return response.writeHead(reply.status, { "Retry-After": "20" }).end('{"error": "Slow down"}');
     const message = typeof reply === "string"
       ? { content: reply }
@@ -59,7 +61,7 @@ export async function newProject(scope, model, files = {}, config = "") {
   const roles = ROLES.map((role) => `[roles.${role}]\nname = "${role}"\n`).join("");
   const endpoint = `base_url = "${await serveModel(scope, model)}"\nname = "other"\ncontext_window = 1000000`;
   write("../config.toml", `${roles}[model]\n${endpoint}\nprice = { input = 0.40, output = 1.60 }\n${config}`);
-  const env = { HOME: root, TASKLOOM_HOME: join(root, "home"), TASKLOOM_CONFIG: join(root, "config.toml"), TASKLOOM_TOKEN: TOKEN };
+  const env = { PATH: process.env.PATH, HOME: root, TASKLOOM_HOME: join(root, "home"), TASKLOOM_CONFIG: join(root, "config.toml"), TASKLOOM_TOKEN: TOKEN };
 
   /** @type {import("node:child_process").ChildProcess | undefined} */
   let service;
@@ -114,6 +116,27 @@ function clientOf(url, service) {
 export const writing = (path) => ({ id: path.replace(/\W/g, "_"), call: { tool: "write_file", arguments: { path, content: "new\n" } } });
 
 export const untilRunIs = (page, status) => page.getByRole("status").getByText(status).waitFor();
+
+export const PHONE = { viewport: { width: 390, height: 800 } };
+
+/** Whether all of the element is in the window, and nothing lies over its middle. */
+export const isInView = (locator) =>
+  locator.evaluate((element) => {
+    const { top, bottom, left, right } = element.getBoundingClientRect();
+    return top >= 0 && bottom <= innerHeight && element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+  });
+
+/** The next POST to an address with this end is carried out, and its reply is lost. */
+export const loseNextReply = (page, end) =>
+  page.evaluate((suffix) => {
+    const real = window.fetch;
+    window.fetch = async (...request) => {
+      const response = await real(...request);
+      if (request[1].method !== "POST" || !request[0].endsWith(suffix)) return response;
+      window.fetch = real;
+      throw new TypeError("lost");
+    };
+  }, end);
 
 /** What the Copy button in `part` hands to the clipboard. */
 export async function copied(part) {

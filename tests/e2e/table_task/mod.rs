@@ -9,6 +9,7 @@ mod many_rows;
 mod reuse;
 mod review;
 mod saving;
+mod sources;
 
 use serde_json::{Map, Value, json};
 use taskloom_testkit::{MockModel, Reply, Request, Script};

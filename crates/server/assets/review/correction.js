@@ -26,11 +26,11 @@ export function correctionForm(cell, column, selection, { save, cancel }) {
   const quote = h("input", { dir: "auto", autocomplete: "off" });
   quote.value = selection.replace(/\s+/g, " ");
   const alert = alertLine();
-  const hint = column.list ? "with ; between values" : column.type === "date" ? "as YYYY-MM-DD" : "";
+  const hint = column.list ? " (put ; between several)" : column.type === "date" ? " (YYYY-MM-DD)" : "";
   const element = h(
     "form",
     { class: "correction", submit: attempt(alert, () => save(value.value, quote.value)) },
-    h("label", {}, `Right value ${hint}`.trim(), value),
+    h("label", {}, `The right value${hint}`, value),
     h("label", {}, "The document's words for it (optional)", quote),
     h("div", { class: "tools" }, h("button", { class: "action primary" }, "Save"), h("button", { type: "button", class: "action", click: cancel }, "Cancel")),
     alert,

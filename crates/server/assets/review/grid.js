@@ -21,6 +21,13 @@ function rowsOf(cells) {
   return [...groups].map((own) => ({ item: own[0].item, row: own[0].row, cells: new Map(own.map((cell) => [cell.column, cell])) }));
 }
 
+/** How much of each path is a folder that all share. @param {Row[]} rows */
+function sharedFolderLength(rows) {
+  let folder = rows.at(0)?.item.replace(/[^/]*$/, "") ?? "";
+  for (const { item } of rows) while (!item.startsWith(folder)) folder = folder.replace(/[^/]*\/$/, "");
+  return folder.length;
+}
+
 /** @param {HTMLElement} button @param {Cell} cell */
 function paint(button, cell) {
   const text = shortened(valueText(givenOf(cell)), LONGEST_CELL);
@@ -30,7 +37,7 @@ function paint(button, cell) {
   const empty = cell.status === "doubtful" ? "no value" : isDecided(cell) || cell.row > 0 ? "not stated" : "no rows";
   fill(button, [cell.status, text, remarks], () => [
     sign(),
-    h("span", { dir: "auto" }, text ? h(cell.status === "doubtful" ? "s" : "span", {}, text) : h("small", {}, empty), ...remarks.map((it) => h("small", { class: "remark" }, it))),
+    h("span", { dir: "auto" }, text ? h(cell.status === "doubtful" ? "s" : "span", { class: "clamped" }, text) : h("small", {}, empty), ...remarks.map((it) => h("small", { class: "remark" }, it))),
   ]);
 }
 
@@ -39,8 +46,9 @@ export function gridView({ columns, has_many_rows }, select) {
   /** @type {{ cells: Cell[], filter: Filter, selected: string | null }} */
   let state = { cells: [], filter: { words: "", status: "", column: "" }, selected: null };
   /** @type {Row[]} */
-  let [rows, matching] = [[], []];
-  let limit = PAGE;
+  let rows = [];
+  let matching = rows;
+  let [limit, folderLength] = [PAGE, 0];
 
   const head = sortableHead((column) => column.replace("\0", ""), draw);
   const body = h("tbody");
@@ -57,7 +65,7 @@ export function gridView({ columns, has_many_rows }, select) {
 
   /** @param {Row} row */
   function line(row) {
-    const name = h("th", { scope: "row", title: row.item }, shortened(row.item, 64), has_many_rows && row.row > 0 && h("small", {}, ` row ${row.row}`));
+    const name = h("th", { scope: "row", title: row.item }, shortened(row.item.slice(folderLength), 56), has_many_rows && row.row > 0 && h("small", {}, ` row ${row.row}`));
     /** @param {Cell} cell */
     const button = (cell) => h("button", { tabindex: "-1", click: () => select(keyOf(cell)) });
     return h("tr", {}, name, ...cellsOf(row).map((cell) => h("td", {}, button(cell))));
@@ -115,7 +123,7 @@ export function gridView({ columns, has_many_rows }, select) {
     current,
     /** @param {typeof state} next */
     update(next) {
-      if (next.cells !== state.cells) rows = rowsOf(next.cells);
+      if (next.cells !== state.cells) folderLength = sharedFolderLength((rows = rowsOf(next.cells)));
       state = next;
       draw();
     },

@@ -33,6 +33,8 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
   let isBusy = false;
   /** What had the focus before the correction form. @type {Element | null} */
   let opener = null;
+  /** @param {Cell} of */
+  const columnOf = (of) => columns.find(({ name }) => name === of.column);
   const source = sourceView(host, task);
   const [progress, facts, formPlace, alert] = [h("p", { class: "progress", "aria-live": "polite" }), h("div", { class: "facts" }), h("div"), alertLine()];
 
@@ -70,7 +72,7 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
   }
 
   function correct() {
-    const [corrected, column] = [cell, columns.find(({ name }) => name === cell?.column)];
+    const [corrected, column] = [cell, cell && columnOf(cell)];
     if (!corrected || !column) return;
     /** @param {string} value @param {string} quote */
     const save = (value, quote) => table.decide(corrected, { action: "correct", value, quote }).then(closeForm);
@@ -84,9 +86,9 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
   /** @param {Cell} shown */
   function factsOf(shown) {
     const { item, row, column, status, reason } = shown;
-    const description = columns.find(({ name }) => name === column)?.description;
+    const description = columnOf(shown)?.description;
     /** @param {{ quote: string, page: number | null }} quoted */
-    const link = (quoted) => h("button", { class: "evidence", dir: "auto", click: () => source.show(lookupOf(shown, quoted)) }, quoted.quote, quoted.page !== null && h("small", {}, ` page ${quoted.page}`));
+    const link = (quoted) => h("button", { class: "evidence", dir: "auto", click: () => source.show(lookupOf(shown, quoted), columnOf(shown)) }, quoted.quote, quoted.page !== null && h("small", {}, ` page ${quoted.page}`));
     return [
       h("p", { class: "note file" }, item, has_many_rows && row > 0 && `, row ${row}`),
       h("h2", {}, column, description && h("small", {}, ` ${description}`)),
@@ -113,7 +115,7 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
     commands.u.hidden = !mayDecide || !isDecided(next);
     const isAnother = !before || keyOf(before) !== keyOf(next);
     if (isAnother) (closeForm(), (alert.textContent = ""));
-    if (isAnother || before.quote !== next.quote) source.show(lookupOf(next));
+    if (isAnother || before.quote !== next.quote) source.show(lookupOf(next), columnOf(next));
     if (hadFocus && !(element.contains(document.activeElement) && document.activeElement?.checkVisibility())) element.focus({ preventScroll: true });
   }
 

@@ -5,6 +5,8 @@ import { h } from "taskloom/view/dom.js";
 import { count } from "taskloom/view/format.js";
 
 const TYPING_MS = 200;
+/** As a share of the page's height. A page with lower lines is shown without its margins. */
+const SMALL_PRINT = 0.016;
 const SLIDES = /\.(pptx?|odp)$/i;
 
 /** @param {Lookup} lookup @param {MarkedText} text */
@@ -28,7 +30,8 @@ function sheetOf({ image, marks }, name, current) {
     return box;
   }));
   const img = h("img", { src: `data:${type};base64,${image.base64}`, alt: name, width: `${image.width}`, height: `${image.height}` });
-  return h("div", { class: "sheet" }, img, ...boxes);
+  const isSmall = marks.flat().some(({ top, bottom }) => bottom - top < SMALL_PRINT);
+  return h("div", { class: isSmall ? "sheet small-print" : "sheet" }, img, ...boxes);
 }
 
 /** @param {Host} host @param {string} task */
@@ -45,6 +48,9 @@ export function sourceView(host, task) {
   // A page's print is too small for a phone.
   let wantsPicture = !matchMedia("(width < 600px)").matches;
   let turn = 0;
+  /** What was last looked for in each column. @type {Map<string, string>} */
+  const searches = new Map();
+  let column = "";
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let typing;
 
@@ -72,10 +78,12 @@ export function sourceView(host, task) {
   }
 
   function centre() {
+    paper.scrollTo((paper.scrollWidth - paper.clientWidth) / 2, 0);
     const mark = paper.querySelector("mark.current")?.getBoundingClientRect();
     const frame = paper.getBoundingClientRect();
-    if (!mark) return paper.scrollTo(0, 0);
-    paper.scrollBy(mark.left + mark.width / 2 - frame.left - frame.width / 2, mark.top - frame.top - frame.height / 3);
+    if (!mark) return;
+    const sideways = Math.min(mark.left - frame.left, Math.max(0, mark.right - frame.left - paper.clientWidth));
+    paper.scrollBy(sideways, mark.top - frame.top - frame.height / 3);
   }
 
   async function draw() {
@@ -112,7 +120,7 @@ export function sourceView(host, task) {
     const own = ++turn;
     const isSameItem = sought.item === lookup.item;
     // What is on the screen must never pass for another cell's evidence.
-    if (sought.is_quote) paper.replaceChildren();
+    if (sought.is_quote || !isSameItem) paper.replaceChildren();
     [lookup, alert.textContent, note.textContent] = [sought, "", ""];
     try {
       const found = await host.text(task, sought);
@@ -156,7 +164,11 @@ export function sourceView(host, task) {
   }
 
   const search = () => open(find.value.trim() ? { item: home.item, words: find.value, is_quote: false, page: null } : home);
-  find.addEventListener("input", () => (clearTimeout(typing), (typing = setTimeout(search, TYPING_MS))));
+  find.addEventListener("input", () => {
+    searches.set(column, find.value);
+    clearTimeout(typing);
+    typing = setTimeout(search, TYPING_MS);
+  });
   find.addEventListener("keydown", (event) => {
     if (event.key === "Enter") goToPlace(event.shiftKey ? -1 : 1);
     if (event.key !== "Escape") return;
@@ -169,11 +181,12 @@ export function sourceView(host, task) {
   return {
     element,
     keys: { "/": () => (find.focus(), find.select()), "[": () => turnPage(-1), "]": () => turnPage(1), "t": toggleText, "z": toggleZoom },
-    /** @param {Lookup} quote */
-    show(quote) {
+    /** A cell with no quote opens at the words that are likely to show whether it should have one. @param {Lookup} quote @param {Column | undefined} of */
+    show(quote, of) {
       clearTimeout(typing);
-      [home, find.value] = [quote, ""];
-      void open(quote);
+      [home, column] = [quote, of?.name ?? ""];
+      find.value = quote.words || !host.picture ? "" : (searches.get(column) ?? of?.look_for ?? "");
+      void search();
     },
     /** Has the host fetch what `show` will need. @param {Lookup} quote */
     async prepare(quote) {

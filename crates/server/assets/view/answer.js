@@ -24,17 +24,14 @@ export function answerView({ controls }) {
   const alert = alertLine();
   const toggle = h("button", { class: "action", "aria-pressed": "false" }, "Raw");
   toggle.addEventListener("click", () => {
-    raw.hidden = !raw.hidden;
-    formatted.hidden = !raw.hidden || !pointer.hidden;
+    [formatted.hidden, raw.hidden] = [raw.hidden, formatted.hidden];
     toggle.setAttribute("aria-pressed", String(!raw.hidden));
   });
-  const pointer = h("p", { class: "note" }, "The answer is the table above.");
   const tools = h("div", { class: "tools" }, copyButton(alert, () => raw.textContent), toggle);
-  const element = card("Answer", tools, pointer, formatted, raw, controls && followUpForm(controls, alert), alert);
+  const element = card("Answer", tools, formatted, raw, controls && followUpForm(controls, alert), alert);
 
-  /** @param {string | null} text @param {Markup | null} markup @param {boolean} isTable Whether it is only a table's rows, as JSON. */
-  function update(text, markup, isTable) {
-    [pointer.hidden, formatted.hidden] = [!isTable, isTable || !raw.hidden];
+  /** @param {string | null} text @param {Markup | null} markup */
+  function update(text, markup) {
     element.hidden = text === null;
     fill(raw, text, () => [text]);
     fill(formatted, markup, () => [markup && rendered(markup)]);

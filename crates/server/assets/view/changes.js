@@ -53,7 +53,7 @@ export function changesView() {
     const remarks = [...remarked].slice(0, MAX_SHOWN).map(([remark, tasks]) => ({ remark, ids: tasks.map((task) => task.id) }));
     element.hidden = comparison === null && remarks.length === 0;
     fill(content, [remarks, comparison], () => [
-      ...(comparison ? differences(comparison, run.planned.length === 1) : []),
+      ...(comparison ? differences(comparison, run.report.tasks.length === 1) : []),
       ...remarks.map(({ remark, ids }) => h("p", {}, taskLinks(ids, run), remark)),
     ]);
   }

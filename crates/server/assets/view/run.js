@@ -30,7 +30,7 @@ export function runView(host) {
   const graph = graphView();
   const timeline = timelineView(host);
   const detail = detailView(host, () => select(null), timeline.words);
-  const parts = [waiting, review, answer, changes, tables, host.controls?.change, given, files, graph, timeline, usage].flatMap((part) => part?.element ?? []);
+  const parts = [waiting, answer, changes, review, tables, host.controls?.change, given, files, graph, timeline, usage].flatMap((part) => part?.element ?? []);
   const overview = h("div", { class: "overview stack" }, heading.bar, heading.element, host.controls?.panel, ...parts);
   const element = h("div", { class: "run" }, overview, detail.element, review.panels);
 
@@ -84,7 +84,9 @@ export function runView(host) {
     heading.update(run, results, delay);
     waiting.update(report);
     review.update(report, results.tables);
-    answer.update(report.answer, results.answer, results.tables.length === 1 && run.planned.length === 1);
+    const isOnlyTables = results.tables.length > 0 && results.tables.length === run.planned.length;
+    if (isOnlyTables && review.element.nextSibling !== answer.element) review.element.after(answer.element);
+    answer.update(report.answer, results.answer);
     changes.update(run, results.comparison);
     tables.update(run, results.tables);
     host.controls?.change.update(report, results.tables);
