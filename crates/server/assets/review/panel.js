@@ -52,9 +52,10 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
     p: command("Previous", "p", () => table.step(-1)),
     n: command("Next", "n", () => table.step(1)),
   };
+  // They stand at the foot, so that they stay under the pointer from cell to cell.
   const tools = h("div", { class: "tools" }, ...Object.values(commands));
   const header = h("header", {}, progress, h("button", { class: "close", "aria-label": "Close", click: table.close }, "✕"));
-  const element = h("aside", { class: "detail cell-panel", "aria-label": "Cell", tabindex: "-1", hidden: "" }, header, facts, tools, formPlace, alert, source.element);
+  const element = h("aside", { class: "detail cell-panel", "aria-label": "Cell", tabindex: "-1", hidden: "" }, header, facts, source.element, alert, formPlace, tools);
 
   /** @param {CellVerdict} verdict */
   async function give(verdict) {
@@ -88,7 +89,7 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
     const { item, row, column, status, reason } = shown;
     const description = columnOf(shown)?.description;
     /** @param {{ quote: string, page: number | null }} quoted */
-    const link = (quoted) => h("button", { class: "evidence", dir: "auto", click: () => source.show(lookupOf(shown, quoted), columnOf(shown)) }, quoted.quote, quoted.page !== null && h("small", {}, ` page ${quoted.page}`));
+    const link = (quoted) => h("button", { class: "evidence", dir: "auto", click: () => source.show(lookupOf(shown, quoted), columnOf(shown)) }, quoted.page !== null && h("small", {}, `page ${quoted.page} `), quoted.quote);
     return [
       h("p", { class: "note file" }, item, has_many_rows && row > 0 && `, row ${row}`),
       h("h2", {}, column, description && h("small", {}, ` ${description}`)),

@@ -97,6 +97,7 @@ export function sourceView(host, task) {
     [asText.hidden, asText.ariaPressed, zoom.hidden] = [!canDraw(lookup.item, page), String(!wantsPicture), true];
     const isMissing = lookup.words !== "" && text.places === 0;
     note.textContent = !isMissing ? "" : lookup.is_quote ? "The document's text does not have this quote." : "The document's text does not have these words.";
+    if (!host.picture && !lookup.words) note.textContent = "A report holds only the text around quotes, and this cell has none.";
     const spans = parts.map((part) => (part.place === undefined ? part.text : h("mark", { class: part.place === place ? "current" : "" }, part.text)));
     paper.replaceChildren(h("p", { dir: "auto" }, ...spans));
     centre();
@@ -115,12 +116,17 @@ export function sourceView(host, task) {
     }
   }
 
+  function clear() {
+    [text, place] = [{ pages: [], places: 0 }, undefined];
+    paper.replaceChildren();
+  }
+
   /** @param {Lookup} sought */
   async function open(sought) {
     const own = ++turn;
     const isSameItem = sought.item === lookup.item;
     // What is on the screen must never pass for another cell's evidence.
-    if (sought.is_quote || !isSameItem) paper.replaceChildren();
+    if (sought.is_quote || !isSameItem) clear();
     [lookup, alert.textContent, note.textContent] = [sought, "", ""];
     try {
       const found = await host.text(task, sought);
@@ -130,7 +136,7 @@ export function sourceView(host, task) {
       await draw();
     } catch (error) {
       if (own !== turn) return;
-      text = { pages: [], places: 0 };
+      clear();
       for (const part of [places, pager, asText, zoom]) part.hidden = true;
       showError(alert, error);
     }
