@@ -75,7 +75,7 @@ async fn a_proposal_costs_nothing_and_its_rerun_starts_once_under_one_key() {
     let project = Project::new(&model);
     project.write("a.txt", "law: Ohio\nfee: 900");
     let tasks = table(json!({"columns": columns(&["law"]), "save": "terms.csv"}));
-    let first = project.run_plan(tasks, &[WRITE, &["--json"]].concat()).await.exits(0).json();
+    let first = project.run_plan(tasks, WRITE).await.exits(0).json();
     let page = format!("/page/runs/{}", first["run_id"].as_str().unwrap());
     let server = Server::start(&project, WRITE).await;
     assert_eq!(server.get(&format!("{page}/undo")).await, json!([["terms.csv", "would_delete"]]));

@@ -56,9 +56,9 @@ fn colours(parts: &HashMap<String, String>) -> String {
         let styles =
             String::from_iter(sheets.iter().filter(|it| is_linked(it.0)).map(|it| it.1.as_str()));
         if page.contains("<mark") || has_a_ground(page) || has_a_ground(&styles) {
-            let text =
-                html_text(&format!("<style>{styles}</style>{}", page.replace("<title/>", "")))
-                    .unwrap_or_default();
+            // A link would pass for a style sheet that is missing.
+            let page = page.replace("<title/>", "").replace("<link", "<meta");
+            let text = html_text(&format!("<style>{styles}</style>{page}")).unwrap_or_default();
             let is_remark =
                 |line: &&str| line.starts_with("[Filled ") || line.starts_with("[Highlighted ");
             lines.extend(text.lines().filter(is_remark).flat_map(|line| [line, "\n"]));
