@@ -110,8 +110,8 @@ def read(
         cwd=FOLDER / "files",
         env={
             "PATH": os.environ["PATH"],
-            "TASKLOOM_HOME": home,
-            "TASKLOOM_CONFIG": config,
+            "TASKLOOM_HOME": str(home),
+            "TASKLOOM_CONFIG": str(config),
         },
         capture_output=True,
         check=False,

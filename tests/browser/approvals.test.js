@@ -52,8 +52,8 @@ test("a file that appears after the preview is asked about again, and a denial s
   await page.getByLabel("Reason for denying").fill("Those are mine");
   await page.getByRole("button", { name: "Deny" }).click();
 
-  await untilRunIs(page, "completed");
-  assert.match(await page.locator("header .notice").filter({ hasText: "Denied" }).innerText(), /write_file[^]*Those are mine/);
+  await untilRunIs(page, "partial");
+  assert.match(await page.locator("header .notice").filter({ hasText: "Denied:" }).innerText(), /write_file[^]*Those are mine/);
   assert.equal(project.read("memo.md"), "my notes\n");
   await page.locator(".axis .pause").first().waitFor();
 });

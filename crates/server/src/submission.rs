@@ -117,10 +117,13 @@ pub(crate) fn decode<T: DeserializeOwned>(fields: Fields) -> Result<T, String> {
 }
 
 /// In JSON Schema, `5.0` is an integer too.
-fn count<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Option<NonZeroU32>, D::Error> {
+pub(crate) fn count<'de, D: serde::Deserializer<'de>, T: TryFrom<u32>>(
+    json: D,
+) -> Result<Option<T>, D::Error> {
     let whole = |number: f64| {
-        let count = NonZeroU32::new(number as u32).filter(|it| f64::from(it.get()) == number);
-        let fault = || format!("expected a whole number from 1 to {}", u32::MAX);
+        let count = T::try_from(number as u32).ok().filter(|_| f64::from(number as u32) == number);
+        let least = u8::from(T::try_from(0).is_err());
+        let fault = || format!("expected a whole number from {least} to {}", u32::MAX);
         count.ok_or_else(|| serde::de::Error::custom(fault()))
     };
     Option::<f64>::deserialize(json)?.map(whole).transpose()

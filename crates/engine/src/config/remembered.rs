@@ -65,7 +65,7 @@ impl Config {
         }
         let mut denied = self.file.tools.files.deny.clone();
         let its_file = remembered.path.as_ref().filter(|path| path.is_file());
-        let its_file = its_file.map(|path| Self::load(path)).transpose()?.map(|config| config.file);
+        let its_file = its_file.map(Self::load).transpose()?.map(|config| config.file);
         if let Some(file) = its_file.as_ref().filter(|_| self.source == Source::Variable)
             && let Some(variable) = self.file.key_sent_elsewhere_by(file)
         {

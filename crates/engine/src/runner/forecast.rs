@@ -28,7 +28,7 @@ pub struct Forecast {
     pub reason: String,
     /// Whether a reused task's output differs from that in the run to be repeated, since a later
     /// run has redone it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_changed: bool,
 }
 

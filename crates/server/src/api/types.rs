@@ -9,7 +9,7 @@ use taskloom_engine::Rerun;
 use taskloom_protocol::{CellId, Decision, RunId, RunStatus, TableReview, Verdict};
 
 use super::extract::NamedHeader;
-use crate::submission::{Fields, decode};
+use crate::submission::{Fields, count, decode};
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -203,6 +203,8 @@ pub(super) struct CellVerdict {
     /// The document's path.
     item: String,
     /// Which of the document's rows, if it has several.
+    #[schemars(range(max = u32::MAX))]
+    #[serde(default, deserialize_with = "count")]
     row: Option<u32>,
     column: String,
     action: CellAction,

@@ -126,7 +126,8 @@ async fn a_marker_that_is_printed_into_a_pdf_is_named_and_a_decoration_is_not() 
 
 #[tokio::test]
 async fn a_small_picture_of_words_is_not_told_by_the_text_and_a_signature_is() {
-    let letters = |x: u32, y: u32| (10..24).contains(&y) && x % 12 < 8 && (x + y) % 5 > 0;
+    let letters =
+        |x: u32, y: u32| (10..24).contains(&y) && x % 12 < 8 && !(x + y).is_multiple_of(5);
     let stroke = |x: u32, y: u32| y.abs_diff(4 + (x % 50).abs_diff(25)) < 2;
     for (is_ink, is_told) in [(&letters as &dyn Fn(u32, u32) -> bool, false), (&stroke, true)] {
         let picture =
