@@ -22,7 +22,8 @@ tasks, roles = report["tasks"], report["usage_by_role"]
 print(report["answer"])
 assert "planner" in roles and tasks, "no plan was accepted"
 assert any(t["status"] == "completed" and t["tool_calls"] for t in tasks), "no tool ran"
-ends_in_table = any(t["id"] in ("table", "answer") and t["output"] == report["answer"] for t in tasks)
-assert len(tasks) == 1 or "aggregator" in roles or ends_in_table, "the outputs were not merged"
+planned = [t for t in tasks if "." not in t["id"]]
+ends_in_query = any(t["id"] == "answer" and t["output"] == report["answer"] for t in planned)
+assert len(planned) == 1 or "aggregator" in roles or ends_in_query, "the outputs were not merged"
 assert report["answer"].strip(), "no answer came"
 PYTHON

@@ -66,7 +66,9 @@ async fn another_machine_shows_replays_reruns_and_remembers_a_run() {
     assert_eq!(model.requests().len(), requests);
 
     here.write("a", "new");
-    let report = there.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
+    assert_has(there.taskloom(&["rerun", "last"]).await.exits(2).stderr, "from this folder");
+    let run = shown["run_id"].as_str().unwrap();
+    let report = there.taskloom(&["rerun", run, "--json"]).await.exits(0).json();
     assert_eq!(["reader", "other"].map(|id| task(&report, id)["reused"] == true), [false, true]);
     let pruned = there.taskloom(&["prune", "--keep", "1", "--json"]).await.exits(0).json();
     assert_eq!(pruned["removed"], json!([shown["run_id"]]));
