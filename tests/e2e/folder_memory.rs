@@ -74,6 +74,38 @@ async fn notes_facts_and_episodes_stay_in_their_folder_and_a_persons_note_is_sha
     }
 }
 
+async fn check_that_memory_follows_its_folder(model: &MockModel, project: &Project) {
+    let rename = |from, to| {
+        std::fs::rename(project.workdir().join(from), project.workdir().join(to)).unwrap()
+    };
+    let secrets_told =
+        async |folder| secrets_in(&told(model, run(project, ASK, folder, &[])).await);
+    run(project, "learn", "a", &[]).await;
+
+    rename("a", "b/archived");
+    project.write("a/x", "");
+    assert_eq!((secrets_told("a").await, secrets_told("b/archived").await), (0, 3));
+
+    rename("a", "c");
+    rename("b/archived", "a");
+    assert_eq!((secrets_told("a").await, secrets_told("c").await), (3, 0));
+}
+
+#[tokio::test]
+async fn what_a_folder_learned_follows_it_and_does_not_pass_to_the_next_of_its_name() {
+    let (model, project) = project().await;
+    check_that_memory_follows_its_folder(&model, &project).await;
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+#[ignore = "needs PostgreSQL at TASKLOOM_TEST_POSTGRES_URL"]
+async fn it_follows_its_folder_on_postgres_too() {
+    let (model, project) = project().await;
+    project.configure(&format!("[store]\nurl = '{}'", crate::postgres::new_store()));
+    check_that_memory_follows_its_folder(&model, &project).await;
+}
+
 #[tokio::test]
 async fn a_namespace_that_the_user_names_spans_folders() {
     let (model, project) = project().await;

@@ -63,6 +63,16 @@ impl Memory {
         Self { folder: is_by_folder.then(|| folder.to_string_lossy().into()), ..self.clone() }
     }
 
+    /// Says which folder is at `path` now, by an `identity` that a rename leaves as it is. What was learned
+    /// there follows it, and is not told in another folder that takes its place.
+    #[doc(hidden)]
+    pub async fn locate_folder(&self, path: &Path, identity: &str) -> Result<(), MemoryError> {
+        match self.in_folder(path).folder {
+            Some(path) => self.store.locate_folder(&self.namespace, identity, &path).await,
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn of_all_folders(&self) -> Self {
         Self { folder: None, ..self.clone() }
     }

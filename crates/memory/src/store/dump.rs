@@ -6,8 +6,8 @@ use taskloom_database::{Fallible, Row, Value, values};
 use super::{Namespace, Totals};
 
 /// Each table with its number of columns, of which `ns` is the first.
-const TABLES: [(&str, usize); 5] =
-    [("entries", 22), ("signs", 3), ("postings", 4), ("vectors", 3), ("notes", 5)];
+const TABLES: [(&str, usize); 6] =
+    [("entries", 22), ("signs", 3), ("postings", 4), ("vectors", 3), ("notes", 5), ("folders", 3)];
 
 #[derive(Default)]
 pub(crate) struct Dump {

@@ -8,6 +8,7 @@ mod migrations;
 mod namespace;
 mod pgvector;
 mod read;
+mod renames;
 mod vectors;
 mod write;
 

@@ -73,7 +73,7 @@ impl Namespace<'_> {
     }
 
     /// History has no duplicates: a fact may have been true twice.
-    fn duplicate(&self, entry: &Entry, fingerprint: &str) -> Fallible<Option<String>> {
+    pub fn duplicate(&self, entry: &Entry, fingerprint: &str) -> Fallible<Option<String>> {
         if entry.superseded_by.is_some() {
             return Ok(None);
         }

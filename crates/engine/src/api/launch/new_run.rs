@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use taskloom_agent::Section;
+use taskloom_memory::Memory;
 use taskloom_protocol::{Doubt, Plan, Role, RunId, RunState, text::plain};
 use taskloom_tool::Schema;
 
@@ -99,14 +100,21 @@ impl Engine {
 
     pub(crate) async fn settings(&self, options: RunOptions) -> Result<Settings, Error> {
         let options = options.checked()?;
+        let folder_id = folder_id(&options.folder());
+        let snapshot_of = async |memory: Memory| {
+            if let Some(id) = &folder_id {
+                memory.locate_folder(&options.folder(), id).await?;
+            }
+            taskloom_memory::snapshot(&memory).await
+        };
         let snapshot = match self.memory_for(&options) {
             // A memory that cannot be read never fails a run. Writing to it will warn.
-            Some(memory) => taskloom_memory::snapshot(&memory).await.unwrap_or_default(),
+            Some(memory) => snapshot_of(memory).await.unwrap_or_default(),
             None => Default::default(),
         };
         Ok(Settings {
             config: self.config.without_secrets(),
-            folder_id: folder_id(&options.folder()),
+            folder_id,
             options,
             snapshot,
             started_in: std::env::current_dir().ok(),

@@ -6,3 +6,10 @@ CREATE INDEX entries_by_run ON entries (sha256(run), ns) WHERE run IS NOT NULL;
 CREATE TABLE unplaced_runs (run bytea NOT NULL);
 INSERT INTO unplaced_runs
 SELECT DISTINCT run FROM entries JOIN namespaces USING (ns) WHERE name = 'default' AND run IS NOT NULL;
+
+CREATE TABLE folders (
+    ns bigint NOT NULL,
+    identity bytea NOT NULL,
+    path bytea NOT NULL,
+    UNIQUE (ns, identity)
+);

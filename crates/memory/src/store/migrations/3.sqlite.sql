@@ -8,3 +8,11 @@ CREATE INDEX entries_by_run ON entries (ns, run, tick) WHERE run IS NOT NULL;
 CREATE TABLE unplaced_runs (run TEXT NOT NULL) STRICT;
 INSERT INTO unplaced_runs
 SELECT DISTINCT run FROM entries JOIN namespaces USING (ns) WHERE name = 'default' AND run IS NOT NULL;
+
+-- Where each working folder was last seen. Its identity stays the same when it is renamed.
+CREATE TABLE folders (
+    ns INTEGER NOT NULL,
+    identity TEXT NOT NULL,
+    path TEXT NOT NULL,
+    UNIQUE (ns, identity)
+) STRICT;
