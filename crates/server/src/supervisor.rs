@@ -107,9 +107,18 @@ impl Supervisor {
 
     /// Stores and starts a run, or finds the one that has the request's key.
     pub async fn start(self: &Arc<Self>, request: RunRequest) -> Result<RunId, SupervisorError> {
+        let launch = async { self.engine()?.start(request.clone()).await };
+        self.launch_once(launch, self.engine.find_by_key(&request)).await
+    }
+
+    async fn launch_once(
+        self: &Arc<Self>,
+        launch: impl Future<Output = Result<RunHandle, Error>>,
+        find_by_key: impl Future<Output = Result<Option<RunId>, Error>>,
+    ) -> Result<RunId, SupervisorError> {
         let started = async {
             let slot = self.reserve_slot()?;
-            let handle = self.engine()?.start(request.clone()).await?;
+            let handle = launch.await?;
             let run = handle.id().clone();
             self.supervise(handle, Some(slot));
             Ok(run)
@@ -117,7 +126,7 @@ impl Supervisor {
         // Looking for the key only after a failure also covers two requests that arrive together.
         match started.await {
             Ok(run) => Ok(run),
-            Err(error) => self.engine.find_by_key(&request).await?.ok_or(error),
+            Err(error) => find_by_key.await?.ok_or(error),
         }
     }
 
@@ -130,17 +139,8 @@ impl Supervisor {
 
     /// Stores and starts a rerun, or finds the one that has its key.
     pub async fn rerun(self: &Arc<Self>, rerun: Rerun) -> Result<RunId, SupervisorError> {
-        let started = async {
-            let slot = self.reserve_slot()?;
-            let handle = self.engine()?.rerun(rerun.clone().options(self.options())).await?;
-            let run = handle.id().clone();
-            self.supervise(handle, Some(slot));
-            Ok(run)
-        };
-        match started.await {
-            Ok(run) => Ok(run),
-            Err(error) => self.engine.find_rerun_by_key(&rerun).await?.ok_or(error),
-        }
+        let launch = async { self.engine()?.rerun(rerun.clone().options(self.options())).await };
+        self.launch_once(launch, self.engine.find_rerun_by_key(&rerun)).await
     }
 
     pub async fn propose(&self, rerun: Rerun) -> Result<Proposal, SupervisorError> {

@@ -3,7 +3,7 @@
 
 use taskloom_database::{Access, Fallible, values};
 
-use super::{Namespace, Result, Select, Store, StoredEntry};
+use super::{Namespace, Result, Select, Store};
 
 impl Store {
     /// Notes that the folder with this `identity` is at `path` now.
@@ -45,28 +45,15 @@ impl Namespace<'_> {
 
     fn move_entries(&self, from: &str, to: &str) -> Fallible<()> {
         let rows = self.rows(&Select::All)?.into_iter();
-        for StoredEntry { mut entry, tick, superseded_at, .. } in
-            rows.filter(|row| row.entry.folder.as_deref() == Some(from))
-        {
+        for mut row in rows.filter(|row| row.entry.folder.as_deref() == Some(from)) {
+            let entry = &mut row.entry;
             entry.folder = Some(to.into());
             for origin in entry.origins.iter_mut().filter(|it| it.folder.as_os_str() == from) {
                 origin.folder = to.into();
             }
             self.set_origins(&entry.id, &entry.origins)?;
-            let fingerprint = entry.fingerprint_in_folder();
-            let twin = self.duplicate(&entry, &fingerprint)?;
-            self.db.execute(
-                "UPDATE entries SET folder = ?, fingerprint = ?, superseded_by = ?, superseded_at = ?
-                 WHERE ns = ? AND tick = ?",
-                values![
-                    to,
-                    &fingerprint,
-                    entry.superseded_by.as_ref().or(twin.as_ref()),
-                    superseded_at.or(twin.as_ref().map(|_| tick)),
-                    self.ns,
-                    tick
-                ],
-            )?;
+            let twin = self.duplicate(entry, &entry.fingerprint_in_folder())?;
+            self.set_folder(&row, twin.as_ref())?;
         }
         Ok(())
     }

@@ -216,6 +216,24 @@ impl Namespace<'_> {
         Ok(())
     }
 
+    /// Stores the folder that `row` names now. With a `successor`, it becomes history, unless it is already.
+    pub fn set_folder(&self, row: &StoredEntry, successor: Option<&String>) -> Fallible<()> {
+        let StoredEntry { entry, tick, superseded_at, .. } = row;
+        let sql =
+            "UPDATE entries SET folder = ?, fingerprint = ?, superseded_by = ?, superseded_at = ?
+                   WHERE ns = ? AND tick = ?";
+        let fingerprint = entry.fingerprint_in_folder();
+        let values = values![
+            entry.folder.as_ref(),
+            &fingerprint,
+            entry.superseded_by.as_ref().or(successor),
+            superseded_at.or(successor.map(|_| *tick)),
+            self.ns,
+            *tick
+        ];
+        self.db.execute(sql, values).map(drop)
+    }
+
     pub fn set_origins(&self, id: &str, origins: &[Origin]) -> Fallible<()> {
         let sql = "UPDATE entries SET origins = ? WHERE ns = ? AND id = ?";
         self.db.execute(sql, values![as_json(origins)?.as_ref(), self.ns, id]).map(drop)

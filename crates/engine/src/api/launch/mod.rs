@@ -8,9 +8,10 @@ pub(super) mod rerun;
 
 use std::{sync::Arc, time::Duration};
 
+use taskloom_agent::Stop;
 use taskloom_journal::{Claim, Driver, Log, TapeId, Watcher};
 use taskloom_protocol::{
-    Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, text::plain,
+    Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, TaskSpec, text::plain,
 };
 use tokio::{sync::mpsc, time::timeout};
 use tracing::{Instrument, field::Empty};
@@ -147,18 +148,25 @@ impl Engine {
             .clone()
             .unwrap_or_else(|| Plan::new(&draft.goal, Vec::new()));
         let (run, _) = self.assemble(draft, Log::in_memory)?;
-        let options = &run.settings.options;
-        self.models.check([Role::Planner], options.max_cost.is_some())?;
-        let person = Person::AtOnce(self.approver.as_deref());
-        let planning = plan::plan(run.context(), person, run.blank_tape(TapeId::Plan), None);
-        let tasks =
-            timeout(options.timeout.unwrap_or(Duration::MAX), planning).await.map_err(|_| {
-                Error::new(ErrorKind::Model, "the planner did not answer within the time limit")
-            })?;
+        let tasks = self.ask_planner(&run, Person::AtOnce(self.approver.as_deref())).await?;
         plan.tasks = tasks.map_err(|stop| Error::new(ErrorKind::Model, stop))?;
         plan.deliverables.clone_from(&run.log.state().deliverables);
         let diff = run.settings.plan_to_change.as_ref().map(|old| plan::diff(old, &plan));
         Ok((plan, diff))
+    }
+
+    /// The planner's tasks for a run that is not stored, or why it stopped.
+    async fn ask_planner(
+        &self,
+        run: &Run,
+        person: Person<'_>,
+    ) -> Result<Result<Vec<TaskSpec>, Stop>, Error> {
+        let options = &run.settings.options;
+        self.models.check([Role::Planner], options.max_cost.is_some())?;
+        let planning = plan::plan(run.context(), person, run.blank_tape(TapeId::Plan), None);
+        let tasks = timeout(options.timeout.unwrap_or(Duration::MAX), Box::pin(planning)).await;
+        let late = |_| Err(Stop::failed("the planner did not answer within the time limit"));
+        Ok(tasks.unwrap_or_else(late))
     }
 
     /// Makes the run and its first events, and validates its plan.

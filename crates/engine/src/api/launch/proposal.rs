@@ -1,17 +1,14 @@
 //! Work that a person sees before it starts, and that then starts just as they saw it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use taskloom_agent::Stop;
-use taskloom_journal::{Log, TapeId};
-use taskloom_protocol::{Column, Plan, Question, Role, TaskId};
-use tokio::time::timeout;
+use taskloom_journal::Log;
+use taskloom_protocol::{Column, Plan, Question, TaskId};
 
 use crate::{
-    Engine, Error, ErrorKind, Forecast, Rerun, RunRequest,
-    jobs::plan::{self, Person},
-    runner::Estimate,
+    Engine, Error, ErrorKind, Forecast, Rerun, RunRequest, jobs::plan::Person, runner::Estimate,
 };
 
 /// How far the planner comes with a goal.
@@ -44,14 +41,9 @@ impl Engine {
         let draft = self.draft(request).await?;
         let mut plan = Plan::new(&draft.goal, Vec::new());
         let (run, _) = self.assemble(draft, Log::in_memory)?;
-        let options = &run.settings.options;
-        self.models.check([Role::Planner], options.max_cost.is_some())?;
-        let tape = run.blank_tape(TapeId::Plan);
-        let planning = Box::pin(plan::plan(run.context(), Person::ThroughLog, tape, None));
-        let tasks = timeout(options.timeout.unwrap_or(Duration::MAX), planning).await;
-        let late = || Stop::failed("the planner did not answer within the time limit");
+        let tasks = self.ask_planner(&run, Person::ThroughLog).await?;
         let state = run.log.state();
-        match (tasks.unwrap_or_else(|_| Err(late())), state.questions.open().next()) {
+        match (tasks, state.questions.open().next()) {
             (Ok(tasks), _) => {
                 (plan.tasks, plan.deliverables) = (tasks, state.deliverables.clone());
                 Ok(Draft::Plan(plan))

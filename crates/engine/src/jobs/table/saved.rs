@@ -1,7 +1,7 @@
 //! The saved table between runs, in which people work. A run takes up their edits before it reads,
 //! and afterwards changes only its own cells in the file.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use taskloom_agent::Stop;
 use taskloom_folder::{Workspace, WorkspaceOptions};
@@ -101,7 +101,7 @@ pub(super) async fn revision(
     let known = DecisionIndex::new(context.decisions.all().await.map_err(Stop::failed)?);
     let edits = Edits::of(&file, format, &versions);
     let habits = Habits::of(&file, format, table, &file.edits(&sheets));
-    let is_as_written = file.as_its_evidence_says();
+    let is_as_written = LazyCell::new(|| file.as_its_evidence_says());
     let objection = |edit: &Edit| match &edits {
         None if is_as_written(edit) => None,
         Some(edits) if edit.is_of_earlier_row => edits.objection(edit, &known),

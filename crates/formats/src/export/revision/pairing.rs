@@ -52,7 +52,8 @@ impl<'g> Located<'g> {
     /// may have the same name.
     fn fit(&self, column: usize, content: &SheetContent, name: &str) -> usize {
         let own = content.rows.columns.iter().position(|it| it.eq_ignore_ascii_case(name));
-        let values = content.rows.values.iter().filter_map(|row| Some(shown(&row[own?])));
+        let Some(own) = own else { return 0 };
+        let values = content.rows.values.iter().map(|row| shown(&row[own]));
         let values = HashSet::<_>::from_iter(values.filter(|it| !it.is_empty()));
         self.body().filter(|&row| values.contains(self.text(row, column))).count()
     }

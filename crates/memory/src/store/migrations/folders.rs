@@ -9,8 +9,8 @@ use taskloom_journal::{Journal, JournalError};
 use taskloom_protocol::RunId;
 
 use crate::{
-    DEFAULT_NAMESPACE, Entry, MemoryError,
-    store::{Namespace, Result, Select, Store, StoredEntry},
+    DEFAULT_NAMESPACE, MemoryError,
+    store::{Namespace, Result, Select, Store},
 };
 
 type Folders = HashMap<RunId, String>;
@@ -54,27 +54,17 @@ impl Namespace<'_> {
         }
         let mut of_entries = HashMap::<String, BTreeSet<&String>>::new();
         // A summary comes after its sources.
-        for StoredEntry { entry, tick, superseded_at, .. } in self.rows(&Select::All)? {
+        for mut row in self.rows(&Select::All)? {
+            let entry = &row.entry;
             let of_sources = entry.made_of.iter().filter_map(|id| of_entries.get(id)).flatten();
             let of_run = entry.run_id.as_ref().and_then(|run| of_runs.get(run));
             let folders = BTreeSet::from_iter(of_sources.copied().chain(of_run));
             let Some(&folder) = folders.first() else { continue };
             // A summary of several folders fits none, so it becomes history. Its sources remain.
             let is_mixed = folders.len() > 1;
-            let placed = Entry { folder: Some(folder.clone()), ..entry };
-            self.db.execute(
-                "UPDATE entries SET folder = ?, fingerprint = ?, superseded_by = ?, superseded_at = ?
-                 WHERE ns = ? AND tick = ?",
-                values![
-                    folder,
-                    &placed.fingerprint_in_folder(),
-                    placed.superseded_by.as_ref().or(is_mixed.then_some(&placed.id)),
-                    superseded_at.or(is_mixed.then_some(tick)),
-                    self.ns,
-                    tick
-                ],
-            )?;
-            of_entries.insert(placed.id, folders);
+            row.entry.folder = Some(folder.clone());
+            self.set_folder(&row, is_mixed.then_some(&row.entry.id))?;
+            of_entries.insert(row.entry.id, folders);
         }
         Ok(())
     }

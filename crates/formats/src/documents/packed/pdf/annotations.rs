@@ -10,10 +10,7 @@ use hayro::hayro_interpret::{
     kurbo::{Affine, Line, Rect},
 };
 
-use super::{
-    boxes::tick_box,
-    marks::{Letter, Marks},
-};
+use super::{boxes::tick_box, letter::Letter, marks::Marks};
 
 const HIDDEN_FLAGS: u32 = 1 << 1 | 1 << 5;
 const PUSH_BUTTON_FLAG: u32 = 1 << 16;

@@ -2,7 +2,10 @@
 
 use hayro::hayro_interpret::kurbo::{Rect, Shape};
 
-use super::marks::{Fill, Letter, Marks};
+use super::{
+    letter::Letter,
+    marks::{Fill, Marks},
+};
 use crate::documents::notation;
 
 /// Each is compared with all the letters.

@@ -2,10 +2,7 @@
 
 use hayro::hayro_interpret::kurbo::Rect;
 
-use super::{
-    annotations::words_in,
-    marks::{Fill, Letter},
-};
+use super::{annotations::words_in, letter::Letter, marks::Fill};
 use crate::documents::colour;
 
 /// Each is compared with all the letters.

@@ -5,10 +5,7 @@ use hayro::hayro_interpret::{
     interpret_page, kurbo::Rect,
 };
 
-use super::{
-    marks::{Letter, Marks},
-    open,
-};
+use super::{letter::Letter, marks::Marks, open};
 use crate::documents::{drawing::Region, marked_page::BoxedText, reader::pdf_start};
 
 // As shares of the font's size.

@@ -3,13 +3,13 @@
 
 use hayro::hayro_interpret::{
     BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
-    font::{Glyph, GlyphRun},
-    hayro_cmap::{BfString, WritingMode},
+    font::GlyphRun,
+    hayro_cmap::BfString,
     hayro_syntax::object::{self, Dict},
-    kurbo::{Affine, BezPath, Line, PathEl, PathSeg, Point, Rect, Shape, Vec2},
+    kurbo::{Affine, BezPath, Line, PathEl, PathSeg, Point, Rect, Shape},
 };
 
-use super::{annotations::text_string, backdrop, boxes::is_tick_box, flaws::BODY};
+use super::{annotations::text_string, backdrop, boxes::is_tick_box, flaws::BODY, letter::Letter};
 
 /// Forms can draw each other a billion times over, and the interpreter cannot be told to stop.
 const MAX_STEPS: usize = 3_000_000;
@@ -23,55 +23,6 @@ const MOST_SEGMENTS_OF_A_FRAME: usize = 10;
 const MOST_CURVES_OF_A_FRAME: usize = 32;
 /// In points. Larger letters are a watermark or a title.
 const LARGEST_PRINT: f64 = 24.0;
-const UNITS_PER_EM: f64 = 1000.0;
-
-/// One glyph.
-#[derive(Clone)]
-pub(super) struct Letter {
-    pub text: BfString,
-    pub origin: Point,
-    /// A unit vector along its line.
-    pub direction: Vec2,
-    pub width: f64,
-    pub size: f64,
-    pub is_mirrored: bool,
-    /// As is the text that OCR lays over a scan.
-    pub is_invisible: bool,
-    /// Whether it could not be seen on black.
-    pub is_dark: bool,
-    pub is_white: bool,
-}
-
-impl Letter {
-    /// `text` as one glyph on the first line of `area`.
-    pub fn written(text: String, area: Rect) -> Self {
-        const SIZE: f64 = 10.0;
-        let middle = area.y0 + area.height().min(2.2 * SIZE) / 2.0;
-        Self {
-            width: area.width().min(text.chars().count() as f64 * SIZE / 2.0),
-            text: BfString::String(text),
-            origin: Point::new(area.x0, middle + SIZE * 0.33),
-            direction: Vec2::new(1.0, 0.0),
-            size: SIZE,
-            is_mirrored: false,
-            is_invisible: false,
-            is_dark: true,
-            is_white: false,
-        }
-    }
-
-    pub fn is_space(&self) -> bool {
-        match &self.text {
-            BfString::Char(character) => character.is_whitespace(),
-            BfString::String(cluster) => cluster.trim().is_empty(),
-        }
-    }
-
-    pub fn centre(&self) -> Point {
-        let rise = self.size * if self.is_mirrored { -0.3 } else { 0.3 };
-        self.origin + self.direction * self.width / 2.0 - self.direction.turn_90() * rise
-    }
-}
 
 /// A filled box, which may be rounded.
 pub(super) struct Fill {
@@ -271,7 +222,7 @@ impl<'a> Device<'a> for Marks {
                 is_invisible,
                 is_dark,
                 is_white: needs_ground,
-                ..letter(glyph, transform, run.writing_mode())
+                ..Letter::of(glyph, transform, run.writing_mode())
             };
             let centre = letter.centre();
             let mut grounds = self.grounds.iter().rev().take(MAX_COVERS);
@@ -447,52 +398,6 @@ impl<'a> Device<'a> for Marks {
             first.width += rest.iter().map(|letter| letter.width).sum::<f64>();
             self.letters.truncate(start + 1);
         }
-    }
-}
-
-fn letter(glyph: &Glyph<'_>, transform: Affine, mode: WritingMode) -> Letter {
-    let [a, b, c, d, x, y] = transform.as_coeffs();
-    let (along, up) = (Vec2::new(a, b), Vec2::new(c, d));
-    let advance = match glyph {
-        Glyph::Outline(glyph) => glyph.advance_width(),
-        Glyph::Type3(glyph) => glyph.advance_width(),
-    };
-    let scale = along.length().max(f64::MIN_POSITIVE);
-    let mut width = f64::from(advance.unwrap_or(500.0)).abs() * scale;
-    let mut direction = along / scale;
-    let mut size = up.cross(direction).abs() * UNITS_PER_EM;
-    // A font that is drawn by commands can have any units.
-    if matches!(glyph, Glyph::Type3(_)) && width > 2.0 * size {
-        size = 2.0 * width;
-    }
-    if mode == WritingMode::Vertical {
-        (direction, width) = (direction.turn_90(), size);
-    }
-    let text = match glyph.as_unicode() {
-        Some(BfString::Char('0'..='9')) if is_bar(glyph, advance) => BfString::Char('−'),
-        text => text.unwrap_or(BfString::Char(char::REPLACEMENT_CHARACTER)),
-    };
-    let is_mirrored = matches!(glyph, Glyph::Outline(_)) && up.cross(along) < 0.0;
-    Letter {
-        text,
-        origin: Point::new(x, y),
-        direction,
-        width,
-        size,
-        is_mirrored,
-        is_invisible: false,
-        is_dark: true,
-        is_white: false,
-    }
-}
-
-/// Publishers' fonts of signs call their minus `2`, which would make 25.4 of −5.4.
-fn is_bar(glyph: &Glyph<'_>, advance: Option<f32>) -> bool {
-    const WIDEST_USUAL_DIGIT: f32 = 700.0;
-    let Glyph::Outline(glyph) = glyph else { return false };
-    advance.is_some_and(|advance| advance > WIDEST_USUAL_DIGIT) && {
-        let shape = glyph.outline().bounding_box();
-        shape.width() > 5.0 * shape.height()
     }
 }
 

@@ -8,6 +8,7 @@ mod charts;
 mod draw;
 mod flaws;
 mod highlights;
+mod letter;
 mod letter_boxes;
 mod marks;
 mod structure;

@@ -6,7 +6,7 @@ use hayro::hayro_interpret::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::marks::Letter;
+use super::letter::Letter;
 use crate::documents::{
     layout::{Rule, Rules, Word, as_headings, is_read_from_right},
     packed::symbols,
