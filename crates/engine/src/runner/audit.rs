@@ -27,6 +27,8 @@ const ALIKE: [(&str, &str); 3] = [
 ];
 /// File systems stamp files by a coarser clock than ours.
 const CLOCK_SLACK_SECONDS: i64 = 2;
+/// Even a fine stamp comes from a clock that moves only with the kernel's ticks, and so lags ours.
+const STAMP_LAG_MS: i64 = 20;
 
 /// What the run took from the folder.
 struct Intake {
@@ -104,7 +106,8 @@ fn blind_pauses(run: &Run) -> Vec<(i64, i64)> {
     let looked =
         state.tasks().filter(|(_, it)| blind.iter().any(|tool| it.tool_calls.contains_key(tool)));
     let first_look = looked.filter_map(|(_, task)| task.finished_ms).min().unwrap_or(i64::MAX);
-    state.pauses.iter().copied().filter(|(start, _)| *start >= first_look).collect()
+    let pauses = state.pauses.iter().filter(|(start, _)| *start >= first_look);
+    pauses.map(|&(start, end)| ((start - STAMP_LAG_MS).max(state.started_ms() + 1), end)).collect()
 }
 
 /// A file that several items each saved anew holds only what the last one gave.
