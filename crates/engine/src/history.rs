@@ -51,10 +51,18 @@ struct Known {
 struct FileHistory {
     /// Each content that a run wrote, with the work of the newest one that did.
     written: HashMap<Digest, Arc<WorkSet>>,
+    /// The contents that runs have replaced for good. Only a person brings one back.
+    replaced: HashSet<Digest>,
     /// What it held before the oldest of those writes.
     original: Option<Digest>,
     /// Whether one of those writes made it.
     was_created: bool,
+}
+
+impl FileHistory {
+    fn was_put_back(&self, content: &Digest) -> bool {
+        self.written.contains_key(content) && self.replaced.contains(content)
+    }
 }
 
 impl FolderHistory {
@@ -107,6 +115,10 @@ impl FolderHistory {
         }
         let state = self.journal.state_without_outputs(&run.run_id).await?;
         let work = Arc::new(WorkSet::done_in(&state));
+        let undone = Backups::of(&self.home, &run.run_id).undone_paths();
+        let lasting = own_writes(&state).filter(|it| !undone.contains(&it.path));
+        let replaced = lasting.filter_map(|it| Some((it.path, it.before?.digest().clone())));
+        let replaced = HashSet::<_>::from_iter(replaced);
         for change in writes_of(&state, &self.home, &folder).await.into_iter().rev() {
             let path = folder.join(&change.path);
             let before = change.before.as_ref().map(|content| content.digest().clone());
@@ -133,6 +145,12 @@ impl FolderHistory {
             for name in name.into_iter().chain(real.as_deref().and_then(name_here)) {
                 let file = known.files.entry(name).or_default();
                 file.written.entry(after.digest().clone()).or_insert_with(|| Arc::clone(&work));
+                let is_gone = |it: &Digest| {
+                    !file.written.contains_key(it)
+                        && replaced.contains(&(change.path.clone(), it.clone()))
+                };
+                let gone = before.clone().filter(is_gone);
+                file.replaced.extend(gone);
                 file.was_created |= before.is_none();
                 file.original.clone_from(&before);
             }
@@ -143,6 +161,9 @@ impl FolderHistory {
     fn origin_in(&self, known: &Known, name: &str, content: &Content) -> Origin {
         let (copy, content) = (content.location(), content.digest());
         let (file, path) = (known.files.get(name), self.workdir.join(name));
+        if file.is_some_and(|file| file.was_put_back(content)) {
+            return Origin::Edit;
+        }
         if let Some(work) = file.and_then(|file| file.written.get(content)) {
             return Origin::Run(Arc::clone(work));
         }
@@ -201,6 +222,13 @@ impl History for FolderHistory {
             known.files.get(path).is_some_and(is_written) && known.removed.contains(content)
         };
         self.search(path, is_written, conclude).await.unwrap_or(false)
+    }
+
+    async fn was_put_back(&self, path: &str, content: &Digest) -> bool {
+        let is_written = |file: &FileHistory| file.written.contains_key(content);
+        let conclude =
+            |known: &Known| known.files.get(path).is_some_and(|it| it.was_put_back(content));
+        self.search(path, is_written, conclude).await.unwrap_or(true)
     }
 
     async fn has_created(&self, path: &str) -> bool {

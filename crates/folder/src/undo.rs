@@ -59,58 +59,8 @@ pub fn undo(
     let disk = Disk::open(workdir)?;
     let _lock = WRITE_LOCK.lock();
     backups.recover_generated(&disk);
-    let Notes { mut side_changes, undone, modes } = Notes::of(backups);
-    side_changes.retain(|change| change.before != change.after);
-    let changes = [changes, &side_changes].concat();
-    let files = by_file(&changes);
-    let mut report = Report { backups, files: BTreeMap::new() };
-    let holds = |change: &FileChange, test: &dyn Fn(Option<&Content>) -> bool| {
-        disk.look(&change.path).is_ok_and(|now| test(now.content.as_ref()))
-    };
-
-    let mut reversals = Vec::new();
-    for (path, changes) in &files {
-        match chain(changes).map(FileChange::reversed) {
-            Some(FileChange { before: None, after: None, .. }) => {}
-            Some(it) if undone.get(*path).is_some_and(|done| done.before == it.before) => {
-                match holds(&it, &|now| is_done(&it, now)) {
-                    true => _ = report.restored(path),
-                    false => _ = report.left(path, REDONE, it.after.as_ref()),
-                }
-            }
-            Some(reversal) => reversals.push(reversal),
-            None => _ = report.left(path, INTERLEAVED, changes[0].before.as_ref()),
-        }
-    }
-
-    let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
-    let mut inputs = Inputs::new(&disk, files.keys().map(|path| (*path).to_owned()).collect());
-    let mut risk_of = |it: &FileChange| {
-        let going = it.before.as_ref().filter(|_| !it.is_folder() && !moved.contains(&it.path))?;
-        match it.is_certain {
-            true => inputs
-                .gone_from(going, sources.get(&it.path)?)
-                .map(|gone| format!("it may be all that is left of {gone}, which has gone")),
-            false => Some(MAY_BE_A_PERSONS.to_owned()),
-        }
-    };
-    let risks: HashMap<_, _> =
-        reversals.iter().filter_map(|it| Some((it.path.clone(), risk_of(it)?))).collect();
-    let is_outdated =
-        |path: &&String| sources.get(*path).is_some_and(|files| inputs.is_outdated(path, files));
-    let outdated: HashSet<_> =
-        reversals.iter().map(|it| &it.path).filter(is_outdated).cloned().collect();
-    let risky = risks.keys().filter(|_| extent == Extent::Certain);
-    keep_repositories_whole(&disk, &mut reversals, risky, &mut report);
-    let is_withheld = |it: &mut FileChange| {
-        extent == Extent::Certain
-            && risks.contains_key(&it.path)
-            && holds(it, &|now| same_bytes(now, it.before.as_ref()))
-    };
-    for FileChange { path, after, .. } in reversals.extract_if(.., is_withheld) {
-        report.left(&path, &risks[&path], after.as_ref()).needs_force = true;
-    }
-
+    let Plan { reversals, mut report, to_keep, modes } =
+        Plan::of(&disk, (changes, sources), backups, extent);
     let modes =
         Vec::from_iter(modes.into_iter().filter(|(path, it)| disk.mode_of(path) == it.after));
     let outcomes = Applier { disk: &disk, backups: Some(backups), pending: None }.apply(&reversals);
@@ -121,8 +71,7 @@ pub fn undo(
         if let Applied::Refused(reason) = outcome {
             report.left(path, &reason, after.as_ref());
         } else {
-            let gone =
-                before.as_ref().filter(|_| risks.contains_key(path) || outdated.contains(path));
+            let gone = before.as_ref().filter(|_| to_keep.contains(path));
             report.restored(path).copy = gone.and_then(|content| backups.file_of(content));
             notes.push(Note::Undone(reversal.without_bytes()));
         }
@@ -146,6 +95,82 @@ pub fn undo(
         tracing::warn!("another undo of this run would not know of this one: {error}");
     }
     Ok(report.files.into_values().filter(|file| !file.path.ends_with('/')).collect())
+}
+
+/// What an [`undo`] is to do, worked out without touching the folder.
+pub(crate) struct Plan<'a> {
+    pub reversals: Vec<FileChange>,
+    /// The files that it leaves alone, and those that an earlier undo has put back.
+    pub report: Report<'a>,
+    /// The files whose content a person is told where to find.
+    to_keep: HashSet<String>,
+    modes: BTreeMap<String, Mode>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn of(
+        disk: &Disk,
+        (changes, sources): (&[FileChange], &Sources),
+        backups: &'a Backups,
+        extent: Extent,
+    ) -> Self {
+        let Notes { mut side_changes, undone, modes } = Notes::of(backups);
+        side_changes.retain(|change| change.before != change.after);
+        let changes = [changes, &side_changes].concat();
+        let files = by_file(&changes);
+        let mut report = Report { backups, files: BTreeMap::new() };
+        let holds = |change: &FileChange, test: &dyn Fn(Option<&Content>) -> bool| {
+            disk.look(&change.path).is_ok_and(|now| test(now.content.as_ref()))
+        };
+
+        let mut reversals = Vec::new();
+        for (path, changes) in &files {
+            match chain(changes).map(FileChange::reversed) {
+                Some(FileChange { before: None, after: None, .. }) => {}
+                Some(it) if undone.get(*path).is_some_and(|done| done.before == it.before) => {
+                    match holds(&it, &|now| is_done(&it, now)) {
+                        true => _ = report.restored(path),
+                        false => _ = report.left(path, REDONE, it.after.as_ref()),
+                    }
+                }
+                Some(reversal) => reversals.push(reversal),
+                None => _ = report.left(path, INTERLEAVED, changes[0].before.as_ref()),
+            }
+        }
+
+        let moved: HashSet<_> = moves(&reversals).map(|(from, _)| from.path.clone()).collect();
+        let mut inputs = Inputs::new(disk, files.keys().map(|path| (*path).to_owned()).collect());
+        let mut risk_of = |it: &FileChange| {
+            let going =
+                it.before.as_ref().filter(|_| !it.is_folder() && !moved.contains(&it.path))?;
+            match it.is_certain {
+                true => inputs
+                    .gone_from(going, sources.get(&it.path)?)
+                    .map(|gone| format!("it may be all that is left of {gone}, which has gone")),
+                false => Some(MAY_BE_A_PERSONS.to_owned()),
+            }
+        };
+        let risks: HashMap<_, _> =
+            reversals.iter().filter_map(|it| Some((it.path.clone(), risk_of(it)?))).collect();
+        let is_outdated = |path: &&String| {
+            sources.get(*path).is_some_and(|files| inputs.is_outdated(path, files))
+        };
+        let outdated: HashSet<_> =
+            reversals.iter().map(|it| &it.path).filter(is_outdated).cloned().collect();
+        let risky = risks.keys().filter(|_| extent == Extent::Certain);
+        keep_repositories_whole(disk, &mut reversals, risky, &mut report);
+        let is_withheld = |it: &mut FileChange| {
+            extent == Extent::Certain
+                && risks.contains_key(&it.path)
+                && holds(it, &|now| same_bytes(now, it.before.as_ref()))
+        };
+        for FileChange { path, after, .. } in reversals.extract_if(.., is_withheld) {
+            report.left(&path, &risks[&path], after.as_ref()).needs_force = true;
+        }
+
+        let to_keep = risks.into_keys().chain(outdated).collect();
+        Self { reversals, report, to_keep, modes }
+    }
 }
 
 /// Withholds all of a repository's state if a part of it has changed since, or is `risky`.
@@ -213,9 +238,9 @@ impl Notes {
     }
 }
 
-struct Report<'a> {
+pub(crate) struct Report<'a> {
     backups: &'a Backups,
-    files: BTreeMap<String, Undone>,
+    pub files: BTreeMap<String, Undone>,
 }
 
 impl Report<'_> {

@@ -1,15 +1,15 @@
 //! What an undo has done with each file, or would do. Nothing here changes the folder.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Serialize;
 
 use crate::{
     Backups, FileChange, FolderError,
     backups::Note,
-    changes::{by_file, chain, is_done, same_bytes},
-    files::Disk,
-    sources::{Inputs, Sources},
+    files::{Applied, Applier, Disk},
+    sources::Sources,
+    undo::{Extent, Plan},
 };
 
 /// Where one file stands with an [`undo`](crate::changes::undo) that is not forced.
@@ -37,40 +37,25 @@ pub fn undo_outlook(
     backups: &Backups,
 ) -> Result<Vec<(String, UndoOutlook)>, FolderError> {
     let disk = Disk::open(workdir)?;
-    let (mut changes, mut undone) = (changes.to_vec(), HashMap::new());
+    let Plan { reversals, report, .. } =
+        Plan::of(&disk, (changes, sources), backups, Extent::Certain);
+    let left = report.files.into_keys().map(|path| (path, UndoOutlook::WouldLeave));
+    let mut outlooks = BTreeMap::from_iter(left);
     for note in backups.notes() {
-        match note {
-            Note::Change(change) if change.before != change.after => changes.push(change),
-            Note::Undone(reversal) => _ = undone.insert(reversal.path, reversal.before),
-            _ => {}
+        if let Note::Undone(FileChange { path, after, .. }) = note {
+            let done = if after.is_some() { UndoOutlook::Restored } else { UndoOutlook::Deleted };
+            outlooks.insert(path, done);
         }
     }
-    let files = by_file(&changes);
-    let mut inputs = Inputs::new(&disk, files.keys().map(|path| (*path).to_owned()).collect());
-    let mut outlook_of = |reversal: &FileChange| {
-        let FileChange { path, before: going, after: coming, is_certain, .. } = reversal;
-        if undone.get(path) == Some(going) {
-            return if coming.is_some() { UndoOutlook::Restored } else { UndoOutlook::Deleted };
-        }
-        let Ok(now) = disk.look(path) else { return UndoOutlook::WouldLeave };
-        let is_at_risk = going.as_ref().is_some_and(|going| {
-            !is_certain || sources.get(path).is_some_and(|it| inputs.gone_from(going, it).is_some())
-        });
-        match now.content.as_ref() {
-            now if is_done(reversal, now) => UndoOutlook::AsBefore,
-            now if is_at_risk || !same_bytes(now, going.as_ref()) => UndoOutlook::WouldLeave,
-            _ if coming.is_some() => UndoOutlook::WouldRestore,
-            _ => UndoOutlook::WouldDelete,
-        }
-    };
-    let files = files.iter().filter(|(path, _)| !path.ends_with('/'));
-    let outlooks = files.filter_map(|(path, changes)| {
-        let outlook = match chain(changes).map(FileChange::reversed) {
-            Some(FileChange { before: None, after: None, .. }) => return None,
-            Some(reversal) => outlook_of(&reversal),
-            None => UndoOutlook::WouldLeave,
+    let applier = Applier { disk: &disk, backups: Some(backups), pending: None };
+    for reversal in &reversals {
+        let outlook = match applier.forecast(reversal, &reversals) {
+            Applied::Already => UndoOutlook::AsBefore,
+            Applied::Refused(_) => UndoOutlook::WouldLeave,
+            Applied::Made if reversal.after.is_some() => UndoOutlook::WouldRestore,
+            Applied::Made => UndoOutlook::WouldDelete,
         };
-        Some(((*path).to_owned(), outlook))
-    });
-    Ok(outlooks.collect())
+        outlooks.insert(reversal.path.clone(), outlook);
+    }
+    Ok(outlooks.into_iter().filter(|(path, _)| !path.ends_with('/')).collect())
 }

@@ -147,6 +147,9 @@ pub struct TableRecord {
     /// For each of those that a decision has changed, its position and what it was. They are in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub as_read: Vec<(usize, Cell)>,
+    /// The ids of the rows that people added, which are the last among the cells.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added_rows: Vec<Digest>,
     /// The document, if it could be opened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub document: Option<Fingerprint>,

@@ -41,6 +41,7 @@ async fn insisting(instruction: &str, calls: &[(&str, Value)], answer: &str) -> 
     let model = script.otherwise(answer).start().await;
     let project = Project::new(&model);
     project.write("notes.txt", "Rent: 1,250.40 a month. Deposit: 3,000.");
+    project.write("lease.txt", "The lease starts on 14 March 2023, and runs for two years.");
     let tools = ["read", "math", "write"];
     let tasks = json!([{"id": "a", "instruction": instruction, "tools": tools}]);
 
@@ -71,6 +72,14 @@ async fn restated_figures_general_knowledge_and_drafts_pass() {
     ] {
         assert_eq!(insisting(instruction, &calls, answer).await["status"], "completed", "{answer}");
     }
+}
+
+#[tokio::test]
+async fn a_date_needs_a_source_or_a_period_that_leads_to_it() {
+    let read = [("read_file", json!({"path": "lease.txt"}))];
+    let ending = async |answer| insisting("When does the lease end?", &read, answer).await;
+    assert_eq!(ending("On March 13, 2025.").await["status"], "completed");
+    assert_doubt(&ending("On May 14, 2025.").await, "unfounded", "May 14, 2025");
 }
 
 #[tokio::test]

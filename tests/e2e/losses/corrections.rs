@@ -95,6 +95,36 @@ async fn where_a_link_has_taken_its_place() {
 }
 
 #[tokio::test]
+async fn if_it_is_an_older_output_that_a_person_put_back() {
+    let project = with_output().await;
+    let second = json!([write("w", "out.csv", "second")]);
+    project.run_plan(second.clone(), ALLOW).await.exits(0);
+
+    rerun(project.write("out.csv", "total\n7\n"), &[], 4).await;
+    assert_eq!(project.read("out.csv").unwrap(), "total\n7\n");
+
+    assert_asks(&project, json!([write("w", "out.csv", "third")]), &[]).await;
+}
+
+#[tokio::test]
+async fn from_a_task_that_reads_it_and_then_drops_a_line() {
+    for (content, code) in [("total\n9\n", 4), ("title\ntotal\n8\n9\n", 0)] {
+        let project = with_correction().await;
+        let read = Reply::tool_call("read_file", json!({"path": "out.csv"}));
+        let save = Reply::tool_call("write_file", json!({"path": "out.csv", "content": content}));
+        let model = Script::new()
+            .on(executor("go").tool_results(0), read)
+            .on(executor("go").tool_results(1), save)
+            .otherwise(Reply::text("Done."))
+            .start()
+            .await;
+        let tasks = json!([{"id": "t", "instruction": "go", "tools": ["read", "write"]}]);
+        let url = model.base_url();
+        project.run_plan(tasks, &[ALLOW, &["--base-url", &url]].concat()).await.exits(code);
+    }
+}
+
+#[tokio::test]
 async fn from_a_task_that_has_only_read_it_among_others() {
     let project = with_correction().await;
     let save = json!({"path": "out.csv", "sql": "SELECT max(total) AS total FROM '*.csv'"});

@@ -10,7 +10,7 @@ use super::{
     verdicts,
 };
 use crate::{
-    harness::{Project, assert_has, role, script, task},
+    harness::{Project, assert_has, eventually, role, script, task},
     server::{Server, answer},
 };
 
@@ -95,7 +95,7 @@ async fn a_renamed_folder_takes_its_decisions_along_and_leaves_none_to_its_old_n
     project.write("a.txt", "law: Delaware").run_plan(law(), WRITE).await.exits(0);
     decide(&project, "correct a.txt law California").await.exits(0);
 
-    let archive = project.outside("archive");
+    let archive = project.write("../old/notes", "").outside("old/archive");
     fs::rename(project.workdir(), &archive).unwrap();
     project.write("a.txt", "law: Ohio").run_plan(law(), WRITE).await.exits(0);
 
@@ -103,7 +103,68 @@ async fn a_renamed_folder_takes_its_decisions_along_and_leaves_none_to_its_old_n
     project.taskloom(&["decisions", "--delete"]).await.exits(0);
     let there = ["--allow", "write", "--workdir", archive.to_str().unwrap()];
     project.run_plan(law(), &there).await.exits(0);
-    assert_has(project.read("../archive/t.csv").unwrap(), "a.txt,California");
+    assert_has(project.read("../old/archive/t.csv").unwrap(), "a.txt,California");
+}
+
+#[tokio::test]
+async fn a_copy_in_its_folders_place_gets_the_decisions_and_cannot_change_the_originals() {
+    for (steps, value) in
+        [("none", "California"), ("take-back", "Delaware"), ("delete", "Delaware")]
+    {
+        let model = faithful().start().await;
+        let project = Project::new(&model);
+        project.write("a.txt", "law: Delaware").run_plan(law(), WRITE).await.exits(0);
+        decide(&project, "correct a.txt law California").await.exits(0);
+        let original = project.outside("original");
+        fs::rename(project.workdir(), &original).unwrap();
+        project.write("a.txt", "law: Delaware");
+
+        match steps {
+            "take-back" => {
+                rerun(&project, 0).await;
+                decide(&project, "take-back a.txt law").await.exits(0);
+            }
+            "delete" => _ = project.taskloom(&["decisions", "--delete"]).await.exits(0),
+            _ => {}
+        }
+
+        rerun(&project, 0).await;
+        assert_has(project.read("t.csv").unwrap(), value);
+        let there = ["--allow", "write", "--workdir", original.to_str().unwrap()];
+        project.run_plan(law(), &there).await.exits(0);
+        assert_has(project.read("../original/t.csv").unwrap(), "a.txt,California");
+    }
+}
+
+#[tokio::test]
+async fn a_correction_that_comes_after_its_run_has_used_the_cell_is_a_doubt() {
+    for (line, code) in [("correct a.txt law Ohio", 3), ("confirm a.txt law", 0)] {
+        let model = faithful().start().await;
+        let project = Project::new(&model);
+        project.write("a.txt", "law: Delaware").run_plan(law(), &[]).await.exits(4);
+
+        decide(&project, line).await.exits(0);
+
+        project.taskloom(&["approve", "last"]).await.exits(0);
+        project.taskloom(&["resume", "last"]).await.exits(code);
+    }
+}
+
+#[tokio::test]
+async fn a_watch_takes_up_a_correction() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "law: Delaware").run_plan(law(), WRITE).await.exits(0);
+    let watch = project.write("a.txt", "law: Utah").spawn(&["rerun", "last", "--watch"]);
+    let saves = async |law| {
+        eventually(async || project.read("t.csv").filter(|it| it.contains(law))).await;
+    };
+    saves("Utah").await;
+
+    decide(&project, "correct a.txt law Ohio").await.exits(0);
+
+    saves("Ohio").await;
+    watch.kill().await;
 }
 
 #[tokio::test]

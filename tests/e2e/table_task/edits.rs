@@ -98,6 +98,37 @@ async fn a_workbook_from_another_machine_is_asked_for_only_if_it_holds_a_persons
 }
 
 #[tokio::test]
+async fn a_table_that_is_typed_back_to_an_older_version_is_asked_for_but_not_after_an_undo() {
+    for (is_undone, code) in [(false, 4), (true, 0)] {
+        let (_model, project) = saved_as("t.csv").await;
+        let older = project.read("t.csv").unwrap();
+        rerun(project.write("a.txt", "law: Ohio\nfee: 5.5"), 0).await;
+
+        match is_undone {
+            true => _ = project.taskloom(&["undo", "last"]).await.exits(0),
+            false => _ = project.write("t.csv", &older),
+        }
+
+        rerun(&project, code).await;
+        assert_eq!(project.read("t.csv").unwrap() == older, !is_undone);
+    }
+}
+
+#[tokio::test]
+async fn a_total_that_would_miss_the_new_rows_is_asked_about_once() {
+    let (_model, project) = saved_as("t.csv").await;
+    let edited = project.read("t.csv").unwrap() + "Total,,12.5\r\n";
+    rerun(project.write("t.csv", edited).write("b.txt", "law: Maine\nfee: 7"), 0).await;
+
+    let report = rerun(project.write("c.txt", "law: Iowa\nfee: 1"), 4).await;
+
+    assert_has(report["approvals"][0]["preview"].clone(), "total in row 4");
+    project.taskloom(&["approve", "last"]).await.exits(0);
+    project.taskloom(&["resume", "last"]).await.exits(0);
+    rerun(project.write("d.txt", "law: Iowa\nfee: 2"), 0).await;
+}
+
+#[tokio::test]
 async fn a_column_that_was_sorted_alone_gives_no_corrections() {
     let (_model, project) = saved_as("t.csv").await;
     rerun(project.write("c.txt", "law: Iowa\nfee: 1"), 0).await;
@@ -192,4 +223,38 @@ print(json.dumps([list(values['Table'].values), values['Mine']['A1'].value, book
     ]);
     let found: Value = serde_json::from_str(&python(&project, read).await).unwrap();
     assert_eq!(found, json!([rows, 16.5, "ask Bo"]));
+}
+
+#[tokio::test]
+#[ignore = "needs Debian's python3-openpyxl"]
+async fn a_percentage_is_taken_as_it_was_typed_and_its_format_goes_with_it() {
+    let (_model, project) = saved_as("t.xlsx").await;
+    let type_it = "cell = book['Table']['C3']
+cell.value, cell.number_format = 0.15, '0%'
+book.save('t.xlsx')";
+    python(&project, type_it).await;
+
+    rerun(&project, 0).await;
+    assert_eq!(verdicts(&project).await[3], json!([15, "corrected"]));
+
+    decide(&project, "correct b.txt fee 20").await.exits(0);
+    rerun(&project, 0).await;
+    let read = "cell = book['Table']['C3']\nprint(cell.value, cell.number_format)";
+    assert_eq!(python(&project, read).await.trim(), "20 General");
+}
+
+#[tokio::test]
+#[ignore = "needs Debian's python3-openpyxl"]
+async fn what_was_typed_on_the_evidence_of_a_workbook_from_another_machine_is_asked_for() {
+    for place in ["D2", "F2", "H2"] {
+        let (model, first) = saved_as("t.xlsx").await;
+        python(&first, &format!("book['Evidence']['{place}'] = 'Ohio'\nbook.save('t.xlsx')")).await;
+        let second = Project::new(&model);
+        second.write("t.xlsx", std::fs::read(first.workdir().join("t.xlsx")).unwrap());
+        second.write("a.txt", "law: Delaware\nfee: 5.5").write("b.txt", "law: Utah\nfee: 7");
+
+        let report = second.run_plan(law_and_fee("t.xlsx"), WRITE).await.exits(4).json();
+
+        assert_has(report["approvals"][0]["preview"].clone(), &format!("Evidence!{place}"));
+    }
 }

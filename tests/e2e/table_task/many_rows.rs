@@ -1,9 +1,9 @@
 //! A document's many rows come whole, or the run says that they do not.
 
 use serde_json::{Value, json};
-use taskloom_testkit::{Reply, Request};
+use taskloom_testkit::{MockModel, Reply, Request};
 
-use super::{cells, decide, rerun, shown, table};
+use super::{WRITE, cells, decide, rerun, shown, table};
 use crate::harness::{Project, assert_has, role, script, task};
 
 fn lines() -> Value {
@@ -172,4 +172,55 @@ async fn a_row_that_alone_lacks_its_amount_is_asked_for_again() {
     let report = project.write("a.txt", CHARGES).run_plan(lines(), &[]).await.exits(0).json();
 
     assert_eq!(task(&report, "terms")["output"][2]["amount"], 30);
+}
+
+/// A statement with one charge, whose table is saved and summed.
+async fn with_one_charge() -> (MockModel, Project) {
+    let model = script().on_fn(role("executor"), transcribing(|_| true)).start().await;
+    let project = Project::new(&model);
+    let mut tasks = lines();
+    tasks[0]["table"]["save"] = "t.csv".into();
+    let sql = json!({"sql": "SELECT sum(amount) AS n FROM terms"});
+    let sum = json!({"id": "sum", "depends_on": ["terms"], "call": {"tool": "query_table", "arguments": sql}});
+    tasks.as_array_mut().unwrap().push(sum);
+    project.write("a.txt", ONE_CHARGE).run_plan(tasks, WRITE).await.exits(0);
+    (model, project)
+}
+
+const ONE_CHARGE: &str = "Unit U100\nCharge 1 for fuel\n  billed at 150 dollars\n";
+
+#[tokio::test]
+async fn a_row_that_is_typed_into_the_saved_file_reaches_the_sql_once_and_a_subtotal_does_not() {
+    let (_model, project) = with_one_charge().await;
+    let typed = "a.txt,U100,tolls,\"1,200\"\r\na.txt,,Subtotal,1350\r\n";
+    project.write("t.csv", project.read("t.csv").unwrap() + typed);
+
+    for _ in 0..2 {
+        assert_has(task(&rerun(&project, 0).await, "sum")["output"].to_string(), "1350");
+        assert_eq!(project.read("t.csv").unwrap().lines().count(), 4);
+    }
+}
+
+#[tokio::test]
+async fn a_missed_row_is_added_cell_by_cell_and_is_in_doubt_once_its_document_changes() {
+    let (_model, project) = with_one_charge().await;
+    let decide_row = async |verb: &str, cells: [&str; 3]| {
+        for cell in cells {
+            decide(&project, &format!("{verb} a.txt {cell} --row 2")).await.exits(0);
+        }
+    };
+    decide(&project, "correct a.txt amount 50 --row 3").await.exits(2);
+    decide(&project, "correct a.txt amount 50 --row 2").await.exits(0);
+    assert_has(rerun(&project, 3).await["doubts"].to_string(), "gave no value");
+
+    decide_row("correct", ["unit U100", "item tolls", "amount 60"]).await;
+    assert_has(task(&rerun(&project, 0).await, "sum")["output"].to_string(), "210");
+
+    project.write("a.txt", ONE_CHARGE.replace("150", "170"));
+    assert_has(rerun(&project, 3).await["doubts"].to_string(), "earlier reading");
+    decide_row("confirm", ["unit", "item", "amount"]).await;
+    assert_has(task(&rerun(&project, 0).await, "sum")["output"].to_string(), "230");
+
+    decide_row("take-back", ["unit", "item", "amount"]).await;
+    assert_has(task(&rerun(&project, 0).await, "sum")["output"].to_string(), "170");
 }

@@ -23,6 +23,9 @@ pub trait History: Send + Sync {
     /// Whether a run moved `content` to `path`.
     async fn has_moved(&self, path: &str, content: &Digest) -> bool;
 
+    /// Whether a run replaced `content` at `path`, and neither a run nor `undo` has brought it back.
+    async fn was_put_back(&self, path: &str, content: &Digest) -> bool;
+
     /// Whether a run made the file at `path`.
     async fn has_created(&self, path: &str) -> bool;
 }

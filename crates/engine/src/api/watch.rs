@@ -1,4 +1,4 @@
-//! Waiting until somebody other than a run changes its working folder.
+//! Waiting until somebody other than a run changes its working folder, or decides a cell there.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -7,7 +7,10 @@ use taskloom_protocol::{Digest, RunId};
 use taskloom_tool::Toolbox;
 use tokio::time::{Instant, sleep};
 
-use crate::{Engine, Error, RunOptions, Runs, rerun::inheritance_of, settings::Settings};
+use crate::{
+    Engine, Error, RunOptions, Runs, decisions::FolderDecisions, rerun::inheritance_of,
+    settings::Settings,
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 /// A large folder is looked at less often, so that looking takes at most this part of the time.
@@ -17,6 +20,7 @@ const BUSY_FRACTION: u32 = 10;
 pub struct FolderWatch {
     runs: Runs,
     toolbox: Arc<Toolbox>,
+    decisions: FolderDecisions,
     /// The folder without the runs' writes, before the latest run started.
     inputs: Digest,
 }
@@ -30,8 +34,10 @@ impl Engine {
     ) -> Result<FolderWatch, Error> {
         let journal = &self.runs.journal;
         let options = options.continuing(journal.settings::<Settings>(run).await?.options)?;
+        let decisions = self.runs.decisions_in(&options.folder());
         let toolbox = self.scratch(options)?.toolbox;
-        let mut watch = FolderWatch { runs: self.runs.clone(), toolbox, inputs: Digest::of("") };
+        let mut watch =
+            FolderWatch { runs: self.runs.clone(), toolbox, decisions, inputs: Digest::of("") };
         watch.inputs = watch.inputs_after(run).await?;
         Ok(watch)
     }
@@ -67,10 +73,12 @@ impl FolderWatch {
 
     async fn look(&self, overlay: &Overlay) -> Result<Digest, Error> {
         let digest = self.toolbox.in_folder(overlay, |it| Ok(it.digest_of_files())).await;
-        let digest = digest.ok().flatten();
-        digest.ok_or_else(|| {
+        let files = digest.ok().flatten().ok_or_else(|| {
             Error::invalid("the working folder is gone, or has too many files to watch")
-        })
+        })?;
+        // Those that a run takes from an edited file are its own doing.
+        let decisions = self.decisions.all().await?.into_iter().filter(|it| !it.is_edit);
+        Ok(Digest::of_serialized(&(files, Vec::from_iter(decisions.map(|it| it.id)))))
     }
 }
 

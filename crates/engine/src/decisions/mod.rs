@@ -29,6 +29,9 @@ pub(crate) struct CellDecision {
     pub read: Cell,
     /// All that was read of its row, if the document has many.
     pub row: Option<Map<String, Value>>,
+    /// Its row, if a person added that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub added_row: Option<AddedRow>,
     /// Confirmed or corrected.
     pub status: CellStatus,
     pub value: Value,
@@ -38,6 +41,14 @@ pub(crate) struct CellDecision {
     pub time_ms: i64,
     /// Whether it was made by editing the saved table.
     pub is_edit: bool,
+}
+
+/// A row that the model missed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AddedRow {
+    pub id: Digest,
+    /// How many rows the model gave. A reading with more may have this one too.
+    pub rows_read: usize,
 }
 
 impl CellDecision {

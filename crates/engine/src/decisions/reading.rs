@@ -10,7 +10,7 @@ use taskloom_protocol::{
     text::{excerpt, plain},
 };
 
-use super::{CellDecision, Rows};
+use super::{AddedRow, CellDecision, Rows};
 
 /// One document of a table task.
 #[derive(Clone, Copy)]
@@ -33,7 +33,8 @@ pub(crate) struct Judgement {
 enum Bearing {
     /// It was made on another content of the file.
     Earlier,
-    /// It was made for another wording of the column, and the new reading disagrees.
+    /// It was made for another wording of the column and the new reading disagrees, or it is in a row
+    /// that was added to another reading.
     Disputed,
     Stands,
 }
@@ -51,6 +52,16 @@ impl Reading<'_> {
     pub(crate) fn apply(self, record: &mut TableRecord, decisions: &[CellDecision]) -> Vec<Doubt> {
         for (index, read) in std::mem::take(&mut record.as_read) {
             record.cells[index] = read;
+        }
+        record.cells.truncate(self.first_added_cell(record));
+        record.added_rows.clear();
+        for decision in decisions {
+            if let Some(AddedRow { id, .. }) = &decision.added_row
+                && self.keeps_row_of(decision, record)
+                && !record.added_rows.contains(id)
+            {
+                self.add_row(record, id.clone());
+            }
         }
         let (found, homeless) = self.bearings(record, &record.cells, decisions);
         let mut strongest = BTreeMap::new();
@@ -75,6 +86,24 @@ impl Reading<'_> {
             Doubt::new(DoubtKind::Stale, message)
         };
         homeless.into_iter().map(doubt).collect()
+    }
+
+    /// Gives the record a row for a person to fill in.
+    pub(crate) fn add_row(self, record: &mut TableRecord, id: Digest) {
+        let row = record.cells.last().map_or(0, |last| last.row) + 1;
+        let cells = self.unread_cells("A person added the row, and gave no value for it.");
+        for mut cell in cells {
+            cell.row = row;
+            record.cells.push(cell);
+        }
+        record.added_rows.push(id);
+    }
+
+    /// Whether a decision has come or gone since the record's cells got theirs, and changes a value.
+    pub(crate) fn is_outdated(self, record: &TableRecord, decisions: &[CellDecision]) -> bool {
+        let mut today = record.clone();
+        self.apply(&mut today, decisions);
+        !today.cells.iter().map(|it| &it.value).eq(record.cells.iter().map(|it| &it.value))
     }
 
     /// The decisions on the cell at `index` that a new one replaces, and that taking back deletes.
@@ -125,6 +154,7 @@ impl Reading<'_> {
         let own_quote =
             read.quote.clone().filter(|_| value == *read.given() && read.file.is_some());
         let (quote, page) = quote.or(own_quote.map(|quote| (quote, read.page))).unzip();
+        let first_added = self.first_added_cell(record);
         Some(CellDecision {
             id: Digest::of(fastrand::u128(..).to_le_bytes()),
             document: record.document.clone()?,
@@ -133,6 +163,10 @@ impl Reading<'_> {
             reader: record.reader.clone(),
             read: read.clone(),
             row: self.table.row.as_ref().map(|_| Rows::of(&record.read_cells()).values(read.row)),
+            added_row: index.checked_sub(first_added).map(|position| AddedRow {
+                id: record.added_rows[position / self.table.columns.len()].clone(),
+                rows_read: Rows::of(&record.cells[..first_added]).count(),
+            }),
             status: if agrees { CellStatus::Confirmed } else { CellStatus::Corrected },
             value,
             quote,
@@ -152,6 +186,23 @@ impl Reading<'_> {
         self.table.columns.iter().map(cell).collect()
     }
 
+    fn first_added_cell(self, record: &TableRecord) -> usize {
+        record.cells.len().saturating_sub(record.added_rows.len() * self.table.columns.len())
+    }
+
+    /// Whether the row that `decision` added is one of this table's and this document's.
+    fn keeps_row_of(self, decision: &CellDecision, record: &TableRecord) -> bool {
+        let is_same_document =
+            record.document.as_ref().is_some_and(|it| it.is_same(&decision.document));
+        let is_its_column = |column: &Column| {
+            self.meaning(record, column) == decision.meaning
+                || decision.task == self.spec.id && column.name == decision.read.column
+        };
+        self.table.row.is_some()
+            && (is_same_document || decision.read.item == self.path)
+            && self.table.columns.iter().any(is_its_column)
+    }
+
     fn meaning(self, record: &TableRecord, column: &Column) -> Digest {
         let filled_in = record.meanings.get(&column.name).cloned();
         filled_in.unwrap_or_else(|| meaning_of(column, self.table, &self.spec.instruction))
@@ -164,7 +215,8 @@ impl Reading<'_> {
         read: &[Cell],
         decisions: &'d [CellDecision],
     ) -> (Vec<(usize, Bearing, &'d CellDecision)>, Vec<&'d CellDecision>) {
-        let rows = Rows::of(read);
+        let first_added = self.first_added_cell(record);
+        let rows = Rows::of(&read[..first_added]);
         let (mut found, mut homeless) = (Vec::new(), Vec::new());
         for decision in decisions.iter().filter(|it| it.row.is_some() == self.table.row.is_some()) {
             let means_the_same =
@@ -178,6 +230,15 @@ impl Reading<'_> {
                 record.document.as_ref().is_some_and(|it| it.is_same(&decision.document));
             let (is_same_column, is_same_task) =
                 (means_the_same(&column), decision.task == self.spec.id);
+            if let Some(AddedRow { id, rows_read }) = &decision.added_row {
+                let stands = is_same_document && is_same_column && rows.count() <= *rows_read;
+                let bearing = if stands { Bearing::Stands } else { Bearing::Disputed };
+                let added = read.iter().enumerate().skip(first_added);
+                let in_column = added.filter(|(_, cell)| cell.column == column.name);
+                let place = in_column.zip(&record.added_rows).find(|(_, row)| *row == id);
+                found.extend(place.map(|((index, _), _)| (index, bearing, decision)));
+                continue;
+            }
             let index = match &decision.row {
                 Some(values) => rows.find(&decision.read, values, &column.name),
                 None => read.iter().position(|cell| cell.column == column.name),
@@ -215,7 +276,10 @@ impl Reading<'_> {
 fn beside(decision: &CellDecision, bearing: Bearing, mut cell: Cell) -> Cell {
     let CellDecision { value, status, time_ms, .. } = decision;
     cell.earlier_decision = Some(EarlierDecision::new(value.clone(), *status, *time_ms).into());
-    if bearing == Bearing::Disputed {
+    if decision.added_row.is_some() {
+        cell.value = value.clone();
+        cell.doubt("A person added this row to an earlier reading. Confirm it, or take it back.");
+    } else if bearing == Bearing::Disputed {
         cell.doubt(format!(
             "The model gives {}, but a person decided on {} when the column was worded otherwise.",
             shown(cell.given()),

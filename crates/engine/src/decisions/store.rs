@@ -1,9 +1,9 @@
 //! Where decisions are kept: beside the journal, in tables of their own.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
@@ -13,7 +13,6 @@ use taskloom_database::{
 use taskloom_protocol::{Digest, Fingerprint};
 
 use super::CellDecision;
-use crate::history::folder_id;
 
 static SCHEMA: Schema = Schema {
     name: "decisions",
@@ -26,6 +25,8 @@ static SCHEMA: Schema = Schema {
 };
 
 const IN_FOLDER: &str = "(folder = ?1 OR folder_id = ?2)";
+const OF_DOCUMENT: &str =
+    "AND (document_bytes = ?3 OR document_text = ?4 OR item = ?5) ORDER BY time_ms, id";
 /// More of a column's quotes find no better passages.
 const EXAMPLES: u32 = 5;
 
@@ -35,35 +36,30 @@ type Result<T> = std::result::Result<T, DatabaseError>;
 #[derive(Clone)]
 pub(crate) struct DecisionStore(Tables);
 
-/// The decisions of one folder, which is known by its path or, once renamed, by its id.
+/// The decisions of one folder, which is known by its id, or by its path if it has none.
 #[derive(Clone)]
 pub(crate) struct FolderDecisions {
     tables: Tables,
     folder: Folder,
-    neighbours: Arc<Neighbours>,
     /// Where a forecast puts what a run would store.
     unsaved: Option<Arc<Mutex<Vec<CellDecision>>>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct Folder {
+    /// A digest. It is empty once another folder has taken the path.
     path: String,
     id: Option<String>,
 }
 
-/// The folders beside one. If one of them had its name before, it took its decisions along.
-struct Neighbours {
-    parent: Option<PathBuf>,
-    ids: OnceLock<HashSet<String>>,
-}
+impl Folder {
+    /// Whether this one only had the path of `other` before it.
+    fn is_predecessor_of(&self, other: &Self) -> bool {
+        self.id.is_some() && other.id.is_some() && self.id != other.id
+    }
 
-impl Neighbours {
-    fn include(&self, id: &str) -> bool {
-        let list = || {
-            let entries = self.parent.iter().flat_map(std::fs::read_dir).flatten().flatten();
-            entries.filter_map(|entry| folder_id(&entry.path())).collect()
-        };
-        self.ids.get_or_init(list).contains(id)
+    fn without_path(self) -> Self {
+        Self { path: String::new(), ..self }
     }
 }
 
@@ -73,15 +69,8 @@ impl DecisionStore {
     }
 
     pub(crate) fn in_folder(&self, path: &Path, id: Option<String>) -> FolderDecisions {
-        let parent = path.parent().map(Path::to_owned);
-        let neighbours = Arc::new(Neighbours { parent, ids: OnceLock::new() });
         let path = Digest::of(path.as_os_str().as_encoded_bytes()).to_string();
-        FolderDecisions {
-            tables: self.0.clone(),
-            folder: Folder { path, id },
-            neighbours,
-            unsaved: None,
-        }
+        FolderDecisions { tables: self.0.clone(), folder: Folder { path, id }, unsaved: None }
     }
 
     /// All of them, oldest first.
@@ -103,13 +92,8 @@ impl DecisionStore {
     }
 
     async fn with_folders(&self) -> Result<Vec<(Folder, CellDecision)>> {
-        let read = |row: &dyn Row| {
-            let folder =
-                Folder { path: row.text(1)?, id: row.optional(2, |row, column| row.text(column))? };
-            Ok((folder, decision_in(row)?))
-        };
         let sql = "SELECT body, folder, folder_id FROM decisions ORDER BY time_ms, id";
-        self.0.autocommit(Access::Read, move |db| db.query(sql, values![], read)).await
+        self.0.autocommit(Access::Read, move |db| db.query(sql, values![], decision_in)).await
     }
 }
 
@@ -136,17 +120,49 @@ impl FolderDecisions {
         document: &Fingerprint,
         path: &str,
     ) -> Result<Vec<CellDecision>> {
-        let rest =
-            "AND (document_bytes = ?3 OR document_text = ?4 OR item = ?5) ORDER BY time_ms, id";
-        let keys =
-            vec![Some(document.bytes.clone()), document.text.clone(), Some(Digest::of(path))];
-        let mut found = self.select(rest.into(), keys).await?;
+        let mut found = self.select(OF_DOCUMENT.into(), keys_of(document, path)).await?;
         if let Some(unsaved) = &self.unsaved {
             let is_of_it =
                 |it: &&CellDecision| it.document.is_same(document) || it.read.item == path;
-            found.extend(unsaved.lock().iter().filter(is_of_it).cloned());
+            let unsaved = Vec::from_iter(unsaved.lock().iter().filter(is_of_it).cloned());
+            found.retain(|it| unsaved.iter().all(|newer| newer.id != it.id));
+            found.extend(unsaved);
         }
         Ok(found)
+    }
+
+    /// Files the decisions on this content under its present folder and path, so that they are found if
+    /// it changes. A folder that takes another's place, as a restored copy does, gets copies of them.
+    pub(crate) async fn take_along(&self, document: &Fingerprint, path: &str) -> Result<()> {
+        let found = self.with_predecessors(OF_DOCUMENT.into(), keys_of(document, path)).await?;
+        let (mut left, mut taken) = (Vec::new(), Vec::new());
+        for (folder, mut decision) in found {
+            let is_in_place = folder == self.folder && decision.read.item == path;
+            if is_in_place || !decision.document.is_same(document) {
+                continue;
+            }
+            if folder.is_predecessor_of(&self.folder) {
+                left.push((folder.without_path(), decision.clone()));
+                decision.id = Digest::of_serialized(&(&decision.id, &self.folder.id));
+            }
+            decision.read = decision.read.of_copy(path);
+            taken.push(decision);
+        }
+        if self.is_forecast() {
+            return self.replace(Vec::new(), taken).await;
+        }
+        left.extend(taken.into_iter().map(|it| (self.folder.clone(), it)));
+        replace(&self.tables, Vec::new(), left).await
+    }
+
+    /// Gives up what it might still [take along](Self::take_along) of the document at `path`, or of any.
+    pub(crate) async fn disinherit(&self, path: Option<&str>) -> Result<()> {
+        let found = self.with_predecessors(String::new(), Vec::new()).await?.into_iter();
+        let others = found.filter(|(folder, it)| {
+            folder.is_predecessor_of(&self.folder) && path.is_none_or(|path| it.read.item == path)
+        });
+        let others = others.map(|(folder, it)| (folder.without_path(), it));
+        replace(&self.tables, Vec::new(), others.collect()).await
     }
 
     /// The latest quotes that people accepted for a column of this name.
@@ -167,17 +183,22 @@ impl FolderDecisions {
     }
 
     async fn select(&self, rest: String, keys: Vec<Option<Digest>>) -> Result<Vec<CellDecision>> {
-        let (folder, neighbours) = (self.folder.clone(), Arc::clone(&self.neighbours));
-        let sql = format!("SELECT body, folder_id FROM decisions WHERE {IN_FOLDER} {rest}");
+        let mut found = self.with_predecessors(rest, keys).await?;
+        found.retain(|(folder, _)| !folder.is_predecessor_of(&self.folder));
+        Ok(found.into_iter().map(|(_, decision)| decision).collect())
+    }
+
+    async fn with_predecessors(
+        &self,
+        rest: String,
+        keys: Vec<Option<Digest>>,
+    ) -> Result<Vec<(Folder, CellDecision)>> {
+        let folder = self.folder.clone();
+        let sql = format!("SELECT body, folder, folder_id FROM decisions WHERE {IN_FOLDER} {rest}");
         let select = move |db: &dyn taskloom_database::Sql| {
             let mut values = values![&folder.path, folder.id.as_ref()];
             values.extend(keys.iter().map(|key| Value::from(key.as_ref().map(Digest::as_str))));
-            let if_own = |row: &dyn Row| {
-                let id = row.optional(1, |row, column| row.text(column))?;
-                let has_left = id != folder.id && id.is_some_and(|id| neighbours.include(&id));
-                (!has_left).then(|| decision_in(row)).transpose()
-            };
-            Ok(db.query(&sql, values, if_own)?.into_iter().flatten().collect())
+            db.query(&sql, values, decision_in)
         };
         self.tables.autocommit(Access::Read, select).await
     }
@@ -216,8 +237,14 @@ async fn replace(
     tables.transaction(Access::SyncedWrite, write).await
 }
 
-fn decision_in(row: &dyn Row) -> Fallible<CellDecision> {
-    Ok(serde_json::from_slice(&row.bytes(0)?)?)
+fn decision_in(row: &dyn Row) -> Fallible<(Folder, CellDecision)> {
+    let id = row.optional(2, |row, column| row.text(column))?;
+    Ok((Folder { path: row.text(1)?, id }, serde_json::from_slice(&row.bytes(0)?)?))
+}
+
+/// The values that [`OF_DOCUMENT`] takes.
+fn keys_of(document: &Fingerprint, path: &str) -> Vec<Option<Digest>> {
+    vec![Some(document.bytes.clone()), document.text.clone(), Some(Digest::of(path))]
 }
 
 /// A folder's decisions in memory, for going through all the documents of a table.
@@ -247,5 +274,5 @@ impl DecisionIndex {
 }
 
 fn keys(document: &Fingerprint, path: &str) -> impl Iterator<Item = Digest> {
-    [document.bytes.clone(), Digest::of(path)].into_iter().chain(document.text.clone())
+    keys_of(document, path).into_iter().flatten()
 }

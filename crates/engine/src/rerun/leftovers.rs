@@ -18,11 +18,19 @@ pub(crate) async fn reconcile(
     let ledger = &folder.ledger;
     let (expected, shared) = (ledger.expected(&log.state()), folder.clone());
     let compare = move |workspace: &mut Workspace| shared.ledger.leftovers(expected, workspace);
-    let Leftovers { mut edited, doubtful, last_copies, mut stale } =
+    let Leftovers { mut edited, doubtful, last_copies, stale: as_written } =
         toolbox.in_folder(&Overlay::default(), compare).await.map_err(Stop::failed)?;
-    let is_revision =
-        |it: &mut FileChange| it.before.as_ref().is_some_and(|it| folder.backups.is_revision(it));
-    edited.extend(stale.extract_if(.., is_revision));
+    let mut stale = Vec::new();
+    for change in as_written {
+        let is_a_persons = match &change.before {
+            Some(held) => {
+                folder.backups.is_revision(held)
+                    || folder.history.was_put_back(&change.path, held.digest()).await
+            }
+            None => false,
+        };
+        if is_a_persons { &mut edited } else { &mut stale }.push(change);
+    }
     let warn = |files: &[FileChange], what: &str| {
         let paths = Vec::from_iter(files.iter().filter(|it| !it.is_folder()).map(|it| &*it.path));
         if !paths.is_empty() {

@@ -9,11 +9,12 @@ use std::{
 use taskloom_folder::Workspace;
 use taskloom_protocol::{
     Digest, Doubt, DoubtKind, Effect, Outcome, RunState, TaskId, TaskState, Work, dates,
-    text::excerpt,
+    text::{excerpt, plain},
 };
 
 use super::run::Run;
 use crate::{
+    decisions::{DecisionIndex, Reading},
     jobs::{check::wording, deliverables},
     settings::Origin,
 };
@@ -83,13 +84,34 @@ pub(super) async fn doubts(run: &Run) -> Vec<(Option<TaskId>, Doubt)> {
     let of_run = found.map(|(kind, files, what)| {
         (None, Doubt::new(kind, format!("{what}: {}.", excerpt(&files.join(", "), 600))))
     });
+    let late_decisions = late_decisions(run).await;
     let state = run.log.state();
     of_run
+        .chain(late_decisions)
         .chain(empty_listings(&state))
         .chain(overwritten(&state))
         .chain(unsaved_items(&state))
         .chain(counted_copies(&state))
         .collect()
+}
+
+/// The documents whose cells a person decided, or gave back to the model, after the run had used them.
+async fn late_decisions(run: &Run) -> Vec<(Option<TaskId>, Doubt)> {
+    if run.log.state().tasks().all(|(_, task)| task.spec.table.is_none()) {
+        return Vec::new();
+    }
+    let Ok(decisions) = run.decisions.all().await else { return Vec::new() };
+    let (today, state) = (DecisionIndex::new(decisions), run.log.state());
+    let doubt = |(id, item): (TaskId, &TaskState)| {
+        let (record, path) = (item.table_record()?, plain(state.item_of(item)?));
+        let decisions = today.of_document(record.document.as_ref()?, &path);
+        let reading = Reading { spec: &item.spec, table: item.spec.table.as_ref()?, path: &path };
+        let has_any = !decisions.is_empty() || !record.as_read.is_empty();
+        let message = "A person changed its cells after the run had used them, so rerun it.";
+        (has_any && reading.is_outdated(record, &decisions))
+            .then(|| (Some(id), Doubt::new(DoubtKind::Stale, message)))
+    };
+    state.tasks().filter_map(doubt).collect()
 }
 
 /// A search and a program do not say which files they read.

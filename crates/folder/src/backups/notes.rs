@@ -1,6 +1,6 @@
 //! What `undo` must know of a run besides its journal. A rerun takes no notice of these.
 
-use std::io;
+use std::{collections::HashSet, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,12 @@ impl Backups {
     pub fn side_changes(&self) -> Vec<FileChange> {
         let change = |note| if let Note::Change(change) = note { Some(change) } else { None };
         self.notes().filter_map(change).collect()
+    }
+
+    /// The files that an `undo` of the run has put back.
+    pub fn undone_paths(&self) -> HashSet<String> {
+        let path = |note| if let Note::Undone(change) = note { Some(change.path) } else { None };
+        self.notes().filter_map(path).collect()
     }
 
     pub(crate) fn notes(&self) -> impl Iterator<Item = Note> + use<> {

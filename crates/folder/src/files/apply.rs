@@ -81,6 +81,14 @@ impl Applier<'_> {
         batch.progress.into_iter().map(outcome).collect()
     }
 
+    /// What would become of `change`, which is one of `all`, if no write failed.
+    pub fn forecast(self, change: &FileChange, all: &[FileChange]) -> Applied {
+        match self.check(change, all) {
+            Progress::Ended(applied) => applied,
+            Progress::Open(_) => Applied::Made,
+        }
+    }
+
     fn check(self, change: &FileChange, all: &[FileChange]) -> Progress {
         let refused = |reason: &str| Progress::Ended(Applied::Refused(reason.to_owned()));
         let is_removed = |link: &str| {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "documents")]
+use super::workbook::{Percentages, sheets_with};
 use super::{Row, delimited};
 use crate::documents;
 
@@ -25,7 +27,7 @@ pub(crate) fn of_workbook(
     max_file_bytes: u64,
 ) -> Result<Vec<(String, Grid)>, String> {
     let grid = |rows: &[Row]| rows.iter().map(|row| (row.line as usize - 1, texts(row))).collect();
-    let sheets = super::workbook::sheets(bytes, max_file_bytes)?;
+    let sheets = sheets_with(Percentages::AsTyped, bytes, max_file_bytes)?;
     Ok(sheets.into_iter().map(|sheet| (sheet.name, grid(&sheet.rows))).collect())
 }
 

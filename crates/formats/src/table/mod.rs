@@ -27,7 +27,7 @@ mod records;
 mod row;
 mod rows;
 mod sections;
-mod totals;
+pub(crate) mod totals;
 mod typing;
 mod union;
 mod values;

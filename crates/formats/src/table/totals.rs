@@ -65,7 +65,7 @@ enum Verdict {
 }
 
 /// Whether a sheet or a row of this name may sum up the others.
-pub(super) fn is_total_label(text: &str) -> bool {
+pub(crate) fn is_total_label(text: &str) -> bool {
     text.len() <= 60 && WORD.is_match(text)
 }
 

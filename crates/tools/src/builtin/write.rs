@@ -239,9 +239,8 @@ fn commit<R: Revision>(
     let Draft { path, before, after, known } = &prepare(workspace, revision, call)?;
     let unchanged = before.as_ref() == Some(after);
     if !unchanged {
-        let is_basis =
-            !R::IS_WHOLE_TEXT || known.coverage == Coverage::Whole && call.seen.len() == 1;
-        let basis = before.as_ref().filter(|_| is_basis).map(Digest::of);
+        let is_basis = |before: &&String| !R::IS_WHOLE_TEXT || keeps_every_line(before, after);
+        let basis = before.as_ref().filter(is_basis).map(Digest::of);
         workspace.write(path, after.as_bytes(), basis.as_ref())?;
     }
     // An edit does not show the task what others changed, so a stale view stays stale.
@@ -260,4 +259,10 @@ fn commit<R: Revision>(
     }
     let verb = if before.is_some() { "Changed" } else { "Created" };
     Ok(format!("{verb} `{path}`; it has {} bytes.", after.len()))
+}
+
+/// Having read a file does not show that a new text keeps what a person wrote in it.
+fn keeps_every_line(before: &str, after: &str) -> bool {
+    let mut lines = after.lines();
+    before.lines().filter(|it| !it.trim().is_empty()).all(|old| lines.any(|new| new == old))
 }

@@ -4,8 +4,8 @@ use std::{path::Path, sync::Arc};
 
 use taskloom_formats::QuoteIndex;
 use taskloom_protocol::{
-    Cell, CellId, CellStatus, RunId, RunState, Table, TableEntry, TableRecord, TableReview, TaskId,
-    TaskSpec, TaskState, Verdict,
+    Cell, CellId, CellStatus, Digest, RunId, RunState, Table, TableEntry, TableRecord, TableReview,
+    TaskId, TaskSpec, TaskState, Verdict,
     text::{excerpt, plain},
 };
 
@@ -84,6 +84,17 @@ impl Runs {
             record.cells = reading.unread_cells("It could not be read.");
         }
         reading.apply(&mut record, &known);
+        let gives_value =
+            matches!(&verdict, Verdict::Correct { value, .. } if !value.is_null() && value != "");
+        let next_row = record.cells.last().map_or(0, |last| last.row) + 1;
+        let is_for_next_row = cell.row.map_or(next_row == 1, |row| row == next_row);
+        let cell = &match table.table.row.is_some() && gives_value && is_for_next_row {
+            true => {
+                reading.add_row(&mut record, Digest::of(fastrand::u128(..).to_le_bytes()));
+                cell.clone().in_row(next_row)
+            }
+            false => cell.clone(),
+        };
         let index = position_of(cell, &record)?;
         let (now, old) = (&record.cells[index], reading.decisions_on(&record, index, &known));
         let judgement = match verdict {
@@ -103,10 +114,8 @@ impl Runs {
                     quote: quote.map(|it| (it, now.page)),
                 })
             }
-            Verdict::Correct { value, .. } if now.row == 0 && !value.is_null() && value != "" => {
-                return Err(Error::invalid(format!(
-                    "no row was found in {path}, and none can be added; an empty value says that it has none"
-                )));
+            Verdict::Correct { .. } if now.row == 0 && gives_value => {
+                return Err(Error::invalid(format!("rows count from 1; the next is {next_row}")));
             }
             Verdict::Correct { value, quote } => {
                 let column = table
@@ -125,7 +134,7 @@ impl Runs {
             _ => None,
         };
         let new = judgement.and_then(|judgement| reading.decision(&record, index, judgement));
-        let (row, column) = (now.row, now.column.clone());
+        let (now, mut as_read) = (now.id(), record.read_cell(index).clone());
         table
             .decisions
             .replace(old.iter().map(|it| it.id.clone()).collect(), Vec::from_iter(new))
@@ -135,7 +144,10 @@ impl Runs {
         table.lay_over(&item, &today);
         let entry = table.entries()?.find(|entry| entry.path == table_path(&cell.item));
         let mut cells = entry.into_iter().flat_map(|entry| table.cells_of(entry));
-        cells.find(|it| (it.row, &it.column) == (row, &column)).ok_or_else(cannot_open)
+        let found = cells.find(|it| (Some(it.row), &it.column) == (now.row, &now.column));
+        // An added row goes with its last decision.
+        as_read.pending = true;
+        Ok(found.unwrap_or(as_read))
     }
 
     /// The cells that people have decided in `folder`, or in any, oldest first. `item` picks one document's.
@@ -159,6 +171,9 @@ impl Runs {
         item: Option<&str>,
     ) -> Result<Vec<Cell>, Error> {
         let decisions = self.stored_decisions(folder, item).await?;
+        if let Some(folder) = folder {
+            self.decisions_in(folder).disinherit(item.map(table_path)).await?;
+        }
         self.decisions.delete(decisions.iter().map(|it| it.id.clone()).collect()).await?;
         Ok(decisions.iter().map(|it| it.applied_to(&it.read)).collect())
     }
@@ -169,15 +184,17 @@ impl Runs {
         item: Option<&str>,
     ) -> Result<Vec<CellDecision>, Error> {
         let mut decisions = match folder {
-            Some(folder) => {
-                // A folder that is gone may still have decisions.
-                let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-                self.decisions.in_folder(&folder, folder_id(&folder)).all().await?
-            }
+            Some(folder) => self.decisions_in(folder).all().await?,
             None => self.decisions.all().await?,
         };
         decisions.retain(|it| item.is_none_or(|item| it.read.item == table_path(item)));
         Ok(decisions)
+    }
+
+    pub(crate) fn decisions_in(&self, folder: &Path) -> FolderDecisions {
+        // A folder that is gone may still have decisions.
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        self.decisions.in_folder(&folder, folder_id(&folder))
     }
 
     async fn table(&self, run: &RunId, task: &str) -> Result<StoredTable, Error> {
@@ -274,8 +291,9 @@ impl StoredTable {
         }
         let before = record.cells.clone();
         reading.apply(record, &decisions);
-        for (cell, before) in record.cells.iter_mut().zip(before) {
-            cell.pending = (&cell.value, cell.status) != (&before.value, before.status);
+        for (index, cell) in record.cells.iter_mut().enumerate() {
+            let before = before.get(index).map(|it| (&it.value, it.status));
+            cell.pending = before != Some((&cell.value, cell.status));
         }
         Some(())
     }

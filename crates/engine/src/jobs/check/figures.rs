@@ -413,6 +413,13 @@ mod tests {
     }
 
     #[test]
+    fn a_source_gives_the_number_of_its_lines() {
+        let source = "a line\n".repeat(340);
+        assert_eq!(first_unfounded("It has 340 lines.", &[&source], Scrutiny::Usual), None);
+        assert_eq!(first_unfounded("It has 345 lines.", &[&source], Scrutiny::Usual), Some("345"));
+    }
+
+    #[test]
     fn only_strict_scrutiny_doubts_a_count() {
         let answer = "There are 47.";
         assert_eq!(unfounded(answer), None);

@@ -9,6 +9,7 @@ use taskloom_protocol::{Doubt, DoubtKind, RunState, TaskId, TaskState, text::pla
 use taskloom_tools::Attachment;
 
 use super::{
+    days,
     figures::{self, Scrutiny},
     sources::in_words,
     wording,
@@ -76,12 +77,9 @@ impl Claim<'_> {
             _ => Scrutiny::Usual,
         };
         let in_file = |(path, text): (&String, &String)| {
-            Some(format!(
-                "{} in {path}",
-                figures::first_unfounded(text, &sources, Scrutiny::Usual)?
-            ))
+            Some(format!("{} in {path}", unfounded(text, &sources, Scrutiny::Usual)?))
         };
-        let figure = figures::first_unfounded(&reply, &sources, scrutiny);
+        let figure = unfounded(&reply, &sources, scrutiny);
         let figure =
             figure.or_else(|| figures::with_flipped_sign(&reply, &results)).map(str::to_owned);
         let figure = figure.or_else(|| reports.iter().find_map(in_file))?;
@@ -138,6 +136,12 @@ pub(crate) fn reminder(figure: &str) -> String {
 /// What the user is told, if the figure stays.
 pub(crate) fn doubt(figure: &str) -> Doubt {
     Doubt::new(DoubtKind::Unfounded, format!("No file or tool gave the figure {figure}."))
+}
+
+/// The first figure or date of `text` that does not follow from `sources`.
+fn unfounded<'a>(text: &'a str, sources: &[&str], scrutiny: Scrutiny) -> Option<&'a str> {
+    figures::first_unfounded(text, sources, scrutiny)
+        .or_else(|| days::first_unfounded(text, sources))
 }
 
 fn is_computation(call: &MadeCall) -> bool {

@@ -1,6 +1,7 @@
 //! Whether a reply will do as a task's output: its schema, and then its check.
 
 mod arithmetic;
+mod days;
 pub(crate) mod evidence;
 pub(crate) mod figures;
 pub(crate) mod grounds;

@@ -32,12 +32,11 @@ pub(super) fn written_values(texts: &[&str]) -> Vec<f64> {
 
 /// The values that a careful reader gets from `texts` without a tool.
 pub(super) fn implied_values(texts: &[&str]) -> Vec<f64> {
-    texts
-        .iter()
-        .flat_map(|text| in_words(text))
-        .map(|number| number.value)
-        .chain(totals(texts))
-        .collect()
+    let spelled = texts.iter().flat_map(|text| in_words(text)).map(|number| number.value);
+    // With or without a header, and a tool's own last line.
+    let lines = texts.iter().map(|text| text.lines().count());
+    let lengths = lines.flat_map(|count| count.saturating_sub(2)..=count).map(|it| it as f64);
+    spelled.chain(lengths).chain(totals(texts)).collect()
 }
 
 /// The numbers of one text that a reader may work with: its own, and the totals of its columns.

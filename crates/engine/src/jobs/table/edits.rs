@@ -22,6 +22,8 @@ use crate::{
 /// The edits to one version of the file.
 pub(super) struct Edits<'v> {
     all: Vec<Edit>,
+    /// The cells of each row that a person has added for one of the documents.
+    added_rows: Vec<Vec<Edit>>,
     version: &'v Version,
     habits: Habits<'v>,
     /// The task that read each document, and the path that it read.
@@ -64,6 +66,7 @@ impl<'v> Edits<'v> {
         Some(Self {
             shuffled: shuffled_columns(all.iter().filter(|it| !habits.is_respelling(it))),
             all,
+            added_rows: file.added_rows(&version.sheets),
             version,
             habits,
             items,
@@ -85,7 +88,43 @@ impl<'v> Edits<'v> {
                 new.push(decision);
             }
         }
+        let mut counts = HashMap::<_, usize>::new();
+        for row in &self.added_rows {
+            let texts = Vec::from_iter(row.iter().map(|it| (&it.file, &it.text)));
+            let count = *counts.entry(texts.clone()).and_modify(|it| *it += 1).or_default();
+            // So that a run which fails before it saves does not add the row twice.
+            let id = Digest::of_serialized(&(&self.version.state.run_id, texts, count));
+            new.extend(self.decisions_of_added(row, id, known).into_iter().flatten());
+        }
         (old, new)
+    }
+
+    /// None if the row is not new, or is no row of the table.
+    fn decisions_of_added(
+        &self,
+        row: &[Edit],
+        id: Digest,
+        known: &DecisionIndex,
+    ) -> Option<Vec<CellDecision>> {
+        let table = Some(self.habits.table).filter(|table| table.row.is_some())?;
+        let (item, path) = self.items.get(&row.first()?.file)?;
+        let reading = Reading { spec: &item.spec, table, path };
+        let mut record = item.table_record().filter(|it| !it.cells.is_empty())?.clone();
+        let is_known = |it: &CellDecision| it.added_row.as_ref().is_some_and(|row| row.id == id);
+        if known.of_document(record.document.as_ref()?, path).iter().any(is_known) {
+            return None;
+        }
+        let first = record.cells.len();
+        reading.add_row(&mut record, id);
+        let decision = |(column, index): (&Column, usize)| {
+            let edit = row.iter().find(|it| it.column == column.name)?;
+            let value = self.habits.value_of(edit, column).ok()?;
+            let judgement = Judgement { value, is_consent: false, quote: None };
+            Some(CellDecision { is_edit: true, ..reading.decision(&record, index, judgement)? })
+        };
+        let decisions = Vec::from_iter(table.columns.iter().zip(first..).filter_map(decision));
+        let is_of_old_copy = self.older.iter().flatten().any(|it| it.place == row[0].place);
+        (!is_of_old_copy && decisions.iter().any(|it| !it.value.is_null())).then_some(decisions)
     }
 
     /// Why `edit` would be lost if its cell were written again.
@@ -134,16 +173,13 @@ impl<'v> Edits<'v> {
                 cell.given().clone()
             }
             true => return Err(NO_CELL.into()),
-            false if text.starts_with('=') && !self.habits.is_csv => {
-                return Err("It is a formula with no result.".into());
-            }
             false if has_semicolon_in_entry(cell.given()) && !text.starts_with('[') => {
                 return Err(
                     "An entry has a semicolon of its own. Type the list as [\"one\", \"two\"]."
                         .into(),
                 );
             }
-            false => typed(column, &text.into(), self.habits.notation)?,
+            false => self.habits.value_of(edit, column)?,
         };
         if self.older.iter().flatten().any(|older| older.place == edit.place) {
             return Err("An earlier run wrote just that, so this may be an old copy. If you mean it, correct the cell.".into());
@@ -215,6 +251,18 @@ impl<'t> Habits<'t> {
         let (day_first, month_first) = (votes(true), votes(false));
         let by_votes = (day_first.abs_diff(month_first) > 1).then_some(day_first > month_first);
         under(Notation::of(&texts).is_day_first.or(by_votes))
+    }
+
+    /// What a person typed in `column`. An error says why it is no value.
+    fn value_of(&self, edit: &Edit, column: &Column) -> Result<Value, String> {
+        let was_fraction = edit.was.as_f64().is_some_and(|it| it != 0.0 && it.abs() < 1.0);
+        if edit.text.starts_with('=') && !self.is_csv {
+            Err("It is a formula with no result.".into())
+        } else if edit.text.ends_with('%') && was_fraction {
+            Err("It may mean a percentage or a fraction. Type it as a plain number.".into())
+        } else {
+            typed(column, &edit.text.as_str().into(), self.notation)
+        }
     }
 
     /// Whether `edit` is the value that was there, as a spreadsheet or a person may write it.

@@ -75,7 +75,7 @@ pub(super) async fn read(
             reading.apply(&mut record, &decisions);
             if !record.cells.iter().any(Cell::is_decided) {
                 let mut outcome = Outcome::failed(reason);
-                (record.cells, record.as_read) = Default::default();
+                (record.cells, record.as_read, record.added_rows) = Default::default();
                 outcome.table = Some(record.into());
                 return Ok(outcome);
             }
@@ -130,13 +130,9 @@ async fn decisions_on(
     let decisions: Vec<CellDecision> = match slot.observed()? {
         Some(seen) => seen,
         None => {
+            context.decisions.take_along(document, path).await.map_err(Stop::failed)?;
             let found =
                 context.decisions.of_document(document, path).await.map_err(Stop::failed)?;
-            // So that they are still shown beside the file if it changes after a rename.
-            let mut moved = found.clone();
-            moved.retain(|it| it.document.is_same(document) && it.read.item != path);
-            moved.iter_mut().for_each(|it| it.read = it.read.clone().of_copy(path));
-            context.decisions.replace(Vec::new(), moved).await.map_err(Stop::failed)?;
             slot.observe(async { found }).await?
         }
     };

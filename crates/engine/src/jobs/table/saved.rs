@@ -101,7 +101,7 @@ pub(super) async fn revision(
     let known = DecisionIndex::new(context.decisions.all().await.map_err(Stop::failed)?);
     let edits = Edits::of(&file, format, &versions);
     let habits = Habits::of(&file, format, table, &file.edits(&sheets));
-    let is_as_written = LazyCell::new(|| file.as_its_evidence_says());
+    let is_as_written = LazyCell::new(|| file.as_its_evidence_says(&sheets));
     let objection = |edit: &Edit| match &edits {
         None if is_as_written(edit) => None,
         Some(edits) if edit.is_of_earlier_row => edits.objection(edit, &known),
@@ -163,8 +163,10 @@ async fn edited(
     if !is_edited {
         return Ok(Some(Edited { file, format, versions: Vec::new() }));
     }
-    let mut versions =
-        versions(context, (&name, &file.digest), format, tape.log().run_id()).await?;
+    // To type an older value again is an edit too.
+    let is_put_back = folder.history.was_put_back(&name, &file.digest).await;
+    let digest = Some(&file.digest).filter(|_| !is_put_back);
+    let mut versions = versions(context, (&name, digest), format, tape.log().run_id()).await?;
     // A colleague may return a copy that is some runs old. Its evidence tells which.
     let strangeness = |version: &Version| file.distance_from(&version.sheets[1..]);
     let best =
@@ -173,10 +175,10 @@ async fn edited(
     Ok(Some(Edited { file, format, versions }))
 }
 
-/// What tables' runs wrote at `name`, newest first. It is one version if the file is just that.
+/// What tables' runs wrote at `name`, newest first. It is one version if that has this `digest`.
 async fn versions(
     context: JobContext<'_>,
-    (name, digest): (&str, &Digest),
+    (name, digest): (&str, Option<&Digest>),
     format: TableFormat,
     this_run: &RunId,
 ) -> Result<Vec<Version>, Stop> {
@@ -208,7 +210,7 @@ async fn versions(
         let Contents { table, documents, .. } = Contents::of(&state, saver, saver.table_record());
         let found =
             Version { sheets: table.sheets(format).map_err(Stop::failed)?, state, task, documents };
-        if version.contains(digest.as_str()) {
+        if digest.is_some_and(|digest| version.contains(digest.as_str())) {
             return Ok(vec![found]);
         }
         written.push(version);

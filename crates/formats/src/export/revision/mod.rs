@@ -6,14 +6,16 @@ mod plan;
 #[cfg(feature = "documents")]
 mod workbook;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_protocol::{Digest, text::plain};
 
 use self::pairing::{Located, says};
-use super::{CheckedTable, ExportError, SheetContent, TableFormat, checked::Mark, csv_field};
+use super::{
+    CheckedTable, ExportError, SheetContent, TableFormat, checked::Mark, csv_field, day_number,
+};
 use crate::table::delimited_line;
 use crate::table::grid::{self, Grid};
 
@@ -70,11 +72,25 @@ struct SheetChanges {
 
 #[derive(Serialize, Deserialize)]
 enum Change {
-    /// With whether the cell held a date, whose format suits nothing else.
-    Value(Value, bool),
+    /// With the format that the cell has, if that suits only some values.
+    Value(Value, Option<Format>),
     Mark(Option<Mark>),
     /// To the file of this name, or to none.
     Link(Option<String>),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Format {
+    Date,
+    Percentage,
+}
+
+impl Format {
+    /// That of a cell with this text.
+    fn of(text: &str) -> Option<Self> {
+        let percentage = text.ends_with('%').then_some(Self::Percentage);
+        day_number(text).map(|_| Self::Date).or(percentage)
+    }
 }
 
 impl Edit {
@@ -116,31 +132,72 @@ impl SavedTable {
         self.sheets.iter().any(|(name, _)| name == CheckedTable::SHEETS[1])
     }
 
-    /// Tells, with no run to compare with, a cell that holds no work of a person's. A workbook's
-    /// evidence repeats each value as it was written, and says who decided it.
-    pub fn as_its_evidence_says(&self) -> impl Fn(&Edit) -> bool + use<> {
-        let evidence = CheckedTable::default().evidence();
+    /// Tells, with no run to compare with, a cell that differs from the `new` sheets and yet holds no
+    /// work of a person's. A workbook's evidence repeats each value as it was written, and says who
+    /// decided it.
+    pub fn as_its_evidence_says(&self, new: &[SheetContent]) -> impl Fn(&Edit) -> bool + use<> {
+        let [table, evidence, ..] = CheckedTable::SHEETS;
         let is_decided =
             |status: &str| ["confirmed", "corrected"].contains(&&*status.to_lowercase());
-        let mut values = HashSet::new();
-        if let Some(sheet) = self.locate(&evidence) {
+        let mut values = HashMap::new();
+        if let Some(sheet) = self.locate(&CheckedTable::default().evidence()) {
             for row in sheet.body() {
                 let text = |name| sheet.column(name).map_or("", |column| sheet.text(row, column));
                 if !is_decided(text("status")) {
-                    values.insert(["file", "row", "column", "value"].map(|it| text(it).to_owned()));
+                    let cell = ["file", "row", "column"].map(|it| text(it).to_owned());
+                    values.insert(cell, text("value").to_owned());
                 }
             }
         }
-        move |edit| {
-            let cell = |name: &str, value: &str| {
-                [edit.file.clone(), edit.number.to_string(), name.to_owned(), value.to_owned()]
-            };
-            match edit.cell_column() {
-                Some((name, false)) => values.contains(&cell(name, &edit.text)),
-                Some((_, true)) => !is_decided(&edit.text),
-                None => edit.sheet != CheckedTable::SHEETS[0],
-            }
+        let cell_of = |edit: &Edit| {
+            let column = edit.subject.as_ref().unwrap_or(&edit.column);
+            [edit.file.clone(), edit.number.to_string(), column.clone()]
+        };
+        let is_repeated = move |it: &Edit| values.get(&cell_of(it)) == Some(&it.text);
+        let edits = self.edits(new).into_iter().filter(|it| it.sheet == table && is_repeated(it));
+        let outdated = HashSet::<_>::from_iter(edits.map(|it| cell_of(&it)));
+        move |edit| match &*edit.column {
+            _ if edit.sheet == table => is_repeated(edit),
+            _ if edit.sheet != evidence => true,
+            "status" => !is_decided(&edit.text),
+            // A value's evidence changes with it. Otherwise somebody may have typed there.
+            column => column == "page" || outdated.contains(&cell_of(edit)),
         }
+    }
+
+    /// The cells of each row that somebody has added to what was `written`, under a document's name. If
+    /// one of that document's own rows has gone, the new one may be the same, and is not given.
+    pub fn added_rows(&self, written: &[SheetContent]) -> Vec<Vec<Edit>> {
+        let Some((content, sheet)) = written.first().and_then(|it| Some((it, self.locate(it)?)))
+        else {
+            return Vec::new();
+        };
+        let places = sheet.rows_of(content);
+        let gone = content.rows.values.iter().zip(&places).filter(|(_, place)| place.is_none());
+        let lacks_a_row = HashSet::<_>::from_iter(gone.map(|(row, _)| shown(&row[0])));
+        let own = HashSet::<_>::from_iter(places.into_iter().flatten());
+        let cells = |row: usize| {
+            let text = |column| sheet.unescaped(sheet.text(row, column)).to_owned();
+            let file = text(sheet.column(&content.rows.columns[0])?);
+            let cell = |name: &String| {
+                let column = sheet.column(name)?;
+                Some(Edit {
+                    sheet: content.name,
+                    place: sheet.place((row, column)),
+                    file: file.clone(),
+                    number: 0,
+                    column: name.clone(),
+                    subject: None,
+                    was: Value::Null,
+                    text: text(column),
+                    is_of_earlier_row: false,
+                })
+            };
+            (!lacks_a_row.contains(&file))
+                .then(|| content.rows.columns.iter().filter_map(cell).collect())
+        };
+        let others = sheet.body().filter(|row| !own.contains(row) && !sheet.is_total(*row));
+        others.filter_map(cells).collect()
     }
 
     /// The cells that differ from what was `written`, those of the first sheet first.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Edit, shown};
 use crate::{
     export::{CheckedTable, SheetContent, csv_field, day_number},
-    table::grid::Grid,
+    table::{grid::Grid, totals::is_total_label},
 };
 
 /// People put a title or a few notes above a header, and no more.
@@ -73,6 +73,11 @@ impl<'g> Located<'g> {
     /// The numbers of the rows under the header.
     pub(super) fn body(&self) -> impl Iterator<Item = usize> + use<'g> {
         self.grid.range(self.header + 1..).map(|(row, _)| *row)
+    }
+
+    /// Whether a cell of this row calls it a total.
+    pub(super) fn is_total(&self, row: usize) -> bool {
+        self.grid.get(&row).into_iter().flatten().any(|text| is_total_label(text))
     }
 
     /// Where each row of `content` is on the sheet.
@@ -141,7 +146,7 @@ impl<'g> Located<'g> {
     }
 
     /// Without the apostrophe that keeps a CSV field from being run.
-    fn unescaped<'t>(&self, text: &'t str) -> &'t str {
+    pub(super) fn unescaped<'t>(&self, text: &'t str) -> &'t str {
         text.strip_prefix('\'')
             .filter(|rest| self.is_csv && rest.starts_with(['=', '@', '+', '-']))
             .unwrap_or(text)
@@ -151,7 +156,11 @@ impl<'g> Located<'g> {
 /// Whether a cell with `text` holds `value`.
 pub(super) fn says(text: &str, value: &Value) -> bool {
     let is_number = |number: f64| {
-        text.parse::<f64>().is_ok_and(|it| (it - number).abs() <= number.abs() * 1e-14)
+        let is_it = |it: f64| (it - number).abs() <= number.abs() * 1e-14;
+        match text.strip_suffix('%') {
+            Some(percent) => percent.parse().is_ok_and(|it| is_it(it) || is_it(it / 100.0)),
+            None => text.parse().is_ok_and(is_it),
+        }
     };
     let is_day = |day: f64| day_number(text).is_some_and(|it| (it - day).abs() < 1.0 / 86_400.0);
     let text = plainly(text);

@@ -6,12 +6,12 @@ use serde_json::Value;
 use taskloom_protocol::text::excerpt;
 
 use super::{
-    Change, Edit, Revision, SavedTable, SheetChanges,
+    Change, Edit, Format, Revision, SavedTable, SheetChanges,
     pairing::{self, Located, says},
     shown,
 };
 use crate::{
-    export::{CheckedTable, SheetContent, day_number},
+    export::{CheckedTable, SheetContent},
     table::grid::Grid,
 };
 
@@ -88,6 +88,9 @@ impl Planner<'_> {
         let kept = HashSet::<_>::from_iter(places.iter().flatten().copied());
         let (numbers, unread) = (pairing::numbers(new), HashSet::<_>::from_iter(unread));
         let mut next_row = self.sheet.body().last().unwrap_or(self.sheet.header) + 1;
+        if self.is_first() && places.contains(&None) {
+            self.note_total_below(kept.iter().max().copied());
+        }
         for (row, place) in places.into_iter().enumerate() {
             let file = shown(&new.rows.values[row][0]);
             let at = place.unwrap_or(next_row);
@@ -149,6 +152,14 @@ impl Planner<'_> {
         }
     }
 
+    /// New rows go at the end, where a total under the table's `last` row does not count them.
+    fn note_total_below(&mut self, last: Option<usize>) {
+        let total = self.sheet.body().find(|&row| Some(row) > last && self.sheet.is_total(row));
+        self.lost.extend(total.map(|row| {
+            format!("Your total in row {} will not cover the new rows, which go below it.", row + 1)
+        }));
+    }
+
     fn note(&mut self, edit: &Edit) {
         let Edit { place, file, column, text, .. } = edit;
         let loss =
@@ -169,7 +180,7 @@ impl Planner<'_> {
         for name in &self.new.rows.columns {
             columns.push(self.sheet.column(name).unwrap_or(next));
             if self.sheet.column(name).is_none() {
-                self.changes.cells.push((header, next, Change::Value((&**name).into(), false)));
+                self.changes.cells.push((header, next, Change::Value((&**name).into(), None)));
                 let is_missed = earlier.contains(name) && self.is_first();
                 self.lost.extend(
                     is_missed
@@ -216,7 +227,7 @@ impl Planner<'_> {
                 self.changes.cells.push((
                     at,
                     position,
-                    Change::Value(value.clone(), day_number(text).is_some()),
+                    Change::Value(value.clone(), Format::of(text)),
                 ));
                 let link =
                     (column == 0 && new.lists_files()).then(|| Change::Link(Some(shown(value))));
@@ -240,7 +251,7 @@ impl Planner<'_> {
         self.changes.cells.push((
             at,
             columns[0],
-            Change::Value(format!("{name} (removed)").into(), false),
+            Change::Value(format!("{name} (removed)").into(), None),
         ));
         self.changes.cells.push((at, columns[0], Change::Link(None)));
         let earlier = self.earlier.iter().flat_map(|it| &it.rows.columns);
@@ -254,8 +265,8 @@ impl Planner<'_> {
     }
 
     fn clear(&mut self, row: usize, column: usize) {
-        let was_date = day_number(self.sheet.text(row, column)).is_some();
-        self.changes.cells.push((row, column, Change::Value(Value::Null, was_date)));
+        let format = Format::of(self.sheet.text(row, column));
+        self.changes.cells.push((row, column, Change::Value(Value::Null, format)));
         self.changes.cells.push((row, column, Change::Mark(None)));
     }
 }

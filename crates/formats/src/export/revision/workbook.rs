@@ -10,7 +10,7 @@ use quick_xml::escape::escape;
 use regex::{Captures, Regex};
 use rust_xlsxwriter::utility::{column_name_to_number, row_col_to_cell};
 
-use super::{Change, SheetChanges};
+use super::{Change, Format, SheetChanges};
 use crate::export::{
     checked::Mark,
     package::{Package, SCHEMAS, UNUSUAL, attribute, cell_body, date_format, links_of},
@@ -146,10 +146,11 @@ impl Worksheet {
             let cells = &mut self.rows.entry(*row).or_default().cells;
             let cell = cells.entry(*column).or_insert_with(|| Cell { style, body: "/>".into() });
             let restyle = match change {
-                Change::Value(value, was_date) => {
+                Change::Value(value, old_format) => {
                     cell.body = cell_body(value);
                     let format = date_format(value);
-                    (format.is_some() != *was_date).then(|| Restyle::Format(format.unwrap_or(0)))
+                    (format.map(|_| Format::Date) != *old_format)
+                        .then(|| Restyle::Format(format.unwrap_or(0)))
                 }
                 Change::Mark(mark) => Some(Restyle::Fill(*mark)),
                 Change::Link(_) => None,

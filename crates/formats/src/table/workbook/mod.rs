@@ -71,13 +71,28 @@ pub fn is_workbook(bytes: &[u8]) -> bool {
 
 /// `max_file_bytes` bounds what the workbook may unpack to.
 pub fn sheets(bytes: &[u8], max_file_bytes: u64) -> Result<Vec<Sheet>, String> {
+    sheets_with(Percentages::AsFractions, bytes, max_file_bytes)
+}
+
+/// What a cell of XLSX gives that shows 15%.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Percentages {
+    AsFractions,
+    AsTyped,
+}
+
+pub(super) fn sheets_with(
+    percentages: Percentages,
+    bytes: &[u8],
+    max_file_bytes: u64,
+) -> Result<Vec<Sheet>, String> {
     let budget = Budget::for_file_limit(max_file_bytes);
     let measured = || {
         let mut archive = Archive::new(Cursor::new(bytes)).map_err(damaged)?;
         archive::measure(&mut archive, budget).map(|()| archive)
     };
     contained(|| match Kind::of(bytes).ok_or("it is not a workbook")? {
-        Kind::Xlsx => xlsx::sheets(bytes, &mut measured()?, budget),
+        Kind::Xlsx => xlsx::sheets(bytes, &mut measured()?, percentages, budget),
         Kind::Xlsb => measured().and_then(|_| xlsb_sheets(bytes, budget)),
         Kind::Ods => {
             let mut archive = measured()?;

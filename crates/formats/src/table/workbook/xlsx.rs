@@ -8,7 +8,7 @@ use std::{
 use calamine::{Data, Reader, Style, Xlsx};
 
 use super::{
-    Bytes, Sheet, cell,
+    Bytes, Percentages, Sheet, cell,
     cells::{Cells, Position},
     empty_sheets,
 };
@@ -20,6 +20,7 @@ use crate::{
 pub(super) fn sheets(
     bytes: &[u8],
     archive: &mut Archive<'_>,
+    percentages: Percentages,
     mut budget: Budget,
 ) -> Result<Vec<Sheet>, String> {
     let awaits_calculation = awaits_calculation(archive);
@@ -28,7 +29,8 @@ pub(super) fn sheets(
     for sheet in &mut sheets {
         let name = &sheet.name;
         let mut cells = values(&mut workbook, name, awaits_calculation, &mut budget)?;
-        sheet.struck_cells = apply_formats(&mut workbook, name, &mut cells, &mut budget)?;
+        sheet.struck_cells =
+            apply_formats(&mut workbook, name, &mut cells, percentages, &mut budget)?;
         cells.fill_merges(
             &workbook.merge_cells_by_sheet_name(name).map_err(damaged)?,
             &mut budget,
@@ -86,6 +88,7 @@ enum Meaning {
     /// A pattern such as `00000` or `000-0000`, whose zeros are digits.
     Code(String),
     Currency(String),
+    Percentage,
     /// The value is struck out, and so is no data.
     Struck,
 }
@@ -96,10 +99,13 @@ fn apply_formats(
     workbook: &mut Xlsx<Bytes<'_>>,
     name: &str,
     cells: &mut Cells,
+    percentages: Percentages,
     budget: &mut Budget,
 ) -> Result<usize, String> {
     let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged)?;
-    let meanings = Vec::from_iter(reader.styles().iter().map(meaning));
+    let is_wanted =
+        |it: &Meaning| *it != Meaning::Percentage || percentages == Percentages::AsTyped;
+    let meanings = Vec::from_iter(reader.styles().iter().map(|it| meaning(it).filter(is_wanted)));
     if meanings.iter().all(Option::is_none) {
         return Ok(0);
     }
@@ -111,6 +117,10 @@ fn apply_formats(
         {
             (Some(Meaning::Code(pattern)), Some(CellRef::Integer(number @ 0..))) => {
                 cells.put(position, Cell::of_text(&padded(number, pattern)), budget)?;
+            }
+            (Some(Meaning::Percentage), Some(cell)) if let Some(fraction) = cell.float() => {
+                let text = format!("{}%", CellRef::Real(fraction * 100.0));
+                cells.put(position, Cell::of_text(&text), budget)?;
             }
             (Some(Meaning::Struck), Some(_)) => struck += usize::from(cells.clear(position)),
             (Some(Meaning::Currency(sign)), Some(CellRef::Integer(_) | CellRef::Real(_))) => {
@@ -132,6 +142,10 @@ fn meaning(style: &Style) -> Option<Meaning> {
         return Some(Meaning::Struck);
     }
     let code = style.number_format.as_ref()?.format_code.split(';').next()?;
+    // A quoted or escaped sign is only a label.
+    if code.ends_with('%') && !code.ends_with("\\%") {
+        return Some(Meaning::Percentage);
+    }
     let shown = code.replace(['\\', '"'], "");
     if shown.starts_with("00") && shown.chars().all(|c| matches!(c, '0' | '-' | ' ')) {
         return Some(Meaning::Code(shown));
