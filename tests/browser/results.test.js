@@ -167,3 +167,22 @@ test("rows sort amounts as numbers, match across line breaks, and say what is em
   assert.equal(await inputs(), "a");
   assert.equal((await downloaded(table.getByRole("button", { name: "All as CSV" }))).match(/^[a-e],/gm).length, 5);
 });
+
+test("the page shows the memories that a run was given, and forgets one for good", async (t) => {
+  const project = await newProject(t, () => "Priya.");
+  await project.taskloom(["memory", "add", "Priya owns the office move"]);
+  const plan = 'goal = "Who owns the office move?"\n[[tasks]]\nid = "a"\ninstruction = "Who owns the office move?"';
+  project.write("ask.toml", plan);
+  await project.taskloom(["run", "--plan", "ask.toml"]);
+  const page = await open(t, browser, (await project.serve()).linkTo("last"));
+  const memories = page.getByRole("region", { name: "Memories it was given" });
+
+  await memories.getByText("Priya owns the office move").waitFor();
+  await memories.getByRole("button", { name: "Forget" }).click();
+  await memories.getByText("Forgotten").waitFor();
+  await page.reload();
+
+  await memories.getByText("Forgotten").waitFor();
+  await project.taskloom(["memory", "export", "-o", "left.jsonl"]);
+  assert.doesNotMatch(project.read("left.jsonl"), /Priya owns the office move/);
+});

@@ -26,6 +26,7 @@ mod manual;
 mod mcp_login;
 mod mcp_server;
 mod packages;
+mod paying_memory;
 mod person_law;
 mod planning;
 #[cfg(feature = "postgres")]

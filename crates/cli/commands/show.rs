@@ -75,6 +75,7 @@ fn overview(report: &Report) -> Vec<String> {
     lines.extend(report.rerun_of.as_ref().map(|run| format!("A rerun of {run}")));
     let verb = |file: &WrittenFile| if file.deleted { "Deleted" } else { "Wrote" };
     lines.extend(report.files.iter().map(|file| format!("{} {}", verb(file), file.path)));
+    lines.extend(report.memories.iter().map(|it| format!("memory {}: {}", it.id, it.text)));
     lines.extend(report.doubts.iter().map(|doubt| format!("doubt: {doubt}")));
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(summary::totals(report));

@@ -87,7 +87,7 @@ async fn measure_recall(memory: &Memory, prose: &mut Prose) -> Result<()> {
         ("recall, 100 words", prose.queries(100..101)),
     ] {
         measure(name, &instructions, async |instruction| {
-            run.recall(instruction, 500).await?;
+            run.recall(instruction, taskloom_memory::Audience::Other, 500).await?;
             Ok(())
         })
         .await?;

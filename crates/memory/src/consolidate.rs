@@ -57,7 +57,7 @@ async fn fold(
         after = rows.last().map_or(until, |row| row.tick);
         let old = rows.into_iter().filter(move |row| row.tick <= until).map(|row| row.entry);
         // A summary would outlive the files that such an entry came from.
-        let old = old.filter(|entry| entry.origins.is_empty());
+        let old = old.filter(|entry| entry.origins.is_empty() && entry.kind != Kind::Plan);
         let folder = memory.folder.clone();
         let old = old.filter(move |entry| folder.as_ref().is_none_or(|it| entry.is_known_in(it)));
         // Nor may it bring back what a folder has corrected.

@@ -4,21 +4,25 @@
 //! correct. One that it only repeats is dropped, so memory does not feed on itself.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt::Write,
+    sync::Arc,
 };
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use taskloom_protocol::{
-    TaskId,
+    Digest, TaskId,
     text::{embedded_json, excerpt, plain},
 };
 
 use crate::{
-    Entry, Kind, MemoryError, Origin, RunMemory,
+    Entry, Kind, MemoryError, Origin, RunMemory, Witness,
+    backing::backing,
+    blocking,
     consolidate::consolidate_if_grown,
-    entry::{digest, wording},
+    entry::{USER, digest, wording},
+    kind_of,
     origin::Standing,
     store::{Inserted, NewEntry, Select},
     words::terms,
@@ -52,6 +56,10 @@ pub struct Finished {
     pub tasks: Vec<(TaskId, String)>,
     /// Where results can be had that the answer does not hold, as a sentence. It may be empty.
     pub whereabouts: String,
+    /// What people were asked, each with their answer.
+    pub exchanges: Vec<(String, String)>,
+    /// The planner's plan as JSON, if it worked and is worth offering again.
+    pub plan: Option<String>,
     /// The files that the results came from.
     pub provenance: Provenance,
 }
@@ -63,6 +71,10 @@ pub struct Provenance {
     pub reads: HashMap<TaskId, Origin>,
     /// The tasks that each task had results from.
     pub inputs: HashMap<TaskId, Vec<TaskId>>,
+    /// For each [kind](crate::kind_of) of file that was read, a digest of the names.
+    pub listings: BTreeMap<String, Digest>,
+    /// All that the run saw which could show a fact, or nothing if that is too much.
+    pub witnesses: Arc<[Witness]>,
 }
 
 impl Provenance {
@@ -76,10 +88,21 @@ impl Provenance {
                 continue;
             }
             tasks.extend(self.inputs.get(task).into_iter().flatten());
-            if let Some(Origin { folder, files }) = self.reads.get(task) {
+            if let Some(Origin { folder, files, listings, .. }) = self.reads.get(task) {
                 let blank = || Origin { folder: folder.clone(), ..Origin::default() };
-                whole.get_or_insert_with(blank).files.extend(files.clone());
+                let whole = whole.get_or_insert_with(blank);
+                whole.files.extend(files.clone());
+                whole.listings.extend(listings.clone());
             }
+        }
+        // What comes of several files of a kind, such as the cheapest quote, may not hold with one more.
+        if let Some(Origin { files, listings, .. }) = &mut whole {
+            let mut met = HashSet::new();
+            let several =
+                files.keys().map(|file| kind_of(file)).filter(|it| !met.insert(it.clone()));
+            listings.extend(
+                several.filter_map(|kind| Some((kind.clone(), self.listings.get(&kind)?.clone()))),
+            );
         }
         Vec::from_iter(whole)
     }
@@ -101,6 +124,9 @@ impl RunMemory {
         summarizer: &dyn Summarizer,
     ) -> Result<(), MemoryError> {
         self.trace_notes(run).await?;
+        if let Some(plan) = &run.plan {
+            self.keep_plan(&run.goal, plan, run.provenance.of(None)).await?;
+        }
         let mut input = record(run, &self.notes().await?);
         input += &self.known_about(&input).await?;
         let system = include_str!("prompts/distil.txt");
@@ -111,6 +137,7 @@ impl RunMemory {
         let mut new_entries = Vec::new();
         let facts = reply["facts"].as_array().into_iter().flatten();
         for claim in facts.filter_map(|fact| self.claim(fact, run)).take(MAX_FACTS) {
+            let claim = backed(claim, Arc::clone(&run.provenance.witnesses)).await?;
             new_entries.extend(self.memory.reconcile(claim, &self.run).await?);
         }
         let mut outdated = Vec::new();
@@ -175,11 +202,13 @@ impl RunMemory {
             }
         };
         let said = terms(&text);
-        let is_from_goal = named.as_deref() == Some("user")
-            && said.intersection(&terms(&run.goal)).count() * 2 >= said.len();
+        let exchanges = run.exchanges.iter().flat_map(|(question, answer)| [question, answer]);
+        let users_words = exchanges.chain([&run.goal]).flat_map(|text| terms(text)).collect();
+        let is_users = named.as_deref() == Some("user")
+            && said.intersection(&users_words).count() * 2 >= said.len();
         let entry = Entry {
-            origins: if is_from_goal { Vec::new() } else { run.provenance.of(task) },
-            task: task.cloned(),
+            origins: if is_users { Vec::new() } else { run.provenance.of(task) },
+            task: if is_users { Some(USER.into()) } else { task.cloned() },
             subject: field(fact, "subject").map(|s| wording(&s)).filter(|s| !s.is_empty()),
             value: field(fact, "value"),
             ..self.entry(Kind::Fact, &text).ok()?
@@ -219,9 +248,25 @@ impl RunMemory {
     }
 }
 
+/// The claim, resting only on what showed it if a witness did.
+async fn backed(mut claim: Claim, witnesses: Arc<[Witness]>) -> Result<Claim, MemoryError> {
+    blocking(move || {
+        let read = claim.entry.origins.first();
+        if let Some(origin) = read.and_then(|read| backing(&claim.entry, read, &witnesses)) {
+            claim.entry.origins = vec![origin];
+        }
+        Ok(claim)
+    })
+    .await
+}
+
 /// The summarizer's input, which has the same bound for a run of any size.
 fn record(run: &Finished, notes: &[(TaskId, String)]) -> String {
     let mut record = format!("Goal:\n{}\n", excerpt(&run.goal, SECTION_BYTES));
+    for (question, answer) in run.exchanges.iter().take(MAX_KNOWN) {
+        let [question, answer] = [question, answer].map(|it| excerpt(it, KNOWN_BYTES));
+        let _ = write!(record, "\nThe user was asked: {question}\nThe user answered: {answer}\n");
+    }
     for (heading, items) in [("Result of task", &run.tasks[..]), ("Note by task", notes)] {
         // The last tasks of a plan are the ones that draw on the rest.
         let items = &items[items.len().saturating_sub(MAX_ITEMS)..];

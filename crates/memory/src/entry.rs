@@ -9,6 +9,8 @@ use taskloom_protocol::{RunId, TaskId};
 use crate::{Cause, MemoryError, Origin};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Stands in the place of a task for what a goal or a person's answer states.
+pub(crate) const USER: &str = "@user";
 
 /// One remembered thing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -74,6 +76,10 @@ pub enum Kind {
     Episode,
     /// Consolidation made it of other entries.
     Summary,
+    /// What a table file holds, or how it is to be read. Code wrote it.
+    Layout,
+    /// A plan that worked for a goal. Only the planner is told it.
+    Plan,
 }
 
 impl Kind {
@@ -84,11 +90,13 @@ impl Kind {
             Self::Fact => "fact",
             Self::Episode => "episode",
             Self::Summary => "summary",
+            Self::Layout => "layout",
+            Self::Plan => "plan",
         }
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let all = [Self::Note, Self::Fact, Self::Episode, Self::Summary];
+        let all = [Self::Note, Self::Fact, Self::Episode, Self::Summary, Self::Layout, Self::Plan];
         all.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(name))
     }
 }
@@ -156,6 +164,11 @@ impl Entry {
                     || self.origins.iter().any(|it| it.folder == Path::new(folder))
             }
         }
+    }
+
+    /// Whether it is a fact that the user stated.
+    pub(crate) fn is_users(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.as_str() == USER)
     }
 
     /// The day of [`Self::time`].

@@ -1,9 +1,9 @@
 //! The files that an entry came from, and whether they still hold what they held.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
-    fs::File,
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -21,6 +21,64 @@ pub struct Origin {
     pub folder: PathBuf,
     /// Each file's digest, by its path in the folder. There are none if the folder was only listed.
     pub files: BTreeMap<String, Digest>,
+    /// For some of those, the lines that state the entry. While a file has them, it may change.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub quotes: BTreeMap<String, Vec<String>>,
+    /// For each [kind](kind_of) of file that was taken as a whole, a digest of the names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub listings: BTreeMap<String, Digest>,
+    /// What showed the entry, if code found that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+}
+
+/// What showed a fact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// A line of a file.
+    Quote,
+    /// A command that ran.
+    Command,
+    /// A query's result.
+    Query,
+}
+
+/// No file that is quoted from is larger.
+const MAX_QUOTED_BYTES: u64 = 4 << 20;
+
+impl Origin {
+    /// Whether the file at `path` has all the lines that are quoted from it.
+    pub(crate) fn has_quotes_in(&self, path: &str) -> bool {
+        let file = self.folder.join(path);
+        let is_small = |it: fs::Metadata| it.is_file() && it.len() <= MAX_QUOTED_BYTES;
+        let Some(quotes) = self.quotes.get(path).filter(|_| file.metadata().is_ok_and(is_small))
+        else {
+            return false;
+        };
+        let text = fs::read_to_string(file).unwrap_or_default();
+        quotes.iter().all(|quote| text.lines().any(|line| line.trim() == quote))
+    }
+}
+
+/// The files that are of a kind with the one at `path`: all in its folder, as `quotes/*`, or at the
+/// top those of its type, as `*.pdf`.
+pub fn kind_of(path: &str) -> String {
+    match (path.rsplit_once('/'), path.rsplit_once('.')) {
+        (Some((folder, _)), _) => format!("{folder}/*"),
+        (None, Some((_, extension))) => format!("*.{}", extension.to_lowercase()),
+        (None, None) => "*".to_owned(),
+    }
+}
+
+/// A digest of the names of the files of this `kind` in `folder`.
+pub fn listing_of(folder: &Path, kind: &str) -> Digest {
+    let (inside, ending) = kind.rsplit_once('*').unwrap_or_default();
+    let entries = folder.join(inside).read_dir().into_iter().flatten().flatten();
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().to_lowercase());
+    // An editor's lock is none.
+    let names = names.filter(|name| name.ends_with(ending) && !name.starts_with(['.', '~']));
+    Digest::of_serialized(&BTreeSet::from_iter(names.filter(|name| name != "__pycache__")))
 }
 
 /// What an entry is worth to somebody in a given folder.
@@ -105,9 +163,14 @@ impl Judge {
             let is_same = |(path, then): (&String, &Digest)| {
                 let now =
                     digests.entry(origin.folder.join(path)).or_insert_with_key(|it| digest_of(it));
-                now.as_ref() == Some(then)
+                now.as_ref() == Some(then) || origin.has_quotes_in(path)
             };
-            origin.folder.is_dir() && origin.files.iter().all(is_same)
+            origin.folder.is_dir()
+                && origin.files.iter().all(is_same)
+                && origin
+                    .listings
+                    .iter()
+                    .all(|(kind, then)| listing_of(&origin.folder, kind) == *then)
         };
         let judge = || {
             let here =

@@ -117,7 +117,9 @@ fn same_subject(new: &Entry, old: &Entry) -> bool {
 
 /// Whether `episode` says what `entry` does. Less is needed of the run that the entry came from.
 fn retells(episode: &Entry, entry: &Entry) -> bool {
-    if episode.kind != Kind::Episode || (entry.folder.is_some() && episode.folder != entry.folder) {
+    if !matches!(episode.kind, Kind::Episode | Kind::Plan)
+        || (entry.folder.is_some() && episode.folder != entry.folder)
+    {
         return false;
     }
     let said = terms(&entry.text);

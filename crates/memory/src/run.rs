@@ -1,7 +1,7 @@
 //! Memory as one run sees it. What is recalled unasked depends on the run's snapshot, not on timing.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -15,18 +15,26 @@ use taskloom_protocol::{
     text::{estimate_tokens, prefix_within},
 };
 use taskloom_tool::Tool;
+use tokio::sync::OnceCell;
 
 use crate::{
-    Entry, Kind, Memory, MemoryError, Origin, blocking, digest_of,
+    Basis, Entry, Kind, Memory, MemoryError, Origin, blocking, digest_of, kind_of,
+    know_how::is_for_like_goal,
     origin::{Judge, Standing},
     query::Query,
     store::{NewEntry, StoredEntry},
     tools::{Recall, Remember},
+    words::terms,
 };
 
 const MAX_RECALLED: usize = 8;
+const MAX_LAYOUTS: usize = 4;
+const MAX_EPISODES: usize = 2;
+const MAX_WISHES: usize = 3;
+/// A fact that the user stated with one of these words holds for any task.
+const WISHING: &str = "always never";
 /// More than are recalled, since some may be stale.
-const CANDIDATES: usize = 32;
+const CANDIDATES: usize = 48;
 /// An entry that does not fit is cut, unless less than this would be left of it.
 const MIN_CUT_TOKENS: u64 = 32;
 
@@ -78,6 +86,20 @@ impl Recalled {
     }
 }
 
+/// Who is told, which decides what is of use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// It is offered a plan too.
+    Planner,
+    /// An agent that can query tables, and so is told their layouts.
+    TableReader,
+    /// One item of many, which is told only the user's standing wishes and notes. The rest would be
+    /// paid for with each.
+    Item,
+    /// Any other agent.
+    Other,
+}
+
 /// What a run does with memory.
 #[derive(Clone, Debug)]
 pub struct RunMemory {
@@ -87,12 +109,20 @@ pub struct RunMemory {
     pub(crate) judge: Judge,
     /// Set once the embedding model has failed, so that not every task waits for it.
     goes_by_words: Arc<AtomicBool>,
+    wishes: Arc<OnceCell<Vec<(Entry, Standing)>>>,
 }
 
 impl RunMemory {
     /// The memory of `run`, which began at `snapshot`.
     pub fn new(memory: Memory, run: RunId, snapshot: Snapshot) -> Self {
-        Self { memory, run, snapshot, judge: Judge::default(), goes_by_words: Arc::default() }
+        Self {
+            memory,
+            run,
+            snapshot,
+            judge: Judge::default(),
+            goes_by_words: Arc::default(),
+            wishes: Arc::default(),
+        }
     }
 
     /// The same for a run in `folder`, which keeps what it learns to that folder unless it has a
@@ -117,24 +147,81 @@ impl RunMemory {
         Ok(Entry { run_id: Some(self.run.clone()), folder, ..Entry::new(kind, text)? })
     }
 
-    /// The entries of the snapshot that bear on `query`, within `token_budget`. What is stale, or
-    /// came from another folder, is left out.
-    pub async fn recall(&self, query: &str, token_budget: u64) -> Result<Recalled, MemoryError> {
-        let bearing = self.bearing_on(query, true).await?;
-        let sound = bearing.into_iter().filter(|(_, standing)| *standing == Standing::Sound);
-        Ok(dated_lines(&Vec::from_iter(sound.take(MAX_RECALLED)), token_budget))
-    }
-
-    /// As much of what an `earlier` run was told as this run could be told too. What has been
-    /// forgotten, has gone stale, is denied or belongs to another folder is left out.
-    pub async fn still_sound(&self, earlier: &Recalled) -> Result<Recalled, MemoryError> {
-        let mut sound = Recalled::default();
-        for (id, line) in earlier.ids.iter().zip(earlier.text.lines()) {
-            if self.standing_of(id).await? == Some(Standing::Sound) {
-                sound.push(id, line);
+    /// The user's standing wishes, and the entries of the snapshot that bear on `query`, within
+    /// `token_budget`. What is stale, or came from another folder, is left out.
+    pub async fn recall(
+        &self,
+        query: &str,
+        audience: Audience,
+        token_budget: u64,
+    ) -> Result<Recalled, MemoryError> {
+        let mut told = self.wishes.get_or_try_init(|| self.standing_wishes()).await?.clone();
+        for (entry, standing) in self.bearing_on(query, true).await? {
+            let most = match entry.kind {
+                _ if audience == Audience::Item && entry.run_id.is_some() && !entry.is_users() => 0,
+                Kind::Plan => {
+                    usize::from(audience == Audience::Planner && is_for_like_goal(&entry, query))
+                }
+                Kind::Layout if audience == Audience::Other => 0,
+                Kind::Layout => MAX_LAYOUTS,
+                Kind::Episode => MAX_EPISODES,
+                _ => MAX_RECALLED,
+            };
+            // A plan serves a like goal best when the files are new.
+            let is_plan_for_new_files = entry.kind == Kind::Plan && standing == Standing::Stale;
+            if (standing == Standing::Sound || is_plan_for_new_files)
+                && told.iter().filter(|(it, _)| it.kind == entry.kind).count() < most
+                && told.iter().all(|(it, _)| it.id != entry.id)
+            {
+                told.push((entry, Standing::Sound));
             }
         }
-        Ok(sound)
+        told.sort_by_key(|(entry, _)| (!is_wish(entry), entry.kind != Kind::Plan));
+        told.truncate(MAX_RECALLED);
+        Ok(dated_lines(&told, token_budget))
+    }
+
+    async fn standing_wishes(&self) -> Result<Vec<(Entry, Standing)>, MemoryError> {
+        if self.snapshot.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (query, then) = (Query::search(WISHING), self.snapshot);
+        let is_wanted = |row: &StoredEntry| then.holds(row) && is_wish(&row.entry);
+        let rows = self.memory.best_rows(query, then, Vec::new(), MAX_WISHES, is_wanted).await?;
+        Ok(rows.into_iter().map(|row| (row.entry, Standing::Sound)).collect())
+    }
+
+    /// As much of what an `earlier` run's job was told as this run's is to be told too. What has been
+    /// forgotten, is denied or belongs to another folder is left out. So is what has gone stale, unless
+    /// the job, which read `unchanged` files and will be reused, `had_no_use_for` its line.
+    pub async fn told_again(
+        &self,
+        earlier: &Recalled,
+        unchanged: &[String],
+        had_no_use_for: impl Fn(&str) -> bool,
+    ) -> Result<Recalled, MemoryError> {
+        let kinds = BTreeSet::from_iter(unchanged.iter().map(|file| kind_of(file)));
+        // A fact may decide a yes or a no unseen, but hardly one about the file beside the job's own.
+        let is_beside_the_point = |entry: &Entry| {
+            let mut files = entry.origins.iter().flat_map(|origin| origin.files.keys());
+            !matches!(entry.kind, Kind::Fact | Kind::Note)
+                || files.all(|it| kinds.contains(&kind_of(it)))
+        };
+        let mut told = Recalled::default();
+        for (id, line) in earlier.ids.iter().zip(earlier.text.lines()) {
+            let entry = Vec::from_iter(self.memory.entry(id).await?);
+            let stays = match self.judge.judge(entry).await?.pop() {
+                Some((_, Standing::Sound)) => true,
+                Some((entry, Standing::Stale)) => {
+                    !kinds.is_empty() && is_beside_the_point(&entry) && had_no_use_for(line)
+                }
+                _ => false,
+            };
+            if stays {
+                told.push(id, line);
+            }
+        }
+        Ok(told)
     }
 
     /// The standing of the entry with this id, if it is still there for this run.
@@ -195,13 +282,17 @@ impl RunMemory {
             let files = files.into_iter().filter_map(|(path, digest)| {
                 Some((path.clone(), digest.or_else(|| digest_of(&folder.join(path)))?))
             });
-            Origin { files: files.collect(), folder }
+            Origin { files: files.collect(), folder, ..Origin::default() }
         };
         let origins = blocking(move || Ok(Vec::from_iter(folder.map(origin)))).await?;
         let note = Entry { origins, ..self.note(task, text)? };
         self.memory.insert(vec![NewEntry { noted: true, ..note.into() }]).await?;
         Ok(())
     }
+}
+
+fn is_wish(entry: &Entry) -> bool {
+    entry.is_users() && !terms(&entry.text).is_disjoint(&terms(WISHING))
 }
 
 /// A line for each entry that fits `budget`, except those whose summary came before them.
@@ -235,5 +326,13 @@ pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> 
 
 /// Always one line, so that an entry cannot pose as several.
 pub(crate) fn dated_line(entry: &Entry) -> String {
-    format!("[{}] {}", entry.date(), Vec::from_iter(entry.text.split_whitespace()).join(" "))
+    let basis = match (entry.kind, entry.origins.first().and_then(|origin| origin.basis)) {
+        (Kind::Fact, _) if entry.is_users() => ", the user's words",
+        (Kind::Fact, Some(Basis::Quote)) => ", as a file says",
+        (Kind::Fact, Some(Basis::Command)) => ", as a command showed",
+        (Kind::Fact, Some(Basis::Query)) => ", as a query showed",
+        (Kind::Fact, None) => ", an earlier run's claim",
+        _ => "",
+    };
+    format!("[{}{basis}] {}", entry.date(), Vec::from_iter(entry.text.split_whitespace()).join(" "))
 }

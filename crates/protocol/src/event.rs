@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Approval, ApprovalId, Decision, Digest, Doubt, Evidence, FileWrite, Plan, Question, QuestionId,
-    Review, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
+    Review, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, ToldMemory, Usage,
 };
 
 /// One thing that happened in a run.
@@ -64,6 +64,11 @@ pub enum EventKind {
     InstructionsRead {
         /// The files, relative to the working folder.
         files: Vec<String>,
+    },
+    /// The event's task, or else the planner, was told these entries of the memory unasked.
+    MemoriesTold {
+        /// The entries.
+        memories: Vec<ToldMemory>,
     },
     /// The run went on after a stop.
     RunResumed,

@@ -41,7 +41,9 @@ pub use message::{Effect, Message, ToolCall, ToolError, ToolResult, ToolSpec, Tu
 pub use passage::Passage;
 pub use plan::{Call, Check, Input, Plan, TaskSpec};
 pub use question::Question;
-pub use report::{Denial, Evidence, Report, RunStatus, RunSummary, Step, TaskReport, TaskStatus};
+pub use report::{
+    Denial, Evidence, Report, RunStatus, RunSummary, Step, TaskReport, TaskStatus, ToldMemory,
+};
 pub use saved_text::{NotUtf8, saved_text};
 pub use state::{OpenApprovals, Questions, RunState, Subplan, TableEntry, TaskState};
 pub use table::{Column, ColumnType, Files, Table};

@@ -64,6 +64,9 @@ pub struct Report {
     /// What the random samples of its tables showed when it ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accuracy: Vec<Accuracy>,
+    /// What its agents were told of earlier runs, unasked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub memories: Vec<ToldMemory>,
     /// The calls that a person refused.
     pub denials: Vec<Denial>,
     /// The times at which it was stopped, each as a start and an end like [`Self::started_ms`].
@@ -85,6 +88,23 @@ impl Report {
     /// The task with this id.
     pub fn task(&self, id: &str) -> Option<&TaskReport> {
         self.tasks.iter().find(|task| task.id.as_str() == id)
+    }
+}
+
+/// An entry of the memory, as an agent was told it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ToldMemory {
+    /// What `memory forget` takes.
+    pub id: String,
+    /// Its line in the prompt.
+    pub text: String,
+}
+
+impl ToldMemory {
+    #[doc(hidden)]
+    pub fn new(id: &str, text: &str) -> Self {
+        Self { id: id.to_owned(), text: text.to_owned() }
     }
 }
 

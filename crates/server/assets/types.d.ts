@@ -27,6 +27,7 @@ type Undone = import("taskloom-api").Undone;
 type Usage = import("taskloom-api").Usage;
 /** The DOM has taken the name `Report`. */
 type RunReport = import("taskloom-api").Report;
+type ToldMemory = import("taskloom-api").ToldMemory;
 type PlanInput = import("taskloom-api").Input;
 
 /** A reused task is changed if its output is not that of the run which this one repeats. */
@@ -53,6 +54,7 @@ interface Results {
   comparison: Comparison | null;
   tables: TableOutline[];
   answers: GivenAnswer[];
+  forgotten: string[];
   /** The newest later run of the same work. */
   newer: string | null;
 }
@@ -162,5 +164,7 @@ interface Controls {
   answer(question: Question, answer: string): Promise<void>;
   steer(command: "cancel" | "resume"): Promise<void>;
   undo(): Promise<Undone[]>;
+  /** Gives the ids of all of the run's memories that are gone. */
+  forget(memory: string): Promise<string[]>;
   followUp(goal: string): Promise<void>;
 }

@@ -28,7 +28,8 @@ pub use taskloom_protocol::{
     Accuracy, Approval, ApprovalId, Cell, CellId, CellStatus, Decision, Denial, Doubt, DoubtKind,
     EarlierDecision, Effect, Event, EventKind, Evidence, FileWrite, Outcome, Passage, Plan,
     Question, QuestionId, Report, Review, Role, RunDoubt, RunId, RunStatus, RunSummary, Step,
-    TableReview, TaskId, TaskReport, TaskStatus, ToolCall, ToolSpec, Usage, Verdict, WrittenFile,
+    TableReview, TaskId, TaskReport, TaskStatus, ToldMemory, ToolCall, ToolSpec, Usage, Verdict,
+    WrittenFile,
 };
 pub use taskloom_tool::{Group, IntoOutput, Output, Tool, ToolContext, ToolError, tool};
 

@@ -11,7 +11,7 @@ mod skills;
 mod toolbox;
 
 pub use attachment::{Attachment, AttachmentPart, DocumentList, MEASURE_DOCUMENTS};
-pub use builtin::{SAVE_TABLE, TABLE_EXTENSIONS, outline_of_list};
+pub use builtin::{SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, outline_of_list, outline_tables};
 pub use config::ToolsConfig;
 pub use instructions::read_instructions;
 pub use original::original_page;

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use parking_lot::Mutex;
 use taskloom_folder::Trace;
 use taskloom_journal::{Journal, JournalError, RecordKind, TapeId};
+use taskloom_model::ModelReply;
 use taskloom_protocol::{Digest, RunId};
 use taskloom_tool::ToolOutput;
 
+use super::memory_use::MemoryUse;
 use crate::{CallRecord, ModelRecord, Recheck};
 
 /// Where the replies of all earlier jobs are, by the digest of their request. A job seldom needs
@@ -58,6 +60,8 @@ pub struct EarlierJob {
     pub(super) calls: Vec<EarlierCall>,
     /// Whether a fallback model gave one of its replies.
     pub(super) used_fallback: bool,
+    /// What it took from its memories.
+    pub memory_use: MemoryUse,
 }
 
 #[derive(Clone)]
@@ -75,6 +79,10 @@ impl EarlierJob {
     /// Adds a reply. Of two for one request, the first added is used.
     pub fn add_reply(&mut self, record: ModelRecord) {
         self.used_fallback |= record.result.as_ref().is_ok_and(|reply| reply.fallback.is_some());
+        if let Ok(ModelReply { turn, .. }) = &record.result {
+            let arguments = turn.calls.iter().map(|call| &call.arguments);
+            arguments.chain([&turn.text]).for_each(|text| self.memory_use.add_reply(text));
+        }
         let replies = self.replies.get_mut();
         if record.key.is_some() && replies.iter().all(|known| known.key != record.key) {
             // Most jobs have one reply, and a list would begin with room for four.
@@ -102,6 +110,11 @@ impl EarlierJob {
             seen: record.output.trace.seen.clone(),
             record: (record.recheck != Recheck::Repeat).then(|| record.into()),
         });
+    }
+
+    /// The files that it read, as they were.
+    pub fn files_seen(&self) -> impl Iterator<Item = (&String, &Digest)> {
+        self.calls.iter().flat_map(|call| &call.seen)
     }
 
     /// The calls that may have changed something.

@@ -5,6 +5,7 @@
 mod entries;
 mod job;
 mod kept;
+mod memory_use;
 mod names;
 mod recipe;
 mod runs;

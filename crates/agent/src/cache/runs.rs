@@ -107,9 +107,9 @@ impl EarlierRuns {
                 let call = CallRecord::read(&record)?;
                 changes.extend_from_slice(call.changes_made());
                 self.add_contents(&call);
-                if let Some(entry) =
-                    name.and_then(|name| self.jobs.get_mut(name)).filter(|it| !it.has_calls)
-                {
+                let Some(entry) = name.and_then(|it| self.jobs.get_mut(it)) else { return Ok(()) };
+                entry.work_mut().memory_use.add_result(&call.output);
+                if !entry.has_calls {
                     callers.extend(name);
                     entry.work_mut().add_call(call, is_same_folder);
                 }
@@ -140,7 +140,8 @@ impl EarlierRuns {
                     entry.recipe.get_or_insert(recipe);
                 }
                 _ if record.place.ends_with(RECALLED) => {
-                    let sections = record.decode()?;
+                    let sections: Vec<Section> = record.decode()?;
+                    entry.work_mut().memory_use.add_memories(&sections);
                     self.recalled.extend(recipes.remove(&record.tape).map(|it| (it, sections)));
                 }
                 _ => {}

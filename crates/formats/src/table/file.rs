@@ -20,6 +20,11 @@ pub struct FileTables {
 }
 
 impl FileTables {
+    /// Each table's name within the file, its title, and its columns' names.
+    pub fn outline(&self) -> impl Iterator<Item = (&str, Option<&str>, &[String])> {
+        self.grids.iter().map(|(name, _, grid)| (&**name, grid.title.as_deref(), &*grid.names))
+    }
+
     /// The `reader` may start OCR of a page while it `has_time`.
     #[cfg_attr(not(feature = "documents"), expect(unused_variables))]
     pub fn read(

@@ -25,7 +25,11 @@ async fn a_run_leaves_an_episode_and_facts_with_their_origin() {
 async fn prose_is_the_episode_and_is_recalled_by_its_goal() {
     let memory = Store::new().await;
     distil(&memory, "r1", "Compare the roofing quotes", "Olsen was cheapest [1].").await;
-    let recalled = begin(&memory, "r2").await.recall("Call the roofing firm", 100).await.unwrap();
+    let recalled = begin(&memory, "r2")
+        .await
+        .recall("Call the roofing firm", taskloom_memory::Audience::Other, 100)
+        .await
+        .unwrap();
     assert!(recalled.text.contains("Olsen was cheapest"));
 }
 
@@ -41,7 +45,9 @@ async fn a_failed_or_broken_reply_stores_nothing() {
 async fn the_input_is_bounded_and_holds_notes_and_apart_from_them_the_related_facts() {
     let memory = Store::with(&["Kiwis cost 3 crowns", "Oslo is cold"]).await;
     let run = begin(&memory, "r").await;
-    assert!(!run.recall("kiwi", 100).await.unwrap().ids.is_empty());
+    assert!(
+        !run.recall("kiwi", taskloom_memory::Audience::Other, 100).await.unwrap().ids.is_empty()
+    );
     call(&run, "a", "remember", json!({"text": "Figs are sold out"})).await;
     let huge = "kiwi 用户🙂".repeat(1000);
     let tasks = (0..1000).map(|n| (format!("t{n}").into(), format!("{n}{huge}"))).collect();
@@ -122,7 +128,12 @@ async fn a_correction_also_retires_the_episode_that_told_the_old_value() {
     for (run, text) in [("r1", "The port is 8080"), ("r2", "The port is now 9090")] {
         distil(&memory, run, text, json!({"episode": "Noted.", "facts": [text]})).await;
     }
-    let recalled = begin(&memory, "r3").await.recall("Which port?", 200).await.unwrap().text;
+    let recalled = begin(&memory, "r3")
+        .await
+        .recall("Which port?", taskloom_memory::Audience::Other, 200)
+        .await
+        .unwrap()
+        .text;
     assert!(recalled.contains("9090") && !recalled.contains("8080"), "{recalled}");
 }
 

@@ -116,11 +116,18 @@ async fn older_summaries_follow_their_sources_and_what_no_run_accounts_for_stays
     assert_eq!(memory.list().await.unwrap().len(), 5);
 
     let recall_in = async |folder| {
-        begin_in(&memory, "r", folder).await.recall("a pruned run, the sum", 100).await.unwrap()
+        begin_in(&memory, "r", folder)
+            .await
+            .recall("a pruned run, the sum", taskloom_memory::Audience::Other, 100)
+            .await
+            .unwrap()
     };
     let (earlier, shared) = (recall_in("/b").await, recall_in("/c").await);
     assert_eq!((earlier.ids.len(), shared.ids.len()), (2, 1));
-    assert_eq!(begin_in(&memory, "r", "/c").await.still_sound(&earlier).await.unwrap(), shared);
+    assert_eq!(
+        begin_in(&memory, "r", "/c").await.told_again(&earlier, &[], |_| false).await.unwrap(),
+        shared
+    );
 }
 
 pub async fn assert_is_format_3(memory: &Memory) {

@@ -91,12 +91,23 @@ async fn a_model_that_is_down_costs_no_entry_and_no_vector() {
 async fn a_task_is_offered_what_is_near_in_meaning_and_words_serve_if_the_model_is_down() {
     let (store, up, down) = (Store::new().await, server(4).await, MockServer::start().await);
     let memory = filled(&store, embedder(&up.uri(), "m")).await;
-    let recalled = begin(&memory, "r").await.recall("Walk the dog", 200).await.unwrap().text;
+    let recalled = begin(&memory, "r")
+        .await
+        .recall("Walk the dog", taskloom_memory::Audience::Other, 200)
+        .await
+        .unwrap()
+        .text;
     assert!(recalled.ends_with(ENTRIES[0]) && recalled.lines().count() == 1, "{recalled}");
 
     let run = begin(&store.reopen(embedder(&down.uri(), "m")), "r").await;
     for _ in 0..3 {
-        assert!(run.recall("Fuel the sedan", 200).await.unwrap().text.ends_with(ENTRIES[1]));
+        assert!(
+            run.recall("Fuel the sedan", taskloom_memory::Audience::Other, 200)
+                .await
+                .unwrap()
+                .text
+                .ends_with(ENTRIES[1])
+        );
     }
     assert_eq!(down.received_requests().await.unwrap().len(), 1);
 }

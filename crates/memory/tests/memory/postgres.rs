@@ -90,7 +90,13 @@ async fn migrating_keeps_history_notes_snapshots_and_namespaces() {
     assert_eq!(begin(&to, "r3").await.notes().await.unwrap().len(), 1);
     assert_eq!(search(&to.namespace("other"), "fig").await, ["Figs"]);
     let earlier = taskloom_memory::RunMemory::new(to, "r".into(), before);
-    assert!(format!("{:?}", earlier.recall("the port 8080", 500).await.unwrap()).contains("8080"));
+    assert!(
+        format!(
+            "{:?}",
+            earlier.recall("the port 8080", taskloom_memory::Audience::Other, 500).await.unwrap()
+        )
+        .contains("8080")
+    );
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ pub use self::{
 };
 use crate::{
     Approval, ApprovalId, Decision, Denial, Digest, Doubt, Event, EventKind, FileWrite, Plan,
-    Review, Role, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, Usage,
+    Review, Role, RunId, RunStatus, TaskId, TaskSpec, TaskStatus, ToldMemory, Usage,
 };
 
 /// Everything that a run's events say about it.
@@ -97,6 +97,8 @@ pub struct RunState {
     saved: Usage,
     /// Each warning, once.
     pub warnings: Vec<String>,
+    /// What its agents were told of earlier runs, each entry once.
+    pub memories: Vec<ToldMemory>,
     started_ms: i64,
     latest_ms: i64,
     finished_ms: Option<i64>,
@@ -145,6 +147,7 @@ impl RunState {
             error: None,
             saved: Usage::default(),
             warnings: Vec::new(),
+            memories: Vec::new(),
             started_ms: 0,
             latest_ms: 0,
             finished_ms: None,
@@ -303,6 +306,13 @@ impl RunState {
                 self.questions.ask(event.task.as_ref(), question)
             }
             EventKind::QuestionAnswered { id, answer } => self.questions.answer(id, answer),
+            EventKind::MemoriesTold { memories } => {
+                for memory in memories {
+                    if self.memories.iter().all(|known| known.id != memory.id) {
+                        self.memories.push(memory.clone());
+                    }
+                }
+            }
             EventKind::CancelRequested => self.cancel_requested = true,
             EventKind::Warning { message } if !self.warnings.contains(message) => {
                 self.warnings.push(message.clone());

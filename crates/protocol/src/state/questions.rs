@@ -13,6 +13,8 @@ pub struct Questions {
     /// What each task, or else the planner, has asked.
     asked: HashMap<Option<TaskId>, Vec<QuestionId>>,
     answers: BTreeMap<QuestionId, String>,
+    /// Each answered question's words, with the answer.
+    exchanges: Vec<(String, String)>,
 }
 
 impl Questions {
@@ -36,6 +38,11 @@ impl Questions {
         &self.answers
     }
 
+    /// Each answered question's words with its answer, in the order of answering.
+    pub fn exchanges(&self) -> &[(String, String)] {
+        &self.exchanges
+    }
+
     pub(crate) fn ask(&mut self, task: Option<&TaskId>, question: &Question) {
         let asked = self.asked.entry(task.cloned()).or_default();
         if asked.contains(&question.id) || self.answers.contains_key(&question.id) {
@@ -52,7 +59,8 @@ impl Questions {
 
     /// The first answer stands.
     pub(crate) fn answer(&mut self, id: &QuestionId, answer: &str) {
-        if self.turns.get(id).and_then(|turn| self.open.remove(turn)).is_some() {
+        if let Some(asked) = self.turns.get(id).and_then(|turn| self.open.remove(turn)) {
+            self.exchanges.push((asked.question, answer.to_owned()));
             self.answers.insert(id.clone(), answer.to_owned());
         }
     }

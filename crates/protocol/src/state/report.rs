@@ -34,6 +34,7 @@ impl RunState {
             usage_by_agent: self.usage_by_agent.clone(),
             denials: self.tasks().flat_map(|(_, task)| task.denials.clone()).collect(),
             doubts: self.doubts(),
+            memories: self.memories.clone(),
             cells: self.cell_counts(),
             accuracy: tables.flat_map(|(_, task)| self.accuracy_of(task)).collect(),
             pauses: self.pauses.clone(),

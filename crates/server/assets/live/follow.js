@@ -69,6 +69,7 @@ function hostOf(id, signal, changed) {
       steer: (command) => send(url`v1/runs/${id}/${command}`),
       undoOutlook: () => get(url`page/runs/${id}/undo`),
       undo: () => send(url`v1/runs/${id}/undo`),
+      forget: (memory) => post(url`page/runs/${id}/memories/${memory}/forget`),
       followUp: (goal) => startRun({ goal, after: id }),
     },
   };
@@ -92,7 +93,7 @@ export function followRun(name, signal, onStatus) {
   /** @type {RunReport | undefined} */
   let report;
   /** @type {Omit<Results, "newer">} */
-  let results = { answer: null, files: [], comparison: null, tables: [], answers: [] };
+  let results = { answer: null, files: [], comparison: null, tables: [], answers: [], forgotten: [] };
   /** @type {string | null} */
   let newer = null;
   let resultsOf = "";

@@ -11,6 +11,7 @@ import { filesView } from "taskloom/view/files.js";
 import { givenView } from "taskloom/view/given.js";
 import { graphView } from "taskloom/view/graph.js";
 import { headingView } from "taskloom/view/heading.js";
+import { memoriesView } from "taskloom/view/memories.js";
 import { tablesView } from "taskloom/view/tables.js";
 import { timelineView } from "taskloom/view/timeline.js";
 import { usageView } from "taskloom/view/usage.js";
@@ -25,12 +26,13 @@ export function runView(host) {
   const review = reviewView(host, closeTask);
   const tables = tablesView(host);
   const given = givenView(host);
+  const memories = memoriesView(host);
   const files = filesView(host);
   const usage = usageView();
   const graph = graphView();
   const timeline = timelineView(host);
   const detail = detailView(host, () => select(null), timeline.words);
-  const parts = [waiting, answer, changes, review, tables, host.controls?.change, given, files, graph, timeline, usage].flatMap((part) => part?.element ?? []);
+  const parts = [waiting, answer, changes, review, tables, host.controls?.change, given, memories, files, graph, timeline, usage].flatMap((part) => part?.element ?? []);
   const overview = h("div", { class: "overview stack" }, heading.bar, heading.element, host.controls?.panel, ...parts);
   const element = h("div", { class: "run" }, overview, detail.element, review.panels);
 
@@ -91,6 +93,7 @@ export function runView(host) {
     tables.update(run, results.tables);
     host.controls?.change.update(report, results.tables);
     given.update(report.status, results.answers);
+    memories.update(report.memories ?? [], results.forgotten);
     files.update(report.status, results.files);
     usage.update(report);
     // The panel goes first, because it takes room from the graph.

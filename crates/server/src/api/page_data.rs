@@ -29,6 +29,7 @@ pub(super) fn routes() -> Router<Arc<Supervisor>> {
         .route("/page/runs/{id}/files/{path}", get(file))
         .route("/page/runs/{id}/undo", get(undo_outlook))
         .route("/page/runs/{id}/newer", get(newer))
+        .route("/page/runs/{id}/memories/{memory}/forget", post(forget))
         .route("/page/plans/draft", post(draft_plan))
         .route("/page/plans/inputs", post(plan_inputs))
 }
@@ -123,6 +124,14 @@ async fn undo_outlook(State(supervisor): AppState, StoredRun(run): StoredRun) ->
 
 async fn newer(State(supervisor): AppState, StoredRun(run): StoredRun) -> JsonResult<Value> {
     Ok(Json(json!(supervisor.runs().newer_run(&run).await?)))
+}
+
+async fn forget(
+    State(supervisor): AppState,
+    StoredRun(run): StoredRun,
+    Path((_, memory)): Path<(String, String)>,
+) -> JsonResult<Value> {
+    Ok(Json(json!(supervisor.runs().forget(&run, &memory).await?)))
 }
 
 /// The planner's plan for the goal in the body, as text to edit, or what it must know first.

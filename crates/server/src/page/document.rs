@@ -50,6 +50,7 @@ const VIEW_MODULES: &[Asset] = assets![
     "view/heading.js",
     "view/keyboard.js",
     "view/layout.js",
+    "view/memories.js",
     "view/messages.js",
     "view/rows.js",
     "view/run.js",

@@ -20,6 +20,8 @@ pub(crate) struct Results {
     comparison: Option<Comparison>,
     pub(super) tables: Vec<TableOutline>,
     answers: Vec<GivenAnswer>,
+    /// The ids of those of the run's memories that are no longer stored.
+    forgotten: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -57,6 +59,7 @@ impl Results {
             comparison: earlier.map(|earlier| Comparison::of(&earlier, report)),
             tables: TableOutline::all_of(runs, report).await?,
             answers: runs.given_answers(&report.run_id).await?,
+            forgotten: runs.forgotten(&report.run_id, &report.memories).await?,
         })
     }
 }

@@ -5,6 +5,7 @@ mod answers;
 pub(crate) mod changes;
 pub(crate) mod deletion;
 mod last;
+mod memories;
 mod review;
 pub(crate) mod sources;
 

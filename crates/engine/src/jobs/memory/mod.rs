@@ -1,25 +1,30 @@
 //! A run's dealings with long-term memory. None of them can fail the run.
 
+mod layouts;
 pub(crate) mod origins;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    mem,
     sync::atomic::{AtomicU32, Ordering},
 };
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use taskloom_agent::{Backend, Brief, RECALLED, Section, Stop};
 use taskloom_journal::{Journal, RecordKind, Tape};
-use taskloom_memory::{Finished, MemoryError, Provenance, Recalled, RunMemory, Summarizer};
+use taskloom_memory::{
+    Audience, Finished, MemoryError, Recalled, RunMemory, Summarizer, digest_of,
+};
 use taskloom_protocol::{
-    Role, RunState, TaskId, TaskState,
+    Digest, EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToldMemory,
     text::{excerpt, plain, prefix_within},
 };
 
+use self::origins::Intake;
 use super::context::JobContext;
-use crate::agents::Agents;
+use crate::{agents::Agents, settings::Origin};
 
 /// The most tokens of memory that go into a prompt.
 const RECALL_TOKENS: u64 = 600;
@@ -32,7 +37,8 @@ const MAX_PLACES: usize = 5;
 pub(crate) async fn recall(
     context: JobContext<'_>,
     tape: &Tape,
-    query: &str,
+    (query, inputs): (&str, &[Section]),
+    audience: Audience,
     backend: &Backend,
 ) -> Result<Vec<Section>, Stop> {
     let memory = context.memory_to_search(tape);
@@ -42,9 +48,14 @@ pub(crate) async fn recall(
             Some([]) => Recalled::default(),
             // Version 0.1.1 did not record which entries it told.
             Some([Section { text, memories, .. }]) if !memories.is_empty() => {
-                memory.still_sound(&Recalled { text: text.clone(), ids: memories.clone() }).await?
+                let earlier = Recalled { text: text.clone(), ids: memories.clone() };
+                let job = context.agents.cache.job();
+                let brief = String::from_iter(inputs.iter().map(|it| &*it.text).chain([query]));
+                let is_unused =
+                    |line: &str| job.is_some_and(|it| !it.memory_use.took_from(line, &brief));
+                memory.told_again(&earlier, &files_if_unchanged(context).await, is_unused).await?
             }
-            _ => memory.recall(query, tokens).await?,
+            _ => memory.recall(query, audience, tokens).await?,
         };
         let section = Section::new("memory of earlier runs, which may be out of date", text);
         Ok(Vec::from_iter((!ids.is_empty()).then_some(Section { memories: ids, ..section })))
@@ -52,6 +63,20 @@ pub(crate) async fn recall(
     let mut sections = once(tape, RECALLED, memory.map(recalled)).await?;
     sections.extend(once(tape, "notes", memory.map(|memory| notes(memory, tape, tokens))).await?);
     Ok(sections)
+}
+
+/// The files that the job read in the earlier run, or none if one of them has changed.
+async fn files_if_unchanged(context: JobContext<'_>) -> Vec<String> {
+    let seen = context.agents.cache.job().into_iter().flat_map(|job| job.files_seen());
+    let seen = Vec::from_iter(seen.map(|(path, digest)| (path.clone(), digest.clone())));
+    let folder = context.access.folder.path.clone();
+    let look = move || {
+        let is_same = |(path, then): (String, Digest)| {
+            (digest_of(&folder.join(&path))? == then).then_some(path)
+        };
+        seen.into_iter().map(is_same).collect::<Option<_>>()
+    };
+    tokio::task::spawn_blocking(look).await.ok().flatten().unwrap_or_default()
 }
 
 /// What is on the tape under `name`, or else what `look` finds.
@@ -71,7 +96,10 @@ async fn once(
     });
     // Nothing is recorded when nothing is found, which is the usual case.
     if !sections.is_empty() {
-        slot.record(RecordKind::Recall, &sections, None);
+        let told = sections.iter().flat_map(|it| it.memories.iter().zip(it.text.lines()));
+        let memories = Vec::from_iter(told.map(|(id, line)| ToldMemory::new(id, line)));
+        let event = (!memories.is_empty()).then_some(EventKind::MemoriesTold { memories });
+        slot.record(RecordKind::Recall, &sections, event);
     }
     Ok(sections)
 }
@@ -108,26 +136,41 @@ pub(crate) async fn distil(
     tape: Tape,
 ) -> Result<(), Stop> {
     let folder = context.settings.options.folder();
-    let reads = origins::of_tasks(journal, tape.log(), folder).await.map_err(Stop::failed)?;
+    let mut intake = Intake::of(journal, tape.log().run_id()).await?;
+    let layouts = mem::take(&mut intake.queried).into_layouts(context.access).await;
+    memory.keep_layouts(layouts).await.map_err(Stop::failed)?;
+    let mut provenance = intake.into_provenance(tape.log(), folder).await;
     let finished = {
         let state = tape.log().state();
         let results = state
             .planned()
             .filter_map(|task| Some((task.spec.id.clone(), result_of(&state, task)?)));
+        if !provenance.reads.is_empty() {
+            provenance.inputs = inputs(&state);
+        }
         Finished {
             goal: state.goal.clone(),
             answer: state.answer.clone().unwrap_or_default(),
             tasks: results.collect(),
             whereabouts: whereabouts(&state),
-            provenance: Provenance {
-                inputs: if reads.is_empty() { HashMap::new() } else { inputs(&state) },
-                reads,
-            },
+            exchanges: state.questions.exchanges().to_vec(),
+            plan: plan_worth_offering(&state)
+                .filter(|_| context.settings.origin == Origin::Planner),
+            provenance,
         }
     };
     let summarizer = AgentSummarizer::new(context.agents, tape);
     memory.distil(&finished, &summarizer).await.map_err(Stop::failed)?;
     summarizer.into_failure().map_or(Ok(()), Err)
+}
+
+/// The plan as a planner writes it, if it worked and has more to it than one agent's instruction.
+fn plan_worth_offering(state: &RunState) -> Option<String> {
+    let tasks = Vec::from_iter(state.planned().map(|task| &*task.spec));
+    let has_worked =
+        state.planned().all(|it| it.status == TaskStatus::Completed) && state.doubts().is_empty();
+    let is_worth_it = tasks.len() > 1 || tasks.iter().any(|task| task.table.is_some());
+    (has_worked && is_worth_it).then(|| json!({"tasks": tasks}).to_string())
 }
 
 fn result_of(state: &RunState, task: &TaskState) -> Option<String> {
@@ -202,11 +245,7 @@ impl Summarizer for AgentSummarizer<'_> {
             ..Brief::default()
         };
         // Named by its input, since what is due for consolidation can change before a resume.
-        let name = format!(
-            "{}-{}",
-            self.asked.fetch_add(1, Ordering::Relaxed),
-            taskloom_protocol::Digest::of(input)
-        );
+        let name = format!("{}-{}", self.asked.fetch_add(1, Ordering::Relaxed), Digest::of(input));
         agent
             .ask(self.tape.branch(&name), brief)
             .await

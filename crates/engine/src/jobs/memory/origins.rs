@@ -1,66 +1,143 @@
 //! Which files each task's result came from, as memory keeps it with what was learned.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::{Component, Path, PathBuf},
 };
 
 use serde_json::Value;
 use taskloom_agent::CallRecord;
 use taskloom_journal::{Journal, JournalError, Log, Record, RecordKind};
-use taskloom_memory::{Origin, digest_of};
-use taskloom_protocol::{Digest, RunState, TaskId};
+use taskloom_memory::{Basis, Origin, Provenance, Witness, digest_of, kind_of, listing_of};
+use taskloom_protocol::{Digest, Passage, RunId, RunState, TaskId};
+
+use super::layouts::Queried;
 
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
 const RUN_COMMAND: &str = "run_command";
+const QUERY_TABLE: &str = "query_table";
 /// How many names are guessed from one command.
 const MOST_NAMES: usize = 500;
+
+/// Past so many bytes of what a run saw, its facts rest on all that it read.
+const MOST_WITNESSED: usize = 2 << 20;
 
 /// What one job took from the folder: each path, with its digest if the tool noted that.
 type Reads = BTreeMap<String, Option<Digest>>;
 
-/// For each task that used the folder, what it read. Items and sub-plans count for their parent.
-pub(crate) async fn of_tasks(
-    journal: &Journal,
-    log: &Log,
-    folder: PathBuf,
-) -> Result<HashMap<TaskId, Origin>, JournalError> {
-    let mut by_task = HashMap::<TaskId, Reads>::new();
-    let take = |record: Record| {
-        let call: CallRecord = record.decode()?;
-        let seen = &call.output.trace.seen;
-        let browses = BROWSING_TOOLS.contains(&call.tool.as_str());
-        let Some(task) = record.tape.task().filter(|_| browses || !seen.is_empty()) else {
-            return Ok(());
-        };
-        let reads = by_task.entry(task.clone()).or_default();
-        reads.extend(seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone()))));
-        for name in files_read_by(&call) {
-            reads.entry(name).or_default();
-        }
-        Ok(())
-    };
-    journal.each_record(log.run_id(), &[RecordKind::Tool], take).await?;
+/// What a run's calls took from its folder.
+#[derive(Default)]
+pub(super) struct Intake {
+    by_task: HashMap<TaskId, Reads>,
+    /// The globs of which each task took every match.
+    globs: HashMap<TaskId, BTreeSet<String>>,
+    witnesses: Vec<Witness>,
+    witnessed_bytes: usize,
+    pub queried: Queried,
+}
 
-    let by_task = with_outputs_settled(by_task, &log.state());
-    let digest = move || {
-        let mut on_disk = HashMap::new();
-        let mut origin = |reads: Reads| {
-            let files = reads.into_iter().filter_map(|(path, digest)| {
-                let now = || {
-                    on_disk
-                        .entry(path.clone())
-                        .or_insert_with(|| digest_of(&folder.join(&path)))
-                        .clone()
-                };
-                digest.or_else(now).map(|digest| (path, digest))
-            });
-            Origin { files: files.collect(), folder: folder.clone() }
+impl Intake {
+    pub(super) async fn of(journal: &Journal, run: &RunId) -> Result<Self, JournalError> {
+        let mut intake = Self::default();
+        let take = |record: Record| {
+            let call = record.decode()?;
+            record.tape.task().into_iter().for_each(|task| intake.add(task, &call));
+            Ok(())
         };
-        by_task.into_iter().map(|(task, reads)| (task, origin(reads))).collect()
+        journal.each_record(run, &[RecordKind::Tool], take).await?;
+        Ok(intake)
+    }
+
+    fn add(&mut self, task: &TaskId, call: &CallRecord) {
+        let trace = &call.output.trace;
+        if trace.seen.is_empty() && !BROWSING_TOOLS.contains(&call.tool.as_str()) {
+            return;
+        }
+        let reads = self.by_task.entry(task.clone()).or_default();
+        reads.extend(trace.seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone()))));
+        files_read_by(call).for_each(|name| _ = reads.entry(name).or_default());
+        if !trace.globs.is_empty() {
+            self.globs.entry(task.clone()).or_default().extend(trace.globs.iter().cloned());
+        }
+        if call.tool == QUERY_TABLE && call.output.ok {
+            self.queried.add(call);
+        }
+        if self.witnessed_bytes <= MOST_WITNESSED {
+            self.witnessed_bytes += call.output.text.len();
+            self.witnesses.extend(witnesses_in(call));
+        }
+    }
+
+    /// Which files each task of the run in `log` read. Items and sub-plans count for their parent.
+    pub(super) async fn into_provenance(self, log: &Log, folder: PathBuf) -> Provenance {
+        let Self { by_task, globs, mut witnesses, witnessed_bytes, .. } = self;
+        let by_task = with_outputs_settled(by_task, &log.state());
+        let written =
+            HashSet::<_>::from_iter(log.state().writes.iter().map(|(_, it)| it.path.clone()));
+        // What the run wrote itself shows nothing.
+        witnesses.retain_mut(|Witness { basis, files, .. }| {
+            let own = files.extract_if(.., |file| written.contains(file)).count();
+            witnessed_bytes <= MOST_WITNESSED && (own == 0 || *basis == Basis::Command)
+        });
+        let look = move || {
+            let mut provenance = Provenance::default();
+            let mut on_disk = HashMap::new();
+            for (task, reads) in by_task {
+                let files = BTreeMap::from_iter(reads.into_iter().filter_map(|(path, digest)| {
+                    let now = || {
+                        on_disk
+                            .entry(path.clone())
+                            .or_insert_with(|| digest_of(&folder.join(&path)))
+                            .clone()
+                    };
+                    digest.or_else(now).map(|digest| (path, digest))
+                }));
+                let globs =
+                    globs.get(&task).into_iter().flatten().map(|it| it.trim_start_matches("./"));
+                let (is_listed, mut listings) = (globs.clone().next().is_some(), BTreeMap::new());
+                // A listing that led to files counts for their kinds, and not for all that it had.
+                let listed = globs.filter(|_| files.is_empty()).map(|glob| glob.replace("**/", ""));
+                for kind in files.keys().cloned().chain(listed).map(|path| kind_of(&path)) {
+                    let names = provenance
+                        .listings
+                        .entry(kind.clone())
+                        .or_insert_with(|| listing_of(&folder, &kind));
+                    listings.extend(is_listed.then(|| (kind, names.clone())));
+                }
+                let origin =
+                    Origin { files, listings, folder: folder.clone(), ..Origin::default() };
+                provenance.reads.insert(task, origin);
+            }
+            for witness in witnesses.iter_mut().filter(|it| it.basis == Basis::Command) {
+                witness
+                    .files
+                    .retain(|file| provenance.reads.values().any(|it| it.files.contains_key(file)));
+            }
+            Provenance { witnesses: witnesses.into(), ..provenance }
+        };
+        tokio::task::spawn_blocking(look).await.unwrap_or_default()
+    }
+}
+
+fn witnesses_in(call: &CallRecord) -> Vec<Witness> {
+    let CallRecord { tool, arguments, output, .. } = call;
+    let whole = |basis, text| vec![Witness { basis, text, files: files_read_by(call).collect() }];
+    let quote = |passage: &Passage| {
+        let text = output.text.get(passage.range.clone())?.to_owned();
+        Some(Witness { basis: Basis::Quote, text, files: vec![passage.file.clone()] })
     };
-    Ok(tokio::task::spawn_blocking(digest).await.unwrap_or_default())
+    match &**tool {
+        _ if !output.ok || !output.doubts.is_empty() => Vec::new(),
+        RUN_COMMAND => whole(Basis::Command, command_in(arguments)),
+        QUERY_TABLE => whole(Basis::Query, format!("{arguments}\n{}", output.text)),
+        _ => output.passages.iter().filter_map(quote).collect(),
+    }
+}
+
+fn command_in(arguments: &str) -> String {
+    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+    arguments["command"].as_str().unwrap_or_default().to_owned()
 }
 
 /// The files of the working folder that a call's result may come from. Some may be named twice.
@@ -96,8 +173,7 @@ fn with_outputs_settled(
 /// Guesses what a command read that was not supervised: each of its words may be a file's name, and
 /// so may the start of a line that it printed, as with `grep -r`.
 fn names_in_command(arguments: &str, output: &str) -> BTreeSet<String> {
-    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-    let command = arguments["command"].as_str().unwrap_or_default();
+    let command = command_in(arguments);
     let words = command.split(|c: char| c.is_whitespace() || "<>|;&()'\"".contains(c));
     let quoted = command.split(['\'', '"']);
     let hits = output.lines().filter_map(|line| line.split(':').next());

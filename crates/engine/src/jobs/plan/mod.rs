@@ -95,7 +95,9 @@ async fn make(
     let planner = Planner::new(context, None, &tape).await?;
     let mut sections = vec![planner.listing(&tape).await?];
     sections.extend_from_slice(&context.settings.earlier_outputs);
-    sections.extend(memory::recall(context, &tape, &goal, &planner.backend).await?);
+    let audience = taskloom_memory::Audience::Planner;
+    sections
+        .extend(memory::recall(context, &tape, (&goal, &[]), audience, &planner.backend).await?);
     let may_alter = context.settings.follows.is_some() && !planner.format.is_constrained;
     let instruction = format!("Goal: {goal}{}", if may_alter { MAY_ALTER } else { "" });
     let brief = Brief { sections, instruction, ..Brief::default() };

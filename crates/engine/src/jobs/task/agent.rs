@@ -5,6 +5,7 @@ use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Brief, CallTally, Caller, Session, Stop};
 use taskloom_formats::QuoteIndex;
 use taskloom_journal::Tape;
+use taskloom_memory::Audience;
 use taskloom_model::Guidance;
 use taskloom_protocol::{DoubtKind, Outcome, Role};
 use taskloom_tool::Output;
@@ -195,7 +196,7 @@ async fn read_attachments(
 
 async fn brief(
     context: JobContext<'_>,
-    Assignment { goal, instruction, schema, inputs, stage, .. }: &Assignment,
+    Assignment { goal, instruction, schema, inputs, stage, item, groups, .. }: &Assignment,
     backend: &Backend,
     tape: &Tape,
 ) -> Result<Brief, Stop> {
@@ -208,7 +209,14 @@ async fn brief(
         brief.instruction += MERGE;
         return Ok(brief);
     }
-    brief.sections.extend(memory::recall(context, tape, instruction, backend).await?);
+    let audience = match item {
+        Some(_) => Audience::Item,
+        None if groups.iter().any(|group| group == "data") => Audience::TableReader,
+        None => Audience::Other,
+    };
+    brief
+        .sections
+        .extend(memory::recall(context, tape, (instruction, inputs), audience, backend).await?);
     Ok(brief)
 }
 

@@ -9,6 +9,7 @@ mod functions;
 mod limits;
 mod list;
 mod options;
+mod outlines;
 mod query;
 mod results;
 mod save;
@@ -30,7 +31,11 @@ use taskloom_folder::Workspace;
 use taskloom_protocol::{Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, Toolbox, typed};
 
-pub use self::{list::outline_of_list, source::TABLE_EXTENSIONS};
+pub use self::{
+    list::outline_of_list,
+    outlines::{TableOutline, outline_tables},
+    source::TABLE_EXTENSIONS,
+};
 use self::{
     options::{Options, given},
     query::{Query, Request},

@@ -1,0 +1,52 @@
+"""Draws contracts and invoices at random, and writes a suite on them: draw.py NDAS INVOICES OUT.
+
+NDAS holds split dev-0 of Kleister NDA, and INVOICES the FCC's forms with DeepForm's labels. Each
+has its documents in `files`, and a line for each in `expected.jsonl`, with its name under `file`.
+"""
+
+import json
+import random
+import shutil
+import sys
+from pathlib import Path
+
+SEED = 30
+# This contract was read while the prompts were written.
+SEEN = "137b9758"
+SUITE = """version = 1
+
+[[cases]]
+name = "ndas"
+goal = "For each of these NDAs give the parties, effective date and jurisdiction, as a spreadsheet named ndas.xlsx."
+folder = "ndas"
+[cases.tables."ndas.xlsx"]
+expected = "ndas.jsonl"
+key = "file"
+fields = ["parties", "effective_date", "jurisdiction"]
+ignore = ["state of", "commonwealth of"]
+min_f1 = 0.85
+
+[[cases]]
+name = "invoices"
+goal = "For each of these invoices give the contract_num, advertiser, gross_amount, flight_from and flight_to, as a spreadsheet named invoices.xlsx."
+folder = "invoices"
+tables."invoices.xlsx" = { expected = "invoices.jsonl", key = "file", min_f1 = 0.8 }
+"""
+
+
+def draw(source: Path, count: int, folder: Path) -> None:
+    lines = (source / "expected.jsonl").read_text().splitlines()
+    labels = {json.loads(line)["file"]: line for line in lines}
+    unseen = sorted(name for name in labels if not name.startswith(SEEN))
+    names = random.Random(SEED).sample(unseen, count)
+    folder.mkdir(parents=True)
+    for name in names:
+        shutil.copyfile(source / "files" / name, folder / name)
+    folder.with_suffix(".jsonl").write_text("".join(f"{labels[it]}\n" for it in names))
+
+
+if __name__ == "__main__":
+    ndas, invoices, out = map(Path, sys.argv[1:])
+    draw(ndas, 12, out / "ndas")
+    draw(invoices, 10, out / "invoices")
+    (out / "suite.toml").write_text(SUITE)
