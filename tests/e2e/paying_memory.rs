@@ -29,11 +29,9 @@ async fn run(project: &Project, tasks: Value) -> Value {
 }
 
 async fn look(project: &Project) {
-    run(
-        project,
-        json!([{"id": "look", "instruction": "Look", "tools": ["read", "data", "shell"]}]),
-    )
-    .await;
+    let tasks = json!([{"id": "look", "instruction": "Look", "tools": ["read", "data", "shell"]}]);
+    project.write("../look.json", json!({"goal": "Look at our files", "tasks": tasks}).to_string());
+    project.taskloom(&["run", "--plan", "../look.json", "--allow", "shell"]).await.exits(0);
 }
 
 /// What a new task with this instruction is told, as its report says.
@@ -127,6 +125,18 @@ async fn a_querys_figure_rests_on_its_files_and_the_next_run_knows_the_tables() 
             .await
             .contains("wage")
     );
+}
+
+#[tokio::test]
+async fn a_short_answer_from_a_query_is_remembered_with_no_summarizer() {
+    let query = json!({"tool": "query_table", "arguments": {"sql": "SELECT sum(n) AS widgets FROM 't.csv'"}});
+    let model = script().otherwise(Reply::text("There are 1250 widgets.")).start().await;
+    let project = Project::new(&model);
+
+    run(project.write("t.csv", "n\n1250\n"), json!([{"id": "sum", "call": query}])).await;
+
+    assert!(model.matching(role("summarizer")).is_empty());
+    assert_has(project.taskloom(&["memory", "search", "widgets"]).await.stdout, "1250");
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ use crate::{
     kind_of,
     origin::Standing,
     store::{Inserted, NewEntry, Select},
-    words::terms,
+    words::{fold, terms, tokens},
 };
 
 /// Bytes of the summarizer's input for each of: the goal, the answer, all tasks, all notes.
@@ -60,6 +60,8 @@ pub struct Finished {
     pub exchanges: Vec<(String, String)>,
     /// The planner's plan as JSON, if it worked and is worth offering again.
     pub plan: Option<String>,
+    /// Whether it had one task, which got its result by a query and is not in doubt.
+    pub is_one_query: bool,
     /// The files that the results came from.
     pub provenance: Provenance,
 }
@@ -75,6 +77,22 @@ pub struct Provenance {
     pub listings: BTreeMap<String, Digest>,
     /// All that the run saw which could show a fact, or nothing if that is too much.
     pub witnesses: Arc<[Witness]>,
+}
+
+impl Finished {
+    /// Whether a summarizer could only repeat it, as with a short answer that a query gave.
+    fn is_own_summary(&self) -> bool {
+        const LONGEST_ANSWER: usize = 600;
+        const TELLS_OF_THE_USER: &str =
+            "always never remember prefer henceforth future i my we our";
+        let is_telling = |word: &str| TELLS_OF_THE_USER.split(' ').any(|it| it == word);
+        let goal = fold(&self.goal);
+        self.is_one_query
+            && self.exchanges.is_empty()
+            && self.answer.len() <= LONGEST_ANSWER
+            && !goal.contains("from now")
+            && !tokens(&goal).any(is_telling)
+    }
 }
 
 impl Provenance {
@@ -116,7 +134,7 @@ pub(crate) struct Claim {
 }
 
 impl RunMemory {
-    /// Stores what is worth keeping of `run`, with one request to `summarizer`, and consolidates
+    /// Stores what is worth keeping of `run`, with at most one request to `summarizer`, and consolidates
     /// if memory has grown enough. If the summarizer fails, nothing is stored.
     pub async fn distil(
         &self,
@@ -127,13 +145,18 @@ impl RunMemory {
         if let Some(plan) = &run.plan {
             self.keep_plan(&run.goal, plan, run.provenance.of(None)).await?;
         }
-        let mut input = record(run, &self.notes().await?);
-        input += &self.known_about(&input).await?;
-        let system = include_str!("prompts/distil.txt");
-        let Some(reply) = summarizer.ask(system, &input, Some(&schema())).await else {
-            return Ok(());
+        let notes = self.notes().await?;
+        let reply = if notes.is_empty() && run.is_own_summary() {
+            json!({"episode": run.answer})
+        } else {
+            let mut input = record(run, &notes);
+            input += &self.known_about(&input).await?;
+            let system = include_str!("prompts/distil.txt");
+            let Some(reply) = summarizer.ask(system, &input, Some(&schema())).await else {
+                return Ok(());
+            };
+            read(&reply)
         };
-        let reply = read(&reply);
         let mut new_entries = Vec::new();
         let facts = reply["facts"].as_array().into_iter().flatten();
         for claim in facts.filter_map(|fact| self.claim(fact, run)).take(MAX_FACTS) {

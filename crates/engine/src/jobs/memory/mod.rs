@@ -156,12 +156,21 @@ pub(crate) async fn distil(
             exchanges: state.questions.exchanges().to_vec(),
             plan: plan_worth_offering(&state)
                 .filter(|_| context.settings.origin == Origin::Planner),
+            is_one_query: is_one_query(&state),
             provenance,
         }
     };
     let summarizer = AgentSummarizer::new(context.agents, tape);
     memory.distil(&finished, &summarizer).await.map_err(Stop::failed)?;
     summarizer.into_failure().map_or(Ok(()), Err)
+}
+
+fn is_one_query(state: &RunState) -> bool {
+    let has_queried = |task: &TaskState| {
+        task.status == TaskStatus::Completed && task.tool_calls.contains_key(origins::QUERY_TABLE)
+    };
+    let tasks = Vec::from_iter(state.planned());
+    matches!(tasks[..], [only] if has_queried(only)) && state.doubts().is_empty()
 }
 
 /// The plan as a planner writes it, if it worked and has more to it than one agent's instruction.

@@ -16,7 +16,7 @@ use super::layouts::Queried;
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
 const RUN_COMMAND: &str = "run_command";
-const QUERY_TABLE: &str = "query_table";
+pub(super) const QUERY_TABLE: &str = "query_table";
 /// How many names are guessed from one command.
 const MOST_NAMES: usize = 500;
 
