@@ -1,6 +1,10 @@
-//! The dates that a piece of prose names, with English month names or in numbers.
+//! The dates that a piece of prose names, with the months' names or in numbers.
 
-use std::ops::{Range, RangeInclusive};
+use std::{
+    collections::HashMap,
+    ops::{Range, RangeInclusive},
+    sync::LazyLock,
+};
 
 use jiff::civil::Date;
 
@@ -18,6 +22,21 @@ pub const MONTHS: [&str; 12] = [
     "october",
     "november",
     "december",
+];
+/// What other languages of Europe call each month in a date.
+const FOREIGN_MONTHS: [&str; 12] = [
+    "januar jänner janvier janv enero gennaio janeiro januari ianuarie stycznia ledna január tammikuuta ocak января січня",
+    "februar février fevrier févr febrero febbraio fevereiro februari februarie lutego února február helmikuuta şubat февраля лютого",
+    "märz maerz mrz mars marzo março maart marts maret martie marca března március maaliskuuta mart марта березня",
+    "avril avr abril aprile aprilie kwietnia dubna április huhtikuuta nisan апреля квітня",
+    "mai mayo maggio maio mei maj maja května május toukokuuta mayıs мая травня",
+    "juni juin junio giugno junho iunie czerwca června június kesäkuuta haziran июня червня",
+    "juli juillet juil julio luglio julho iulie lipca července július heinäkuuta temmuz июля липня",
+    "août aout agosto augustus augusti agustus sierpnia srpna augusztus elokuuta ağustos августа серпня",
+    "septembre septiembre settembre setembro septembrie września září szeptember syyskuuta eylül сентября вересня",
+    "oktober okt octobre octubre ottobre outubro octombrie października října október lokakuuta ekim октября жовтня",
+    "novembre noviembre novembro noiembrie listopada listopadu marraskuuta kasım ноября листопада",
+    "dezember dez décembre decembre déc diciembre dicembre dezembro desember decembrie grudnia prosince joulukuuta aralık декабря грудня",
 ];
 /// Any other number of four digits is more likely an amount or a serial number.
 const YEARS: RangeInclusive<i16> = 1500..=2199;
@@ -76,13 +95,18 @@ pub fn mentions(text: &str) -> Vec<Mention> {
     found
 }
 
-/// The number of the month that `word` names, in full or by three letters or more.
+/// The number of the month that `word` names: in English in full or by three letters or more, or in
+/// another language.
 pub fn month_named(word: &str) -> Option<i8> {
-    let is_named =
-        |name: &str| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
-    (1..)
-        .zip(MONTHS)
-        .find_map(|(number, name)| (word.len() >= 3 && is_named(name)).then_some(number))
+    static NUMBERS: LazyLock<HashMap<&str, i8>> = LazyLock::new(|| {
+        let names = MONTHS.into_iter().zip(FOREIGN_MONTHS).zip(1..);
+        let spellings = names.flat_map(|((english, others), number)| {
+            let starts = (3..=english.len()).map(|length| &english[..length]);
+            starts.chain(others.split(' ')).map(move |name| (name, number))
+        });
+        spellings.collect()
+    });
+    NUMBERS.get(&*word.to_lowercase()).copied()
 }
 
 /// A run of digits or of letters.
@@ -118,7 +142,7 @@ impl Word<'_> {
     /// The mark that joins it to the word before, as the parts of `2003-05-04` are.
     fn separator(&self) -> Option<char> {
         match self.gap.trim() {
-            "年" | "月" => Some('月'),
+            "年" | "月" | "년" | "월" => Some('月'),
             mark => mark.parse().ok().filter(|mark| "-/.".contains(*mark)),
         }
     }
@@ -136,10 +160,10 @@ fn words(text: &str) -> Vec<Word<'_>> {
         let belongs = if text[start..].starts_with(is_digit) { is_digit } else { is_letter };
         end = text[start..].find(|it| !belongs(it)).map_or(text.len(), |length| start + length);
         let word = Word { text: &text[start..end], gap, range: start..end };
-        let is_padding = word.is_one_of("st nd rd th day of") && word.is_joined();
+        let is_padding = word.is_one_of("st nd rd th day of de del er º") && word.is_joined();
         match words.last_mut().filter(|last| is_padding && last.is_number()) {
             Some(number) => number.range.end = end,
-            None if is_padding && word.is_one_of("of") => {}
+            None if is_padding && word.is_one_of("of de del") => {}
             None => words.push(word),
         }
     }
@@ -237,6 +261,11 @@ mod tests {
             ("am 3. 6. 2019. 4 Gäste", "2019-06-03"),
             ("for 6/13/2019-7/13/2019", "2019-06-13"),
             ("1-3 June 2019", "2019-06-03"),
+            ("le 1er août 2019", "2019-08-01"),
+            ("a 3 de junio de 2019", "2019-06-03"),
+            ("3 июня 2019 г.", "2019-06-03"),
+            ("2019. június 3.", "2019-06-03"),
+            ("2019년 6월 3일", "2019-06-03"),
             ("Section 1.2.2003", "none"),
             ("§ 10.2.2003 and clause 12-12-2003", "none"),
             ("Section 11-12-12-2003", "none"),

@@ -171,3 +171,22 @@ async fn a_small_price_and_a_quotation_need_a_source_too() {
         project.run_plan(tasks, &[]).await.exits(code);
     }
 }
+
+#[tokio::test]
+async fn a_sign_a_spelled_amount_and_a_percentage_need_a_source_and_a_sum_of_two_rows_has_one() {
+    for (answer, code) in [
+        ("North and South sold 20,750.75.", 0),
+        ("North's total is -12,450.50.", 3),
+        ("North sold ninety thousand dollars.", 3),
+    ] {
+        let query = Reply::tool_call("query_table", json!({"sql": "SELECT * FROM 't.csv'"}));
+        let script = Script::new().on(role("executor").tool_results(0), query);
+        let model = script.otherwise(answer).start().await;
+        let project = Project::new(&model);
+        project.write("t.csv", "region,sales\nNorth,12450.50\nSouth,8300.25\nWest,15980\n");
+        let tasks = json!([{"id": "a", "instruction": "What was sold?", "tools": ["data"]}]);
+        project.run_plan(tasks, &[]).await.exits(code);
+    }
+    let report = insisting("How does the rent rise?", &[read()], "By 8% a year.").await;
+    assert_doubt(&report, "unfounded", "figure 8");
+}

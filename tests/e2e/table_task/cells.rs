@@ -208,3 +208,16 @@ async fn a_quote_that_trails_off_or_stops_short_is_mended_from_the_document() {
     assert_eq!(verdicts(&project).await, json!([["Acme Inc", "checked"], [2_500_000, "checked"]]));
     assert_eq!(cells(&project).await[0]["quote"], "It is sold by Acme Inc of Dover, having its");
 }
+
+#[tokio::test]
+async fn a_document_of_an_unknown_format_or_with_no_bytes_has_a_row_that_says_so() {
+    for (name, bytes) in [("b.wpd", &b"\xffWPC\0\0\0\0"[..]), ("b.docx", b"")] {
+        let model = faithful().start().await;
+        let project = Project::new(&model);
+        project.write("a.txt", "law: Ohio").write(name, bytes);
+
+        project.run_plan(table(json!({"columns": columns(&["law"])})), &[]).await.exits(3);
+
+        assert_eq!(verdicts(&project).await, json!([["Ohio", "checked"], [null, "doubtful"]]));
+    }
+}

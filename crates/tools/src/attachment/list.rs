@@ -17,9 +17,12 @@ use taskloom_tool::{Output, Tool, ToolContext, ToolError, typed};
 
 use crate::members::{self, BulkReader};
 
-/// The types that count as documents where no glob says which.
-const DOCUMENTS: &str = "pdf doc docx odt rtf epub ppt pptx odp eml msg txt md htm html xlsx xls ods \
-                         csv png jpg jpeg tif tiff webp heic";
+/// The types that count as documents where no glob says which. One that cannot be read gets a row
+/// that says so.
+const DOCUMENTS: &str = "pdf doc docx docm odt rtf epub ppt pptx pptm ppsx odp eml msg txt md htm html \
+                         xlsx xlsm xlsb xls ods csv tsv png jpg jpeg tif tiff webp heic heif avif bmp gif \
+                         pages numbers wpd wps xps oxps djvu pub one odg vsdx mht mhtml mbox pst ost \
+                         p7m 7z rar tar tgz";
 
 /// The files of a table.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -15,7 +15,10 @@ use taskloom_protocol::{Digest, Doubt, Effect, ToolSpec, text::estimate_tokens};
 use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, typed};
 
 use super::{AttachedPage, Attachment, lengths::MeasureDocuments, list::ListDocuments};
-use crate::{builtin::time_for_ocr, members};
+use crate::{
+    builtin::{binary_names, time_for_ocr},
+    members,
+};
 
 /// The journal keeps all that is attached.
 const MAX_TEXT_MB: usize = 10;
@@ -66,6 +69,9 @@ fn read(
     workspace.trace.result_tokens = result_tokens;
     let (name, bytes) = members::read(workspace, path)?;
     let refuse = |reason: String| format!("cannot attach `{name}`: {reason}.");
+    if bytes.is_empty() && binary_names::objection(&name).is_some() {
+        return Err(refuse("it has no bytes, as after a failed download".into()).into());
+    }
     let source = Source::of_file(&name, &bytes);
     let document = reader.read(source).map_err(refuse)?;
     let numbers = 1..=document.pages.len();

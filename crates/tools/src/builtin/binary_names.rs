@@ -22,7 +22,7 @@ const KINDS: &[(&str, &str)] = &[
 ];
 
 /// Why text may not be saved as `path`, if it may not.
-pub(super) fn objection(path: &str) -> Option<String> {
+pub(crate) fn objection(path: &str) -> Option<String> {
     let extension = Path::new(path).extension()?.to_str()?.trim().to_ascii_lowercase();
     let (_, advice) = KINDS.iter().find(|(kinds, _)| kinds.split(' ').any(|it| it == extension))?;
     Some(format!("a .{extension} file is not text, so no program would open it. {advice}"))

@@ -1,7 +1,7 @@
 //! The groups that need no other program. Their results are deterministic, the clock's aside,
 //! because a rerun repeats reads and compares the text.
 
-mod binary_names;
+pub(crate) mod binary_names;
 mod data;
 mod math;
 mod page;

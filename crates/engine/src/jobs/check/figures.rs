@@ -48,10 +48,9 @@ pub(crate) fn pattern(text: &str) -> Regex {
 /// Which figures need a source.
 #[derive(Clone, Copy)]
 pub(super) enum Scrutiny {
-    /// Not the whole numbers up to 100, which a capable model counts or knows.
+    /// Not the whole numbers up to 100, which a capable model counts or knows, unless they are percentages.
     Usual,
-    /// The same, but for percentages. A "million" is also taken at its word, since SQL gives
-    /// figures in full.
+    /// The same, but a "million" is taken at its word, since SQL gives figures in full.
     Queried,
     /// Not those up to 9, which mostly count the items of a sentence.
     Strict,
@@ -102,10 +101,15 @@ pub(super) fn restates_any(answer: &str, results: &[&str]) -> bool {
     readings.any(|reading| reading.restates_one_of(&known, &units))
 }
 
-/// A figure that `answer` gives as a gain, and `results` only as a loss.
+/// A figure that `answer` gives as a gain and `results` only as a loss, or the other way round.
 pub(super) fn with_flipped_sign<'a>(answer: &'a str, results: &[&str]) -> Option<&'a str> {
     static GAIN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)(?:[ (]\+|(?:profit|gain|surplus) (?:of|is|was) )[$€£]?([0-9][0-9,.]*[0-9])")
+    });
+    static MINUS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:^|(?:is|was|of) )[-−][$€£]?([0-9][0-9,.]*[0-9])"));
+    static DECREASE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?i)los[st]|chang|differ|decre|declin|drop|fell|down|less|cost|spen|refund|ow[en]")
     });
     let signs_of = |figure: &str| {
         let numerals =
@@ -121,11 +125,14 @@ pub(super) fn with_flipped_sign<'a>(answer: &'a str, results: &[&str]) -> Option
                 .map(|(text, it)| text[..it.start()].ends_with('-')),
         )
     };
-    let mut gains = GAIN.captures_iter(answer).filter_map(|found| Some(found.get(1)?.as_str()));
-    gains.find(|figure| {
-        let signs = signs_of(figure);
-        !signs.is_empty() && !signs.contains(&false)
-    })
+    let flipped = |form: &Regex, is_negative: bool| {
+        let mut figures = form.captures_iter(answer).filter_map(|it| Some(it.get(1)?.as_str()));
+        figures.find(|figure| {
+            let signs = signs_of(figure);
+            !signs.is_empty() && !signs.contains(&is_negative)
+        })
+    };
+    flipped(&GAIN, false).or_else(|| flipped(&MINUS, true).filter(|_| !DECREASE.is_match(answer)))
 }
 
 /// Whether `answer` has so few figures that none of them numbers the items of a list.
@@ -152,7 +159,11 @@ pub(super) fn first_unfounded<'a>(
     let values = sources.iter().rev().map(|source| sources::operands(source));
     let few = values.filter(|values| values.len() <= MOST_OPERANDS).flatten();
     basis.operands = few.take(MOST_OPERANDS).collect();
-    if matches!(scrutiny, Scrutiny::Operands | Scrutiny::Every) {
+    // Only a figure of few digits follows from them by chance.
+    let is_rough = |it: Numeral<'_>| it.text.trim_end_matches(['0', ',', '.', ' ']).len() < 5;
+    if matches!(scrutiny, Scrutiny::Operands)
+        || matches!(scrutiny, Scrutiny::Every) && numerals(answer).all(is_rough)
+    {
         basis.operands.clear();
     }
     basis.known.extend(sources::implied_values(sources).into_iter().chain(days_between(answer)));
@@ -293,6 +304,7 @@ fn needs_no_source(Numeral { before, text, after }: Numeral<'_>, scrutiny: Scrut
     is_year(text)
         || KNOWN_CODES.split(' ').any(|code| code == text)
         || match scrutiny {
+            Scrutiny::Usual if is_percentage(after) => ["0", "50", "100"].contains(&text),
             Scrutiny::Queried if is_percentage(after) => ["0", "100"].contains(&text),
             Scrutiny::Usual | Scrutiny::Queried => is_whole_up_to(100),
             Scrutiny::Strict => is_whole_up_to(9),

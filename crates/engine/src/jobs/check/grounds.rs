@@ -46,13 +46,10 @@ impl Claim<'_> {
             && !reply.contains(|c: char| c.is_ascii_digit())
         {
             // A count is as often given in words.
-            let counts =
-                in_words(self.reply).into_iter().filter(|it| it.is_whole && it.value > 2.0);
-            reply.extend(
-                counts
-                    .filter(|_| self.question.to_lowercase().contains("how many"))
-                    .map(|it| format!(" {}", it.value)),
-            );
+            let least = if self.question.to_lowercase().contains("how many") { 2.0 } else { 100.0 };
+            let spelled = in_words(self.reply).into_iter();
+            let figures = spelled.filter(|it| it.is_whole && it.value > least);
+            reply.extend(figures.map(|it| format!(" {}", it.value)));
         }
         let reports = reports_written(&calls);
         let has_figures = !reports.is_empty() || reply.contains(|c: char| c.is_ascii_digit());

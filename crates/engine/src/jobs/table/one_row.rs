@@ -220,7 +220,7 @@ pub(super) fn smaller_room(document: &Document, part: &Range<usize>, room: u64) 
     };
     let mut halves = std::iter::successors(Some(half), |room| Some(room / 2));
     let is_shorter = |room: &u64| document.part(part.start, *room).end < part.end;
-    halves.by_ref().take_while(|room| *room >= SMALLEST_PART).find(is_shorter)
+    halves.by_ref().take_while(|room| *room >= SMALLEST_PART / 4).find(is_shorter)
 }
 
 async fn ask(

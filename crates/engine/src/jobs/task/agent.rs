@@ -33,7 +33,7 @@ const NO_TOOL: &str = "You answered without calling a tool. This task must be do
                        tools: call them, and then answer.";
 const MERGE: &str = "\n\nThe work has been done in parts, whose outputs are above. Give the result \
                      of the whole task from them.";
-/// Fewer bytes than this beside a call only announce it.
+/// Fewer bytes than this beside a call only announce it, unless they state something.
 const SHORTEST_FINDINGS: usize = 40;
 
 pub(super) async fn run(
@@ -262,7 +262,8 @@ fn with_findings(reply: String, tally: &CallTally) -> String {
     let findings = tally.said_while_saving.join("\n\n");
     let mut figures = findings.split(|c: char| !c.is_ascii_digit());
     let says_more = findings.len() > reply.len() || figures.any(|it| !reply.contains(it));
-    match says_more && findings.len() >= SHORTEST_FINDINGS {
+    let is_statement = findings.split(' ').any(|word| ["is", "are", "was", "has"].contains(&word));
+    match says_more && (findings.len() >= SHORTEST_FINDINGS || is_statement) {
         true => format!("{findings}\n\n{reply}"),
         false => reply,
     }

@@ -10,7 +10,7 @@ use taskloom_protocol::{
 };
 
 use super::{Notation, Supported};
-use crate::jobs::check::figures::{PLAIN_NUMERAL, pattern};
+use crate::jobs::check::figures::pattern;
 
 /// A year of two digits up to this is of this century.
 const LAST_SHORT_YEAR: u8 = 68;
@@ -93,19 +93,27 @@ fn with_full_years(text: &str) -> String {
     };
     // A range's second date follows a dash.
     static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(/[0-9]{2,4})-([0-9]{1,2}/)"));
-    SHORT.replace_all(&RANGE.replace_all(text, "$1 to $2"), full).into_owned()
+    static CLIPPED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([0-9]{1,2}) ([A-Za-z]{3})[a-z]*\.? ['’]([0-9]{2})"));
+    static FUSED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u:\b)((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?-u:\b)"));
+    let spellings = [(&RANGE, "$1 to $2"), (&CLIPPED, "$1-$2-$3"), (&FUSED, "$1-$2-$3")];
+    let text = spellings
+        .into_iter()
+        .fold(text.to_owned(), |text, (from, to)| from.replace_all(&text, to).into_owned());
+    SHORT.replace_all(&text, full).into_owned()
 }
 
-/// Whether `quote` has the day and the year of `date`, around a month that is not in English.
+/// Whether `quote` has the day and the year of `date`, around a month in a language that we lack.
 fn has_a_foreign_month(quote: &str, date: &str) -> bool {
+    static DATE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([0-9]{1,2})\.? ([\p{L}\p{M}]{3,}),? ([0-9]{4})"));
     let Ok(date) = date.parse::<Date>() else { return false };
-    let numbers =
-        Vec::from_iter(PLAIN_NUMERAL.find_iter(quote).map(|it| it.as_str().parse::<i16>()));
-    let has_english_month =
-        quote.split(|c: char| !c.is_alphabetic()).any(|it| month_named(it).is_some());
-    !has_english_month
-        && has_a_day_before_a_word(quote)
-        && numbers.windows(2).any(|pair| pair == [Ok(date.day().into()), Ok(date.year())])
+    DATE.captures_iter(quote).any(|found| {
+        (found[1].parse(), found[3].parse()) == (Ok(date.day()), Ok(date.year()))
+            && !found[2].is_ascii()
+            && month_named(&found[2]).is_none()
+    })
 }
 
 fn has_a_day_before_a_word(text: &str) -> bool {

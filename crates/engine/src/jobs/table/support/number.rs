@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 use taskloom_protocol::{CellStatus, Column, text::plain};
 
@@ -31,6 +31,9 @@ const SPANS: [(&str, &[f64]); 4] = [
 
 /// A column of these holds without its sign what accounts write as negative.
 const OUTGOINGS: &str = "loss expense cost debit discount paid spent expenditure withdrawal refund";
+/// So do these, in a column's description or a quote, give a figure a sign that it is not written with.
+const DECREASES: &str =
+    "negative sign minus less deficit decrease decline down fell credit overdra verlust";
 
 /// A number of a text.
 #[derive(Clone, Copy)]
@@ -43,7 +46,10 @@ struct Amount<'t> {
 
 impl Amount<'_> {
     fn scale(&self) -> Option<(&'static str, f64)> {
-        let is_unit = |word: &str| word.eq_ignore_ascii_case(self.unit.trim_end_matches('s'));
+        let is_unit = |word: &str| {
+            word.eq_ignore_ascii_case(self.unit.trim_end_matches('s'))
+                || !word.is_ascii() && self.unit.starts_with(word)
+        };
         SCALES.into_iter().find(|(words, _)| words.split(' ').any(is_unit))
     }
 }
@@ -73,6 +79,10 @@ pub(super) fn support(
     let given_as = |amount: &Amount<'_>| {
         if text.contains('(') && !amount.is_negative { given.abs() } else { given }
     };
+    let context = format!("{} {} {quote}", column.name, column.description).to_lowercase();
+    let may_be_negative =
+        OUTGOINGS.split(' ').chain(DECREASES.split(' ')).any(|word| context.contains(word));
+    stated.retain(|it| it.is_negative || given_as(it) >= 0.0 || may_be_negative);
     let found = stated.iter().filter_map(|it| restated(given_as(it), it, column, notation));
     let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
     let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero))
@@ -167,10 +177,36 @@ fn amounts(text: &str, notation: Notation) -> Vec<Amount<'_>> {
     amounts
 }
 
+/// By its amounts with cents, or else by how it writes round prices, or else by its language.
 pub(super) fn has_decimal_comma(text: &str) -> bool {
-    static CENTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]([.,])[0-9]{2}(?:[^0-9.,]|$)"));
-    let marks = Vec::from_iter(CENTS.captures_iter(text).map(|found| &found[1] == ","));
-    2 * marks.iter().filter(|is_comma| **is_comma).count() > marks.len()
+    static CENTS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[0-9]([.,])[0-9]{2}(?:[^0-9.,]|$)|[0-9](,)[-–—]"));
+    static PRICE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"[0-9]([.,])[0-9]{2}0\s?(?:€|EUR|Euro|euro|kr|zł)|(?:€|EUR)\s?[0-9]+([.,])[0-9]{2}0(?:[^0-9]|$)",
+        )
+    });
+    const ENGLISH: &str = "the and of to is for";
+    const CONTINENTAL: &str =
+        "der die das und ist für le les des est et el los que del di il het van não og och";
+    let commas_and_points = |marks: &Regex| {
+        let is_comma =
+            |found: Captures<'_>| found.iter().skip(1).flatten().any(|it| it.as_str() == ",");
+        let marks = Vec::from_iter(marks.captures_iter(text).map(is_comma));
+        let commas = marks.iter().filter(|is_comma| **is_comma).count();
+        (commas, marks.len() - commas)
+    };
+    let words_of = |list: &str| {
+        let is_listed = |word: &&str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+        text.split_whitespace().take(2000).filter(is_listed).count()
+    };
+    let (commas, points) = commas_and_points(&CENTS);
+    let by_price = || {
+        let (commas, points) = commas_and_points(&PRICE);
+        points.cmp(&commas)
+    };
+    let by_language = || words_of(CONTINENTAL).cmp(&words_of(ENGLISH));
+    commas.cmp(&points).then_with(by_price).then_with(by_language).is_gt()
 }
 
 pub(super) fn scales_figures(text: &str) -> bool {

@@ -17,6 +17,8 @@ const NO_NAMES: &str = "yes no none not the a an state commonwealth province rep
 /// Words of a text in capitals, which are no codes.
 const STOP_CODES: [&str; 12] =
     ["AN", "AS", "AT", "BE", "BY", "IN", "IS", "IT", "NO", "OF", "OR", "TO"];
+const LEGAL_FORMS: [[&str; 2]; 4] =
+    [["ltd", "limited"], ["inc", "incorporated"], ["corp", "corporation"], ["co", "company"]];
 const CURRENCIES: [(&str, char); 5] =
     [("EUR", '€'), ("USD", '$'), ("GBP", '£'), ("JPY", '¥'), ("INR", '₹')];
 
@@ -31,11 +33,16 @@ pub(super) fn support(value: &str, quote: &str) -> Supported {
         return Ok((value.into(), CellStatus::Quoted));
     }
     let quoted = words(quote);
-    let known = HashSet::<_>::from_iter(quoted.iter().map(|word| squeezed(word)));
+    let mut known = HashSet::<_>::from_iter(quoted.iter().map(|word| squeezed(word)));
+    for spellings in LEGAL_FORMS.map(|it| it.map(str::to_owned)) {
+        if spellings.iter().any(|it| known.contains(it)) {
+            known.extend(spellings);
+        }
+    }
     let given = words(value);
     let missing =
         Vec::from_iter(given.iter().enumerate().filter(|(_, it)| !known.contains(&squeezed(it))));
-    let is_sentence = given.len() > LONGEST_NAME;
+    let is_sentence = given.len() > LONGEST_NAME && !is_unspaced_name(value);
     let is_spelled_out = |word: &str| in_words(quote).iter().any(|it| word.parse() == Ok(it.value));
     let needs_a_source = |(position, word): &&(usize, &&str)| match word.chars().next() {
         Some(first) if first.is_numeric() => !is_spelled_out(word),
@@ -95,6 +102,12 @@ fn longer_name<'q>(value: &str, quote: &'q str) -> Option<&'q str> {
             .then(|| &quote[start - prefix.map_or(0, |it| it.len())..start + value.len() + rest])
     };
     quote.match_indices(value).map(whole).collect::<Option<Vec<_>>>()?.pop()
+}
+
+/// Chinese and Japanese have no capitals, so a body's name is known by its legal form.
+fn is_unspaced_name(text: &str) -> bool {
+    let forms = ["公司", "集团", "集團", "银行", "銀行", "会社", "法院", "大学"];
+    forms.iter().any(|form| text.ends_with(form)) || text.starts_with("株式会社")
 }
 
 fn is_unit(word: &str) -> bool {
