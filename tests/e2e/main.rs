@@ -16,6 +16,7 @@ mod documents;
 mod eval;
 mod eval_suite;
 mod examples;
+mod files_api;
 mod folder_memory;
 mod harness;
 mod keys;

@@ -61,6 +61,14 @@ impl Server {
         self.request(Method::POST, path).json(body)
     }
 
+    pub fn put(&self, file: &str, content: impl Into<reqwest::Body>) -> RequestBuilder {
+        self.request(Method::PUT, &format!("/v1/files/{file}")).body(content)
+    }
+
+    pub fn delete(&self, path: &str) -> RequestBuilder {
+        self.request(Method::DELETE, path)
+    }
+
     /// Starts a run of these tasks, and gives its id.
     pub async fn submit(&self, tasks: Value) -> String {
         let accepted = answer(self.post("/v1/runs", &plan(tasks)), 202).await;

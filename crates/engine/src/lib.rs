@@ -42,6 +42,7 @@ pub use api::{
 };
 #[doc(hidden)]
 pub use api::{
+    files::FolderFiles,
     launch::proposal::{Draft, Proposal},
     runs::{
         aftermath::GivenAnswer,

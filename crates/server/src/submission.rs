@@ -26,6 +26,8 @@ pub(crate) struct GoalSubmission {
     /// What is wanted, in plain words.
     #[schemars(length(min = 1))]
     goal: String,
+    /// A JSON Schema. The answer is then JSON that meets it.
+    answer_schema: Option<Fields>,
     /// The id of an earlier run, whose outputs this one sees.
     after: Option<RunId>,
     /// Do only so many items of each fan-out. A rerun does the rest.
@@ -47,6 +49,8 @@ pub(crate) struct PlanSubmission {
     /// The values of the plan's inputs.
     #[serde(default)]
     inputs: BTreeMap<String, String>,
+    /// A JSON Schema. The answer is then JSON that meets it.
+    answer_schema: Option<Fields>,
     /// The id of an earlier run, whose outputs this one sees.
     after: Option<RunId>,
     /// Do only so many items of each fan-out. A rerun does the rest.
@@ -85,11 +89,11 @@ impl Submission {
     /// The work, within the server's `options`. A plan is read as a plan file is, for the same
     /// checks and the same messages.
     pub fn request(self, mut options: RunOptions) -> Result<RunRequest, Error> {
-        let (request, after, sample, attended) = match self {
-            Self::Goal(GoalSubmission { goal, after, sample, attended }) => {
-                (RunRequest::goal(goal), after, sample, attended)
+        let (request, answer_schema, after, sample, attended) = match self {
+            Self::Goal(GoalSubmission { goal, answer_schema, after, sample, attended }) => {
+                (RunRequest::goal(goal), answer_schema, after, sample, attended)
             }
-            Self::Plan(PlanSubmission { plan, inputs, after, sample, attended }) => {
+            Self::Plan(PlanSubmission { plan, inputs, answer_schema, after, sample, attended }) => {
                 let plan = match plan {
                     WrittenPlan::Object(fields) => {
                         taskloom_plan::from_text(&Value::Object(fields).to_string())?
@@ -100,13 +104,14 @@ impl Submission {
                     inputs.into_iter().fold(RunRequest::plan(plan), |request, (name, value)| {
                         request.input(name, value)
                     });
-                (filled, after, sample, attended)
+                (filled, answer_schema, after, sample, attended)
             }
         };
         if let Some(items) = sample.and_then(|items| items.try_into().ok()) {
             options = options.sample(items);
         }
         let request = request.options(if attended { options.attended(true) } else { options });
+        let request = answer_schema.into_iter().fold(request, RunRequest::answer_schema);
         Ok(after.into_iter().fold(request, RunRequest::after))
     }
 }

@@ -5,8 +5,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use dashmap::DashMap;
 use futures::{StreamExt, TryStreamExt, future::ready};
 use taskloom_engine::{
-    Draft, Engine, Error, ErrorKind, Forecast, Proposal, Rerun, RunHandle, RunOptions, RunRequest,
-    Runs,
+    Draft, Engine, Error, ErrorKind, FolderFiles, Forecast, Proposal, Pruned, Rerun, RunHandle,
+    RunOptions, RunRequest, Runs,
 };
 use taskloom_folder::changes::Undone;
 use taskloom_protocol::{Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
@@ -24,6 +24,7 @@ const LABEL: &str = "serve";
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a request waits for a run's driver to let go of it.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+const RELEASE_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Supervisor {
     engine: Engine,
@@ -37,10 +38,11 @@ pub(crate) struct Supervisor {
     stopping: CancellationToken,
 }
 
-/// Why a run was not started or resumed.
+/// Why a run was not started, resumed or deleted.
 pub(crate) enum SupervisorError {
     QueueFull,
     Stopping,
+    Held,
     Panicked,
     Engine(Error),
 }
@@ -76,6 +78,10 @@ impl Supervisor {
     /// What no request can go beyond.
     pub fn options(&self) -> RunOptions {
         self.options.clone()
+    }
+
+    pub fn files(&self) -> Result<FolderFiles, Error> {
+        self.engine()?.files(self.options())
     }
 
     /// Reads what a run is waiting for, if this service drives it.
@@ -176,6 +182,22 @@ impl Supervisor {
     pub async fn cancel(&self, run: &RunId) -> Result<(), Error> {
         let _lock = self.status_lock.lock().await;
         self.runs().cancel(run).await
+    }
+
+    /// Deletes a run that is not under way.
+    pub async fn delete(&self, run: &RunId) -> Result<Pruned, SupervisorError> {
+        let _lock = self.status_lock.lock().await;
+        self.engine.check_own(run, self.options()).await?;
+        let deadline = Instant::now() + RELEASE_TIMEOUT;
+        // The journal shows a stop a moment before the driver lets go, and keeps a run that is held.
+        while Instant::now() < deadline {
+            let pruned = self.runs().delete(std::slice::from_ref(run)).await?;
+            if !pruned.removed.is_empty() {
+                return Ok(pruned);
+            }
+            sleep(RELEASE_CHECK_INTERVAL).await;
+        }
+        Err(SupervisorError::Held)
     }
 
     /// Does `work` to its end even if the caller goes away, as a client may in mid-request.
@@ -282,7 +304,9 @@ impl Supervisor {
         let watch = self.stopping.clone().run_until_cancelled_owned(watch);
         let run = paused.run_id.clone();
         self.tasks.spawn(async move {
-            if let Some(Err(error)) = watch.await {
+            if let Some(Err(error)) = watch.await
+                && error.kind() != ErrorKind::NotFound
+            {
                 tracing::warn!("run {run} stays paused: {error}");
             }
         });

@@ -43,10 +43,15 @@ impl Engine {
         self.runs.resolve_in(name, &options.checked()?.folder()).await
     }
 
+    /// Refuses a run of another folder or memory than a caller with these options has.
+    pub async fn check_own(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
+        let earlier: Settings = self.runs.journal.settings(run).await?;
+        options.continuing(earlier.options).map(drop)
+    }
+
     /// Refuses to let a caller with these options undo a run that it could not have made.
     pub async fn check_undo(&self, run: &RunId, options: RunOptions) -> Result<(), Error> {
-        let earlier: Settings = self.runs.journal.settings(run).await?;
-        options.clone().continuing(earlier.options).map(drop)?;
+        self.check_own(run, options.clone()).await?;
         let Catalog { groups, .. } = self.scratch(options)?.catalog();
         if groups.contains("write") || groups.contains("shell") {
             return Ok(());

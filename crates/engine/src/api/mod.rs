@@ -3,6 +3,7 @@
 mod by_hand;
 pub(crate) mod doctor;
 pub(crate) mod engine;
+pub(crate) mod files;
 pub(crate) mod inspect;
 pub(crate) mod launch;
 pub(crate) mod migrate;

@@ -44,6 +44,8 @@ pub(crate) struct Found {
 /// Where a file's new content comes from.
 pub(crate) enum Source<'a> {
     Bytes(&'a [u8]),
+    /// What is left to read of a file.
+    Open(&'a File),
     Copy(PathBuf),
     /// The target of a symbolic link.
     Symlink(&'a str),
@@ -132,7 +134,7 @@ impl Disk {
         }
         let existing = self.dir.symlink_metadata(path).ok();
         let permissions = existing.as_ref().filter(|it| it.is_file()).map(|it| it.permissions());
-        let is_new_text = matches!(source, Source::Bytes(_));
+        let is_new_text = matches!(source, Source::Bytes(_) | Source::Open(_));
         if is_new_text && permissions.as_ref().is_some_and(|it| it.readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
@@ -224,6 +226,7 @@ impl Disk {
         _ = file.try_lock();
         match source {
             Source::Bytes(bytes) => file.write_all(bytes)?,
+            Source::Open(mut other) => _ = io::copy(&mut other, &mut file)?,
             Source::Symlink(_) => {}
             Source::Copy(other) | Source::Link(other) => {
                 let mut other = File::open(other)?;

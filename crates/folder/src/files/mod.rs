@@ -19,6 +19,7 @@ mod revise;
 mod shared;
 mod snapshot;
 mod store;
+mod transfer;
 mod view;
 mod walk;
 

@@ -15,7 +15,7 @@ use super::{
     event_stream::EventStream,
     extract::{JsonBody, OptionalHeader, StoredRun, TraceParent},
     types::{
-        ApprovalAnswer, ApprovalPath, Health, IdempotencyKey, LastEventId, ListQuery,
+        ApprovalAnswer, ApprovalPath, Deleted, Health, IdempotencyKey, LastEventId, ListQuery,
         QuestionAnswer, QuestionPath, RunRef, TaskPath,
     },
 };
@@ -63,6 +63,17 @@ pub(super) async fn report(
     StoredRun(run): StoredRun,
 ) -> JsonResult<Report> {
     Ok(Json(supervisor.runs().report(&run).await?))
+}
+
+pub(super) async fn delete(
+    State(supervisor): AppState,
+    StoredRun(run): StoredRun,
+) -> JsonResult<Deleted> {
+    let delete = |supervisor: Arc<Supervisor>| async move {
+        let holders = supervisor.delete(&run).await?.holders;
+        Ok(Json(Deleted { run_id: run, holders }))
+    };
+    supervisor.detached(delete).await
 }
 
 pub(super) async fn steps(

@@ -4,6 +4,7 @@
 mod auth;
 mod event_stream;
 mod extract;
+mod files;
 mod handlers;
 mod page_data;
 mod page_rerun;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use aide::{
     axum::{
         ApiRouter,
-        routing::{get_with, post_with},
+        routing::{delete_with, get_with, post_with, put_with},
     },
     generate::in_context,
     openapi::{OpenApi, SecurityScheme},
@@ -32,7 +33,9 @@ use axum::{
 };
 use schemars::generate::SchemaSettings;
 
-use self::{event_stream::EventStream, problem::Problem, results::Rows, types::RunRef};
+use self::{
+    event_stream::EventStream, files::Download, problem::Problem, results::Rows, types::RunRef,
+};
 use crate::{page, supervisor::Supervisor};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
@@ -51,6 +54,7 @@ pub(crate) fn router(supervisor: Arc<Supervisor>, token: &str) -> Router {
     let mut document = OpenApi::default();
     run_routes()
         .merge(result_routes())
+        .merge(file_routes())
         .merge(page_data::routes())
         .merge(page_rerun::routes())
         .merge(page_review::routes())
@@ -76,6 +80,10 @@ fn run_routes() -> ApiRouter<Arc<Supervisor>> {
     });
     let report = get_with(handlers::report, |operation| {
         protected(operation, "get_run", &[]).summary("Get a run's report.")
+    });
+    let delete = delete_with(handlers::delete, |operation| {
+        protected(operation, "delete_run", &[409])
+            .summary("Delete a run that is not under way, and what the memory learned from it.")
     });
     let events = get_with(handlers::events, |operation| {
         protected(operation, "follow_run", &[])
@@ -105,6 +113,7 @@ fn run_routes() -> ApiRouter<Arc<Supervisor>> {
         .api_route("/v1/runs", start)
         .api_route("/v1/runs", list)
         .api_route("/v1/runs/{id}", report)
+        .api_route("/v1/runs/{id}", delete)
         .api_route("/v1/runs/{id}/events", events)
         .api_route("/v1/runs/{id}/tasks/{task}/steps", steps)
         .api_route("/v1/runs/{id}/cancel", cancel)
@@ -158,6 +167,27 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
         .api_route("/v1/runs/{id}/forecast", forecast)
 }
 
+fn file_routes() -> ApiRouter<Arc<Supervisor>> {
+    let list = get_with(files::list, |operation| {
+        protected(operation, "list_files", &[409]).summary("List the working folder's files.")
+    });
+    let download = get_with(files::download, |operation| {
+        protected(operation, "download_file", &[400, 404, 409, 422])
+            .summary("Download a file.")
+            .response::<200, Download>()
+    });
+    let upload = put_with(files::upload, |operation| {
+        protected(operation, "upload_file", &[400, 404, 409, 413, 422])
+            .summary("Create or replace a file, whole or not at all.")
+    });
+    let delete = delete_with(files::delete, |operation| {
+        protected(operation, "delete_file", &[400, 404, 409, 422]).summary("Delete a file.")
+    });
+    ApiRouter::new()
+        .api_route("/v1/files", list)
+        .api_route("/v1/files/{*path}", download.merge(upload).merge(delete))
+}
+
 /// Describes an operation that needs the token. `errors` are the statuses that its handler gives,
 /// besides those of its extractors.
 fn protected<'a>(
@@ -170,7 +200,11 @@ fn protected<'a>(
     operation.id(id).security_requirement(SECURITY_SCHEME)
 }
 
-fn describe_service(document: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
+fn describe_service(mut document: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
+    // OpenAPI has no sign for a parameter that takes the rest of the path.
+    for paths in document.inner_mut().paths.iter_mut().map(|it| &mut it.paths) {
+        *paths = paths.drain(..).map(|(path, item)| (path.replace("{*", "{"), item)).collect();
+    }
     let bearer = SecurityScheme::Http {
         scheme: "bearer".into(),
         bearer_format: None,

@@ -78,6 +78,9 @@ impl From<SupervisorError> for Problem {
             SupervisorError::Stopping => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "the service is stopping")
             }
+            SupervisorError::Held => {
+                Self::new(StatusCode::CONFLICT, "another process holds the run; try again later")
+            }
             SupervisorError::Panicked => Self::new(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 "taskloom hit a bug; serve with RUST_LOG=error to see where",

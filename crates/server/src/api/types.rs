@@ -269,6 +269,15 @@ pub(super) struct RunRef {
     pub status: RunStatus,
 }
 
+/// A run that is gone.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Deleted {
+    /// The run's id.
+    pub run_id: RunId,
+    /// The runs that took something from it, such as a reply. That goes only when they do.
+    pub holders: Vec<RunId>,
+}
+
 /// The service is up.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Health {

@@ -1,0 +1,90 @@
+//! A working folder's files, for a client that cannot reach the disk.
+
+use std::{fs::File, sync::Arc};
+
+use taskloom_folder::Workspace;
+use taskloom_protocol::{ToolError, text::excerpt};
+use taskloom_tool::Toolbox;
+
+use crate::{Engine, Error, ErrorKind, RunOptions};
+
+/// The files of one working folder. A client may do with them what it could have a run do.
+pub struct FolderFiles {
+    toolbox: Arc<Toolbox>,
+}
+
+impl Engine {
+    /// The files of the folder that runs with these options work in.
+    #[doc(hidden)]
+    pub fn files(&self, options: RunOptions) -> Result<FolderFiles, Error> {
+        Ok(FolderFiles { toolbox: self.scratch(options)?.toolbox })
+    }
+}
+
+impl FolderFiles {
+    /// The size of the largest file that a tool reads.
+    pub fn max_file_bytes(&self) -> u64 {
+        self.toolbox.files().config.max_file_mb.saturating_mul(1_000_000)
+    }
+
+    /// Each file's path and size.
+    pub async fn list(&self) -> Result<Vec<(String, u64)>, Error> {
+        self.reading(|folder| Ok(folder.sizes().collect())).await
+    }
+
+    /// Opens a file.
+    pub async fn open(&self, path: &str) -> Result<File, Error> {
+        let name = path.to_owned();
+        self.reading(move |folder| folder.download(&name)).await?.ok_or_else(|| no_file(path))
+    }
+
+    /// Refuses a path that cannot be written, before its content is sent.
+    pub async fn check_writable(&self, path: &str) -> Result<(), Error> {
+        let path = path.to_owned();
+        self.writing(move |folder| folder.writable(&path).map(drop)).await
+    }
+
+    /// Creates or replaces a file, whole or not at all.
+    pub async fn put(&self, path: &str, content: File) -> Result<(), Error> {
+        let path = path.to_owned();
+        self.writing(move |folder| folder.upload(&path, &content)).await
+    }
+
+    /// Deletes a file.
+    pub async fn delete(&self, path: &str) -> Result<(), Error> {
+        let name = path.to_owned();
+        let was_there = self.writing(move |folder| folder.delete(&name)).await?;
+        was_there.then_some(()).ok_or_else(|| no_file(path))
+    }
+
+    async fn reading<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.if_offered("read", work).await
+    }
+
+    async fn writing<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.if_offered("write", work).await
+    }
+
+    async fn if_offered<T: Send + 'static>(
+        &self,
+        group: &str,
+        work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
+    ) -> Result<T, Error> {
+        if !self.toolbox.offers(group) && !self.toolbox.offers("shell") {
+            let message =
+                format!("this needs the tool group `{group}`, which is not on offer here");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        self.toolbox.in_folder(&Default::default(), work).await.map_err(Error::invalid)
+    }
+}
+
+fn no_file(path: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no file `{}`", excerpt(path, 300)))
+}
