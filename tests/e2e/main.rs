@@ -70,3 +70,4 @@ mod upgrading;
 mod user_files;
 #[cfg(all(feature = "postgres", feature = "temporal"))]
 mod workers;
+mod workspaces;

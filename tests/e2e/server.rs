@@ -1,5 +1,7 @@
 //! `taskloom serve` on a free port, and a client for it.
 
+use std::ops::Deref;
+
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -10,9 +12,23 @@ pub const TOKEN: &str = "a-test-token";
 
 pub struct Server {
     pub process: Process,
+    api: Api,
+}
+
+/// The routes, as one token reaches them.
+#[derive(Clone)]
+pub struct Api {
     pub url: String,
     pub client: Client,
-    token: String,
+    pub token: String,
+}
+
+impl Deref for Server {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
 }
 
 impl Server {
@@ -32,7 +48,17 @@ impl Server {
         token: &str,
         variables: &[(&str, &str)],
     ) -> Self {
-        let serve = ["serve", "--listen", "127.0.0.1:0", "--no-memory", "--json"];
+        Self::spawn(project, &[&["--no-memory"], flags].concat(), token, variables).await
+    }
+
+    /// Serves with `flags` alone.
+    pub async fn spawn(
+        project: &Project,
+        flags: &[&str],
+        token: &str,
+        variables: &[(&str, &str)],
+    ) -> Self {
+        let serve = ["serve", "--listen", "127.0.0.1:0", "--json"];
         let mut command = project.command(&[&serve, flags].concat());
         let mut process =
             Process::spawn(command.env("TASKLOOM_TOKEN", token).envs(variables.iter().copied()));
@@ -41,12 +67,19 @@ impl Server {
         let Ok(shown) = serde_json::from_str::<Value>(&line) else {
             panic!("the server did not start: {:?}", process.finish().await)
         };
-        Self {
-            process,
+        let api = Api {
             url: shown["url"].as_str().unwrap().to_owned(),
             client: Client::builder().no_proxy().build().unwrap(),
             token: shown["token"].as_str().unwrap_or(token).to_owned(),
-        }
+        };
+        Self { process, api }
+    }
+}
+
+impl Api {
+    /// The same service, for the holder of another token.
+    pub fn as_holder_of(&self, token: &str) -> Self {
+        Self { token: token.to_owned(), ..self.clone() }
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use taskloom_model::ModelRequest;
 use taskloom_protocol::{Image, Message, ToolResult, Turn, text::estimate_tokens};
 use taskloom_tool::ToolOutput;
 
@@ -252,7 +253,15 @@ impl History {
     }
 }
 
-pub(crate) fn tokens_of(turn: &Turn) -> u64 {
+/// An estimate of all that a request sends.
+pub fn prompt_tokens(request: &ModelRequest<'_>) -> u64 {
+    let messages = request.messages.iter().map(|message| size_of(message, None).tokens);
+    let tools = estimate_tokens(&serde_json::json!(request.tools).to_string());
+    estimate_tokens(request.system) + tools + messages.sum::<u64>()
+}
+
+/// An estimate of what a model said.
+pub fn tokens_of(turn: &Turn) -> u64 {
     let calls = turn.calls.iter().flat_map(|call| [&call.id, &call.name, &call.arguments]);
     let state = turn.state.as_ref().map_or(0, |state| estimate_tokens(&state.to_string()));
     let framing = FRAMING * 2 * turn.calls.len() as u64;

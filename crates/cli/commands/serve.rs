@@ -1,11 +1,11 @@
 //! `serve` and `mcp`. Their run options are a ceiling for whatever their clients send.
 
-use std::{env, num::NonZeroUsize};
+use std::{env, num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
 use serde_json::json;
 use taskloom_engine::{Engine, RunOptions};
-use taskloom_server::{Service, serve_mcp};
+use taskloom_server::{Service, new_token, serve_mcp};
 use tokio::net::TcpListener;
 
 use crate::{
@@ -35,12 +35,23 @@ pub struct Serve {
     /// How many more may wait; past that, a new run gets 429
     #[arg(long, value_name = "N", default_value_t = Service::QUEUE)]
     queue: usize,
+    /// Serve many customers, each with a token and a folder of their own under DIR
+    #[arg(long, value_name = "DIR")]
+    workspaces: Option<PathBuf>,
+    /// How many megabytes uploads may fill a workspace's folder to
+    #[arg(long, value_name = "N", default_value_t = 10_000, requires = "workspaces")]
+    workspace_mb: u64,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 impl Serve {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        if self.workspaces.is_some() && self.flags.workdir.is_some() {
+            anyhow::bail!(BadUsage(
+                "each workspace has its own folder; leave out --workdir".into()
+            ));
+        }
         let (engine, options) = prepare(&self.flags, global)?;
         let given = given_token()?;
         let made = given.is_none().then(new_token).transpose()?;
@@ -51,6 +62,14 @@ impl Serve {
         #[cfg(unix)]
         allow_more_open_files();
 
+        let token = given.or(made.clone()).unwrap_or_default();
+        let mut service =
+            Service::new(engine, options, token).max_runs(self.max_runs).queue(self.queue);
+        if let Some(folder) = self.workspaces {
+            service = service.workspaces(folder, self.workspace_mb);
+        }
+        let service = service.start().await?;
+
         let address = listener.local_addr()?;
         if !address.ip().is_loopback() {
             output::note("warning: this is plain HTTP; put a TLS proxy between it and the network");
@@ -60,11 +79,7 @@ impl Serve {
         if global.json {
             output::json(&json!({"url": format!("http://{address}"), "token": made}))?;
         }
-        Service::new(engine, options, given.or(made).unwrap_or_default())
-            .max_runs(self.max_runs)
-            .queue(self.queue)
-            .serve(listener, async { _ = signals.next().await })
-            .await?;
+        service.serve(listener, async { _ = signals.next().await }).await?;
         Ok(Exit::Success)
     }
 }
@@ -110,18 +125,13 @@ fn given_token() -> Result<Option<String>, BadUsage> {
     }
 }
 
-fn new_token() -> anyhow::Result<String> {
-    let random = || getrandom::u64().map_err(|error| anyhow::anyhow!("no random token: {error}"));
-    Ok(format!("{:016x}{:016x}", random()?, random()?))
-}
-
 /// Each run holds a lock file and some sockets, and a shell's usual limit is only 256 or 1,024.
 #[cfg(unix)]
 fn allow_more_open_files() {
     use rustix::process::{Resource, getrlimit, setrlimit};
 
-    /// The most that macOS grants.
-    const WANTED: u64 = 10_240;
+    // macOS grants no more.
+    const WANTED: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
     let mut limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(WANTED).min(WANTED);
     limit.current = limit.current.map(|current| current.max(wanted));

@@ -42,6 +42,26 @@ impl Database {
         postgres::Pool::new(url).map(Self::Postgres)
     }
 
+    /// Stores of their own beside these: in `folder`, or in a schema whose name ends with `id`, which
+    /// is lower-case letters and digits.
+    #[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
+    pub fn part(&self, id: &str, folder: &Path) -> Self {
+        match self {
+            Self::Sqlite(_) => Self::sqlite(folder),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(pool) => Self::Postgres(pool.part(id)),
+        }
+    }
+
+    /// Deletes what a server holds of these stores. SQLite's files go with their folder.
+    pub async fn drop_from_server(&self) -> Result<(), DatabaseError> {
+        match self {
+            Self::Sqlite(_) => Ok(()),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(pool) => pool.drop_schema().await,
+        }
+    }
+
     /// The password, in each form in which it might turn up.
     pub fn secrets(&self) -> &[String] {
         match self {

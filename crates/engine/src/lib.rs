@@ -12,6 +12,7 @@
 //! | `decisions` | What people decided about the cells of tables |
 //! | `guidance` | Help for small models |
 //! | `agents` | Which model, instructions and tools each role and specialist has |
+//! | `workspace` | Which customer an engine works for, and what they may spend |
 //! | `settings`, `config` | What one run was started with, and the config that all runs share |
 
 mod agents;
@@ -29,6 +30,7 @@ mod rerun;
 mod runner;
 mod settings;
 mod told;
+mod workspace;
 
 pub use agents::specialist::Specialist;
 pub use api::{
@@ -49,9 +51,12 @@ pub use api::{
         sources::{SourceText, TableSources},
     },
     worker::{OrderError, Worker},
+    workspaces::{StoredWorkspace, Workspaces},
 };
 pub use approver::Approver;
 pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use runner::{Forecast, Prospect, handle::RunHandle};
 pub use settings::options::RunOptions;
+#[doc(hidden)]
+pub use workspace::{Meter, Spending, SpendingLimit, WorkspaceId};

@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeMap, env, io, path::Path};
 
+use taskloom_tool::ToolContext;
 use tokio::process::Command;
 
 /// What nearly every program needs, and no key is kept in.
 const INHERITED: [&str; 9] =
     ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
 
-pub(super) const IDEMPOTENCY_KEY: &str = "TASKLOOM_IDEMPOTENCY_KEY";
+const IDEMPOTENCY_KEY: &str = "TASKLOOM_IDEMPOTENCY_KEY";
+const WORKSPACE: &str = "TASKLOOM_WORKSPACE";
 
 /// Stands in a command for the folder of the config or manifest that declares it.
 const CONFIG_DIR: &str = "{config_dir}";
@@ -37,6 +39,16 @@ pub(super) fn pass_environment(
 ) {
     command.envs(by_name.iter().filter_map(|name| Some((name, env::var_os(name)?))));
     command.envs(by_value);
+}
+
+/// Adds the variables that say which call the command serves.
+pub(super) fn pass_context(command: &mut Command, context: &ToolContext) {
+    command.env(IDEMPOTENCY_KEY, context.idempotency_key());
+    pass_workspace(command, context.workspace());
+}
+
+pub(super) fn pass_workspace(command: &mut Command, workspace: Option<&str>) {
+    command.envs(workspace.map(|name| (WORKSPACE, name)));
 }
 
 /// Puts `config_dir` in for `{config_dir}`.

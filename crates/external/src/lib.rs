@@ -45,6 +45,10 @@ pub fn shell_groups(
     files: &Arc<Files>,
     skills: Vec<PathBuf>,
 ) -> Result<Vec<Group>, ToolboxError> {
+    if files.surroundings.workspaces.is_some() && config.sandbox == Sandbox::None {
+        let defect = "shell.sandbox: without one, a workspace's commands could read the others";
+        return Err(ToolboxError::Config(defect.into()));
+    }
     let limit = backstop("shell", config.timeout_s)?;
     let is_supervised = config.is_supervised();
     let shell = Arc::new(Shell {
@@ -172,11 +176,12 @@ pub async fn log_in(
 
 #[cfg(feature = "mcp")]
 fn address_of(name: &str, config: &McpConfig, surroundings: &Surroundings) -> mcp::ServerAddress {
-    let Surroundings { workdir, home, later_secrets, .. } = surroundings.clone();
+    let Surroundings { workdir, workspace, home, later_secrets, .. } = surroundings.clone();
     mcp::ServerAddress {
         name: name.to_owned(),
         config: config.clone(),
         workdir,
+        workspace,
         home,
         later_secrets,
     }

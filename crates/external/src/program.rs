@@ -77,7 +77,7 @@ impl Tool for Program {
         let config = &self.config;
         let mut command = launch::from_words(&config.command, context.workdir())?;
         launch::pass_environment(&mut command, &config.pass_env, &config.env);
-        command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
+        launch::pass_context(&mut command, context);
         let time = Duration::from_secs(config.timeout_s);
         let limits = Limits { time, stdout_bytes: 3_900_000, stderr_bytes: 8_000 };
         let finished = process::run(command, format!("{arguments}\n").as_bytes(), limits)

@@ -56,6 +56,10 @@ pub struct Surroundings {
     pub home: Option<PathBuf>,
     /// Whether to look for skills, in the working folder and the user's home folder.
     pub finds_skills: bool,
+    /// The customer's workspace that the folder belongs to, if any.
+    pub workspace: Option<String>,
+    /// The folder that holds all customers' workspaces. No tool sees the others.
+    pub workspaces: Option<PathBuf>,
 }
 
 /// Keys such as a refreshed token. Its clones are one list.

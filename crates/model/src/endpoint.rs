@@ -13,7 +13,7 @@ use crate::{
 
 /// One server, as seen with one set of credentials.
 pub(crate) struct Endpoint {
-    pub connection: Connection,
+    pub connection: Arc<Connection>,
     pub limiter: Limiter,
     /// By API path and model name.
     pub models: DashMap<(&'static str, String), Arc<Learned>>,

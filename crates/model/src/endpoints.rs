@@ -15,9 +15,18 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Endpoints {
     known: Arc<DashMap<blake3::Hash, Arc<Endpoint>>>,
+    /// Whose connections and limits these have, if they are a [lane](Self::lane).
+    whole: Option<Arc<Self>>,
 }
 
 impl Endpoints {
+    /// The same connections and limits for one more customer, who takes turns with the others. What
+    /// is learned of a model is not shared, since a server's error may quote a request.
+    #[must_use]
+    pub fn lane(&self) -> Self {
+        Self { known: Arc::default(), whole: Some(Arc::new(self.clone())) }
+    }
+
     /// The model that `config` describes. This checks the settings, and sends nothing.
     pub fn model(&self, config: &ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
         let first = self.remote(config)?;
@@ -48,9 +57,13 @@ impl Endpoints {
 
     fn endpoint(&self, config: &ModelConfig) -> Result<Arc<Endpoint>, ModelError> {
         let address = Address::new(config, config.api.unwrap_or_default().wire())?;
+        let shared = self.whole.as_ref().map(|whole| whole.endpoint(config)).transpose()?;
         let endpoint = self.known.entry(address.identity()).or_insert_with(|| {
-            let connection = Connection::new(address);
-            Arc::new(Endpoint { connection, limiter: Limiter::default(), models: DashMap::new() })
+            let (connection, limiter) = match shared {
+                Some(shared) => (shared.connection.clone(), shared.limiter.lane()),
+                None => (Arc::new(Connection::new(address)), Limiter::default()),
+            };
+            Arc::new(Endpoint { connection, limiter, models: DashMap::new() })
         });
         if let Some(ceiling) = config.max_concurrency {
             endpoint.limiter.restrict(ceiling);

@@ -1,6 +1,8 @@
 //! Admits an endpoint's requests first come, first served. It narrows to what the server was
 //! serving when it said 429, and widens again while requests succeed.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -13,10 +15,12 @@ const MOST_PATIENCE: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Limiter {
-    /// Held by the request at the head of the queue. Tokio's mutex is fair.
-    turnstile: tokio::sync::Mutex<()>,
-    released: Notify,
-    state: Mutex<State>,
+    /// Held by the request at the head of this [lane](Self::lane). Tokio's mutex is fair.
+    lane: tokio::sync::Mutex<()>,
+    /// Held by the first of the lanes' heads.
+    turnstile: Arc<tokio::sync::Mutex<()>>,
+    released: Arc<Notify>,
+    state: Arc<Mutex<State>>,
 }
 
 struct State {
@@ -64,6 +68,16 @@ pub(crate) struct Permit<'a> {
 }
 
 impl Limiter {
+    /// The same limit with another queue. Queues take turns, however long each is.
+    pub fn lane(&self) -> Self {
+        Self {
+            lane: tokio::sync::Mutex::default(),
+            turnstile: self.turnstile.clone(),
+            released: self.released.clone(),
+            state: self.state.clone(),
+        }
+    }
+
     /// Never again admits more than `ceiling` at a time.
     pub fn restrict(&self, ceiling: usize) {
         let mut state = self.state.lock();
@@ -95,6 +109,7 @@ impl Limiter {
     }
 
     pub async fn admit(&self) -> Permit<'_> {
+        let _head_of_lane = self.lane.lock().await;
         let _head = self.turnstile.lock().await;
         loop {
             let pause = {

@@ -10,8 +10,11 @@ mod page;
 mod service;
 mod submission;
 mod supervisor;
+mod token;
 mod trace;
+mod workspaces;
 
 pub use mcp::{McpError, serve_mcp};
 pub use page::html_report;
-pub use service::Service;
+pub use service::{Service, StartedService};
+pub use token::new_token;

@@ -1,11 +1,16 @@
 //! The HTTP service's life: resume its unfinished runs, serve, and interrupt its runs at the end.
 
-use std::{io, num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{io, num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use taskloom_engine::{Engine, RunOptions};
+use taskloom_engine::{Engine, Error, RunOptions, Workspaces};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
-use crate::{api, supervisor::Supervisor};
+use crate::{
+    api::{self, Served},
+    supervisor::{Supervisor, Terms},
+    workspaces::Customers,
+};
 
 /// How long open connections get to finish once the runs have stopped.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -18,6 +23,7 @@ pub struct Service {
     token: String,
     max_runs: NonZeroUsize,
     queue: usize,
+    workspaces: Option<(PathBuf, u64)>,
 }
 
 impl Service {
@@ -28,7 +34,14 @@ impl Service {
 
     /// A service whose every run has `options`, for clients that show `token`.
     pub fn new(engine: Engine, options: RunOptions, token: impl Into<String>) -> Self {
-        Self { engine, options, token: token.into(), max_runs: Self::MAX_RUNS, queue: Self::QUEUE }
+        Self {
+            engine,
+            options,
+            token: token.into(),
+            max_runs: Self::MAX_RUNS,
+            queue: Self::QUEUE,
+            workspaces: None,
+        }
     }
 
     /// Sets how many runs are at work at once.
@@ -41,22 +54,58 @@ impl Service {
         Self { queue, ..self }
     }
 
+    /// Serves customers, each in a workspace of their own under `folder`, whose files may hold
+    /// `max_mb` megabytes. The service's token then only manages those.
+    pub fn workspaces(self, folder: impl Into<PathBuf>, max_mb: u64) -> Self {
+        Self { workspaces: Some((folder.into(), max_mb)), ..self }
+    }
+
+    /// Takes up what an earlier service left unfinished.
+    pub async fn start(self) -> Result<StartedService, Error> {
+        let engine = self.engine.max_runs(self.max_runs);
+        let capacity = self.max_runs.get().saturating_add(self.queue);
+        let terms = Terms { options: self.options, capacity };
+        let served = match self.workspaces {
+            None => {
+                let supervisor = Supervisor::new(engine, terms, None);
+                supervisor.recover().await?;
+                Served::Folder(supervisor)
+            }
+            Some((folder, max_mb)) => {
+                let all = Workspaces::new(&engine, &folder)?;
+                all.check(terms.options.clone())?;
+                let max_bytes = max_mb.saturating_mul(1_000_000);
+                Served::Workspaces(Customers::recover(all, terms, max_bytes).await?)
+            }
+        };
+        Ok(StartedService { served, token: self.token })
+    }
+}
+
+/// The HTTP service with its runs under way, before it answers requests.
+#[must_use]
+pub struct StartedService {
+    served: Served,
+    token: String,
+}
+
+impl StartedService {
     /// Serves until `shutdown`, then interrupts its runs. The next service goes on with them.
     pub async fn serve(
         self,
         listener: TcpListener,
         shutdown: impl Future<Output = ()>,
     ) -> io::Result<()> {
-        let capacity = self.max_runs.get().saturating_add(self.queue);
-        let supervisor =
-            Supervisor::new(self.engine.max_runs(self.max_runs), self.options, capacity);
-        supervisor.recover().await.map_err(io::Error::other)?;
-
-        let router = api::router(Arc::clone(&supervisor), &self.token);
-        let server = axum::serve(listener, router).with_graceful_shutdown(supervisor.stopping());
+        let closing = CancellationToken::new();
+        let server = axum::serve(listener, api::router(self.served.clone(), &self.token));
+        let server = server.with_graceful_shutdown(closing.clone().cancelled_owned());
         let server = tokio::spawn(server.into_future());
         shutdown.await;
-        supervisor.stop().await;
+        closing.cancel();
+        match self.served {
+            Served::Folder(supervisor) => supervisor.stop().await,
+            Served::Workspaces(customers) => customers.stop().await,
+        }
         match tokio::time::timeout(DRAIN_TIMEOUT, server).await {
             Ok(served) => served?,
             Err(_still_draining) => Ok(()),

@@ -5,8 +5,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use dashmap::DashMap;
 use futures::{StreamExt, TryStreamExt, future::ready};
 use taskloom_engine::{
-    Draft, Engine, Error, ErrorKind, FolderFiles, Forecast, Proposal, Pruned, Rerun, RunHandle,
-    RunOptions, RunRequest, Runs,
+    Draft, Engine, Error, ErrorKind, FolderFiles, Forecast, Meter, Proposal, Pruned, Rerun,
+    RunHandle, RunOptions, RunRequest, Runs,
 };
 use taskloom_folder::changes::Undone;
 use taskloom_protocol::{Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
@@ -26,9 +26,25 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 const RELEASE_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
+/// What the operator has set for every client.
+#[derive(Clone)]
+pub(crate) struct Terms {
+    pub options: RunOptions,
+    /// How many runs may be at work or in the queue.
+    pub capacity: usize,
+}
+
+/// What a customer's workspace may use up.
+#[derive(Clone)]
+pub(crate) struct Quota {
+    pub meter: Meter,
+    pub folder_bytes: u64,
+}
+
 pub(crate) struct Supervisor {
     engine: Engine,
     options: RunOptions,
+    quota: Option<Quota>,
     /// One for each run that may be at work or in the queue.
     slots: Arc<Semaphore>,
     /// Held from reading a run's status until acting on it.
@@ -36,13 +52,17 @@ pub(crate) struct Supervisor {
     activities: DashMap<RunId, Activity>,
     tasks: TaskTracker,
     stopping: CancellationToken,
+    requests: TaskTracker,
+    closed: CancellationToken,
 }
 
-/// Why a run was not started, resumed or deleted.
+/// Why a request was not carried out.
 pub(crate) enum SupervisorError {
     QueueFull,
     Stopping,
     Held,
+    Unknown(String),
+    LimitReached(String),
     Panicked,
     Engine(Error),
 }
@@ -54,15 +74,19 @@ impl From<Error> for SupervisorError {
 }
 
 impl Supervisor {
-    pub fn new(engine: Engine, options: RunOptions, slots: usize) -> Arc<Self> {
+    pub fn new(engine: Engine, terms: Terms, quota: Option<Quota>) -> Arc<Self> {
+        let Terms { options, capacity } = terms;
         Arc::new(Self {
             engine,
             options: options.label(LABEL).confined(true),
-            slots: Arc::new(Semaphore::new(slots.min(Semaphore::MAX_PERMITS))),
+            quota,
+            slots: Arc::new(Semaphore::new(capacity.min(Semaphore::MAX_PERMITS))),
             status_lock: Mutex::default(),
             activities: DashMap::new(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
+            requests: TaskTracker::new(),
+            closed: CancellationToken::new(),
         })
     }
 
@@ -82,6 +106,11 @@ impl Supervisor {
 
     pub fn files(&self) -> Result<FolderFiles, Error> {
         self.engine()?.files(self.options())
+    }
+
+    /// How many bytes its folder may hold, if that is limited.
+    pub fn max_folder_bytes(&self) -> Option<u64> {
+        self.quota.as_ref().map(|quota| quota.folder_bytes)
     }
 
     /// Reads what a run is waiting for, if this service drives it.
@@ -123,6 +152,7 @@ impl Supervisor {
         find_by_key: impl Future<Output = Result<Option<RunId>, Error>>,
     ) -> Result<RunId, SupervisorError> {
         let started = async {
+            self.check_spending().await?;
             let slot = self.reserve_slot()?;
             let handle = launch.await?;
             let run = handle.id().clone();
@@ -167,6 +197,7 @@ impl Supervisor {
     /// Resumes a run, unless it is under way or complete.
     pub async fn resume(self: &Arc<Self>, run: &RunId) -> Result<(), SupervisorError> {
         if is_resumable(&self.runs().report(run).await?) {
+            self.check_spending().await?;
             self.resume_if(is_resumable, run, Some(self.reserve_slot()?)).await?;
         }
         Ok(())
@@ -214,6 +245,23 @@ impl Supervisor {
         task.await.unwrap_or_else(|_| Err(SupervisorError::Panicked.into()))
     }
 
+    /// Answers a request, unless the supervisor is [closed](Self::close) first.
+    pub async fn unless_closed<T>(
+        &self,
+        request: impl Future<Output = T>,
+    ) -> Result<T, SupervisorError> {
+        let answer = self.requests.track_future(self.closed.run_until_cancelled(request)).await;
+        answer.ok_or_else(|| SupervisorError::Unknown("the workspace has been deleted".into()))
+    }
+
+    /// Drops every request and stops. Nothing touches its stores after that.
+    pub async fn close(&self) {
+        self.closed.cancel();
+        self.requests.close();
+        self.requests.wait().await;
+        self.stop().await;
+    }
+
     /// Resolves once the service begins to stop.
     pub fn stopping(&self) -> impl Future<Output = ()> + use<> {
         self.stopping.clone().cancelled_owned()
@@ -224,6 +272,12 @@ impl Supervisor {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// Only spares the client a run that would fail: it is the meter that keeps the limit.
+    async fn check_spending(&self) -> Result<(), SupervisorError> {
+        let Some(Quota { meter, .. }) = &self.quota else { return Ok(()) };
+        meter.read().await?.exhaustion().map_or(Ok(()), |it| Err(SupervisorError::LimitReached(it)))
     }
 
     fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, SupervisorError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use taskloom_engine::remote::{Fleet, Presence, TemporalConfig, Ticket};
 use temporalio_client::{
-    Client, ClientOptions, Connection, WorkflowExecutionStatus, WorkflowHandle,
+    Client, ClientOptions, Connection, Priority, WorkflowExecutionStatus, WorkflowHandle,
     WorkflowIdConflictPolicy, WorkflowStartOptions, errors::WorkflowInteractionError,
 };
 use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
@@ -68,8 +68,11 @@ impl Fleet for Temporal {
     async fn submit(&self, ticket: &Ticket) -> Result<(), String> {
         let heartbeat_timeout = Duration::from_secs(self.config.heartbeat_timeout_s.get().into());
         let start = Start { ticket: ticket.clone(), heartbeat_timeout };
+        let mut priority = Priority::default();
+        priority.fairness_key = ticket.workspace.as_ref().map(|id| id.name.clone());
         let options = WorkflowStartOptions::new(&self.config.task_queue, workflow_id(ticket))
             .id_conflict_policy(WorkflowIdConflictPolicy::UseExisting)
+            .priority(priority)
             .build();
         let started = self.client().await?.start_workflow(RunWorkflow::run, start, options).await;
         started.map(drop).map_err(|error| self.explain(&error))

@@ -68,6 +68,7 @@ pub struct ToolContext {
     #[doc(hidden)]
     pub call: CallContext,
     pub(crate) prepare_image: PrepareImage,
+    pub(crate) workspace: Option<String>,
     pub(crate) notes: Mutex<Notes>,
 }
 
@@ -91,6 +92,11 @@ impl ToolContext {
     /// The run's working folder.
     pub fn workdir(&self) -> &Path {
         &self.call.workdir
+    }
+
+    /// The name of the service's workspace whose run makes the call, if it has workspaces.
+    pub fn workspace(&self) -> Option<&str> {
+        self.workspace.as_deref()
     }
 
     /// The calling task. There is none for a call by hand, or one that checks whether an earlier

@@ -245,6 +245,12 @@ impl Grant {
         if call.workdir.as_os_str().is_empty() {
             call.workdir.clone_from(&self.surroundings.workdir);
         }
-        ToolContext { call, notes: Default::default(), prepare_image: self.prepare_image }
+        let workspace = self.surroundings.workspace.clone();
+        ToolContext {
+            call,
+            workspace,
+            notes: Default::default(),
+            prepare_image: self.prepare_image,
+        }
     }
 }

@@ -4,6 +4,7 @@
 mod address;
 mod attempt;
 mod connection;
+mod locks;
 mod session;
 mod tables;
 mod tls;
@@ -20,6 +21,7 @@ use std::{
 pub use attempt::AttemptError;
 use deadpool_postgres::Manager;
 pub use deadpool_postgres::{Client, ClientWrapper};
+pub use locks::LockSession;
 pub use tables::Tables;
 use tokio::time::{Instant, sleep};
 
@@ -36,12 +38,20 @@ pub const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 /// Connections that are made when first used. Clones share them.
 #[derive(Clone)]
-pub struct Pool(Arc<Shared>);
+pub struct Pool {
+    shared: Arc<Shared>,
+    /// Its schema, if that is not the URL's.
+    part: Option<Arc<str>>,
+}
 
 struct Shared {
     address: Address,
     clients: deadpool_postgres::Pool,
     has_answered: AtomicBool,
+    /// Whether a connection may have been left in another schema than the URL's.
+    has_parts: AtomicBool,
+    /// One for all parts, since there may be more of those than the server has connections.
+    locks_of_parts: locks::Slot,
 }
 
 impl Pool {
@@ -54,12 +64,39 @@ impl Pool {
             .post_create(session::set_up(&address))
             .build()
             .map_err(|error| error.to_string())?;
-        Ok(Self(Arc::new(Shared { address, clients, has_answered: AtomicBool::new(false) })))
+        let (has_answered, has_parts, locks_of_parts) = Default::default();
+        let shared = Shared { address, clients, has_answered, has_parts, locks_of_parts };
+        Ok(Self { shared: Arc::new(shared), part: None })
+    }
+
+    /// The same connections, for a schema of its own. `id` is lower-case letters and digits.
+    pub(crate) fn part(&self, id: &str) -> Self {
+        self.shared.has_parts.store(true, Ordering::SeqCst);
+        // A name has at most 63 bytes.
+        let (whole, room) = (&self.shared.address.schema, 62usize.saturating_sub(id.len()));
+        Self { shared: self.shared.clone(), part: Some(format!("{whole:.room$}_{id}").into()) }
+    }
+
+    pub(crate) async fn drop_schema(&self) -> Result<(), DatabaseError> {
+        let sql = &format!("DROP SCHEMA IF EXISTS \"{}\" CASCADE", self.schema());
+        self.retry(|client| async move { Ok(client.batch_execute(sql).await?) }).await
+    }
+
+    fn schema(&self) -> &str {
+        self.part.as_deref().unwrap_or(&self.shared.address.schema)
+    }
+
+    /// Makes `client` find this pool's tables, and no others.
+    async fn enter(&self, client: &ClientWrapper) -> Result<(), AttemptError> {
+        if self.shared.has_parts.load(Ordering::SeqCst) {
+            client.batch_execute(&format!("SET search_path = '{}'", self.schema())).await?;
+        }
+        Ok(())
     }
 
     /// The password, in each form in which it might turn up.
     pub fn secrets(&self) -> &[String] {
-        &self.0.address.secrets
+        &self.shared.address.secrets
     }
 
     /// One store's tables, for what only PostgreSQL can do.
@@ -71,13 +108,17 @@ impl Pool {
     where
         F: Future<Output = Result<T, AttemptError>>,
     {
-        let Shared { clients, has_answered, .. } = &*self.0;
+        let Shared { clients, has_answered, .. } = &*self.shared;
         let mut failing_since = None;
         loop {
             let error = match clients.get().await {
                 Ok(client) => {
                     has_answered.store(true, Ordering::Relaxed);
-                    match attempt(client).await {
+                    let attempt = async {
+                        self.enter(&client).await?;
+                        attempt(client).await
+                    };
+                    match attempt.await {
                         Ok(value) => return Ok(value),
                         Err(error) => error,
                     }
@@ -99,6 +140,6 @@ impl Pool {
 
 impl fmt::Display for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PostgreSQL at {}", self.0.address.place)
+        write!(f, "PostgreSQL at {}", self.shared.address.place)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::{AttemptError, Client, Pool, connection::Connection};
+use super::{AttemptError, Client, LockSession, Pool, connection::Connection};
 use crate::{Access, DatabaseError, Fallible, Schema, Sql, values};
 
 /// One store's tables. They are migrated when first used.
@@ -28,6 +28,11 @@ impl Tables {
     {
         self.migrated.get_or_try_init(|| self.migrate()).await?;
         self.pool.retry(attempt).await
+    }
+
+    /// Where to hold advisory locks on these tables.
+    pub fn lock_session(&self) -> LockSession {
+        LockSession::new(self.pool.clone())
     }
 
     pub(crate) async fn connected<T: Send + 'static>(
@@ -55,7 +60,7 @@ impl Tables {
 
     async fn migrate(&self) -> Result<(), DatabaseError> {
         let schema = self.schema;
-        let namespace = self.pool.0.address.schema.clone();
+        let namespace = self.pool.schema().to_owned();
         let work = Arc::new(move |db: &dyn Sql| {
             let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
             in_transaction(db, begin, |db| migrate(db, &namespace, schema))

@@ -11,7 +11,7 @@ use taskloom_model::{
 };
 use taskloom_protocol::{Role, TaskSpec};
 
-use crate::{Config, Error, Specialist};
+use crate::{Config, Error, Meter, Specialist};
 
 pub(crate) const ROLES: [Role; 5] =
     [Role::Planner, Role::Executor, Role::Verifier, Role::Aggregator, Role::Summarizer];
@@ -52,6 +52,7 @@ pub(crate) struct Models {
     pub specialists: BTreeMap<String, Specialist>,
     configs: BTreeMap<AgentId, ModelConfig>,
     registered: Registered,
+    meter: Option<Meter>,
     backends: DashMap<(AgentId, Option<String>), Arc<Backend>>,
 }
 
@@ -75,12 +76,19 @@ impl Models {
                 }
             });
         }
-        Self { endpoints, specialists, configs, registered, backends: DashMap::new() }
+        Self { endpoints, specialists, configs, registered, meter: None, backends: DashMap::new() }
     }
 
     /// The same registered models and limiters under another config.
     pub(crate) fn under(&self, config: &Config) -> Self {
-        Self::new(config, self.registered.clone(), self.endpoints.clone())
+        let models = Self::new(config, self.registered.clone(), self.endpoints.clone());
+        Self { meter: self.meter.clone(), ..models }
+    }
+
+    /// The same models for one customer, whose requests `meter` counts.
+    pub(crate) fn for_workspace(&self, config: &Config, meter: Meter) -> Self {
+        let models = Self::new(config, self.registered.clone(), self.endpoints.lane());
+        Self { meter: Some(meter), ..models }
     }
 
     /// The roles, and then the specialists.
@@ -102,7 +110,9 @@ impl Models {
                 let name = name.or(self.config(agent_id).name.as_deref()).unwrap_or("default");
                 Arc::new(Unusable { name: name.to_owned(), error })
             });
-            Arc::new(Backend::new(model))
+            Arc::new(Backend::new(
+                self.meter.iter().fold(model, |model, meter| meter.around(model)),
+            ))
         };
         self.backends.entry(key).or_insert_with(connect).clone()
     }

@@ -1,6 +1,11 @@
 //! The engine: a config, the caller's own tools and models, and the stores.
 
-use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use taskloom_database::Database;
 use taskloom_folder::Surroundings;
@@ -10,16 +15,18 @@ use taskloom_model::{EmbeddingsConfig, Endpoints, Model};
 use taskloom_protocol::{Role, RunId};
 use taskloom_tool::{Group, Toolbox};
 use taskloom_tools::ToolsConfig;
-use tokio::sync::Semaphore;
 
 use super::runs::Traces;
 use crate::{
-    Approver, Config, Error, RunOptions, Runs, Specialist,
+    Approver, Config, Error, Meter, RunOptions, Runs, Specialist, WorkspaceId,
     agents::models::{Models, ROLES, Registered},
     config::{TemporalConfig, database::database_of},
     remote::{Connect, Fleets},
     rerun::Reuse,
-    runner::run::{Equipment, Run},
+    runner::{
+        run::{Equipment, Run},
+        slots::RunSlots,
+    },
     settings::Settings,
 };
 
@@ -36,7 +43,11 @@ pub struct Engine {
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) runs: Runs,
     /// One for each run that may be at work, if that is limited.
-    pub(crate) run_slots: Option<Arc<Semaphore>>,
+    pub(crate) run_slots: Option<Arc<RunSlots>>,
+    /// The customer that it works for, if it is one of several engines.
+    pub(crate) workspace: Option<WorkspaceId>,
+    /// The folder that holds all of their workspaces.
+    workspaces: Option<Arc<Path>>,
     groups: Arc<[Group]>,
     home: Arc<PathBuf>,
     database: Database,
@@ -105,6 +116,8 @@ impl EngineBuilder {
             config: Arc::new(self.config),
             approver: self.approver,
             run_slots: None,
+            workspace: None,
+            workspaces: None,
             groups: self.groups.into(),
             home: Arc::new(home),
             database,
@@ -128,8 +141,7 @@ impl Engine {
     /// running and can be cancelled, and take their turn in order. Waiting is not part of a timeout.
     #[must_use]
     pub fn max_runs(self, runs: NonZeroUsize) -> Self {
-        let run_slots = Semaphore::new(runs.get().min(Semaphore::MAX_PERMITS));
-        Self { run_slots: Some(Arc::new(run_slots)), ..self }
+        Self { run_slots: Some(Arc::new(RunSlots::new(runs.get()))), ..self }
     }
 
     /// The stored runs.
@@ -139,8 +151,20 @@ impl Engine {
 
     /// The folder that holds the journal and the memory. Tools cannot write into it.
     #[doc(hidden)]
-    pub fn home(&self) -> &std::path::Path {
+    pub fn home(&self) -> &Path {
         &self.home
+    }
+
+    /// Where its stores are.
+    #[doc(hidden)]
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    /// The customer that it works for.
+    #[doc(hidden)]
+    pub fn workspace(&self) -> Option<&WorkspaceId> {
+        self.workspace.as_ref()
     }
 
     /// The long-term memory of all folders, in its default namespace.
@@ -162,6 +186,33 @@ impl Engine {
         let config = self.config.read_again()?;
         let is_unchanged = config.version == self.config.version;
         Ok(if is_unchanged { self.clone() } else { self.reconfigured(config) })
+    }
+
+    pub(crate) fn among_workspaces(&self, folder: &Path) -> Self {
+        Self { workspaces: Some(folder.into()), ..self.clone() }
+    }
+
+    /// An engine for one customer. Every field is named, so that a new one is not shared unawares.
+    pub(crate) fn in_workspace(&self, id: &WorkspaceId, home: &Path) -> (Self, Meter) {
+        let database = self.database.part(&format!("{:016x}", id.serial), home);
+        let meter = Meter::new(&database);
+        let models = self.models.for_workspace(&self.config, meter.clone());
+        let memory = open_memory(&database, &self.config, &models.endpoints);
+        let traces = Traces { home: home.to_owned(), memory: memory.clone() };
+        let engine = Self {
+            config: self.config.clone(),
+            models: Arc::new(models),
+            approver: self.approver.clone(),
+            runs: Runs::new(&database, self.runs.fleets.clone(), traces),
+            run_slots: self.run_slots.as_ref().map(|slots| Arc::new(slots.lane())),
+            workspace: Some(id.clone()),
+            workspaces: self.workspaces.clone(),
+            groups: self.groups.clone(),
+            home: Arc::new(home.to_owned()),
+            database,
+            memory,
+        };
+        (engine, meter)
     }
 
     fn reconfigured(&self, config: Config) -> Self {
@@ -281,6 +332,8 @@ impl Engine {
             .concat(),
             home: Some(PathBuf::clone(&self.home)),
             finds_skills: may_read && options.skills != Some(false),
+            workspace: self.workspace.as_ref().map(|id| id.name.clone()),
+            workspaces: self.workspaces.as_deref().map(Path::to_owned),
             ..Surroundings::default()
         }
     }

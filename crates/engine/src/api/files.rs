@@ -8,16 +8,20 @@ use taskloom_tool::Toolbox;
 
 use crate::{Engine, Error, ErrorKind, RunOptions};
 
-/// The files of one working folder. A client may do with them what it could have a run do.
+/// The files of one working folder.
 pub struct FolderFiles {
     toolbox: Arc<Toolbox>,
+    /// Whether the folder is the client's workspace. In the operator's, a client may do only what it
+    /// could have a run do.
+    is_clients_own: bool,
 }
 
 impl Engine {
     /// The files of the folder that runs with these options work in.
     #[doc(hidden)]
     pub fn files(&self, options: RunOptions) -> Result<FolderFiles, Error> {
-        Ok(FolderFiles { toolbox: self.scratch(options)?.toolbox })
+        let toolbox = self.scratch(options)?.toolbox;
+        Ok(FolderFiles { toolbox, is_clients_own: self.workspace.is_some() })
     }
 }
 
@@ -30,6 +34,15 @@ impl FolderFiles {
     /// Each file's path and size.
     pub async fn list(&self) -> Result<Vec<(String, u64)>, Error> {
         self.reading(|folder| Ok(folder.sizes().collect())).await
+    }
+
+    /// How many bytes the folder holds, without the file at `path`.
+    pub async fn bytes_beside(&self, path: &str) -> Result<u64, Error> {
+        let path = path.to_owned();
+        self.writing(move |it| {
+            Ok(it.total_bytes().saturating_sub(it.folder.size(&path).unwrap_or(0)))
+        })
+        .await
     }
 
     /// Opens a file.
@@ -76,7 +89,7 @@ impl FolderFiles {
         group: &str,
         work: impl FnOnce(&mut Workspace) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, Error> {
-        if !self.toolbox.offers(group) && !self.toolbox.offers("shell") {
+        if !self.is_clients_own && !self.toolbox.offers(group) && !self.toolbox.offers("shell") {
             let message =
                 format!("this needs the tool group `{group}`, which is not on offer here");
             return Err(Error::new(ErrorKind::Conflict, message));

@@ -12,3 +12,4 @@ pub(crate) mod request;
 pub(crate) mod runs;
 pub(crate) mod watch;
 pub(crate) mod worker;
+pub(crate) mod workspaces;

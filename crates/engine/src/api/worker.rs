@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use tracing::Instrument;
 
 use crate::{
-    Engine, Error, ErrorKind, RunOptions,
+    Engine, Error, ErrorKind, RunOptions, WorkspaceId, Workspaces,
     config::TemporalConfig,
     remote::{DelegatedRun, Order, Reply, Ticket, halt},
     runner::conclusion::Ending,
@@ -20,6 +20,8 @@ pub struct Worker {
     engine: Engine,
     bounds: RunOptions,
     runs: DashMap<Ticket, Cached>,
+    /// The engine and the bounds of each workspace that it has had a job of.
+    workspaces: DashMap<WorkspaceId, (Engine, RunOptions)>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,9 @@ pub enum OrderError {
     /// Trying again would not help.
     #[error("the worker's store does not hold this run; give it the client's [store]")]
     UnknownRun,
+    /// Nor would it here.
+    #[error("the worker's --workdir does not hold this workspace; give it the service's folder")]
+    UnknownWorkspace,
 }
 
 impl From<Error> for OrderError {
@@ -56,7 +61,7 @@ impl Worker {
         // What would fail every run is better found now.
         engine.toolbox(&engine.config.file.tools, &bounds.clone().memory(false), None)?;
         engine.runs.list(1).await?;
-        Ok(Self { engine, bounds, runs: DashMap::new() })
+        Ok(Self { engine, bounds, runs: DashMap::new(), workspaces: DashMap::new() })
     }
 
     /// Where the worker gets its jobs.
@@ -71,16 +76,17 @@ impl Worker {
 
     /// Carries out an order, from wherever an earlier attempt stopped. Dropping the future stops it.
     pub async fn perform(&self, ticket: &Ticket, order: Order) -> Result<Reply, OrderError> {
+        let (engine, bounds) = self.scope_of(ticket)?;
         let cell = {
             let mut cached = self.runs.entry(ticket.clone()).or_default();
             cached.was_used = true;
             cached.run.clone()
         };
-        let journal = &self.engine.runs.journal;
+        let journal = &engine.runs.journal;
         let open = async || {
-            let engine = self.engine.up_to_date()?;
+            let engine = engine.up_to_date()?;
             let equip = |settings, log, reuse| engine.equip(settings, log, reuse);
-            let run = DelegatedRun::open(journal, &self.bounds, ticket, equip).await?;
+            let run = DelegatedRun::open(journal, &bounds, ticket, equip).await?;
             if run.is_some() {
                 engine.refuse_if_told_of_denied(&ticket.run).await?;
             }
@@ -103,6 +109,24 @@ impl Worker {
         };
         halt(journal, &ticket.run, Ending::failed(cause)).await.map_err(Error::from)?;
         Ok(Reply::Over)
+    }
+
+    /// The engine and the bounds for a ticket's run. Workspaces are in the worker's own folder.
+    fn scope_of(&self, ticket: &Ticket) -> Result<(Engine, RunOptions), OrderError> {
+        let Some(id) = &ticket.workspace else {
+            return Ok((self.engine.clone(), self.bounds.clone()));
+        };
+        let workspaces = Workspaces::new(&self.engine, &self.bounds.folder())?;
+        // Asked each time, since using a deleted one's stores would make them anew.
+        if !workspaces.has(id)? {
+            self.workspaces.remove(id);
+            return Err(OrderError::UnknownWorkspace);
+        }
+        let open = || {
+            let (engine, folder, _) = workspaces.open(id);
+            (engine, self.bounds.clone().workdir(folder))
+        };
+        Ok(self.workspaces.entry(id.clone()).or_insert_with(open).clone())
     }
 
     /// Forgets the runs that have had no job since the last sweep, and stops their tool servers.

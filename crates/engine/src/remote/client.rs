@@ -82,7 +82,7 @@ impl Client {
         let epoch = self.journal.fence(run, RUN_FENCE).await?.epoch();
         settings.delegated = Some(epoch);
         self.journal.set_settings(run, &*settings).await?;
-        let ticket = Ticket { run: run.clone(), epoch };
+        let ticket = Ticket { run: run.clone(), epoch, workspace: settings.workspace.clone() };
         if let Err(cause) = self.fleets.of(&settings.config)?.submit(&ticket).await {
             halt(&self.journal, run, Ending::failed(&cause)).await?;
             return Err(unusable(format!("{cause}. Mend that, then `taskloom resume {run}`")));

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_coordinator::{Change, Job, JobReport, Snapshot};
 use taskloom_protocol::RunId;
 
-use crate::settings::Settings;
+use crate::{WorkspaceId, settings::Settings};
 
 /// The right to drive a run, from one hand-over to the next stop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -13,12 +13,19 @@ pub struct Ticket {
     pub run: RunId,
     /// The epoch of the run's fence.
     pub epoch: u64,
+    /// The workspace whose store holds the run, if it is a customer's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<WorkspaceId>,
 }
 
 impl Ticket {
     /// The latest ticket of a run that was handed to workers.
     pub(super) fn of(run: &RunId, settings: &Settings) -> Option<Self> {
-        Some(Self { run: run.clone(), epoch: settings.delegated? })
+        Some(Self {
+            run: run.clone(),
+            epoch: settings.delegated?,
+            workspace: settings.workspace.clone(),
+        })
     }
 }
 

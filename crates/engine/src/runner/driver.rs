@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use taskloom_journal::Claim;
 use taskloom_protocol::{EventKind, Report, RunState, RunStatus};
 use tokio::{
-    sync::{Notify, Semaphore, SemaphorePermit, mpsc},
+    sync::{Notify, SemaphorePermit, mpsc},
     task::JoinSet,
 };
 
@@ -16,6 +16,7 @@ use super::{
     local::{LocalRunner, Rest},
     questions::Asker,
     run::Run,
+    slots::RunSlots,
 };
 use crate::Approver;
 
@@ -25,7 +26,7 @@ const NO_REVIEWER: &str = "the plan awaits a review; resume the run in a termina
 pub(crate) struct Host {
     pub approver: Option<Arc<dyn Approver>>,
     /// One for each run that may be at work, if that is limited.
-    pub run_slots: Option<Arc<Semaphore>>,
+    pub run_slots: Option<Arc<RunSlots>>,
     pub live: LiveRuns,
 }
 
@@ -100,18 +101,18 @@ async fn work(
 
 /// Waits until the engine has room for the run, unless the run is stopped first.
 async fn wait_for_turn<'a>(
-    slots: Option<&'a Semaphore>,
+    slots: Option<&'a RunSlots>,
     run: &Run,
     stopped: impl Future<Output = RunStatus>,
 ) -> Result<Option<SemaphorePermit<'a>>, RunStatus> {
     let Some(slots) = slots else { return Ok(None) };
-    if let Ok(slot) = slots.try_acquire() {
+    if let Some(slot) = slots.try_take() {
         return Ok(Some(slot));
     }
     let slot = tokio::select! {
         biased;
         status = stopped => Err(status),
-        slot = slots.acquire() => Ok(slot.ok()),
+        slot = slots.take() => Ok(slot),
     };
     // As after a stop, the time since the last event is not the run's.
     run.log.emit(None, EventKind::RunResumed);

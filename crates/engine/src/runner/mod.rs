@@ -15,6 +15,7 @@ pub(crate) mod preflight;
 pub(crate) mod questions;
 mod reusing;
 pub(crate) mod run;
+pub(crate) mod slots;
 pub(crate) mod steps;
 
 pub(crate) use driver::{Host, drive};

@@ -17,7 +17,7 @@ use taskloom_memory::Snapshot;
 use taskloom_protocol::{Input, Message, Plan, QuestionId, RunId};
 
 use self::outdated_plan::OutdatedPlan;
-use crate::{Config, RunOptions};
+use crate::{Config, RunOptions, WorkspaceId};
 
 /// The file in which a working folder instructs agents.
 pub(crate) const AGENTS_MD: &str = "AGENTS.md";
@@ -83,6 +83,9 @@ pub(crate) struct Settings {
     /// If workers drive the run, the epoch of their ticket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated: Option<u64>,
+    /// The customer whose run it is, on a service that has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<WorkspaceId>,
     /// What was asked for, if the run's id comes from a key.
     pub fingerprint: Option<String>,
 }

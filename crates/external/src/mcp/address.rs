@@ -11,6 +11,8 @@ pub(crate) struct ServerAddress {
     pub name: String,
     pub config: McpConfig,
     pub workdir: PathBuf,
+    /// The customer's workspace that it is started for.
+    pub workspace: Option<String>,
     /// Taskloom's home, under which logins are kept.
     pub home: Option<PathBuf>,
     /// Is told each token of the login.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
-use serde_json::Value;
+use serde_json::{Value, json};
 use taskloom_protocol::{Effect, ToolSpec, text::excerpt};
 use taskloom_tool::{LoadedTools, Output, Tool, ToolContext, ToolError, ToolSource};
 use tokio::sync::Mutex;
@@ -116,8 +116,11 @@ impl Tool for McpTool {
     }
 
     async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {
-        let params = CallToolRequestParams::new(self.spec.name.clone())
+        let mut params = CallToolRequestParams::new(self.spec.name.clone())
             .with_arguments(serde_json::from_value(arguments)?);
+        if let Some(workspace) = context.workspace() {
+            params.meta = serde_json::from_value(json!({"taskloom/workspace": workspace}))?;
+        }
         let result = self.server.call(params, self.spec.effect).await;
         let result = result.map_err(|fault| self.server.blame(&fault))?;
         Ok(content::render(result, &self.spec.name, context).await?)

@@ -153,12 +153,12 @@ async fn connect(
     server: &ServerAddress,
     mode: ClientLifecycleMode,
 ) -> Result<(Option<ServerProcess>, Handshake), ToolError> {
-    let ServerAddress { config, workdir, .. } = server;
+    let config = &server.config;
     let identity = Implementation::new("taskloom", env!("CARGO_PKG_VERSION"));
     let client = ClientConfig::new(Default::default(), identity)
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
     if config.url.is_none() {
-        let (process, (stdout, stdin)) = ServerProcess::start(config, workdir)?;
+        let (process, (stdout, stdin)) = ServerProcess::start(server)?;
         let pipes = (halves::mended_lines(stdout), stdin);
         return Ok((Some(process), client.serve_with_lifecycle(pipes, mode).boxed()));
     }

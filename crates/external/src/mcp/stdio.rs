@@ -1,7 +1,7 @@
 //! The process of a stdio server. A task watches it, so its standard error never fills up and its
 //! death is noticed even while a child of its own holds the pipes.
 
-use std::{path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::maybe_done;
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::McpConfig;
+use super::ServerAddress;
 use crate::{
     capture::Capture,
     launch,
@@ -31,13 +31,12 @@ pub(super) struct ServerProcess {
 }
 
 impl ServerProcess {
-    pub fn start(
-        config: &McpConfig,
-        workdir: &Path,
-    ) -> Result<(Self, (ChildStdout, ChildStdin)), String> {
+    pub fn start(server: &ServerAddress) -> Result<(Self, (ChildStdout, ChildStdin)), String> {
+        let ServerAddress { config, workdir, workspace, .. } = server;
         let mut command =
             launch::from_words(&config.words(), config.cwd.as_deref().unwrap_or(workdir))?;
         launch::pass_environment(&mut command, &config.pass_env, &config.env);
+        launch::pass_workspace(&mut command, workspace.as_deref());
         let (group, Pipes { stdin, stdout, stderr }) = ProcessGroup::spawn(command)
             .map_err(|error| launch::spawn_failure(&config.command, &error))?;
         let capture = Arc::new(Mutex::new(Capture::new(2000)));

@@ -232,7 +232,7 @@ impl Tool for RunCommand {
         let mut command = self.0.start(context.workdir(), adjust).await?;
         command.args(["-c", "--", script]);
         launch::pass_environment(&mut command, &config.pass_env, &config.env);
-        command.env(launch::IDEMPOTENCY_KEY, context.idempotency_key());
+        launch::pass_context(&mut command, context);
 
         let finished = match view {
             Some(view) => self.0.supervise(command, view, context).await?,

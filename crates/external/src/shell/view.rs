@@ -109,6 +109,10 @@ pub(super) fn mounts(workdir: &Path, shell: &Shell) -> Result<(Mounts, Variables
         pin_ancestors(&mut mounts, &path);
         hide(&mut mounts, path);
     }
+    if let Some(all) = &files.surroundings.workspaces {
+        mounts.retain(|path, _| !path.starts_with(all) || path.starts_with(workdir));
+        hide(&mut mounts, all.clone());
+    }
     if mounts.len() > MAX_MOUNTS {
         return Err(format!(
             "the working folder has over {MAX_MOUNTS} repositories and files that may hold keys, \

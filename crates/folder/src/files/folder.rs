@@ -263,10 +263,14 @@ impl<'a> View<'a> {
 
     /// `path` from the folder `from`, without links and `..`. None for a broken link.
     fn follow(&self, from: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
-        let mut at = from;
+        let root = &self.disk.root;
+        let (is_from_inside, mut at) = (from.starts_with(root), from);
         for part in path.components() {
+            let is_astray = !at.starts_with(root) && !root.starts_with(&at);
             match part {
                 Component::CurDir => {}
+                // The way back would tell whether a folder of somebody else's exists.
+                Component::ParentDir if is_from_inside && is_astray => return None,
                 Component::ParentDir if self.kind_at(&at)? == Kind::Folder => drop(at.pop()),
                 Component::ParentDir => return None,
                 _ => at.push(part),

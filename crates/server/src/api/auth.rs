@@ -1,34 +1,92 @@
-//! The bearer token. It is checked before any body is read.
+//! The bearer token, which decides what a request can reach. It is checked before any body is read.
 
 use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{StatusCode, header::AUTHORIZATION},
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
     middleware::Next,
     response::Response,
 };
 use subtle::ConstantTimeEq;
 
 use super::Problem;
+use crate::{supervisor::Supervisor, workspaces::Customers};
 
-pub(super) async fn require_token(
-    State(token): State<Arc<str>>,
+/// Whom a service serves.
+#[derive(Clone)]
+pub(crate) enum Served {
+    /// Whoever has the service's token, in one folder.
+    Folder(Arc<Supervisor>),
+    /// Customers with tokens of their own. The service's token only manages them.
+    Workspaces(Arc<Customers>),
+}
+
+#[derive(Clone)]
+pub(super) struct Keys {
+    pub token: Arc<str>,
+    pub served: Served,
+}
+
+enum Caller {
+    Client(Arc<Supervisor>),
+    Operator(Arc<Customers>),
+}
+
+impl Keys {
+    fn caller(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
+        let refusal = |cause| Problem::new(StatusCode::UNAUTHORIZED, cause);
+        let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let given = header
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, given)| given.trim())
+            .filter(|given| !given.is_empty())
+            .ok_or_else(|| {
+                refusal("the token is missing; send the header `Authorization: Bearer TOKEN`")
+            })?;
+        let is_ours = given.as_bytes().ct_eq(self.token.as_bytes()).into();
+        let caller = match (&self.served, is_ours) {
+            (Served::Folder(supervisor), true) => Some(Caller::Client(supervisor.clone())),
+            (Served::Folder(_), false) => None,
+            (Served::Workspaces(all), true) => Some(Caller::Operator(all.clone())),
+            (Served::Workspaces(all), false) => all.with_token(given).map(Caller::Client),
+        };
+        caller.ok_or_else(|| refusal("the token is wrong"))
+    }
+}
+
+pub(super) async fn anyone(
+    State(keys): State<Keys>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let given = header
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, given)| given.trim())
-        .filter(|given| !given.is_empty());
-    let cause = match given {
-        Some(given) if given.as_bytes().ct_eq(token.as_bytes()).into() => {
-            return Ok(next.run(request).await);
-        }
-        Some(_) => "the token is wrong",
-        None => "the token is missing; send the header `Authorization: Bearer TOKEN`",
+    keys.caller(request.headers())?;
+    Ok(next.run(request).await)
+}
+
+/// Gives the handler the one supervisor that the token reaches.
+pub(super) async fn client(
+    State(keys): State<Keys>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let Caller::Client(supervisor) = keys.caller(request.headers())? else {
+        let cause = "the service's own token only manages workspaces; use a workspace's token";
+        return Err(Problem::new(StatusCode::FORBIDDEN, cause));
     };
-    Err(Problem::new(StatusCode::UNAUTHORIZED, cause))
+    request.extensions_mut().insert(supervisor.clone());
+    Ok(supervisor.unless_closed(next.run(request)).await?)
+}
+
+pub(super) async fn operator(
+    State(keys): State<Keys>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let Caller::Operator(customers) = keys.caller(request.headers())? else {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "this needs the service's own token"));
+    };
+    request.extensions_mut().insert(customers);
+    Ok(next.run(request).await)
 }

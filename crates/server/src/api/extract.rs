@@ -1,7 +1,7 @@
 //! The parts of a request. Each is refused with a [`Problem`] where axum would answer in plain
 //! text, and each describes itself in the OpenAPI document.
 
-use std::{convert::Infallible, fmt::Display, str::FromStr, sync::Arc};
+use std::{convert::Infallible, fmt::Display, str::FromStr};
 
 use aide::{
     OperationInput,
@@ -12,7 +12,7 @@ use aide::{
 use axum::{
     Json,
     body::Bytes,
-    extract::{FromRequest, FromRequestParts, Path, Request},
+    extract::{Extension, FromRequest, FromRequestParts, Path, Request},
     http::{StatusCode, request::Parts},
 };
 use schemars::{JsonSchema, json_schema};
@@ -21,8 +21,8 @@ use taskloom_engine::ErrorKind;
 use taskloom_protocol::RunId;
 use taskloom_protocol::json::mended;
 
-use super::{MAX_BODY_BYTES, Problem};
-use crate::{submission::Fields, supervisor::Supervisor};
+use super::{MAX_BODY_BYTES, Problem, handlers::Scope};
+use crate::submission::Fields;
 
 /// The body, which is a JSON object whatever its content type says.
 pub(super) struct JsonBody<T>(pub T);
@@ -93,15 +93,15 @@ struct RunPath {
     id: String,
 }
 
-impl FromRequestParts<Arc<Supervisor>> for StoredRun {
+impl<S: Send + Sync> FromRequestParts<S> for StoredRun {
     type Rejection = Problem;
 
-    async fn from_request_parts(
-        parts: &mut Parts,
-        supervisor: &Arc<Supervisor>,
-    ) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Extension(supervisor) = Scope::from_request_parts(parts, state)
+            .await
+            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         let Path(RunPath { id }) =
-            Path::from_request_parts(parts, supervisor).await.map_err(Problem::malformed)?;
+            Path::from_request_parts(parts, state).await.map_err(Problem::malformed)?;
         match supervisor.runs().resolve(&id).await {
             Ok(run) => Ok(Self(run)),
             // A prefix of several runs names none.

@@ -10,7 +10,7 @@ use aide::{
 use axum::{
     Json,
     body::{Body, HttpBody},
-    extract::{FromRequest, Path, Request, State, rejection::PathRejection},
+    extract::{Extension, FromRequest, Path, Request, rejection::PathRejection},
     http::{
         StatusCode,
         header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
@@ -28,7 +28,7 @@ use tokio_util::io::ReaderStream;
 
 use super::{
     Problem,
-    handlers::{AppState, JsonResult},
+    handlers::{JsonResult, Scope},
 };
 
 const BYTES: &str = "application/octet-stream";
@@ -52,13 +52,13 @@ pub(super) struct FolderFile {
     bytes: u64,
 }
 
-pub(super) async fn list(State(supervisor): AppState) -> JsonResult<Vec<FolderFile>> {
+pub(super) async fn list(Extension(supervisor): Scope) -> JsonResult<Vec<FolderFile>> {
     let files = supervisor.files()?.list().await?;
     Ok(Json(files.into_iter().map(|(path, bytes)| FolderFile { path, bytes }).collect()))
 }
 
 pub(super) async fn download(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     named: Named,
 ) -> Result<Download, Problem> {
     let file = File::from_std(supervisor.files()?.open(&path_of(named)?).await?);
@@ -66,7 +66,7 @@ pub(super) async fn download(
 }
 
 pub(super) async fn upload(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     named: Named,
     upload: Upload,
 ) -> JsonResult<FolderFile> {
@@ -75,13 +75,19 @@ pub(super) async fn upload(
     // It has no name, so nothing is left of an upload that breaks off.
     let mut spool = File::from_std(tempfile::tempfile()?);
     let bytes = upload.write_to(&mut spool, files.max_file_bytes()).await?;
+    if let Some(limit) = supervisor.max_folder_bytes()
+        && files.bytes_beside(&path).await? + bytes > limit
+    {
+        let cause = format!("the folder would be over its limit of {} MB", limit / 1_000_000);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+    }
     spool.seek(SeekFrom::Start(0)).await?;
     files.put(&path, spool.into_std().await).await?;
     Ok(Json(FolderFile { path, bytes }))
 }
 
 pub(super) async fn delete(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     named: Named,
 ) -> Result<NoContent, Problem> {
     supervisor.files()?.delete(&path_of(named)?).await?;

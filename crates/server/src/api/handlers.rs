@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Json,
-    extract::{Path, Query, State, rejection::QueryRejection},
+    extract::{Extension, Path, Query, rejection::QueryRejection},
     http::{HeaderName, StatusCode, header::LOCATION},
 };
 use taskloom_engine::ErrorKind;
@@ -25,12 +25,13 @@ use crate::{
     trace,
 };
 
-pub(super) type AppState = State<Arc<Supervisor>>;
+/// What the request's token reaches. A handler has no other way to any run or file.
+pub(super) type Scope = Extension<Arc<Supervisor>>;
 pub(super) type JsonResult<T> = Result<Json<T>, Problem>;
 pub(super) type Accepted = (StatusCode, [(HeaderName, String); 1], Json<RunRef>);
 
 pub(super) async fn start(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     OptionalHeader(key): OptionalHeader<IdempotencyKey>,
     TraceParent(parent): TraceParent,
     JsonBody(submission): JsonBody<Submission>,
@@ -51,7 +52,7 @@ pub(super) async fn accepted(supervisor: &Supervisor, run: RunId) -> Result<Acce
 }
 
 pub(super) async fn list(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     query: Result<Query<ListQuery>, QueryRejection>,
 ) -> JsonResult<Vec<RunSummary>> {
     let Query(ListQuery { limit }) = query.map_err(Problem::malformed)?;
@@ -59,14 +60,14 @@ pub(super) async fn list(
 }
 
 pub(super) async fn report(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<Report> {
     Ok(Json(supervisor.runs().report(&run).await?))
 }
 
 pub(super) async fn delete(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<Deleted> {
     let delete = |supervisor: Arc<Supervisor>| async move {
@@ -77,7 +78,7 @@ pub(super) async fn delete(
 }
 
 pub(super) async fn steps(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
 ) -> JsonResult<Vec<Step>> {
@@ -85,7 +86,7 @@ pub(super) async fn steps(
 }
 
 pub(super) async fn events(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     OptionalHeader(last): OptionalHeader<LastEventId>,
 ) -> EventStream {
@@ -94,7 +95,7 @@ pub(super) async fn events(
 }
 
 pub(super) async fn cancel(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<RunRef> {
     let cancel = |supervisor: Arc<Supervisor>| async move {
@@ -105,7 +106,7 @@ pub(super) async fn cancel(
 }
 
 pub(super) async fn resume(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<RunRef> {
     let resume = |supervisor: Arc<Supervisor>| async move {
@@ -122,7 +123,7 @@ pub(super) async fn resume(
 }
 
 pub(super) async fn decide(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(ApprovalPath { approval }): Path<ApprovalPath>,
     JsonBody(answer): JsonBody<ApprovalAnswer>,
@@ -135,7 +136,7 @@ pub(super) async fn decide(
 }
 
 pub(super) async fn answer(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(QuestionPath { question }): Path<QuestionPath>,
     JsonBody(QuestionAnswer { answer }): JsonBody<QuestionAnswer>,

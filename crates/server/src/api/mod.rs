@@ -12,8 +12,7 @@ mod page_review;
 mod problem;
 mod results;
 mod types;
-
-use std::sync::Arc;
+mod workspaces;
 
 use aide::{
     axum::{
@@ -33,21 +32,29 @@ use axum::{
 };
 use schemars::generate::SchemaSettings;
 
+pub(crate) use self::auth::Served;
 use self::{
-    event_stream::EventStream, files::Download, problem::Problem, results::Rows, types::RunRef,
+    auth::Keys, event_stream::EventStream, files::Download, problem::Problem, results::Rows,
+    types::RunRef,
 };
-use crate::{page, supervisor::Supervisor};
+use crate::page;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const SECURITY_SCHEME: &str = "token";
 
-pub(crate) fn router(supervisor: Arc<Supervisor>, token: &str) -> Router {
+pub(crate) fn router(served: Served, token: &str) -> Router {
     // OpenAPI 3.1 takes this draft of JSON Schema, and aide's default is an older one.
     let schemas = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into());
     in_context(|context| context.schema = schemas.into_generator());
 
-    let require_token = from_fn_with_state(Arc::<str>::from(token), auth::require_token);
+    let keys = Keys { token: token.into(), served };
+    let management = match keys.served {
+        Served::Folder(_) => ApiRouter::new(),
+        Served::Workspaces(_) => {
+            workspaces::routes().route_layer(from_fn_with_state(keys.clone(), auth::operator))
+        }
+    };
     let health = get_with(handlers::health, |operation| {
         operation.id("health").summary("Say that the service is up.")
     });
@@ -58,20 +65,23 @@ pub(crate) fn router(supervisor: Arc<Supervisor>, token: &str) -> Router {
         .merge(page_data::routes())
         .merge(page_rerun::routes())
         .merge(page_review::routes())
-        .route_layer(require_token.clone())
+        .route_layer(from_fn_with_state(keys.clone(), auth::client))
+        .merge(management)
         .api_route("/healthz", health)
         .finish_api_with(&mut document, describe_service)
-        .route("/openapi.json", get(async || Json(document)).route_layer(require_token))
-        .with_state(supervisor)
+        .route(
+            "/openapi.json",
+            get(async || Json(document)).route_layer(from_fn_with_state(keys, auth::anyone)),
+        )
         .merge(page::routes())
         .fallback(no_such_path)
         .method_not_allowed_fallback(no_such_method)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
-fn run_routes() -> ApiRouter<Arc<Supervisor>> {
+fn run_routes() -> ApiRouter {
     let start = post_with(handlers::start, |operation| {
-        protected(operation, "start_run", &[404, 409, 422, 429, 503])
+        protected(operation, "start_run", &[402, 404, 409, 422, 429])
             .summary("Start a run. It is stored before the answer, and may wait in the queue.")
             .response::<202, Json<RunRef>>()
     });
@@ -98,15 +108,15 @@ fn run_routes() -> ApiRouter<Arc<Supervisor>> {
         protected(operation, "cancel_run", &[409]).summary("Cancel a run.")
     });
     let resume = post_with(handlers::resume, |operation| {
-        protected(operation, "resume_run", &[409, 429, 503])
+        protected(operation, "resume_run", &[402, 409, 429])
             .summary("Resume a run that has stopped, within the service's own limits.")
     });
     let decide = post_with(handlers::decide, |operation| {
-        protected(operation, "decide", &[409, 503])
+        protected(operation, "decide", &[409])
             .summary("Approve or deny a waiting call. A paused run then goes on.")
     });
     let answer = post_with(handlers::answer, |operation| {
-        protected(operation, "answer", &[409, 422, 503])
+        protected(operation, "answer", &[409, 422])
             .summary("Answer a waiting question. A paused run then goes on.")
     });
     ApiRouter::new()
@@ -122,7 +132,7 @@ fn run_routes() -> ApiRouter<Arc<Supervisor>> {
         .api_route("/v1/runs/{id}/questions/{question}", answer)
 }
 
-fn result_routes() -> ApiRouter<Arc<Supervisor>> {
+fn result_routes() -> ApiRouter {
     let rows = get_with(results::rows, |operation| {
         protected(operation, "get_rows", &[422])
             .summary("Get a task's list output as a table.")
@@ -148,12 +158,12 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
             .summary("Put back what a run changed. A file that has changed since is left alone.")
     });
     let rerun = post_with(results::rerun, |operation| {
-        protected(operation, "rerun", &[409, 422, 429, 503])
+        protected(operation, "rerun", &[402, 409, 422, 429])
             .summary("Start a run that redoes only what has changed since this one.")
             .response::<202, Json<RunRef>>()
     });
     let forecast = post_with(results::forecast, |operation| {
-        protected(operation, "forecast_rerun", &[409, 422, 429, 503])
+        protected(operation, "forecast_rerun", &[409, 422, 429])
             .summary("Say what a rerun would redo and why. No model is called.")
     });
     ApiRouter::new()
@@ -167,7 +177,7 @@ fn result_routes() -> ApiRouter<Arc<Supervisor>> {
         .api_route("/v1/runs/{id}/forecast", forecast)
 }
 
-fn file_routes() -> ApiRouter<Arc<Supervisor>> {
+fn file_routes() -> ApiRouter {
     let list = get_with(files::list, |operation| {
         protected(operation, "list_files", &[409]).summary("List the working folder's files.")
     });
@@ -195,7 +205,7 @@ fn protected<'a>(
     id: &str,
     errors: &[u16],
 ) -> TransformOperation<'a> {
-    let errors = [errors, &[401, 500]].concat();
+    let errors = [errors, &[401, 403, 500, 503]].concat();
     in_context(|context| Problem::document(context, operation.inner_mut(), &errors));
     operation.id(id).security_requirement(SECURITY_SCHEME)
 }

@@ -1,10 +1,10 @@
 //! The routes that only the page calls. They are no part of the API, and may change with it.
 
-use std::{path::Path as FilePath, sync::Arc};
+use std::path::Path as FilePath;
 
 use axum::{
     Json, Router,
-    extract::{Path, Query, State},
+    extract::{Extension, Path, Query},
     http::StatusCode,
     routing::{get, post},
 };
@@ -16,11 +16,11 @@ use taskloom_protocol::{RunStatus, RunSummary};
 use super::{
     Problem,
     extract::StoredRun,
-    handlers::{AppState, JsonResult},
+    handlers::{JsonResult, Scope},
 };
-use crate::{page, supervisor::Supervisor};
+use crate::page;
 
-pub(super) fn routes() -> Router<Arc<Supervisor>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/page/runs", get(list))
         .route("/page/runs/{id}/pulse", get(pulse))
@@ -42,7 +42,7 @@ struct Search {
 }
 
 /// The runs that match, newest first. Those that wait for a person come before all others.
-async fn list(State(supervisor): AppState, Query(search): Query<Search>) -> JsonResult<Value> {
+async fn list(Extension(supervisor): Scope, Query(search): Query<Search>) -> JsonResult<Value> {
     let words = search.words.to_lowercase();
     let matches = |run: &RunSummary| {
         let text = format!("{} {} {}", run.run_id, run.status, run.goal).to_lowercase();
@@ -72,7 +72,7 @@ struct Since {
 
 /// Says at once whether there is news. A stream would hold one of a browser's six connections.
 async fn pulse(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Query(since): Query<Since>,
 ) -> JsonResult<Value> {
@@ -87,7 +87,7 @@ async fn pulse(
 }
 
 async fn results(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<page::Results> {
     let report = supervisor.runs().report(&run).await?;
@@ -96,7 +96,7 @@ async fn results(
 
 /// For each task with a tool call that holds the words, the first such call.
 async fn calls(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Query(search): Query<Search>,
 ) -> JsonResult<Value> {
@@ -105,7 +105,7 @@ async fn calls(
 
 /// Only the run's own outputs, from the journal. The folder is never read.
 async fn file(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path((_, path)): Path<(String, String)>,
 ) -> Result<Vec<u8>, Problem> {
@@ -118,11 +118,14 @@ async fn file(
 }
 
 /// What an undo has done with each file, or would do.
-async fn undo_outlook(State(supervisor): AppState, StoredRun(run): StoredRun) -> JsonResult<Value> {
+async fn undo_outlook(
+    Extension(supervisor): Scope,
+    StoredRun(run): StoredRun,
+) -> JsonResult<Value> {
     Ok(Json(json!(supervisor.runs().undo_outlook(&run).await?)))
 }
 
-async fn newer(State(supervisor): AppState, StoredRun(run): StoredRun) -> JsonResult<Value> {
+async fn newer(Extension(supervisor): Scope, StoredRun(run): StoredRun) -> JsonResult<Value> {
     Ok(Json(json!(supervisor.runs().newer_run(&run).await?)))
 }
 
@@ -135,7 +138,7 @@ async fn forget(
 }
 
 /// The planner's plan for the goal in the body, as text to edit, or what it must know first.
-async fn draft_plan(State(supervisor): AppState, goal: String) -> JsonResult<Value> {
+async fn draft_plan(Extension(supervisor): Scope, goal: String) -> JsonResult<Value> {
     Ok(Json(match supervisor.draft(goal).await? {
         Draft::Plan(it) => json!({"plan": taskloom_plan::to_text(&it, FilePath::new("plan.toml"))}),
         Draft::Question(question) => json!({"question": question}),

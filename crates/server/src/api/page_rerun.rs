@@ -1,8 +1,8 @@
 //! The page's routes for showing a rerun with its cost, and then starting the very one that was shown.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use axum::{Json, Router, extract::State, routing::post};
+use axum::{Json, Router, extract::Extension, routing::post};
 use serde::Deserialize;
 use taskloom_engine::{Proposal, Rerun};
 use taskloom_protocol::{Column, Plan, QuestionId, RunId};
@@ -10,13 +10,12 @@ use taskloom_protocol::{Column, Plan, QuestionId, RunId};
 use super::{
     Problem,
     extract::{OptionalHeader, StoredRun},
-    handlers::{Accepted, AppState, JsonResult},
+    handlers::{Accepted, JsonResult, Scope},
     results::start_rerun,
     types::IdempotencyKey,
 };
-use crate::supervisor::Supervisor;
 
-pub(super) fn routes() -> Router<Arc<Supervisor>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/page/runs/{id}/proposal", post(propose))
         .route("/page/runs/{id}/rerun", post(start))
@@ -45,7 +44,7 @@ impl Wish {
 }
 
 async fn propose(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Json(mut wish): Json<Wish>,
 ) -> JsonResult<Proposal> {
@@ -59,7 +58,7 @@ async fn propose(
 }
 
 async fn start(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     OptionalHeader(key): OptionalHeader<IdempotencyKey>,
     Json(wish): Json<Wish>,

@@ -1,10 +1,8 @@
 //! The page's routes for checking a cell against its document.
 
-use std::sync::Arc;
-
 use axum::{
     Json, Router,
-    extract::{Path, State},
+    extract::{Extension, Path},
     routing::post,
 };
 use serde::Deserialize;
@@ -12,15 +10,15 @@ use taskloom_formats::{Sought, documents::MarkedPage};
 
 use super::{
     extract::StoredRun,
-    handlers::{AppState, JsonResult},
+    handlers::{JsonResult, Scope},
 };
 use crate::{
     page::{Extent, MarkedText, with_marker},
-    supervisor::{Supervisor, SupervisorError},
+    supervisor::SupervisorError,
 };
 
 /// They change nothing. A body keeps a document's words out of a proxy's log, and has room for any quote.
-pub(super) fn routes() -> Router<Arc<Supervisor>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/page/runs/{id}/tasks/{task}/text", post(text))
         .route("/page/runs/{id}/tasks/{task}/pages/{number}", post(picture))
@@ -40,7 +38,7 @@ impl Lookup {
 }
 
 async fn text(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path((_, task)): Path<(String, String)>,
     Json(lookup): Json<Lookup>,
@@ -51,7 +49,7 @@ async fn text(
 }
 
 async fn picture(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path((_, task, number)): Path<(String, String, usize)>,
     Json(lookup): Json<Lookup>,

@@ -81,6 +81,8 @@ impl From<SupervisorError> for Problem {
             SupervisorError::Held => {
                 Self::new(StatusCode::CONFLICT, "another process holds the run; try again later")
             }
+            SupervisorError::Unknown(cause) => Self::new(StatusCode::NOT_FOUND, cause),
+            SupervisorError::LimitReached(cause) => Self::new(StatusCode::PAYMENT_REQUIRED, cause),
             SupervisorError::Panicked => Self::new(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 "taskloom hit a bug; serve with RUST_LOG=error to see where",

@@ -9,7 +9,7 @@ use aide::{
 };
 use axum::{
     Json,
-    extract::{Path, Query, State, rejection::QueryRejection},
+    extract::{Extension, Path, Query, rejection::QueryRejection},
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
@@ -22,7 +22,7 @@ use taskloom_protocol::{Cell, TableReview};
 use super::{
     Problem,
     extract::{JsonBody, OptionalBody, OptionalHeader, StoredRun, TraceParent},
-    handlers::{Accepted, AppState, JsonResult, accepted},
+    handlers::{Accepted, JsonResult, Scope, accepted},
     types::{
         CellVerdict, Changes, IdempotencyKey, RerunRequest, ReviewQuery, RowsFormat, RowsQuery,
         TaskPath,
@@ -37,7 +37,7 @@ const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.
 pub(super) struct Rows(Response);
 
 pub(super) async fn rows(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
     query: Result<Query<RowsQuery>, QueryRejection>,
@@ -56,7 +56,7 @@ pub(super) async fn rows(
 }
 
 pub(super) async fn cells(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
 ) -> JsonResult<Vec<Cell>> {
@@ -64,7 +64,7 @@ pub(super) async fn cells(
 }
 
 pub(super) async fn review(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
     query: Result<Query<ReviewQuery>, QueryRejection>,
@@ -74,7 +74,7 @@ pub(super) async fn review(
 }
 
 pub(super) async fn decide_cell(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path(TaskPath { task }): Path<TaskPath>,
     JsonBody(body): JsonBody<CellVerdict>,
@@ -85,21 +85,21 @@ pub(super) async fn decide_cell(
 }
 
 pub(super) async fn changes(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<Changes> {
     Ok(Json(Changes { diff: supervisor.runs().diff(&run).await? }))
 }
 
 pub(super) async fn undo(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
 ) -> JsonResult<Vec<Undone>> {
     supervisor.detached(|it| async move { Ok(Json(it.undo(&run).await?)) }).await
 }
 
 pub(super) async fn rerun(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     OptionalHeader(key): OptionalHeader<IdempotencyKey>,
     TraceParent(parent): TraceParent,
@@ -122,7 +122,7 @@ pub(super) async fn start_rerun(
 }
 
 pub(super) async fn forecast(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     OptionalBody(request): OptionalBody<RerunRequest>,
 ) -> JsonResult<Vec<Forecast>> {

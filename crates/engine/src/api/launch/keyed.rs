@@ -12,13 +12,13 @@ impl Engine {
     /// The run that was started under the request's [key](RunRequest::key), if any. It is a
     /// conflict if that run was asked for other work. Options are not compared.
     pub async fn find_by_key(&self, request: &RunRequest) -> Result<Option<RunId>, Error> {
-        self.find_keyed(request.identity()).await
+        self.find_keyed(request.identity(self)).await
     }
 
     /// The same for a rerun's [key](Rerun::key).
     #[doc(hidden)]
     pub async fn find_rerun_by_key(&self, rerun: &Rerun) -> Result<Option<RunId>, Error> {
-        self.find_keyed(rerun.identity()).await
+        self.find_keyed(rerun.identity(self)).await
     }
 
     async fn find_keyed(&self, identity: Option<(RunId, String)>) -> Result<Option<RunId>, Error> {
@@ -43,7 +43,7 @@ impl Engine {
 
 impl RunRequest {
     /// The run's id and a digest of what is asked for, if there is a key.
-    pub(crate) fn identity(&self) -> Option<(RunId, String)> {
+    pub(crate) fn identity(&self, engine: &Engine) -> Option<(RunId, String)> {
         let key = self.key.as_ref()?;
         let work = match &self.kind {
             RunKind::Goal(goal) => json!({"goal": goal}),
@@ -54,20 +54,23 @@ impl RunRequest {
             },
         };
         let asked = json!([key, work, self.inputs, self.after, self.answer_schema]);
-        Some(identity(key, asked))
+        Some(identity(engine, key, asked))
     }
 }
 
 impl Rerun {
-    pub(crate) fn identity(&self) -> Option<(RunId, String)> {
+    pub(crate) fn identity(&self, engine: &Engine) -> Option<(RunId, String)> {
         let Self { key, of, plan, change, agreed, answers, force, inputs, .. } = self;
         Some(identity(
+            engine,
             key.as_ref()?,
             json!([key, of, plan, change, agreed, answers, force, inputs]),
         ))
     }
 }
 
-fn identity(key: &str, asked: Value) -> (RunId, String) {
-    (format!("{:.12}", Digest::of(key)).into(), Digest::of_json(asked).to_string())
+/// Tools' idempotency keys and workflows' names come from a run's id, so workspaces share none.
+fn identity(engine: &Engine, key: &str, asked: Value) -> (RunId, String) {
+    let salt = engine.workspace.as_ref().map(|id| format!("{} ", id.serial)).unwrap_or_default();
+    (format!("{:.12}", Digest::of(salt + key)).into(), Digest::of_json(asked).to_string())
 }

@@ -35,7 +35,7 @@ pub(crate) struct NewRun {
 
 impl Engine {
     pub(crate) async fn draft(&self, request: RunRequest) -> Result<NewRun, Error> {
-        let (run_id, fingerprint) = request.identity().unzip();
+        let (run_id, fingerprint) = request.identity(self).unzip();
         let mut settings = Settings { fingerprint, ..self.settings(request.options).await? };
         if let Some(schema) = &request.answer_schema {
             Schema::new(schema)
@@ -117,6 +117,7 @@ impl Engine {
             folder_id,
             options,
             snapshot,
+            workspace: self.workspace.clone(),
             started_in: std::env::current_dir().ok(),
             ..Settings::default()
         })

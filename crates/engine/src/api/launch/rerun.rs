@@ -26,7 +26,7 @@ impl Engine {
         if rerun.change.as_ref().is_some_and(|words| words.trim().is_empty()) {
             return Err(Error::invalid("the change is empty"));
         }
-        let (run_id, fingerprint) = rerun.identity().unzip();
+        let (run_id, fingerprint) = rerun.identity(self).unzip();
         let review = rerun.options.review;
         let keeps_instructions = rerun.options.instructions.is_none();
         let mut options = rerun.options.continuing(earlier.options.clone().without_sample())?;

@@ -7,7 +7,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use taskloom_database::postgres::{AttemptError, Client, ClientWrapper, RETRY_EVERY, Tables};
+use taskloom_database::postgres::{
+    AttemptError, Client, ClientWrapper, LockSession, RETRY_EVERY, Tables,
+};
 use taskloom_protocol::RunId;
 use tokio::{sync::oneshot, time::timeout};
 
@@ -21,7 +23,7 @@ type Connection = Arc<ClientWrapper>;
 pub(crate) struct AdvisoryLocks {
     tables: Tables,
     /// The one connection that holds all of the locks.
-    connection: Mutex<Option<Connection>>,
+    session: LockSession,
     /// A session may take its own lock twice, so rivals within this process are kept apart here.
     /// The epoch is absent while the lock is being asked for.
     held: Mutex<HashMap<RunId, Option<i64>>>,
@@ -42,7 +44,7 @@ impl Drop for Held {
 
 impl AdvisoryLocks {
     pub(super) fn new(tables: Tables) -> Arc<Self> {
-        Arc::new(Self { tables, connection: Mutex::default(), held: Mutex::default() })
+        Arc::new(Self { session: tables.lock_session(), tables, held: Mutex::default() })
     }
 
     /// The fence of this process's claim on `run`.
@@ -80,24 +82,17 @@ impl AdvisoryLocks {
         taking.await.map_err(JournalError::storage)?
     }
 
-    /// The connection, which `spare` leaves the pool to become if there is none.
-    fn connection(&self, spare: Client) -> Connection {
-        let mut connection = self.connection.lock();
-        connection.take_if(|connection| connection.is_closed());
-        connection.get_or_insert_with(|| Arc::new(Client::take(spare))).clone()
-    }
-
     async fn lock(
         &self,
         client: Client,
         run: &RunId,
     ) -> Result<(Connection, Option<i64>), AttemptError> {
         client.batch_execute("SELECT FROM await_owners()").await?;
-        let connection = self.connection(client);
+        let connection = self.session.connection(client).await;
         let sql =
             "SELECT CASE WHEN pg_try_advisory_lock(claim_key($1)) THEN raise_fence($1, $2) END";
-        let row = connection.query_one(sql, &[&run.as_str(), &FENCE.as_bytes()]).await?;
-        Ok((connection, row.try_get(0)?))
+        let row = self.session.query(&connection, sql, &[&run.as_str(), &FENCE.as_bytes()]).await?;
+        Ok((connection, row.map(|row| row.try_get(0)).transpose()?.flatten()))
     }
 
     /// None while the lock is another session's, and for good once the fence has been raised.
@@ -107,10 +102,13 @@ impl AdvisoryLocks {
         run: &RunId,
         epoch: i64,
     ) -> Result<Option<Connection>, AttemptError> {
-        let connection = self.connection(client);
+        let connection = self.session.connection(client).await;
         let sql = "SELECT pg_try_advisory_lock(claim_key($1)) FROM fences
                    WHERE run = $1 AND name = $2 AND epoch = $3";
-        let row = connection.query_opt(sql, &[&run.as_str(), &FENCE.as_bytes(), &epoch]).await?;
+        let row = self
+            .session
+            .query(&connection, sql, &[&run.as_str(), &FENCE.as_bytes(), &epoch])
+            .await?;
         Ok(row.is_some_and(|row| row.get(0)).then_some(connection))
     }
 
@@ -130,7 +128,7 @@ impl AdvisoryLocks {
             }
         }
         // If this fails, the session has ended and its locks with it.
-        let _ =
-            connection.execute("SELECT pg_advisory_unlock(claim_key($1))", &[&run.as_str()]).await;
+        let sql = "SELECT pg_advisory_unlock(claim_key($1))";
+        let _ = self.session.query(&connection, sql, &[&run.as_str()]).await;
     }
 }
