@@ -68,6 +68,7 @@ mod tutorial;
 mod unruly;
 mod upgrading;
 mod user_files;
+mod webhooks;
 #[cfg(all(feature = "postgres", feature = "temporal"))]
 mod workers;
 mod workspaces;

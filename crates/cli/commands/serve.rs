@@ -5,7 +5,7 @@ use std::{env, num::NonZeroUsize, path::PathBuf};
 use clap::Args;
 use serde_json::json;
 use taskloom_engine::{Engine, RunOptions};
-use taskloom_server::{Service, new_token, serve_mcp};
+use taskloom_server::{Service, Webhook, new_token, serve_mcp};
 use tokio::net::TcpListener;
 
 use crate::{
@@ -41,6 +41,9 @@ pub struct Serve {
     /// How many megabytes uploads may fill a workspace's folder to
     #[arg(long, value_name = "N", default_value_t = 10_000, requires = "workspaces")]
     workspace_mb: u64,
+    /// Post to this address when a run ends or pauses, signed with TASKLOOM_WEBHOOK_SECRET
+    #[arg(long, value_name = "URL")]
+    webhook: Option<String>,
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -67,6 +70,9 @@ impl Serve {
             Service::new(engine, options, token).max_runs(self.max_runs).queue(self.queue);
         if let Some(folder) = self.workspaces {
             service = service.workspaces(folder, self.workspace_mb);
+        }
+        if let Some(url) = &self.webhook {
+            service = service.webhook(webhook_at(url)?);
         }
         let service = service.start().await?;
 
@@ -112,6 +118,16 @@ fn prepare(flags: &RunFlags, global: &GlobalFlags) -> anyhow::Result<(Engine, Ru
     let options = flags.options()?;
     engine.check_options(options.clone())?;
     Ok((engine, options))
+}
+
+fn webhook_at(url: &str) -> Result<Webhook, BadUsage> {
+    let secret = env::var("TASKLOOM_WEBHOOK_SECRET").map_err(|_| {
+        BadUsage(
+            "--webhook needs TASKLOOM_WEBHOOK_SECRET, such as whsec_$(openssl rand -base64 32)"
+                .into(),
+        )
+    })?;
+    Webhook::new(url, &secret).map_err(BadUsage)
 }
 
 fn given_token() -> Result<Option<String>, BadUsage> {

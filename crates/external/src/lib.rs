@@ -218,7 +218,7 @@ fn backstop(table: &str, seconds: u64) -> Result<Duration, ToolboxError> {
 
 /// Whether `url` is on this machine, which no proxy can reach.
 #[cfg(any(feature = "mcp", feature = "web"))]
-fn is_loopback(url: &url::Url) -> bool {
+pub fn is_loopback(url: &url::Url) -> bool {
     match url.host() {
         Some(url::Host::Ipv4(address)) => address.is_loopback(),
         Some(url::Host::Ipv6(address)) => address.is_loopback(),

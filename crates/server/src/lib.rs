@@ -12,9 +12,11 @@ mod submission;
 mod supervisor;
 mod token;
 mod trace;
+mod webhook;
 mod workspaces;
 
 pub use mcp::{McpError, serve_mcp};
 pub use page::html_report;
 pub use service::{Service, StartedService};
 pub use token::new_token;
+pub use webhook::Webhook;

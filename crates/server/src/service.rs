@@ -7,6 +7,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    Webhook,
     api::{self, Served},
     supervisor::{Supervisor, Terms},
     workspaces::Customers,
@@ -24,6 +25,7 @@ pub struct Service {
     max_runs: NonZeroUsize,
     queue: usize,
     workspaces: Option<(PathBuf, u64)>,
+    webhook: Option<Webhook>,
 }
 
 impl Service {
@@ -41,6 +43,7 @@ impl Service {
             max_runs: Self::MAX_RUNS,
             queue: Self::QUEUE,
             workspaces: None,
+            webhook: None,
         }
     }
 
@@ -60,11 +63,17 @@ impl Service {
         Self { workspaces: Some((folder.into(), max_mb)), ..self }
     }
 
+    /// Tells `webhook` when a run ends or pauses.
+    pub fn webhook(self, webhook: Webhook) -> Self {
+        Self { webhook: Some(webhook), ..self }
+    }
+
     /// Takes up what an earlier service left unfinished.
     pub async fn start(self) -> Result<StartedService, Error> {
         let engine = self.engine.max_runs(self.max_runs);
         let capacity = self.max_runs.get().saturating_add(self.queue);
-        let terms = Terms { options: self.options, capacity };
+        let terms =
+            Terms { options: self.options, capacity, webhook: self.webhook.map(Into::into) };
         let served = match self.workspaces {
             None => {
                 let supervisor = Supervisor::new(engine, terms, None);

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::activity::Activity;
+use crate::{Webhook, activity::Activity, webhook::Outbox};
 
 /// Marks the runs that a service may take up again without being asked.
 const LABEL: &str = "serve";
@@ -32,6 +32,7 @@ pub(crate) struct Terms {
     pub options: RunOptions,
     /// How many runs may be at work or in the queue.
     pub capacity: usize,
+    pub webhook: Option<Arc<Webhook>>,
 }
 
 /// What a customer's workspace may use up.
@@ -45,6 +46,7 @@ pub(crate) struct Supervisor {
     engine: Engine,
     options: RunOptions,
     quota: Option<Quota>,
+    outbox: Option<Arc<Outbox>>,
     /// One for each run that may be at work or in the queue.
     slots: Arc<Semaphore>,
     /// Held from reading a run's status until acting on it.
@@ -75,8 +77,9 @@ impl From<Error> for SupervisorError {
 
 impl Supervisor {
     pub fn new(engine: Engine, terms: Terms, quota: Option<Quota>) -> Arc<Self> {
-        let Terms { options, capacity } = terms;
+        let Terms { options, capacity, webhook } = terms;
         Arc::new(Self {
+            outbox: webhook.map(|webhook| Arc::new(Outbox::new(webhook, &engine))),
             engine,
             options: options.label(LABEL).confined(true),
             quota,
@@ -120,6 +123,15 @@ impl Supervisor {
 
     /// Takes up what an earlier service left unfinished, oldest first.
     pub async fn recover(self: &Arc<Self>) -> Result<(), Error> {
+        if let Some(outbox) = &self.outbox {
+            for run in outbox.expected().await? {
+                // Another folder's service may share the journal, and have another webhook.
+                let own = self.engine.check_own(&run, self.options()).await;
+                if !own.is_err_and(|error| error.kind() == ErrorKind::Conflict) {
+                    self.tell_webhook(&run);
+                }
+            }
+        }
         for summary in self.runs().list(u32::MAX).await?.into_iter().rev() {
             let RunSummary { run_id: run, status, .. } = summary;
             if !matches!(status, RunStatus::Interrupted | RunStatus::Paused) {
@@ -156,7 +168,7 @@ impl Supervisor {
             let slot = self.reserve_slot()?;
             let handle = launch.await?;
             let run = handle.id().clone();
-            self.supervise(handle, Some(slot));
+            self.supervise(handle, Some(slot), 0).await;
             Ok(run)
         };
         // Looking for the key only after a failure also covers two requests that arrive together.
@@ -212,7 +224,7 @@ impl Supervisor {
     /// Cancels a run and waits for it to stop.
     pub async fn cancel(&self, run: &RunId) -> Result<(), Error> {
         let _lock = self.status_lock.lock().await;
-        self.runs().cancel(run).await
+        self.runs().cancel(run).await.inspect(|()| self.tell_webhook(run))
     }
 
     /// Deletes a run that is not under way.
@@ -301,18 +313,33 @@ impl Supervisor {
             if !condition(&self.runs().report(run).await?) {
                 return Ok(());
             }
+            let position = match self.outbox {
+                Some(_) => self.runs().latest_position(run, 0).await?,
+                None => 0,
+            };
             match self.engine()?.resume(run, self.options.clone()).await {
                 Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {}
                 resumed => {
-                    self.supervise(resumed?, slot.or_else(|| self.reserve_slot().ok()));
+                    let slot = slot.or_else(|| self.reserve_slot().ok());
+                    self.supervise(resumed?, slot, position).await;
                     return Ok(());
                 }
             }
         }
     }
 
-    /// Holds a run's handle and its slot until it stops.
-    fn supervise(self: &Arc<Self>, mut handle: RunHandle, slot: Option<OwnedSemaphorePermit>) {
+    /// Holds a run's handle and its slot until it stops. The webhook hears of what follows `position`.
+    async fn supervise(
+        self: &Arc<Self>,
+        mut handle: RunHandle,
+        slot: Option<OwnedSemaphorePermit>,
+        position: u64,
+    ) {
+        if let Some(outbox) = &self.outbox
+            && let Err(error) = outbox.expect(handle.id(), position).await
+        {
+            tracing::warn!("the webhook will not hear of run {}: {error}", handle.id());
+        }
         let this = Arc::clone(self);
         self.tasks.spawn(async move {
             let run = handle.id().clone();
@@ -326,12 +353,24 @@ impl Supervisor {
             this.activities.remove(&run);
             let report = handle.report().await;
             drop(slot);
+            this.tell_webhook(&run);
             match report {
                 Ok(report) if report.status == RunStatus::Paused => this.watch_for_answer(&report),
                 Ok(report) => tracing::info!("run {} is {}", report.run_id, report.status),
                 Err(error) => tracing::warn!("{error}"),
             }
         });
+    }
+
+    fn tell_webhook(&self, run: &RunId) {
+        let Some(outbox) = self.outbox.clone() else { return };
+        let run = run.clone();
+        let tell = async move {
+            if let Err(error) = outbox.tell(&run).await {
+                tracing::warn!("the webhook hears of run {run} at the next start: {error}");
+            }
+        };
+        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(tell));
     }
 
     /// Wakes a paused run at an answer that did not: one from `taskloom approve`, or one that came
@@ -347,6 +386,7 @@ impl Supervisor {
                 let latest = events.try_fold(seen, |_, (position, _)| ready(Ok(position))).await?;
                 if latest > seen {
                     if this.runs().report(&run).await?.finished_ms != paused_at {
+                        this.tell_webhook(&run);
                         return Ok::<_, Error>(());
                     }
                     this.wake(&run).await?;

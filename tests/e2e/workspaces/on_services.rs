@@ -8,6 +8,7 @@ use super::{call, customer, delete, isolation, serve, spending};
 use crate::{
     harness::{Project, eventually, task},
     server::{answer, one},
+    webhooks::Receiver,
     workers::cluster::{Cluster, fact},
 };
 
@@ -98,4 +99,21 @@ async fn workers_keep_to_a_workspaces_spending_limit() {
     let server = serve(&cluster, &["--no-memory"]).await;
     let _worker = cluster.worker(&["--workdir", "../all"]);
     spending::stop_at_the_limit_and_go_on(&server, &model).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal and PostgreSQL"]
+async fn the_webhook_hears_of_a_run_that_workers_ended_while_the_service_was_dead() {
+    let model = spending::model().await;
+    let (cluster, receiver) = (Cluster::new(&model).await, Receiver::answering(200).await);
+    let server = receiver.serve(&cluster, &["--workspaces", "../all"]).await;
+    let run = customer(&server, "acme").await.submit(one("think")).await;
+    server.process.kill().await;
+    let _worker = cluster.worker(&["--workdir", "../all"]);
+    eventually(async || model.requests().pop()).await;
+
+    let _server = receiver.serve(&cluster, &["--workspaces", "../all"]).await;
+
+    let (_, message) = receiver.messages(1).await.remove(0);
+    assert_eq!(message["data"], json!({"workspace": "acme", "run_id": run, "status": "completed"}));
 }
