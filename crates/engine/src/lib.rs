@@ -40,6 +40,7 @@ pub use api::{
     migrate::Migration,
     request::{Rerun, RunRequest},
     runs::{Runs, changes::ChangedFile, deletion::Pruned},
+    typed_table::TypedTable,
     watch::FolderWatch,
 };
 #[doc(hidden)]

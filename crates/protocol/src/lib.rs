@@ -18,6 +18,7 @@ mod passage;
 mod plan;
 mod question;
 mod report;
+mod row_schema;
 mod saved_text;
 mod state;
 mod table;

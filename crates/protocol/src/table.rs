@@ -92,6 +92,13 @@ impl ColumnType {
     }
 }
 
+/// The documents that a glob, a folder or a path names, with no columns yet.
+impl From<&str> for Table {
+    fn from(files: &str) -> Self {
+        Self { files: Some(Files::One(files.to_owned())), ..Self::default() }
+    }
+}
+
 impl Table {
     /// A table of every document, with these columns.
     pub fn new(columns: Vec<Column>) -> Self {

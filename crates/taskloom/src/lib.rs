@@ -20,7 +20,7 @@ pub use schemars;
 pub use serde_json;
 pub use taskloom_engine::{
     Approver, Config, Engine, EngineBuilder, Error, ErrorKind, FolderWatch, Migration, Pruned,
-    Rerun, RunHandle, RunOptions, RunRequest, Runs, Specialist,
+    Rerun, RunHandle, RunOptions, RunRequest, Runs, Specialist, TypedTable,
 };
 pub use taskloom_folder::changes::Undone;
 pub use taskloom_model::Model;

@@ -48,6 +48,7 @@ mod replay;
 mod reply;
 mod request;
 mod script;
+mod table;
 mod wire;
 
 pub use gate::Gate;

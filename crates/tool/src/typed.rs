@@ -61,12 +61,17 @@ where
 
 /// Reads arguments that have met the schema of `A`.
 pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
-    A::deserialize(arguments).or_else(|_| {
-        let mut arguments = arguments.clone();
-        make_whole_numbers_integers(&mut arguments);
-        A::deserialize(arguments)
-            .or_else(|error| serde_json::from_value(Value::Null).map_err(|_| error))
-            .map_err(|error| format!("the arguments are not valid: {error}").into())
+    from_json(arguments)
+        .or_else(|error| serde_json::from_value(Value::Null).map_err(|_| error))
+        .map_err(|error| format!("the arguments are not valid: {error}").into())
+}
+
+/// Reads `value` as JSON Schema sees it.
+pub fn from_json<A: DeserializeOwned>(value: &Value) -> Result<A, serde_json::Error> {
+    A::deserialize(value).or_else(|_| {
+        let mut value = value.clone();
+        make_whole_numbers_integers(&mut value);
+        A::deserialize(value)
     })
 }
 

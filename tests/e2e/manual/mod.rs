@@ -26,7 +26,7 @@ macro_rules! programs {
     };
 }
 
-programs!(custom_tool, citations, specialist, testing, typed_answer, watching);
+programs!(custom_tool, citations, specialist, testing, typed_answer, typed_table, watching);
 
 /// Asserts that `program` prints `expected`. It takes its config and its folder from its process, so
 /// the calling test is started again as that process.
@@ -89,6 +89,12 @@ fn an_agent_gives_a_typed_answer_from_its_tool() {
     let call = Reply::tool_call("stock", json!({"code": "M8-40"}));
     let script = agent("stores", call, |stock| Reply::json(json!({"reorder": stock == "12"})));
     assert_prints(typed_answer::run, script, "Reorder: true\n");
+}
+
+#[test]
+fn a_struct_gets_a_row_from_each_document() {
+    let script = Script::new().table("Acme", json!({"price": 90}));
+    assert_prints(typed_table::run, script, "quotes/acme.txt: Some(90)\n");
 }
 
 #[test]

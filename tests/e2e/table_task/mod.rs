@@ -10,6 +10,7 @@ mod reuse;
 mod review;
 mod saving;
 mod sources;
+mod typed;
 
 use serde_json::{Map, Value, json};
 use taskloom_testkit::{MockModel, Reply, Request, Script};

@@ -10,6 +10,7 @@ pub(crate) mod migrate;
 mod replay;
 pub(crate) mod request;
 pub(crate) mod runs;
+pub(crate) mod typed_table;
 pub(crate) mod watch;
 pub(crate) mod worker;
 pub(crate) mod workspaces;

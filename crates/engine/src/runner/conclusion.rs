@@ -77,6 +77,11 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
         Some(text) => Answer::new(text),
         None if !has_output && limit.is_none() => return Ending::failed(gaps.join("\n")),
         None if !has_output => Answer::new("No task was finished.".to_owned()),
+        None if run.settings.options.aggregate == Some(false)
+            && run.settings.answer_schema.is_none() =>
+        {
+            Answer::new(outputs_by_id(&run.log.state()))
+        }
         None => match aggregate(run, deadline).await {
             Ok(answer) => answer,
             Err(Stop::Budget(reached)) => {
@@ -136,6 +141,11 @@ fn sole_output(state: &RunState, wants_json: bool) -> Option<String> {
     let output = task.output()?;
     let is_json = wants_json && task.status == TaskStatus::Completed;
     Some(if is_json { output.to_string() } else { plain(output).into_owned() })
+}
+
+fn outputs_by_id(state: &RunState) -> String {
+    let outputs = state.planned().map(|task| (task.spec.id.as_str(), task.output().cloned()));
+    serde_json::Value::from_iter(outputs).to_string()
 }
 
 async fn aggregate(run: &Run, deadline: Deadline) -> Result<Answer, Stop> {

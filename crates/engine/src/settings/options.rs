@@ -37,6 +37,8 @@ pub struct RunOptions {
     pub(crate) memory: Option<bool>,
     pub(crate) replan: Option<bool>,
     pub(crate) early_start: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) aggregate: Option<bool>,
     pub(crate) review: Option<bool>,
     pub(crate) sample: Option<NonZeroUsize>,
     pub(crate) label: Option<String>,
@@ -163,6 +165,12 @@ impl RunOptions {
         Self { early_start: Some(on), ..self }
     }
 
+    /// Whether a model writes the answer from the tasks' outputs. If not, and there is no schema for
+    /// it, the answer is those outputs, as a JSON object by the tasks' ids. Default: yes.
+    pub fn aggregate(self, on: bool) -> Self {
+        Self { aggregate: Some(on), ..self }
+    }
+
     /// Whether the [`Approver`](crate::Approver) reviews the planner's plan. Default: no.
     pub fn review(self, on: bool) -> Self {
         Self { review: Some(on), ..self }
@@ -209,6 +217,7 @@ impl RunOptions {
             memory: self.memory.or(earlier.memory),
             replan: self.replan.or(earlier.replan),
             early_start: self.early_start.or(earlier.early_start),
+            aggregate: self.aggregate.or(earlier.aggregate),
             review: self.review.or(earlier.review),
             sample: self.sample.or(earlier.sample),
             label: self.label,
