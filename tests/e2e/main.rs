@@ -49,6 +49,7 @@ mod running;
 mod scenarios;
 mod server;
 mod serving;
+mod sessions;
 mod settings;
 mod small_models;
 mod specialists;

@@ -44,6 +44,9 @@ pub struct Serve {
     /// Post to this address when a run ends or pauses, signed with TASKLOOM_WEBHOOK_SECRET
     #[arg(long, value_name = "URL")]
     webhook: Option<String>,
+    /// Serve the program that started it: resume nothing unasked, and stop when standard input closes
+    #[arg(long, conflicts_with = "workspaces")]
+    attached: bool,
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -66,8 +69,10 @@ impl Serve {
         allow_more_open_files();
 
         let token = given.or(made.clone()).unwrap_or_default();
-        let mut service =
-            Service::new(engine, options, token).max_runs(self.max_runs).queue(self.queue);
+        let mut service = Service::new(engine, options, token)
+            .max_runs(self.max_runs)
+            .queue(self.queue)
+            .recovers(!self.attached);
         if let Some(folder) = self.workspaces {
             service = service.workspaces(folder, self.workspace_mb);
         }
@@ -85,7 +90,13 @@ impl Serve {
         if global.json {
             output::json(&json!({"url": format!("http://{address}"), "token": made}))?;
         }
-        service.serve(listener, async { _ = signals.next().await }).await?;
+        let shutdown = async {
+            tokio::select! {
+                _ = signals.next() => {}
+                () = end_of_input(), if self.attached => {}
+            }
+        };
+        service.serve(listener, shutdown).await?;
         Ok(Exit::Success)
     }
 }
@@ -118,6 +129,10 @@ fn prepare(flags: &RunFlags, global: &GlobalFlags) -> anyhow::Result<(Engine, Ru
     let options = flags.options()?;
     engine.check_options(options.clone())?;
     Ok((engine, options))
+}
+
+async fn end_of_input() {
+    _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
 }
 
 fn webhook_at(url: &str) -> Result<Webhook, BadUsage> {

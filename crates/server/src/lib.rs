@@ -8,6 +8,7 @@ mod api;
 mod mcp;
 mod page;
 mod service;
+mod session;
 mod submission;
 mod supervisor;
 mod token;

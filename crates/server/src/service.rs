@@ -26,6 +26,7 @@ pub struct Service {
     queue: usize,
     workspaces: Option<(PathBuf, u64)>,
     webhook: Option<Webhook>,
+    recovers: bool,
 }
 
 impl Service {
@@ -44,6 +45,7 @@ impl Service {
             queue: Self::QUEUE,
             workspaces: None,
             webhook: None,
+            recovers: true,
         }
     }
 
@@ -68,6 +70,11 @@ impl Service {
         Self { webhook: Some(webhook), ..self }
     }
 
+    /// Sets whether it takes up what an earlier service left unfinished in its folder. Default: yes.
+    pub fn recovers(self, recovers: bool) -> Self {
+        Self { recovers, ..self }
+    }
+
     /// Takes up what an earlier service left unfinished.
     pub async fn start(self) -> Result<StartedService, Error> {
         let engine = self.engine.max_runs(self.max_runs);
@@ -77,7 +84,9 @@ impl Service {
         let served = match self.workspaces {
             None => {
                 let supervisor = Supervisor::new(engine, terms, None);
-                supervisor.recover().await?;
+                if self.recovers {
+                    supervisor.recover().await?;
+                }
                 Served::Folder(supervisor)
             }
             Some((folder, max_mb)) => {

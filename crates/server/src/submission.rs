@@ -49,6 +49,8 @@ pub(crate) struct PlanSubmission {
     /// The values of the plan's inputs.
     #[serde(default)]
     inputs: BTreeMap<String, String>,
+    /// With `false`, no model writes the answer, which is then the tasks' outputs as a JSON object.
+    aggregate: Option<bool>,
     /// A JSON Schema. The answer is then JSON that meets it.
     answer_schema: Option<Fields>,
     /// The id of an earlier run, whose outputs this one sees.
@@ -93,7 +95,16 @@ impl Submission {
             Self::Goal(GoalSubmission { goal, answer_schema, after, sample, attended }) => {
                 (RunRequest::goal(goal), answer_schema, after, sample, attended)
             }
-            Self::Plan(PlanSubmission { plan, inputs, answer_schema, after, sample, attended }) => {
+            Self::Plan(PlanSubmission {
+                plan,
+                inputs,
+                aggregate,
+                answer_schema,
+                after,
+                sample,
+                attended,
+            }) => {
+                options = aggregate.into_iter().fold(options, RunOptions::aggregate);
                 let plan = match plan {
                     WrittenPlan::Object(fields) => {
                         taskloom_plan::from_text(&Value::Object(fields).to_string())?

@@ -10,16 +10,19 @@ use taskloom_engine::{
 };
 use taskloom_folder::changes::Undone;
 use taskloom_protocol::{Report, RunId, RunStatus, RunSummary, TaskReport, TaskStatus};
+use taskloom_tool::Group;
 use tokio::{
     sync::{Mutex, OwnedSemaphorePermit, Semaphore},
     time::{Instant, sleep},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Webhook, activity::Activity, webhook::Outbox};
+use crate::{Webhook, activity::Activity, session::Session, webhook::Outbox};
 
 /// Marks the runs that a service may take up again without being asked.
 const LABEL: &str = "serve";
+/// Marks those that stop with their client, whose tools they may need.
+const SESSION_LABEL: &str = "session";
 /// How often a paused run is checked for an answer that another process gave.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a request waits for a run's driver to let go of it.
@@ -42,7 +45,10 @@ pub(crate) struct Quota {
     pub folder_bytes: u64,
 }
 
+/// A clone shares all but its engine and options, which is how a session gets its own.
+#[derive(Clone)]
 pub(crate) struct Supervisor {
+    pub sessions: Arc<DashMap<String, Arc<Session>>>,
     engine: Engine,
     options: RunOptions,
     quota: Option<Quota>,
@@ -50,10 +56,12 @@ pub(crate) struct Supervisor {
     /// One for each run that may be at work or in the queue.
     slots: Arc<Semaphore>,
     /// Held from reading a run's status until acting on it.
-    status_lock: Mutex<()>,
-    activities: DashMap<RunId, Activity>,
+    status_lock: Arc<Mutex<()>>,
+    activities: Arc<DashMap<RunId, Activity>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
+    /// Follows `stopping`, and in a session also the end of that.
+    interrupted: CancellationToken,
     requests: TaskTracker,
     closed: CancellationToken,
 }
@@ -63,6 +71,7 @@ pub(crate) enum SupervisorError {
     QueueFull,
     Stopping,
     Held,
+    Invalid(String),
     Unknown(String),
     LimitReached(String),
     Panicked,
@@ -78,19 +87,34 @@ impl From<Error> for SupervisorError {
 impl Supervisor {
     pub fn new(engine: Engine, terms: Terms, quota: Option<Quota>) -> Arc<Self> {
         let Terms { options, capacity, webhook } = terms;
+        let stopping = CancellationToken::new();
         Arc::new(Self {
             outbox: webhook.map(|webhook| Arc::new(Outbox::new(webhook, &engine))),
             engine,
             options: options.label(LABEL).confined(true),
             quota,
             slots: Arc::new(Semaphore::new(capacity.min(Semaphore::MAX_PERMITS))),
-            status_lock: Mutex::default(),
-            activities: DashMap::new(),
+            status_lock: Arc::default(),
+            activities: Arc::default(),
+            sessions: Arc::default(),
             tasks: TaskTracker::new(),
-            stopping: CancellationToken::new(),
+            interrupted: stopping.child_token(),
+            stopping,
             requests: TaskTracker::new(),
             closed: CancellationToken::new(),
         })
+    }
+
+    /// One whose runs have `groups` too, and stop when it is [interrupted](Self::interrupt).
+    pub fn for_session(&self, groups: Vec<Group>) -> Result<Arc<Self>, Error> {
+        let options = self.options().label(SESSION_LABEL);
+        let (engine, options) = self.engine()?.with_client_groups(groups, options)?;
+        let interrupted = self.stopping.child_token();
+        Ok(Arc::new(Self { engine, options, interrupted, ..self.clone() }))
+    }
+
+    pub fn interrupt(&self) {
+        self.interrupted.cancel();
     }
 
     pub fn runs(&self) -> &Runs {
@@ -293,7 +317,7 @@ impl Supervisor {
     }
 
     fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, SupervisorError> {
-        if self.stopping.is_cancelled() {
+        if self.interrupted.is_cancelled() {
             return Err(SupervisorError::Stopping);
         }
         self.slots.clone().try_acquire_owned().map_err(|_| SupervisorError::QueueFull)
@@ -347,7 +371,7 @@ impl Supervisor {
                 this.activities.entry(run.clone()).or_default().note(event);
                 ready(())
             });
-            if this.stopping.run_until_cancelled(events).await.is_none() {
+            if this.interrupted.run_until_cancelled(events).await.is_none() {
                 handle.interrupt();
             }
             this.activities.remove(&run);
@@ -395,7 +419,7 @@ impl Supervisor {
                 sleep(POLL_INTERVAL).await;
             }
         };
-        let watch = self.stopping.clone().run_until_cancelled_owned(watch);
+        let watch = self.interrupted.clone().run_until_cancelled_owned(watch);
         let run = paused.run_id.clone();
         self.tasks.spawn(async move {
             if let Some(Err(error)) = watch.await

@@ -58,6 +58,7 @@ fn body_for(operation: &str, run: &str) -> Value {
         "decide" => json!({"decision": "approve"}),
         "answer" => json!({"answer": "yes"}),
         "decide_cell" => json!({"item": "contract.txt", "column": "law", "action": "confirm"}),
+        "get_columns" => json!({"properties": {}}),
         "create_workspace" => json!({"name": "third"}),
         _ => json!({}),
     }
@@ -69,7 +70,15 @@ pub async fn walk_the_document(server: &Server) {
     let before = furnish(&first).await;
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let run = text(&before["run_id"]);
+    let opened = first.post("/v1/sessions", &json!({})).send().await.unwrap();
+    let session = opened.headers()["taskloom-session"].to_str().unwrap();
+    let in_session =
+        |api: &Api| api.request(Method::GET, "/v1/runs").header("Taskloom-Session", session);
+    answer(in_session(&first), 200).await;
+    answer(in_session(&second), 404).await;
     let ids = [
+        ("{session}", session.to_owned()),
+        ("{call}", "0".to_owned()),
         ("{task}", "terms".to_owned()),
         ("{approval}", text(&before["approvals"][0]["id"])),
         ("{question}", text(&before["questions"][0]["id"])),
@@ -95,11 +104,18 @@ pub async fn walk_the_document(server: &Server) {
                 let expected = match &*name {
                     _ if route.starts_with("/v1/workspaces") => 403,
                     _ if route.contains("{path}") && file.starts_with("..") => 422,
-                    "health" | "list_runs" | "list_files" | "upload_file" => 200,
+                    "health" | "get_columns" | "open_session" | "list_runs" | "list_files"
+                    | "upload_file" => 200,
                     "delete_file" => 204,
                     _ => 404,
                 };
-                let (status, body) = (response.status(), response.text().await.unwrap());
+                let status = response.status();
+                // A session's stream has no end.
+                let body = if name == "open_session" {
+                    String::new()
+                } else {
+                    response.text().await.unwrap()
+                };
                 assert_eq!(status, expected, "{method} {path}: {body}");
                 assert!(!body.contains(PRIVATE), "{method} {path}: {body}");
                 assert!(status != 200 || !body.contains(&run), "{method} {path}: {body}");
@@ -107,7 +123,7 @@ pub async fn walk_the_document(server: &Server) {
             operations += 1;
         }
     }
-    assert!(operations >= 29, "{operations}");
+    assert!(operations >= 32, "{operations}");
 
     for page in
         ["pulse?position=0", "results", "calls?words=a", "files/Zanzibar.txt", "undo", "newer"]

@@ -1,6 +1,7 @@
 //! The engine: a config, the caller's own tools and models, and the stores.
 
 use std::{
+    collections::HashSet,
     fmt,
     num::NonZeroUsize,
     path::{Path, PathBuf},
@@ -186,6 +187,37 @@ impl Engine {
         let config = self.config.read_again()?;
         let is_unchanged = config.version == self.config.version;
         Ok(if is_unchanged { self.clone() } else { self.reconfigured(config) })
+    }
+
+    /// This engine and these options with more groups on offer, whose calls a client serves. They
+    /// replace nothing, since the operator may have allowed a name.
+    #[doc(hidden)]
+    pub fn with_client_groups(
+        &self,
+        groups: Vec<Group>,
+        mut options: RunOptions,
+    ) -> Result<(Self, RunOptions), Error> {
+        if self.config.file.temporal.is_some() && !groups.is_empty() {
+            return Err(Error::invalid(
+                "runs go to workers here, and those cannot call a client's tools",
+            ));
+        }
+        let known = self.scratch(RunOptions { tools: None, ..options.clone() })?.toolbox.groups();
+        let tools = known.iter().flat_map(|group| &group.tools).map(|tool| tool.name.as_str());
+        let mut taken = HashSet::<_>::from_iter(tools.chain(OCCASIONAL_GROUPS));
+        taken.extend(known.iter().map(|group| group.name.as_str()));
+        for name in groups.iter().map(Group::name) {
+            if !taken.insert(name) {
+                return Err(Error::invalid(format!(
+                    "the name `{name}` is taken; rename that tool"
+                )));
+            }
+            options.tools.iter_mut().for_each(|offered| offered.push(name.to_owned()));
+        }
+        let groups = self.groups.iter().cloned().chain(groups).collect();
+        let engine = Self { groups, ..self.clone() };
+        engine.check_options(options.clone())?;
+        Ok((engine, options))
     }
 
     pub(crate) fn among_workspaces(&self, folder: &Path) -> Self {

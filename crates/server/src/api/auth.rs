@@ -10,7 +10,7 @@ use axum::{
 };
 use subtle::ConstantTimeEq;
 
-use super::Problem;
+use super::{Problem, sessions};
 use crate::{supervisor::Supervisor, workspaces::Customers};
 
 /// Whom a service serves.
@@ -75,7 +75,8 @@ pub(super) async fn client(
         let cause = "the service's own token only manages workspaces; use a workspace's token";
         return Err(Problem::new(StatusCode::FORBIDDEN, cause));
     };
-    request.extensions_mut().insert(supervisor.clone());
+    let scope = sessions::scope(&supervisor, request.headers())?;
+    request.extensions_mut().insert(scope);
     Ok(supervisor.unless_closed(next.run(request)).await?)
 }
 

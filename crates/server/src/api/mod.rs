@@ -11,6 +11,7 @@ mod page_rerun;
 mod page_review;
 mod problem;
 mod results;
+mod sessions;
 mod types;
 mod workspaces;
 
@@ -62,6 +63,7 @@ pub(crate) fn router(served: Served, token: &str) -> Router {
     run_routes()
         .merge(result_routes())
         .merge(file_routes())
+        .merge(sessions::routes())
         .merge(page_data::routes())
         .merge(page_rerun::routes())
         .merge(page_review::routes())
@@ -166,7 +168,12 @@ fn result_routes() -> ApiRouter {
         protected(operation, "forecast_rerun", &[409, 422, 429])
             .summary("Say what a rerun would redo and why. No model is called.")
     });
+    let columns = post_with(results::columns, |operation| {
+        protected(operation, "get_columns", &[422])
+            .summary("Get the columns of a table whose rows have this JSON Schema.")
+    });
     ApiRouter::new()
+        .api_route("/v1/columns", columns)
         .api_route("/v1/runs/{id}/tasks/{task}/rows", rows)
         .api_route("/v1/runs/{id}/tasks/{task}/cells", cells)
         .api_route("/v1/runs/{id}/tasks/{task}/review", review)

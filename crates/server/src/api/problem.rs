@@ -81,6 +81,7 @@ impl From<SupervisorError> for Problem {
             SupervisorError::Held => {
                 Self::new(StatusCode::CONFLICT, "another process holds the run; try again later")
             }
+            SupervisorError::Invalid(cause) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, cause),
             SupervisorError::Unknown(cause) => Self::new(StatusCode::NOT_FOUND, cause),
             SupervisorError::LimitReached(cause) => Self::new(StatusCode::PAYMENT_REQUIRED, cause),
             SupervisorError::Panicked => Self::new(

@@ -17,15 +17,15 @@ use serde_json::Value;
 use taskloom_engine::{Forecast, Rerun};
 use taskloom_folder::changes::Undone;
 use taskloom_formats::TableFormat;
-use taskloom_protocol::{Cell, TableReview};
+use taskloom_protocol::{Cell, Column, TableReview};
 
 use super::{
     Problem,
     extract::{JsonBody, OptionalBody, OptionalHeader, StoredRun, TraceParent},
     handlers::{Accepted, JsonResult, Scope, accepted},
     types::{
-        CellVerdict, Changes, IdempotencyKey, RerunRequest, ReviewQuery, RowsFormat, RowsQuery,
-        TaskPath,
+        CellVerdict, Changes, IdempotencyKey, RerunRequest, ReviewQuery, RowSchema, RowsFormat,
+        RowsQuery, TaskPath,
     },
 };
 use crate::{supervisor::Supervisor, trace};
@@ -53,6 +53,13 @@ pub(super) async fn rows(
         .write(&rows)
         .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error))?;
     Ok(Rows(([(CONTENT_TYPE, media_type)], file).into_response()))
+}
+
+pub(super) async fn columns(
+    JsonBody(RowSchema(row)): JsonBody<RowSchema>,
+) -> JsonResult<Vec<Column>> {
+    let refusal = |cause| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, cause);
+    Column::all_of(&row.into()).map(Json).map_err(refusal)
 }
 
 pub(super) async fn cells(

@@ -196,6 +196,18 @@ impl Default for ReviewQuery {
     }
 }
 
+/// The JSON Schema of an object, with a property for each column.
+#[derive(JsonSchema)]
+pub(super) struct RowSchema(pub Fields);
+
+impl TryFrom<Fields> for RowSchema {
+    type Error = String;
+
+    fn try_from(fields: Fields) -> Result<Self, String> {
+        Ok(Self(fields))
+    }
+}
+
 /// What a person says of a cell.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
