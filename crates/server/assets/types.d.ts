@@ -16,6 +16,7 @@ type Column = import("taskloom-api").Column;
 type TableReview = import("taskloom-api").TableReview;
 type Approval = import("taskloom-api").Approval;
 type Evidence = import("taskloom-api").Evidence;
+type FolderFile = import("taskloom-api").FolderFile;
 type Forecast = import("taskloom-api").Forecast;
 type Question = import("taskloom-api").Question;
 type RunStatus = import("taskloom-api").RunStatus;

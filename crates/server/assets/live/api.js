@@ -62,6 +62,12 @@ export const get = async (address) => parseJson(await (await read(address)).text
 /** @param {string} address */
 export const getFile = async (address) => (await request(address, {})).blob();
 
+/** @param {string} address @param {Blob} body */
+export const putFile = (address, body) => request(address, { method: "PUT", body });
+
+/** @param {string} address */
+export const remove = (address) => request(address, { method: "DELETE" });
+
 /** @param {string} address @param {object | string} [body] @param {Record<string, string>} [headers] */
 export async function post(address, body, headers) {
   const [text, type] = typeof body === "string" ? [body, "text/plain"] : [JSON.stringify(body), "application/json"];

@@ -4,6 +4,7 @@ import { action, alertLine, attempt } from "taskloom/view/actions.js";
 import { h, keyedList } from "taskloom/view/dom.js";
 import { textOf } from "taskloom/view/format.js";
 import { keepToken, kept, post, startRun } from "taskloom/live/api.js";
+import { folderView } from "taskloom/live/folder.js";
 
 export const UNSOUND_TOKEN = "That is not the token: a token has only ASCII letters, digits and signs, and no space.";
 
@@ -21,7 +22,7 @@ export function tokenForm(error, done) {
     { class: "card form stack", submit },
     h("h1", {}, "taskloom"),
     h("label", {}, "Token", token),
-    h("p", { class: "note" }, "It is the value of TASKLOOM_TOKEN, or the one that taskloom serve printed."),
+    h("p", { class: "note" }, "It is your workspace's token, the value of TASKLOOM_TOKEN, or the one that taskloom serve printed."),
     alert,
     h("button", { class: "action primary" }, "Open"),
   );
@@ -73,7 +74,9 @@ function inputFields() {
   };
 }
 
-export function startForm() {
+/** @param {AbortSignal} signal */
+export function startForm(signal) {
+  const folder = folderView(signal);
   const [goalAlert, planAlert] = [alertLine(), alertLine()];
   const goal = kept("goal", h("textarea", { required: "", rows: "4", dir: "auto" }));
   const plan = kept("plan", h("textarea", { required: "", rows: "14", spellcheck: "false" }));
@@ -97,6 +100,7 @@ export function startForm() {
   }
   async function planFirst() {
     if (!goalForm.reportValidity()) return;
+    await folder.uploaded();
     progress.textContent = "Waiting for the planner…";
     /** @type {{ plan: string, question?: Question }} */
     const { plan: text, question } = await post("page/plans/draft", goal.value).finally(() => (progress.textContent = ""));
@@ -108,6 +112,7 @@ export function startForm() {
   }
   /** @param {object} work */
   async function run(work) {
+    await folder.uploaded();
     await startRun({ ...work, ...sample.value() });
     for (const field of [goal, sample.field]) type(field, "");
   }
@@ -158,5 +163,5 @@ export function startForm() {
   written.open = plan.value !== "";
   arrange();
   showInputs();
-  return h("div", { class: "card form stack" }, h("h1", {}, "New run"), goalForm, asking, written);
+  return h("div", { class: "card form stack" }, h("h1", {}, "New run"), goalForm, asking, written, folder.element);
 }

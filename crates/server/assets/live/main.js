@@ -48,7 +48,7 @@ function route() {
   currentView.abort();
   currentView = new AbortController();
   document.title = "taskloom";
-  main.replaceChildren(run ? followRun(run, currentView.signal, runs.refresh) : startForm());
+  main.replaceChildren(run ? followRun(run, currentView.signal, runs.refresh) : startForm(currentView.signal));
   scrollTo(0, 0);
   main.querySelector("textarea")?.focus();
   void runs.refresh();

@@ -77,6 +77,7 @@ pub(super) fn live() -> String {
         modules: assets![
             "live/api.js",
             "live/change.js",
+            "live/folder.js",
             "live/follow.js",
             "live/forms.js",
             "live/list.js",
