@@ -27,12 +27,12 @@ npm install --prefix "$dir/node" --ignore-scripts --no-audit --no-fund --logleve
     @modelcontextprotocol/server-everything@2026.8.31
 python3 -m venv "$dir/python"
 "$dir/python/bin/pip" install --quiet --disable-pip-version-check \
-    duckdb-cli==2.0.1 mcp-server-git==2026.10.19 schemathesis==4.32.5 mypy==2.5.0 ruff==0.17.8 \
+    duckdb-cli==2.0.1 mcp-server-git==2026.10.19 schemathesis==4.32.5 maturin==1.17.3 mypy==2.5.0 ruff==0.17.8 \
     gguf huggingface_hub ml_dtypes numpy safetensors
 ln -sf "$dir"/conda/bin/llama-server "$dir"/conda/bin/temporal \
     "$dir"/node/node_modules/.bin/mcp-server-* \
     "$dir"/python/bin/duckdb "$dir"/python/bin/mcp-server-git "$dir"/python/bin/schemathesis \
-    "$dir"/python/bin/mypy "$dir"/python/bin/ruff "$dir/bin/"
+    "$dir"/python/bin/maturin "$dir"/python/bin/mypy "$dir"/python/bin/ruff "$dir/bin/"
 
 # Apache-2.0
 "$dir/python/bin/python" "$(dirname "$0")/../evals/to_gguf.py" \

@@ -1,34 +1,26 @@
-"""Runs a goal over a folder, and reads the result as typed rows: contracts.py FOLDER."""
+"""Reads a folder's contracts as typed rows, and asks about them: contracts.py FOLDER."""
 
-import json
-import subprocess
 import sys
-from dataclasses import dataclass
-from pathlib import Path
 
-GOAL = """Save contracts.jsonl, with a row for each contract. Its columns are file,
-parties (a list) and law (the state whose law governs it, or null)."""
+import taskloom
+from pydantic import BaseModel, Field
 
 
-@dataclass
-class Contract:
-    file: str
+class Contract(BaseModel):
     parties: list[str]
-    law: str | None
+    law: str | None = Field(description="The state whose law governs it")
 
 
-def read_contracts(folder: Path) -> list[Contract]:
-    command = ["taskloom", "run", GOAL, "--json", "--allow", "write", "--no-memory"]
-    run = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
-    if run.returncode != 0:
-        raise RuntimeError(f"taskloom ended with {run.returncode}: {run.stdout!r}")
-    for warning in json.loads(run.stdout)["warnings"]:
-        print(warning, file=sys.stderr)
-    with (folder / "contracts.jsonl").open(encoding="utf-8") as lines:
-        rows = [json.loads(line) for line in lines]
-    return [Contract(row["file"], row["parties"], row["law"]) for row in rows]
+@taskloom.tool(effect="read")
+def credit_limit(customer: str) -> int:
+    """Look up a customer's credit limit, in US dollars."""
+    return 50_000 if customer.startswith("Cobalt") else 10_000
 
 
-if __name__ == "__main__":
-    for contract in read_contracts(Path(sys.argv[1])):
-        print(contract)
+with taskloom.Client(workdir=sys.argv[1]) as loom:
+    table = loom.table(Contract)
+    for file, contract in zip(table.items, table.rows, strict=True):
+        print(file, contract)
+
+    run = loom.run("Which customers are over their limit?", tools=[credit_limit])
+    print(run.answer)

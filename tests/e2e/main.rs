@@ -26,7 +26,6 @@ mod losses;
 mod manual;
 mod mcp_login;
 mod mcp_server;
-mod packages;
 mod paying_memory;
 mod person_law;
 mod planning;
