@@ -5,28 +5,62 @@ use std::collections::{BTreeMap, HashMap};
 use taskloom_protocol::text::excerpt;
 
 const LONGEST_LABEL: usize = 60;
-const RED_LETTERS: &str = "by red letters";
+pub(super) const NAMES: [&str; 10] =
+    ["red", "orange", "yellow", "green", "blue", "purple", "pink", "cyan", "grey", "black"];
+/// The marks of coloured letters. Blue has none, as it is the colour of headings and links.
+const LETTERS: [(&str, &str); 5] = [
+    ("red", "by red letters"),
+    ("orange", "by orange letters"),
+    ("yellow", "by yellow letters"),
+    ("green", "by green letters"),
+    ("purple", "by purple letters"),
+];
 /// Between the strongest channel and the weakest. The tint of a table's stripes has less.
 const LEAST_CHROMA: f32 = 30.0;
 
-/// The name of a colour such as `#C00000`, `rgb(0, 128, 0)` or `darkRed`, unless it is a grey.
-pub(super) fn hue(colour: &str) -> Option<&'static str> {
-    const NAMES: [&str; 8] = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "cyan"];
-    let colour = colour.to_ascii_lowercase().replace("magenta", "purple").replace("lime", "green");
+/// A colour's name, or another mark that sets words apart.
+pub(super) type Hue = Option<&'static str>;
+
+/// The name of a colour such as `#C00000`, `rgb(0, 128, 0)` or `darkRed`, unless it is near white.
+pub(super) fn hue(colour: &str) -> Hue {
+    let colour = colour
+        .to_ascii_lowercase()
+        .replace("magenta", "purple")
+        .replace("lime", "green")
+        .replace("gray", "grey");
     match channels(&colour) {
         Some(channels) => hue_of(channels.map(|it| it as u8)),
         None => NAMES.into_iter().find(|name| colour.ends_with(name)),
     }
 }
 
-/// What stands for a hue where letters have it. Only red ones are told, as other colours mostly adorn.
-#[cfg(feature = "documents")]
-pub(super) fn red_letters(hue: Option<&str>) -> Option<&'static str> {
-    (hue == Some("red")).then_some(RED_LETTERS)
+/// Such a ground says something only in an empty cell, as in a schedule.
+pub(super) fn is_neutral(hue: &str) -> bool {
+    matches!(hue, "grey" | "black")
 }
 
-/// The name of the colour that has this much red, green and blue, unless it is a grey.
-pub(super) fn hue_of(channels: [u8; 3]) -> Option<&'static str> {
+/// What sets apart the words that have this ground and these letters.
+pub(super) fn mark(ground: Hue, letters: Hue) -> Hue {
+    let letters = LETTERS.into_iter().find(|(hue, _)| letters == Some(hue)).map(|(_, mark)| mark);
+    ground.filter(|it| !is_neutral(it)).or(letters).or(ground)
+}
+
+fn is_of_letters(mark: &str) -> bool {
+    LETTERS.iter().any(|(_, it)| *it == mark)
+}
+
+/// Whether the colour of some `signs` is decoration. A red or a green `●` is a traffic light.
+pub(super) fn adorns(mark: &str, signs: &str) -> bool {
+    is_of_letters(mark) && (signs.is_ascii() || !mark.contains("red") && !mark.contains("green"))
+}
+
+/// What a line calls the words that have a mark. A PDF's annotations have names of their own.
+pub(super) fn label(mark: &str) -> String {
+    if mark.starts_with(char::is_uppercase) { mark.into() } else { format!("Highlighted {mark}") }
+}
+
+/// The name of the colour that has this much red, green and blue, unless it is near white.
+pub(super) fn hue_of(channels: [u8; 3]) -> Hue {
     let [red, green, blue] = channels.map(f32::from);
     let degrees = (3_f32.sqrt() * (green - blue)).atan2(2.0 * red - green - blue).to_degrees();
     let name = match degrees as i32 {
@@ -37,7 +71,12 @@ pub(super) fn hue_of(channels: [u8; 3]) -> Option<&'static str> {
         -100..-25 => "purple",
         _ => "blue",
     };
-    (red.max(green).max(blue) - red.min(green).min(blue) >= LEAST_CHROMA).then_some(name)
+    match red.max(green).max(blue) {
+        strongest if strongest - red.min(green).min(blue) >= LEAST_CHROMA => Some(name),
+        ..64.0 => Some("black"),
+        ..220.0 => Some("grey"),
+        _ => None,
+    }
 }
 
 fn channels(colour: &str) -> Option<[f32; 3]> {
@@ -57,14 +96,15 @@ fn channels(colour: &str) -> Option<[f32; 3]> {
 pub(super) struct Cell {
     column: usize,
     text: String,
-    fill: Option<&'static str>,
+    fill: Hue,
 }
 
 impl Cell {
-    pub fn new(column: usize, text: &str, fill: Option<&'static str>) -> Self {
+    pub fn new(column: usize, text: &str, fill: Hue) -> Self {
         let text = super::notation::with_subscripts(text.to_owned());
         let words = Vec::from_iter(text.split_whitespace().take(LONGEST_LABEL)).join(" ");
-        let fill = fill.filter(|&fill| fill != RED_LETTERS || !words.is_empty());
+        let fill =
+            fill.filter(|it| if words.is_empty() { !is_of_letters(it) } else { !is_neutral(it) });
         Self { column, text: excerpt(&words, LONGEST_LABEL).to_string(), fill }
     }
 }
@@ -85,7 +125,8 @@ pub(super) fn filled_cells(rows: &[Vec<Cell>]) -> String {
     for (label, row) in &body {
         let is_one_colour = row.len() > 1 && row.iter().all(|it| it.fill == row[0].fill);
         for cell in &row[..if is_one_colour { 1 } else { row.len() }] {
-            let is_apart = cell.text.is_empty() || counts[&(cell.column, cell.fill)] < body.len();
+            let is_apart = cell.text.is_empty() && !cell.fill.is_some_and(is_neutral)
+                || counts[&(cell.column, cell.fill)] < body.len();
             let Some(fill) = cell.fill.filter(|_| is_apart) else { continue };
             places.entry(fill).or_default().push(match headings.get(&cell.column) {
                 _ if is_one_colour => format!("the row of {label}"),
@@ -94,17 +135,9 @@ pub(super) fn filled_cells(rows: &[Vec<Cell>]) -> String {
             });
         }
     }
-    let line = |(fill, all): (&str, Vec<String>)| match fill {
-        RED_LETTERS => highlighted(fill, &all.join("; ")),
-        _ => format!("[Filled {fill}: {}]\n", all.join("; ")),
+    let line = |(fill, all): (&str, Vec<String>)| match is_of_letters(fill) {
+        true => format!("[{}: {}]\n", label(fill), all.join("; ")),
+        false => format!("[Filled {fill}: {}]\n", all.join("; ")),
     };
     places.into_iter().map(line).collect()
-}
-
-/// A line for a passage that is marked with a colour.
-pub(super) fn highlighted(hue: &str, text: &str) -> String {
-    match Vec::from_iter(text.split_whitespace()).join(" ").as_str() {
-        "" => String::new(),
-        words => format!("[Highlighted {hue}: {words}]\n"),
-    }
 }

@@ -10,9 +10,13 @@ mod excerpt;
 #[cfg(feature = "documents")]
 mod grid;
 #[cfg(feature = "html")]
+mod highlights;
+#[cfg(feature = "html")]
 pub(crate) mod html;
 #[cfg(feature = "documents")]
 mod layout;
+#[cfg(feature = "html")]
+mod legend;
 mod marked_page;
 #[cfg(feature = "html")]
 mod notation;
@@ -169,6 +173,8 @@ pub enum Flaw {
     Lacking,
     /// Its words are all there, but it has colours or shapes that can be neither told nor drawn.
     Looks,
+    /// The same, on a page that can be drawn.
+    DrawnLooks,
 }
 
 impl Flaw {
@@ -179,7 +185,7 @@ impl Flaw {
             }
             (_, Format::Image) => "[This is an image.]",
             (Self::NoText, _) => "[This page has no text; it may be a scan.]",
-            (Self::Looks, _) => {
+            (Self::Looks | Self::DrawnLooks, _) => {
                 "[Colours, type or shapes here say something that this text does not.]"
             }
             (Self::SmallPicture | Self::SmallPrint, _) => {

@@ -45,6 +45,8 @@ pub(super) struct Pictures {
     marked: Vec<Picture>,
     /// Those that the file is known to show somewhere.
     expected: Vec<Picture>,
+    /// Whether there are shapes or colours that can be neither told nor drawn.
+    pub has_untold_looks: bool,
 }
 
 impl Pictures {
@@ -77,7 +79,11 @@ impl Pictures {
                 text.extend([&self.add(&file, ""), "\n"]);
             }
         }
-        let pages = [Page::of_sound_text(text)].into_iter().chain(self.into_pages());
+        let page = Page {
+            flaw: self.has_untold_looks.then_some(Flaw::Looks),
+            ..Page::of_sound_text(text)
+        };
+        let pages = [page].into_iter().chain(self.into_pages());
         Document::paged(format, pages.collect())
     }
 

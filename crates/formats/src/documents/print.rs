@@ -5,9 +5,10 @@ use std::ops::Range;
 /// A larger picture is not decoded just to be judged.
 pub(super) const MOST_PIXELS: u64 = 1_000_000;
 const LIGHTEST_INK: u8 = 150;
-/// Between the strongest channel and the weakest. Lettering in colours is mostly a logo's.
+/// Between the strongest channel and the weakest. Lettering in colours is mostly a logo's, but red
+/// is a stamp's.
 const MOST_CHROMA: u8 = 70;
-const FEWEST_LETTERS: usize = 5;
+const FEWEST_LETTERS: usize = 4;
 /// In pixels.
 const LOWEST_LINE: usize = 6;
 
@@ -16,6 +17,7 @@ pub(super) fn has_print(data: &[u8], width: usize, channels: usize) -> bool {
     let is_ink = |pixel: &[u8]| {
         let (low, high) = pixel.iter().fold((u8::MAX, 0), |(a, b), &it| (a.min(it), b.max(it)));
         high <= LIGHTEST_INK && high - low <= MOST_CHROMA
+            || matches!(*pixel, [150..=255, 0..=80, 0..=80])
     };
     let ink = Vec::from_iter(data.chunks_exact(channels).map(is_ink));
     let rows = Vec::from_iter(ink.chunks_exact(width.max(1)));

@@ -23,7 +23,7 @@ use super::{
 use crate::images;
 
 /// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
-pub(super) const READER_VERSION: u32 = 8;
+pub(super) const READER_VERSION: u32 = 9;
 const RTF: &[u8] = br"{\rtf";
 /// Parsers recurse as deeply as a file nests, and an overflow would end the process.
 const PARSER_STACK_BYTES: usize = 64 << 20;
@@ -216,7 +216,7 @@ impl DocumentReader {
     fn parse(&self, source: Source<'_>) -> Result<Document, String> {
         #[cfg(feature = "documents")]
         if source.is_packed() {
-            return packed::read(source, self.max_file_bytes);
+            return packed::read(source, self.max_file_bytes).map(super::legend::heed);
         }
         let document = text(source)?;
         #[cfg(feature = "html")]
@@ -224,7 +224,8 @@ impl DocumentReader {
             let mut pictures = super::pictures::Pictures::default();
             let text = super::html::to_text(&document.pages[0].text, &mut pictures)?;
             let malformed = document.malformed;
-            return Ok(Document { malformed, ..pictures.into_document(Format::Html, text) });
+            let page = Document { malformed, ..pictures.into_document(Format::Html, text) };
+            return Ok(super::legend::heed(page));
         }
         Ok(document)
     }

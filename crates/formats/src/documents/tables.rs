@@ -30,8 +30,8 @@ impl DocumentReader {
         source: Source<'_>,
         has_time: &dyn Fn() -> bool,
     ) -> Result<DocumentTables, String> {
-        if packed::is_mail(source) {
-            return Ok(DocumentTables { html: packed::mail_html(source)?, ..Default::default() });
+        if let Some(html) = packed::web_pages(source, self.max_file_bytes)? {
+            return Ok(DocumentTables { html, ..Default::default() });
         }
         let (document, mut typed) = match images::format_of(source.bytes) {
             Some(_) => (Document::clone(&*self.read(source)?), Vec::new()),
@@ -104,7 +104,8 @@ fn doubt(
             | Flaw::SmallPicture
             | Flaw::SmallPrint
             | Flaw::Lacking
-            | Flaw::Looks => None,
+            | Flaw::Looks
+            | Flaw::DrawnLooks => None,
         });
     let neighbour =
         [table.pages.start - 1, table.pages.end].into_iter().find(|&it| may_hold_rows(it));

@@ -17,6 +17,7 @@ mod images;
 mod looks;
 #[cfg(feature = "documents")]
 mod mail;
+mod marks;
 mod math;
 #[cfg(feature = "documents")]
 mod members;

@@ -161,10 +161,22 @@ async fn an_epub_is_read_in_the_order_of_its_spine() {
         ("mimetype", "application/epub+zip"),
         ("META-INF/container.xml", container),
         ("book.opf", package),
-        ("a.xhtml", &page("<p><i>Second</i> <del>draft</del></p>")),
-        ("b.xhtml", &page("<p><b>First</b><sup>2</sup> <input type='checkbox' checked=''/></p>")),
+        (
+            "a.xhtml",
+            &page(r#"<link href="a%20b.css"/><p><i>Second</i> <del>draft</del> €75<b>3</b></p>"#),
+        ),
+        ("a b.css", "b { font-size: 0.6em; position: relative; top: -0.3em }"),
+        (
+            "b.xhtml",
+            &page(
+                "<p><b>First</b><sup>2</sup> <input type='checkbox' checked=''/></p><table><tr><th>Fee</th><th>Tax</th></tr><tr><td/><td>9</td></tr></table>",
+            ),
+        ),
     ]);
-    assert_eq!(read(&book).await.text, "First^2 ☒\nSecond ~~draft~~");
+    assert_eq!(read(&book).await.text, "First^2 ☒\nFee | Tax\n| 9\nSecond ~~draft~~ €75^3");
+    let desk = Desk::new();
+    desk.put("a.epub", book);
+    assert_eq!(desk.rows("a.epub").await, "Fee,Tax\nNULL,9");
 }
 
 #[tokio::test]

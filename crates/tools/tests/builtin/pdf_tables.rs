@@ -142,3 +142,68 @@ async fn digits_that_are_set_wide_are_one_number() {
         + &wide(290.0, 40.0, "11");
     assert_eq!(text_of(&page).await, "The sum due is 1250\nfor berths 1 2 3\n11");
 }
+
+fn rules(upright: &[i32], level: &[(i32, i32)], bottom: i32) -> String {
+    let right = upright[upright.len() - 1];
+    let upright = upright.iter().map(|x| format!("{x} 710 m {x} {bottom} l S "));
+    upright.chain(level.iter().map(|(x, y)| format!("{x} {y} m {right} {y} l S "))).collect()
+}
+
+#[tokio::test]
+async fn rows_beside_a_tall_cell_stay_apart() {
+    let page = table(&["Team,In,Out", "Deck,5,", ",,7", "Engine,1,2"])
+        + &rules(
+            &[68, 188, 308, 428],
+            &[(68, 710), (68, 696), (188, 682), (68, 668), (68, 654)],
+            654,
+        );
+    assert_eq!(rows_of(&[&page]).await, "Team,In,Out\nDeck,5,NULL\nDeck,NULL,7\nEngine,1,2");
+}
+
+#[tokio::test]
+async fn a_header_is_found_whichever_rules_it_has() {
+    let cells = table(&["Item,In,Out", "Rope,1,2", "Sail,3,4", "Oar,5,6"]);
+    let under_each_record = rules(&[428], &[(68, 682), (68, 668), (68, 654)], 710);
+    let walled_head = rules(&[68, 428], &[], 654) + &rules(&[188, 308], &[], 696);
+    for lines in [under_each_record, walled_head] {
+        let rows = rows_of(&[&(cells.clone() + &lines)]).await;
+        assert_eq!(rows, "Item,In,Out\nRope,1,2\nSail,3,4\nOar,5,6", "{lines}");
+    }
+}
+
+#[tokio::test]
+async fn a_page_may_start_with_a_row_that_has_no_figure_or_only_a_year() {
+    for first in ["Rope,,Oslo", "Mast,1994,Oslo"] {
+        let pages = [table(&["Item,Cost,Port", "Rope,10,Cork"]), table(&[first, "Oar,4,Riga"])];
+        let rows = rows_of(&[&pages[0], &pages[1]]).await.replace("NULL", "");
+        assert_eq!(rows, format!("Item,Cost,Port\nRope,10,Cork\n{first}\nOar,4,Riga"));
+    }
+}
+
+/// As a workbook is printed without its grid.
+#[tokio::test]
+async fn figures_on_the_right_stay_under_headings_on_the_left() {
+    let row =
+        |y, cells: &[(f64, &str)]| String::from_iter(cells.iter().map(|&(x, text)| at(x, y, text)));
+    let figures = |y| row(y, &[(72.0, "Ash"), (175.0, "10"), (235.0, "20"), (295.0, "30")]);
+    let header = row(700.0, &[(72.0, "Item"), (130.0, "In"), (190.0, "Out"), (250.0, "Tax")]);
+    let text = text_of(&(header + &figures(686.0) + &figures(672.0))).await;
+    assert_eq!(text, "Item | In | Out | Tax\nAsh | 10 | 20 | 30\nAsh | 10 | 20 | 30");
+
+    let ports = [700.0, 686.0, 672.0].map(|y| row(y, &[(72.0, "Red oak"), (190.0, "Bad Ems")]));
+    let text = text_of(
+        &(ports.concat()
+            + &at(176.0, 686.0, "51")
+            + &row(714.0, &[(72.0, "Item"), (130.0, "Debit"), (190.0, "Town")])),
+    )
+    .await;
+    assert!(text.ends_with("Red oak | 51 | Bad Ems\nRed oak | | Bad Ems"), "{text}");
+}
+
+#[tokio::test]
+async fn a_rule_parts_two_words_that_nearly_touch() {
+    let row = |y| at(72.0, y, "1000") + &at(95.4, y, "2000") + &at(150.0, y, "3");
+    let page =
+        row(700.0) + &row(686.0) + "68 710 m 68 682 l 94.8 710 m 94.8 682 l 140 710 m 140 682 l S";
+    assert_eq!(text_of(&page).await, "1000 | 2000 | 3\n1000 | 2000 | 3");
+}

@@ -54,6 +54,8 @@ pub(super) enum Display {
 pub(super) struct Inherited {
     pub is_struck: bool,
     pub keeps_spacing: bool,
+    /// What sets its words apart.
+    pub mark: colour::Hue,
     is_invisible: bool,
     is_tiny: bool,
     is_white: bool,
@@ -217,7 +219,21 @@ impl StyleSheet {
         let ground = own.get("background").or(element.attr("bgcolor"));
         let is_line = |it: &str| it.contains("line-through");
         let is_hidden = |it: &str| it == "hidden" && !matches!(name, "html" | "body");
+        let marker = ground.map_or((name == "mark").then_some("yellow"), colour::hue);
         Inherited {
+            mark: match name {
+                // A listing's colours follow from its syntax.
+                "a" | "code" | "h1" | "h2" | "h3" | "h4" | "th" => None,
+                _ if outer.keeps_spacing => None,
+                // A badge or a button has other colours than a marker's.
+                "mark" | "span" | "font" | "b" | "strong" | "i" | "em" | "u" | "p" | "li"
+                | "td" => {
+                    let marker =
+                        marker.filter(|it| name == "mark" || *it == "yellow" && name != "td");
+                    colour::mark(marker, colour.and_then(colour::hue)).or(outer.mark)
+                }
+                _ => outer.mark,
+            },
             is_struck: outer.is_struck
                 || own
                     .get("text-decoration")

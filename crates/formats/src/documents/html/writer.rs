@@ -10,7 +10,7 @@ use super::{
     style::{Display, Inherited, Style, StyleSheet},
 };
 use crate::{
-    documents::{colour, notation, pictures::Pictures},
+    documents::{colour, highlights::Highlights, notation, pictures::Pictures},
     images,
 };
 
@@ -41,8 +41,9 @@ pub(super) struct Writer<'a> {
     /// The number of each address that is linked to.
     links: HashMap<&'a str, usize>,
     tables_written: usize,
-    /// The lines that tell of colours, which follow the text.
+    /// The lines for the filled cells, which follow the text.
     remarks: String,
+    highlights: Highlights,
 }
 
 /// An element that is shown.
@@ -65,10 +66,11 @@ impl<'a> Writer<'a> {
         pictures: &'a mut Pictures,
         deadline: Instant,
     ) -> Result<String, String> {
-        let (text, links, tables_written, remarks) = Default::default();
-        let mut writer = Self { styles, pictures, deadline, text, links, tables_written, remarks };
+        let (text, links, tables_written, remarks, highlights) = Default::default();
+        let mut writer =
+            Self { styles, pictures, deadline, text, links, tables_written, remarks, highlights };
         writer.element(root, Context::default(), "")?;
-        writer.text += &writer.remarks;
+        writer.text.extend([writer.remarks, writer.highlights.lines()]);
         let mut links = Vec::from_iter(writer.links);
         links.sort_by_key(|(_, number)| *number);
         writer
@@ -115,14 +117,11 @@ impl<'a> Writer<'a> {
                 let low = self.inside(&shown)?;
                 self.text += &notation::lowered(&low);
             }
-            // A badge or a button has other colours than a marker's.
-            name @ ("mark" | "span" | "font" | "b" | "strong" | "i" | "em" | "u")
-                if name == "mark" || shown.style.fill == Some("yellow") =>
-            {
-                let start = self.text.len();
+            // Labels tell a chart or a diagram from an icon.
+            "svg" => {
+                let labels = element.descendent_elements().filter(|it| it.value().name() == "text");
+                self.pictures.has_untold_looks |= labels.count() > 1;
                 self.children(&shown)?;
-                let words = self.text.get(start..).unwrap_or_default();
-                self.remarks.extend(shown.style.fill.map(|hue| colour::highlighted(hue, words)));
             }
             "a" => self.link(&shown)?,
             "blockquote" if is_earlier_mail(element) => {
@@ -205,6 +204,9 @@ impl<'a> Writer<'a> {
             return self.set_apart(Display::InlineBlock);
         }
         let text = text.replace(['\u{ad}', '\u{200b}'], "").replace('\u{2011}', "-");
+        if !inherited.is_struck {
+            self.highlights.push(&text, inherited.mark);
+        }
         let text = if inherited.is_struck { notation::struck(&text) } else { text };
         for character in text.chars() {
             match character.is_whitespace() && !inherited.keeps_spacing {
@@ -225,6 +227,7 @@ impl<'a> Writer<'a> {
     }
 
     fn end_line(&mut self) {
+        self.highlights.end_line();
         self.text.truncate(self.text.trim_end().len());
         self.text.extend((!self.text.is_empty()).then_some('\n'));
     }
@@ -318,6 +321,7 @@ impl<'a> Writer<'a> {
             let end = start + span("colspan").clamp(1, MOST_COLUMNS_SPANNED);
             cells.resize(end, String::new());
             cells[start] = self.inside(&shown)?;
+            self.highlights.end_line();
             filled.push(colour::Cell::new(
                 start,
                 &cells[start],

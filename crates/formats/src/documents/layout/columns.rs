@@ -23,30 +23,38 @@ impl Columns {
     /// keeps a heading on the left in one column with figures on the right.
     pub fn of(rows: &[Row]) -> Self {
         let is_parted = |row: &&Row| !row.gaps.is_empty() && !is_ruled_band(row, rows);
+        let walled =
+            Vec::from_iter(rows.iter().filter(|row| is_parted(row) || row.walls.len() > 2));
         let rows = Vec::from_iter(rows.iter().filter(is_parted));
-        let phrases = Intervals::of(rows.iter().flat_map(|row| row.tight_phrases()).map(extent));
-        let mut walls = Vec::from_iter(rows.iter().flat_map(|row| row.walls.iter().copied()));
+        let mut walls = Vec::from_iter(walled.iter().flat_map(|row| row.walls.iter().copied()));
         walls.sort_by(f32::total_cmp);
-        let usual = walls.chunk_by(|a, b| b - a < 2.0).filter(|it| it.len() * 2 > rows.len());
-        let mut edges = Vec::from_iter(usual.map(|it| it[it.len() / 2]).take(MAX_COLUMNS));
-        let ruled = edges.clone();
-        // Inside ruled cells, a gap that few rows have is only spacing.
-        let least_gaps = if edges.len() > 2 { 1 + rows.len() / 2 } else { 1 };
+        let usual = walls.chunk_by(|a, b| b - a < 2.0).filter(|it| it.len() * 2 > walled.len());
+        let ruled = Vec::from_iter(usual.map(|it| it[it.len() / 2]).take(MAX_COLUMNS));
 
-        let mut gaps = Vec::from_iter(rows.iter().flat_map(|row| row.gaps.iter().cloned()));
-        let mut places = Vec::from_iter(gaps.iter().flat_map(|gap| {
-            let inset = ((gap.end - gap.start) / 2.0).min(1.0);
-            [gap.start + inset, gap.end - inset]
-        }));
+        let inset = |gap: &Range<f32>| ((gap.end - gap.start) / 2.0).min(1.0);
+        let gaps = || rows.iter().flat_map(|row| &row.gaps);
+        let mut places =
+            Vec::from_iter(gaps().flat_map(|it| [it.start + inset(it), it.end - inset(it)]));
         places.sort_by(f32::total_cmp);
-        while edges.len() < MAX_COLUMNS {
-            gaps.retain(|gap| !edges.iter().any(|edge| gap.contains(edge)));
-            let open = Intervals::of(gaps.iter().cloned());
-            let scored = places.iter().map(|&x| (open.count_at(x), phrases.count_at(x), x));
-            let sound = scored.filter(|&(gaps, crossed, _)| gaps >= least_gaps && crossed < gaps);
-            match sound.max_by_key(|&(gaps, crossed, _)| gaps as isize - 2 * crossed as isize) {
-                Some((.., x)) => edges.push(x),
-                None => break,
+        let mut edges = through_gaps(&rows, ruled.clone(), &places);
+        // Figures on the right of their columns may be nearer to the next heading than to their own.
+        if let Some(header) =
+            rows.first().filter(|it| ruled.is_empty() && edges.len() > it.gaps.len())
+        {
+            places.reverse();
+            let from_left = through_gaps(&rows, Vec::new(), &places);
+            let is_cut_once =
+                |gap: &Range<f32>| from_left.iter().filter(|it| gap.contains(it)).count() == 1;
+            if from_left.len() == header.gaps.len() && header.gaps.iter().all(is_cut_once) {
+                edges = from_left;
+            }
+        }
+        // One that only parts a heading on the left from its figures on the right is not needed.
+        for index in (ruled.len()..edges.len()).rev() {
+            let edge = edges.remove(index);
+            let mut cut = gaps().filter(|gap| gap.contains(&edge));
+            if !cut.all(|gap| edges.iter().any(|other| gap.contains(other))) {
+                edges.push(edge);
             }
         }
         edges.sort_by(f32::total_cmp);
@@ -171,6 +179,25 @@ impl Columns {
     fn index(&self, x: f32) -> usize {
         self.edges.partition_point(|&edge| edge < x)
     }
+}
+
+/// `edges`, and then again and again the last of the `places` that is in the most gaps.
+fn through_gaps(rows: &[&Row], mut edges: Vec<f32>, places: &[f32]) -> Vec<f32> {
+    // Inside ruled cells, a gap that few rows have is only spacing.
+    let least_gaps = if edges.len() > 2 { 1 + rows.len() / 2 } else { 1 };
+    let phrases = Intervals::of(rows.iter().flat_map(|row| row.tight_phrases()).map(extent));
+    let mut gaps = Vec::from_iter(rows.iter().flat_map(|row| row.gaps.iter().cloned()));
+    while edges.len() < MAX_COLUMNS {
+        gaps.retain(|gap| !edges.iter().any(|edge| gap.contains(edge)));
+        let open = Intervals::of(gaps.iter().cloned());
+        let scored = places.iter().map(|&x| (open.count_at(x), phrases.count_at(x), x));
+        let sound = scored.filter(|&(gaps, crossed, _)| gaps >= least_gaps && crossed < gaps);
+        match sound.max_by_key(|&(gaps, crossed, _)| gaps as isize - 2 * crossed as isize) {
+            Some((.., x)) => edges.push(x),
+            None => break,
+        }
+    }
+    edges
 }
 
 /// Whether `row` is one cell across a table whose other `rows` upright rules divide.

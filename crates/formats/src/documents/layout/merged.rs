@@ -17,6 +17,20 @@ pub(super) fn is_between_its_rows(index: usize, rows: &[Row], rules: &Rules) -> 
         && below.words.iter().any(|word| rules.part(above, below, word.left + 1.0))
 }
 
+/// Whether `row` has words in a cell that starts below the line `above`. That line may belong to
+/// a cell that goes on beside it.
+pub(super) fn starts_beside_a_tall_cell(above: &Row, row: &Row, rules: &Rules) -> bool {
+    let heights = above.baseline - 0.6 * above.size..row.middle();
+    let is_under_a_rule = |left: f32| {
+        let wall = row.walls.partition_point(|&it| it <= left + 0.5);
+        let sides = wall.checked_sub(1).and_then(|it| row.walls.get(it..=wall));
+        sides.is_some_and(|it| {
+            [it[0] + 3.0, it[1] - 3.0].iter().all(|&x| rules.cross(heights.clone(), x))
+        })
+    };
+    row.walls.len() > 2 && row.words.iter().any(|word| is_under_a_rule(word.left))
+}
+
 /// Joins the cells that no rule parts, where one does part their neighbours. `firsts` has the first
 /// line of each row, and `middles` a place within each column.
 pub(super) fn join_down(

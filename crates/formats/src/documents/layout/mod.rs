@@ -58,8 +58,13 @@ pub(super) struct Rules {
 impl Rules {
     /// Whether a level rule at `x` parts two rows.
     fn part(&self, above: &Row, below: &Row, x: f32) -> bool {
-        let first = self.level.partition_point(|rule| rule.at < above.baseline);
-        let mut between = self.level[first..].iter().take_while(|rule| rule.at < below.middle());
+        self.cross(above.baseline..below.middle(), x)
+    }
+
+    /// Whether a level rule passes `x` within these heights.
+    fn cross(&self, heights: std::ops::Range<f32>, x: f32) -> bool {
+        let first = self.level.partition_point(|rule| rule.at < heights.start);
+        let mut between = self.level[first..].iter().take_while(|rule| rule.at < heights.end);
         between.any(|rule| rule.passes(x))
     }
 }

@@ -1,4 +1,4 @@
-//! The gaps between tight columns of figures. Each is as narrow as a space, but they line up.
+//! The gaps between tight columns. Each is as narrow as a space, but they line up.
 
 use std::ops::Range;
 
@@ -130,12 +130,12 @@ impl River {
         let widths = || narrow().map(|gap| (gap.place.end - gap.place.start) / self.size);
         let (least, most) = (widths().fold(f32::MAX, f32::min), widths().fold(0.0, f32::max));
         let figures = all().filter(|gap| gap.is_beside_a_figure).count();
-        figures >= FEWEST_ROWS.max(self.gaps.len() - 1)
+        let is_unwritten = writes_spaces && narrow().all(|gap| !gap.has_space);
+        let is_wide_elsewhere = is_unwritten && all().filter(|gap| gap.is_wide).count() > 1;
+        (figures >= FEWEST_ROWS.max(self.gaps.len() - 1) || is_wide_elsewhere)
             && all().filter(|gap| !gap.is_one_space).count() > 1
             && narrow().any(|gap| !gap.is_one_space)
-            && (least >= TIGHT_GAP
-                || most - least >= UNEVEN
-                || writes_spaces && narrow().all(|gap| !gap.has_space))
+            && (least >= TIGHT_GAP || most - least >= UNEVEN || is_unwritten)
     }
 
     /// Parts its rows, and a heading above them.

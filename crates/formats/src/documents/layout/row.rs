@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 use unicode_bidi::{Level, ParagraphBidiInfo};
 
-use super::{Rules, Word};
+use super::{Rules, Word, columns::is_figure};
 use crate::documents::notation;
 
 // Distances, as shares of the font's size.
@@ -157,10 +157,16 @@ impl Row {
 
     /// The runs of words that no column's edge can part.
     pub fn tight_phrases(&self) -> impl Iterator<Item = &[Word]> {
-        self.words.chunk_by(|word, next| {
+        let writes_spaces = self.words.windows(2).any(|it| is_one_space(&it[0], &it[1]));
+        self.words.chunk_by(move |word, next| {
             let gap = next.left - word.right;
+            let is_apart = || {
+                gap > 2.0 * LETTER_GAP * word.size
+                    && (writes_spaces && word.space_after.is_none()
+                        || is_figure(&word.text) && is_figure(&next.text))
+            };
             !self.has_gap_between(word, next)
-                && (is_one_space(word, next) || gap < TIGHT_GAP * word.size)
+                && (is_one_space(word, next) || gap < TIGHT_GAP * word.size && !is_apart())
         })
     }
 

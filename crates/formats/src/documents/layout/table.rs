@@ -69,6 +69,9 @@ pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
         if !row.gaps.is_empty() && (row.walls.len() > 2 || !is_in_frame) {
             model = row;
             parted_rows += 1;
+        } else if row.gaps.len() * 2 >= model.gaps.len() {
+            // Only the header may have upright rules.
+            parted_rows += 1;
         }
         let ends_a_cell = length == index
             && step < LARGEST_LINE_STEP
@@ -187,7 +190,13 @@ impl Table {
     fn could_hold(&self, row: &[GridCell]) -> bool {
         let has_figures = |row: &[GridCell]| row.iter().any(|cell| is_figure(cell.text()));
         let is_band = row.iter().skip(1).all(|cell| *cell == GridCell::FromLeft);
-        is_band || !is_heading(row) || !self.grid.rows.iter().any(|row| has_figures(row))
+        let (header, body) = self.grid.rows.split_at(self.header().len());
+        is_band
+            || !is_heading(row)
+            // What looks like a year is an amount, unless the header has years too.
+            || has_figures(row) && !header.iter().any(|it| has_figures(it)) && !row[0].text().is_empty()
+            || !row[0].text().is_empty() && body.iter().any(|it| it[0] == row[0])
+            || !self.grid.rows.iter().any(|row| has_figures(row))
     }
 
     /// Whether `row`, which stands alone at the top of the next page, is its last.
@@ -275,6 +284,7 @@ fn lines_per_row(rows: &[Row], lines: &[Vec<GridCell>], rules: &Rules) -> Vec<us
         [above.words[0].left + 1.0, first.left + 1.0, last.right - 1.0]
             .into_iter()
             .all(|x| rules.part(above, row, x))
+            || merged::starts_beside_a_tall_cell(above, row, rules)
     };
     let indices = Vec::from_iter(0..rows.len());
     let strips = Vec::from_iter(indices.chunk_by(|_, &index| !is_ruled_off(index)));
@@ -310,7 +320,12 @@ fn lines_per_row(rows: &[Row], lines: &[Vec<GridCell>], rules: &Rules) -> Vec<us
             && strips.len() > 1
             && strip.len() <= 4
             && strip_lines.iter().all(|line| is_heading(line) && !has_span(line));
-        if is_header || has_rule_per_row && is_one_row(strip_lines) {
+        // There may be a rule under each row but the header.
+        let has_header = strip[0] == 0
+            && rows[0].walls.len() <= 2
+            && matches!(strip_lines, [first, .., last]
+                if is_heading(first) && !is_heading(last) && !last[0].text().is_empty());
+        if is_header || has_rule_per_row && !has_header && is_one_row(strip_lines) {
             counts.push(strip.len());
         } else {
             counts.extend(strip.chunk_by(wraps).map(<[_]>::len));

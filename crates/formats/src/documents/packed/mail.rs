@@ -71,7 +71,9 @@ impl Mail {
         }
         text.extend(self.pictures.iter().map(|bytes| pictures.add(bytes, "") + "\n"));
         let mut document = pictures.into_document(Format::Mail, text);
-        document.pages[0].flaw = self.is_lacking.then_some(Flaw::Lacking);
+        if self.is_lacking {
+            document.pages[0].flaw = Some(Flaw::Lacking);
+        }
         Ok(document)
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod archive;
 mod binary;
 mod chart;
 mod colours;
+mod epub;
 mod limits;
 mod mail;
 mod members;
@@ -13,6 +14,7 @@ mod pdf;
 mod placement;
 mod ppt;
 mod pptx;
+mod shapes;
 pub(crate) mod sheets;
 mod slide_looks;
 mod symbols;
@@ -49,7 +51,7 @@ pub(super) fn read(source: Source<'_>, max_file_bytes: u64) -> Result<Document, 
 }
 
 fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, String> {
-    use anydoc::Format::{Excel, Ods, Ppt, Pptx};
+    use anydoc::Format::{Epub, Excel, Ods, Ppt, Pptx};
     let budget = Budget::for_file_limit(max_file_bytes);
     let bytes = without_leading_space(source.bytes);
     if let Some(start) = pdf_start(source.bytes) {
@@ -59,6 +61,7 @@ fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, 
         return Mail::parse(source.bytes)?.into_document(budget).map(Reading::from);
     }
     match anydoc::Format::from_bytes(bytes) {
+        Some(Epub) => epub::read(bytes, budget).map(Reading::from),
         Some(Ppt) => ppt::read(bytes, budget),
         Some(Pptx) => pptx::read(bytes, budget),
         Some(format @ (Excel | Ods)) => {
@@ -70,7 +73,7 @@ fn read_with_tables(source: Source<'_>, max_file_bytes: u64) -> Result<Reading, 
     }
 }
 
-pub(super) fn is_mail(source: Source<'_>) -> bool {
+fn is_mail(source: Source<'_>) -> bool {
     match source.bytes.starts_with(COMPOUND_FILE) {
         true => mail::is_outlook(source.bytes),
         false => source.is_named_as_mail(),
@@ -96,9 +99,18 @@ pub(super) fn tables(
     on_parser_thread(|| read_with_tables(source, max_file_bytes).map(|it| (it.document, it.tables)))
 }
 
-/// Those of a mail's bodies that are HTML.
-pub(super) fn mail_html(source: Source<'_>) -> Result<String, String> {
-    on_parser_thread(|| Ok(Mail::parse(source.bytes)?.html()))
+/// The HTML that a mail or a book is made of, if `source` is one.
+pub(super) fn web_pages(source: Source<'_>, max_file_bytes: u64) -> Result<Option<String>, String> {
+    on_parser_thread(|| {
+        let is_book = || anydoc::Format::from_bytes(source.bytes) == Some(anydoc::Format::Epub);
+        if is_mail(source) {
+            Ok(Some(Mail::parse(source.bytes)?.html()))
+        } else if is_book() {
+            Ok(Some(epub::chapters(source.bytes, Budget::for_file_limit(max_file_bytes))?.concat()))
+        } else {
+            Ok(None)
+        }
+    })
 }
 
 /// The text of a file that a document shows as a part of itself.

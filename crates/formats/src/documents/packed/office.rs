@@ -87,7 +87,7 @@ pub(super) fn main_part(archive: &mut Archive<'_>, usual: &str) -> Result<String
 }
 
 /// The name of the part that `target` means, seen from `folder`.
-fn resolve(folder: &str, target: &str) -> String {
+pub(super) fn resolve(folder: &str, target: &str) -> String {
     let mut path = Vec::new();
     let start = if target.starts_with('/') { "" } else { folder };
     for step in start.split('/').chain(target.split('/')) {

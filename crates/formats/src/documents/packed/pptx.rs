@@ -111,7 +111,7 @@ impl Deck<'_> {
         }
         let lines = text.lines().filter(|line| !line.trim().is_empty());
         let page = Page::of_sound_text(lines.flat_map(|line| [line, "\n"]).collect());
-        let has_chart = slide_looks::has_loose_chart(&slide, "sp", &self.theme);
+        let has_chart = slide_looks::has_loose_chart(&slide, &self.theme);
         Ok(Page { flaw: has_chart.then_some(Flaw::Looks), ..page })
     }
 
@@ -145,13 +145,8 @@ impl Deck<'_> {
                 || templates.iter().find_map(|template| place_in(template, placeholder(shape)?));
             let place = place(shape).or_else(inherited);
             // A group has coordinates of its own.
-            let is_off =
-                place.filter(|_| group.name() == "spTree").is_some_and(|[corner, size]| {
-                    (0..2).any(|axis| {
-                        corner[axis] >= self.size[axis]
-                            || corner[axis].saturating_add(size[axis]) < 0
-                    })
-                });
+            let is_off = group.name() == "spTree"
+                && place.is_some_and(|it| slide_looks::is_off_slide(it, self.size));
             let text = if is_off { String::new() } else { self.text(shape, links)? };
             let corner = place.map(|[corner, _]| corner).or(placed.last().map(|it| it.0));
             placed.extend((!text.trim().is_empty()).then(|| (corner.unwrap_or_default(), text)));

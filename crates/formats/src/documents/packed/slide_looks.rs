@@ -34,10 +34,17 @@ pub(super) fn remarks(slide: &Element, theme: &Theme) -> String {
     let hue = |fill: &Element| hue(fill, theme);
     let fill = |cell: &Element| hue(cell.child("tcPr")?.child("solidFill")?);
     colours::filled_cells(slide, ["tbl", "tr", "tc"], fill)
-        + &colours::highlights(slide, "r", |run| {
-            let style = |name| hue(run.child("rPr")?.child(name)?);
-            style("highlight").or(colour::red_letters(style("solidFill")))
+        + &colours::highlights(slide, &["t"], |run| {
+            let properties = run.child("rPr")?;
+            let style = |name| hue(properties.child(name)?);
+            let unread = colours::is_unread(properties).then_some(colours::UNREAD);
+            unread.or(colour::mark(style("highlight"), style("solidFill")))
         })
+}
+
+/// Whether a shape lies wholly beside a slide of this size.
+pub(super) fn is_off_slide([corner, size]: Place, slide: [i64; 2]) -> bool {
+    (0..2).any(|axis| corner[axis] >= slide[axis] || corner[axis].saturating_add(size[axis]) < 0)
 }
 
 /// Removes the white words that have nothing but a white slide behind them.
@@ -108,19 +115,21 @@ fn are_apart((a, b): (Place, Place)) -> bool {
     ends_before(a, b) || ends_before(b, a)
 }
 
-/// Whether the shapes called `name` in a slide or a document make a chart.
-pub(super) fn has_loose_chart(part: &Element, name: &str, theme: &Theme) -> bool {
-    let mut shapes = part.find_all(name);
-    shapes.retain(|it| is_filled(it) && it.text().trim().is_empty());
-    let is_slice = |shape: &&&Element| {
+/// Whether a slide's shapes make a chart, or ring something.
+pub(super) fn has_loose_chart(slide: &Element, theme: &Theme) -> bool {
+    let mut shapes = slide.find_all("sp");
+    shapes.retain(|it| it.text().trim().is_empty());
+    let is_one_of = |shape: &Element, outlines: &[&str]| {
         let outline = shape.child("spPr").and_then(|it| it.child("prstGeom")?.get("prst"));
-        matches!(outline, Some("pie" | "blockArc"))
+        outline.is_some_and(|it| outlines.contains(&it))
     };
+    let (shapes, unfilled): (Vec<_>, Vec<_>) = shapes.into_iter().partition(|it| is_filled(it));
     let patch = |shape: &&Element| {
         let fill = shape.child("spPr").and_then(|it| it.child("solidFill"));
         Some(Patch { place: place(shape)?, hue: fill.and_then(|it| hue(it, theme)) })
     };
-    shapes.iter().filter(is_slice).count() > 1
+    shapes.iter().filter(|it| is_one_of(it, &["pie", "blockArc"])).count() > 1
+        || unfilled.iter().any(|it| is_one_of(it, &["ellipse"]))
         || make_a_chart(&Vec::from_iter(shapes.iter().filter_map(patch)))
 }
 

@@ -2,7 +2,6 @@
 //! drawn themselves already; these are the ones that leave that to the viewer, or draw no letters.
 
 use hayro::hayro_interpret::{
-    hayro_cmap::BfString,
     hayro_syntax::{
         object::{self, Array, Dict, Name, Object},
         page::Page,
@@ -10,7 +9,7 @@ use hayro::hayro_interpret::{
     kurbo::{Affine, Line, Rect},
 };
 
-use super::{boxes::tick_box, letter::Letter, marks::Marks};
+use super::{boxes::tick_box, highlights, letter::Letter, marks::Marks};
 
 const HIDDEN_FLAGS: u32 = 1 << 1 | 1 << 5;
 const PUSH_BUTTON_FLAG: u32 = 1 << 16;
@@ -18,10 +17,15 @@ const PASSWORD_FLAG: u32 = 1 << 13;
 const DROP_DOWN_FLAG: u32 = 1 << 17;
 const MAX_ANNOTATIONS: usize = 5_000;
 
+enum Remark {
+    Line(String),
+    /// Its label, and where its words are.
+    Passage(&'static str, Vec<Rect>),
+}
+
 #[derive(Default)]
 pub(super) struct Remarks {
-    /// A line for each comment, stamp and marked passage.
-    pub lines: String,
+    all: Vec<Remark>,
     /// Whether there is handwriting that only a viewer would draw.
     pub has_undrawn_ink: bool,
 }
@@ -30,8 +34,19 @@ impl Remarks {
     fn add(&mut self, label: &str, text: &str) {
         let words = Vec::from_iter(text.split_whitespace());
         if !words.is_empty() {
-            self.lines += &format!("[{label}: {}]\n", words.join(" "));
+            self.all.push(Remark::Line(format!("[{label}: {}]\n", words.join(" "))));
         }
+    }
+
+    /// A line for each comment, stamp and marked passage.
+    pub fn lines(self, letters: &[Letter]) -> String {
+        let line = |remark| match remark {
+            Remark::Line(line) => line,
+            Remark::Passage(label, boxes) => highlights::of_marked(letters, |letter| {
+                boxes.iter().any(|it| it.contains(letter.centre())).then_some(label)
+            }),
+        };
+        self.all.into_iter().map(line).collect()
     }
 }
 
@@ -85,8 +100,8 @@ pub(super) fn add(
                 let boxes = marked_boxes(&annotation).into_iter();
                 let boxes = Vec::from_iter(boxes.map(|it| to_shown.transform_rect_bbox(it)));
                 match kind {
-                    "Highlight" => remarks.add("Highlighted", &words_in(&boxes, &marks.letters)),
-                    "Circle" | "Square" => remarks.add("Ringed", &words_in(&boxes, &marks.letters)),
+                    "Highlight" => remarks.all.push(Remark::Passage("Highlighted", boxes)),
+                    "Circle" | "Square" => remarks.all.push(Remark::Passage("Ringed", boxes)),
                     "StrikeOut" => marks.lines.extend(
                         marked_boxes(&annotation).into_iter().map(|it| to_shown * middle_line(it)),
                     ),
@@ -164,22 +179,6 @@ fn strings(value: Object<'_>) -> Vec<String> {
         Object::Array(all) => all.iter::<object::String<'_>>().map(|it| text_string(&it)).collect(),
         _ => Vec::new(),
     }
-}
-
-pub(super) fn words_in(boxes: &[Rect], letters: &[Letter]) -> String {
-    let mut text = String::new();
-    let mut end = None;
-    for letter in letters.iter().filter(|it| boxes.iter().any(|area| area.contains(it.centre()))) {
-        let gap = end.replace(letter.origin + letter.direction * letter.width);
-        if gap.is_some_and(|end| end.distance(letter.origin) > 0.15 * letter.size) {
-            text.push(' ');
-        }
-        match &letter.text {
-            BfString::Char(character) => text.push(*character),
-            BfString::String(cluster) => text += cluster,
-        }
-    }
-    text
 }
 
 fn area(annotation: &Dict<'_>) -> Option<Rect> {

@@ -1,5 +1,7 @@
 //! One glyph on a page: what it says, and where it stands.
 
+use std::cell::Cell;
+
 use hayro::hayro_interpret::{
     font::Glyph,
     hayro_cmap::{BfString, WritingMode},
@@ -21,7 +23,10 @@ pub(super) struct Letter {
     pub is_invisible: bool,
     /// Whether it could not be seen on black.
     pub is_dark: bool,
-    pub is_white: bool,
+    /// What its colour sets it apart by.
+    pub mark: crate::documents::colour::Hue,
+    /// Known once the page's words have been made.
+    pub is_struck: Cell<bool>,
 }
 
 impl Letter {
@@ -57,7 +62,8 @@ impl Letter {
             is_mirrored,
             is_invisible: false,
             is_dark: true,
-            is_white: false,
+            mark: None,
+            is_struck: Cell::new(false),
         }
     }
 
@@ -74,7 +80,8 @@ impl Letter {
             is_mirrored: false,
             is_invisible: false,
             is_dark: true,
-            is_white: false,
+            mark: None,
+            is_struck: Cell::new(false),
         }
     }
 

@@ -10,6 +10,7 @@ use hayro::hayro_interpret::{
 };
 
 use super::{annotations::text_string, backdrop, boxes::is_tick_box, flaws::BODY, letter::Letter};
+use crate::documents::colour;
 
 /// Forms can draw each other a billion times over, and the interpreter cannot be told to stop.
 const MAX_STEPS: usize = 3_000_000;
@@ -208,6 +209,8 @@ impl<'a> Device<'a> for Marks {
         let is_invisible = matches!(mode, DrawMode::Invisible) || colour[3] == 0;
         let is_dark = is_black(colour);
         let needs_ground = !is_invisible && is_white(colour);
+        let [channels @ .., _] = colour;
+        let mark = colour::mark(None, colour::hue_of(channels).filter(|_| !is_invisible));
         // An outline is painted over the same letters' fill.
         let first = run.glyphs().first().map(|it| props.transform * it.transform() * Point::ZERO);
         let repeated = self.letters.len().checked_sub(run.glyphs().len());
@@ -221,7 +224,7 @@ impl<'a> Device<'a> for Marks {
             let letter = Letter {
                 is_invisible,
                 is_dark,
-                is_white: needs_ground,
+                mark,
                 ..Letter::of(glyph, transform, run.writing_mode())
             };
             let centre = letter.centre();

@@ -142,7 +142,7 @@ fn read_page<'a>(
         false => judge.page(&marks, area, text),
     };
     page.text += &highlights::lines(&patches, &marks.letters);
-    page.text += &remarks.lines;
+    page.text += &remarks.lines(&marks.letters);
     page
 }
 

@@ -18,6 +18,9 @@ const WORD_GAP: f32 = 0.13;
 /// The same, on a page that writes its spaces out.
 const UNWRITTEN_WORD_GAP: f32 = 0.2;
 const WIDEST_LETTER_SPACING: f32 = 0.4;
+/// The words of two cells stand further apart, with a rule between them.
+const NARROWEST_PADDING: f32 = 0.08;
+const MOST_WALLS: usize = 2_000;
 /// How many dots in a row only lead the eye.
 const SHORTEST_LEADER: usize = 5;
 
@@ -78,17 +81,17 @@ fn words_and_rules(letters: &[&Letter], lines: &[Line], turn: Affine) -> (Vec<Wo
         let origin = turn * letter.origin;
         let (left, baseline, size) = (origin.x as f32, origin.y as f32, letter.size as f32);
         let right = left + letter.width as f32;
-        let next = Placed { letter, left, right, baseline, size, is_struck: false };
+        let next = Placed { letter, left, right, baseline, size };
         if !next.overprints(&placed) {
             placed.push(next);
         }
     }
-    mark_struck(&mut placed, &with_dashes_joined(&rules.level));
+    mark_struck(&placed, &with_dashes_joined(&rules.level));
     let has_spaces = letters.iter().filter(|it| it.is_space()).count() * 16 > letters.len();
     let word_gap = if has_spaces { UNWRITTEN_WORD_GAP } else { WORD_GAP };
     let mut words = Vec::new();
     for run in placed.chunk_by(Placed::is_followed_by) {
-        add_words(run, word_gap + letter_spacing(run), &mut words);
+        add_words(run, word_gap + letter_spacing(run), &rules.upright, &mut words);
     }
     (words, rules)
 }
@@ -116,7 +119,6 @@ struct Placed<'a> {
     right: f32,
     baseline: f32,
     size: f32,
-    is_struck: bool,
 }
 
 impl Placed<'_> {
@@ -151,7 +153,7 @@ fn with_dashes_joined(rules: &[Rule]) -> Vec<Rule> {
 }
 
 /// A rule strikes the letters that it runs through, if it ends about where they do.
-fn mark_struck(letters: &mut [Placed<'_>], rules: &[Rule]) {
+fn mark_struck(letters: &[Placed<'_>], rules: &[Rule]) {
     if rules.is_empty() {
         return;
     }
@@ -170,13 +172,13 @@ fn mark_struck(letters: &mut [Placed<'_>], rules: &[Rule]) {
         let crossed = Vec::from_iter(by_height[first..][..count].iter().filter(is_crossed));
         let width: f32 = crossed.iter().map(|&&it| letters[it].right - letters[it].left).sum();
         if width > (rule.to - rule.from) * 0.6 {
-            crossed.into_iter().for_each(|&index| letters[index].is_struck = true);
+            crossed.into_iter().for_each(|&index| letters[index].letter.is_struck.set(true));
         }
     }
 }
 
 /// Cuts letters that follow each other into words.
-fn add_words(run: &[Placed<'_>], widest_gap: f32, words: &mut Vec<Word>) {
+fn add_words(run: &[Placed<'_>], widest_gap: f32, walls: &[Rule], words: &mut Vec<Word>) {
     let is_dot_or_space =
         |it: &Placed<'_>| it.letter.is_space() || it.letter.text == BfString::Char('.');
     let mut word: Option<Word> = None;
@@ -185,7 +187,8 @@ fn add_words(run: &[Placed<'_>], widest_gap: f32, words: &mut Vec<Word>) {
         if dots.count() >= SHORTEST_LEADER {
             continue;
         }
-        for &Placed { letter, left, right, baseline, size, is_struck } in stretch {
+        for &Placed { letter, left, right, baseline, size } in stretch {
+            let is_struck = letter.is_struck.get();
             if letter.is_space() {
                 words.extend(
                     word.take().map(|word| Word { space_after: Some(right - left), ..word }),
@@ -193,7 +196,15 @@ fn add_words(run: &[Placed<'_>], widest_gap: f32, words: &mut Vec<Word>) {
                 continue;
             }
             let is_apart = |word: &mut Word| {
-                word.is_struck != is_struck || left - word.right > widest_gap * size.max(word.size)
+                let gap = (left - word.right) / size.max(word.size);
+                let is_between = |wall: &Rule| {
+                    (word.right..left).contains(&wall.at)
+                        && wall.from < baseline - size / 2.0
+                        && baseline < wall.to
+                };
+                word.is_struck != is_struck
+                    || gap > widest_gap
+                    || gap > NARROWEST_PADDING && walls.iter().take(MOST_WALLS).any(is_between)
             };
             words.extend(word.take_if(is_apart));
             let word =

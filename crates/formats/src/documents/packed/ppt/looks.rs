@@ -11,7 +11,7 @@ const SCHEME: usize = 0x07f0;
 const KIND_OF_FILL: usize = 0x180;
 const FILL_COLOUR: usize = 0x181;
 const FILL_FLAGS: usize = 0x1bf;
-const EMU_PER_UNIT: i64 = 1_588;
+pub(super) const EMU_PER_UNIT: i64 = 1_588;
 
 pub(super) const WHITE: [u8; 3] = [u8::MAX; 3];
 

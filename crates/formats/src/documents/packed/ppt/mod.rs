@@ -2,7 +2,7 @@
 //! slides nor tables, and joins a superscript to its number.
 
 mod looks;
-mod record;
+pub(super) mod record;
 mod text;
 
 use std::collections::HashMap;
@@ -14,14 +14,16 @@ use super::{
     damaged,
     pictures::{Picture, Pictures},
     placement::EMU_PER_POINT,
-    slide_looks::{Patch, make_a_chart},
+    slide_looks::{Patch, is_off_slide, make_a_chart},
 };
 use crate::documents::{
     Document, Flaw, Format, Page, colour,
     grid::{Grid, GridCell},
+    highlights::Highlights,
     notation,
 };
 
+const DOCUMENT_SETTINGS: usize = 0x03e9;
 const NOTES_OF: usize = 0x03f1;
 const SLIDE_ENTRY: usize = 0x03f3;
 const SHOW_SETTINGS: usize = 0x03f9;
@@ -56,7 +58,9 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
     let (document, objects) =
         directory(&stream, &user).ok_or_else(|| damaged("it has no index"))?;
     let listed = PATH_TO_PICTURES.into_iter().try_fold(document, Record::child);
+    let side = |axis| document.child(DOCUMENT_SETTINGS)?.field(axis);
     let mut deck = Deck {
+        size: [0, 1].map(|axis| side(axis).map_or(i64::MAX, |it| it as i64 * looks::EMU_PER_UNIT)),
         picture_stream: &binary::read(&mut file, "Pictures").unwrap_or_default(),
         picture_list: listed.into_iter().flat_map(Record::children).collect(),
         budget,
@@ -65,6 +69,7 @@ pub(super) fn read(bytes: &[u8], budget: Budget) -> Result<Reading, String> {
         lacks_an_object: false,
         looks: Looks::default(),
         remarks: String::new(),
+        highlights: Highlights::default(),
         patches: Vec::new(),
         pictures: Pictures::default(),
         tables: Vec::new(),
@@ -130,14 +135,17 @@ struct Deck<'a> {
     picture_stream: &'a [u8],
     picture_list: Vec<Record<'a>>,
     budget: Budget,
+    /// A slide's width and height, in EMU.
+    size: [i64; 2],
     /// The number of the one that is being read.
     slide: usize,
     /// The text of each of its shapes, by id.
     labels: HashMap<usize, String>,
     lacks_an_object: bool,
     looks: Looks,
-    /// The lines about its colours.
+    /// The lines for its filled cells.
     remarks: String,
+    highlights: Highlights,
     patches: Vec<Patch>,
     pictures: Pictures,
     tables: Vec<Grid>,
@@ -156,20 +164,27 @@ impl Deck<'_> {
         let mut text = String::from_iter(is_hidden.then_some(notation::HIDDEN_SLIDE));
         text += &self.lines(placeholders, false);
         text += &self.drawing(slide)?;
-        text += &std::mem::take(&mut self.remarks);
+        text += &self.take_remarks();
         let has_chart = make_a_chart(&self.patches);
         self.looks = Looks::default();
+        // A page of notes has a size of its own.
+        let size = std::mem::replace(&mut self.size, [i64::MAX; 2]);
         let notes = notes.map(|notes| self.drawing(notes)).transpose()?.unwrap_or_default();
+        self.size = size;
         if !notes.is_empty() {
             text += &format!("[Notes]\n{notes}");
         }
-        text += &std::mem::take(&mut self.remarks);
+        text += &self.take_remarks();
         self.patches.clear();
         Ok(match std::mem::take(&mut self.lacks_an_object) {
             true => Page::flawed(text, Flaw::Lacking),
             false if has_chart => Page::flawed(text, Flaw::Looks),
             false => Page::of_sound_text(text),
         })
+    }
+
+    fn take_remarks(&mut self) -> String {
+        std::mem::take(&mut self.remarks) + &std::mem::take(&mut self.highlights).lines()
     }
 
     fn drawing(&mut self, page: Record<'_>) -> Result<String, String> {
@@ -195,6 +210,9 @@ impl Deck<'_> {
             _ if depth > DEEPEST_GROUP => Err(damaged("its shapes are nested too deeply")),
             GROUP if shape.child(SHAPE).and_then(is_table).is_some() => self.table(shape),
             GROUP => shape.children().map(|child| self.shape(child, depth + 1)).collect(),
+            SHAPE if looks::place(shape).is_some_and(|it| is_off_slide(it, self.size)) => {
+                Ok(String::new())
+            }
             SHAPE => {
                 let text = self.text_of(shape, depth == 1 && self.looks.is_on_white(shape));
                 if text.is_empty() && looks::is_filled(shape) && !looks::has_picture(shape) {
@@ -204,7 +222,9 @@ impl Deck<'_> {
                 self.labels.extend(
                     shape.child(SHAPE_ID).and_then(|it| it.field(0)).zip(Some(text.clone())),
                 );
-                Ok(text + &self.picture(shape)?)
+                let numbering =
+                    shape.child(SHAPE_DATA).filter(|_| !text.is_empty()).and_then(text::numbering);
+                Ok(text + &numbering.unwrap_or_default() + &self.picture(shape)?)
             }
             _ => Ok(String::new()),
         }
@@ -276,7 +296,7 @@ impl Deck<'_> {
     }
 
     fn lines(&mut self, records: &[Record<'_>], is_on_white: bool) -> String {
-        let Self { looks, remarks, .. } = self;
-        text::lines(records, &mut Setting { looks, is_on_white, remarks })
+        let Self { looks, highlights, .. } = self;
+        text::lines(records, &mut Setting { looks, is_on_white, highlights })
     }
 }

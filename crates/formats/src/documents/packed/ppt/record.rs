@@ -3,7 +3,7 @@
 use crate::documents::packed::binary::number;
 
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
+pub(in crate::documents::packed) struct Record<'a> {
     pub kind: usize,
     /// Tells records of one kind apart.
     pub instance: usize,

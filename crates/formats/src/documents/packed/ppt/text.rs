@@ -6,7 +6,9 @@ use super::{
     record::Record,
 };
 use crate::documents::{
-    colour, notation,
+    colour,
+    highlights::Highlights,
+    notation,
     packed::{
         binary::{number, units},
         symbols,
@@ -39,11 +41,11 @@ const FIELDS_BEFORE_COLOUR: [(usize, usize); 6] =
 const COLOUR: usize = 0x4_0000;
 const HEIGHT: usize = 0x8_0000;
 
-/// What some text stands on, and where the lines about its colours go.
+/// What some text stands on, and where its coloured words go.
 pub(super) struct Setting<'a> {
     pub looks: &'a Looks,
     pub is_on_white: bool,
-    pub remarks: &'a mut String,
+    pub highlights: &'a mut Highlights,
 }
 
 /// A line for each paragraph of the texts among `records`.
@@ -56,6 +58,7 @@ pub(super) fn lines(records: &[Record<'_>], setting: &mut Setting<'_>) -> String
             let text = styles
                 .and_then(|styles| styled(&text, styles.body, setting))
                 .unwrap_or_else(|| String::from_utf16_lossy(&text));
+            setting.highlights.end_line();
             // A star alone stands for the slide's number or the date.
             let lines = text.split(['\r', '\x0b']).filter(|it| !matches!(it.trim(), "" | "*"));
             all.extend(lines.flat_map(|it| it.chars().map(symbols::in_unknown_font).chain(['\n'])));
@@ -64,10 +67,30 @@ pub(super) fn lines(records: &[Record<'_>], setting: &mut Setting<'_>) -> String
     all
 }
 
+/// A line that tells of a shape's automatic numbers, which a later version of the format added.
+pub(super) fn numbering(shape_data: Record<'_>) -> Option<String> {
+    const PATH: [usize; 4] = [0x1388, 0x138a, 0x138b, 0x0fac];
+    const PICTURE: usize = 1 << 23;
+    const START: usize = 1 << 24;
+    const IS_NUMBERED: usize = 1 << 25;
+    let mut runs = PATH.into_iter().try_fold(shape_data, Record::child)?.body;
+    loop {
+        let mask = number::<4>(runs, 0)?;
+        let flag = 4 + size(&[(PICTURE, 2)], mask);
+        if mask & IS_NUMBERED != 0 && number::<2>(runs, flag)? == 1 {
+            let first = number::<2>(runs, flag + 4).filter(|_| mask & START != 0).unwrap_or(1);
+            return Some(format!("[The items of the list above are numbered, from {first} on.]\n"));
+        }
+        runs = runs.get(flag + size(&[(IS_NUMBERED, 2), (START, 4)], mask) + 8..)?;
+    }
+}
+
+/// That of the `fields` which `mask` says are there.
+fn size(fields: &[(usize, usize)], mask: usize) -> usize {
+    fields.iter().filter(|(bits, _)| mask & bits != 0).map(|(_, size)| size).sum()
+}
+
 fn styled(mut text: &[u16], styles: &[u8], setting: &mut Setting<'_>) -> Option<String> {
-    let size = |fields: &[(usize, usize)], mask: usize| -> usize {
-        fields.iter().filter(|(bits, _)| mask & bits != 0).map(|(_, size)| size).sum()
-    };
     let (mut position, mut covered) = (0, 0);
     while covered <= text.len() {
         covered += number::<4>(styles, position)?;
@@ -89,10 +112,11 @@ fn styled(mut text: &[u16], styles: &[u8], setting: &mut Setting<'_>) -> Option<
         let height = if mask & HEIGHT == 0 { 0 } else { number::<2>(styles, position)? as i16 };
         position += size(&[(HEIGHT, 2)], mask);
         let run = String::from_utf16_lossy(run);
-        let red = colour::red_letters(letters.and_then(colour::hue_of));
-        setting.remarks.extend(red.map(|hue| colour::highlighted(hue, &run)));
+        let is_unseen = setting.is_on_white && letters == Some(WHITE);
+        let mark = colour::mark(None, letters.and_then(colour::hue_of));
+        setting.highlights.push(if is_unseen { " " } else { &run }, mark);
         all += &match height {
-            _ if setting.is_on_white && letters == Some(WHITE) => run.matches('\r').collect(),
+            _ if is_unseen => run.matches('\r').collect(),
             1.. => notation::raised(&run),
             0 => run,
             _ => notation::lowered(&run),

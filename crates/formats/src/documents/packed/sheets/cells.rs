@@ -128,6 +128,7 @@ fn has_other_grounds(sheet: &[u8]) -> bool {
 #[derive(Default)]
 struct Style {
     is_struck: bool,
+    is_raised: bool,
     is_camouflaged: bool,
     font: String,
     fill: Option<&'static str>,
@@ -210,6 +211,7 @@ impl Book {
             // A program wrote the workbook and nothing has calculated it, so it is no blank.
             (Some(formula), None | Some("n")) if value.is_empty() => format!("={}", formula.text()),
             _ if style.is_struck => notation::struck(words),
+            _ if style.is_raised => notation::raised(words),
             (_, Some("s" | "str" | "inlineStr")) if symbols::is_font(&style.font) => {
                 words.chars().map(|it| symbols::in_font(&style.font, it)).collect()
             }
@@ -276,6 +278,12 @@ fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
     let digits = |colour: &Element| digits(colour, theme);
     let is_white =
         |it: &Element| tint(it) == 0.0 && digits(it).is_some_and(|it| it.ends_with("FFFFFF"));
+    let hue = |ground: &Element| match (colour::hue(&digits(ground)?), tint(ground)) {
+        (_, PALEST_TINT..) => None,
+        // A theme's greys are its white, darkened, or its black, lightened.
+        (None, ..-0.1) | (Some("black"), 0.2..) => Some("grey"),
+        (hue, _) => hue,
+    };
     // Without the opacity, which Excel ignores.
     let shade = |it: &Element| Some((u32::from_str_radix(&digits(it)?, 16).ok()? << 8, tint(it)));
     let style = |style: &Element| {
@@ -297,12 +305,10 @@ fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
         let letters = font.child("color").and_then(|it| colour::hue(&digits(it)?));
         Some(Style {
             is_struck: is_struck(font),
+            is_raised: font.value_of("vertAlign") == Some("superscript"),
             is_camouflaged: font.child("color").is_some_and(is_as_its_ground) && !is_coloured,
             font: font.value_of("name").unwrap_or_default().to_owned(),
-            fill: ground
-                .filter(|it| tint(it) < PALEST_TINT)
-                .and_then(|it| colour::hue(&digits(it)?))
-                .or(colour::red_letters(letters)),
+            fill: colour::mark(ground.and_then(hue), letters),
         })
     };
     list("cellXfs").into_iter().map(|it| style(it).unwrap_or_default()).collect()

@@ -113,7 +113,8 @@ pub(super) fn of_ods(content: &Element, named: &Element) -> String {
 
 fn look(fill: Option<&str>, letters: Option<&str>, is_struck: bool) -> Option<String> {
     let is_white = letters.is_some_and(|it| it.to_uppercase().ends_with("FFFFFF"));
-    let letters = letters.and_then(colour::hue).or(is_white.then_some("white"));
+    let letters =
+        letters.and_then(colour::hue).filter(|it| *it != "black").or(is_white.then_some("white"));
     let looks = [
         fill.and_then(colour::hue).map(|hue| format!("is filled {hue}")),
         letters.map(|hue| format!("has {hue} letters")),

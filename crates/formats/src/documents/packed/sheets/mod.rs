@@ -55,9 +55,8 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
     if !bytes.starts_with(ZIP) {
         let (copy, remarks) = xls::rewrite(bytes, &mut pictures, budget)?;
         let (styled, has_untold_looks) = xls::runs_and_rules(bytes);
-        let mut document = pictures.into_document(Workbook, formatted(&copy, &styled)? + &remarks);
-        document.pages[0].flaw = has_untold_looks.then_some(Flaw::Looks);
-        return Ok(document);
+        pictures.has_untold_looks |= has_untold_looks;
+        return Ok(pictures.into_document(Workbook, formatted(&copy, &styled)? + &remarks));
     }
     let mut archive = office::open(bytes, budget)?;
     let is_no_picture = |part: &str| {
@@ -66,7 +65,7 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
     let is_large =
         measure_parts(&mut archive, budget.at_most(MAX_FORMATTED_BYTES), is_no_picture).is_err();
     let formatted = |copy: &[u8]| formatted(copy, &Styled::new());
-    let (mut is_lacking, mut has_untold_looks) = (false, false);
+    let mut is_lacking = false;
     let text = if archive.index_for_name("xl/workbook.xml").is_some() {
         let remarks = xlsx::beside_cells(&mut archive, &mut pictures, budget)?;
         if is_large {
@@ -83,13 +82,14 @@ pub(super) fn read(bytes: &[u8], format: Format, max_file_bytes: u64) -> Result<
         formatted(&copy)? + &remarks
     } else {
         is_lacking = xlsb::has_strikes(&mut archive);
-        has_untold_looks = xlsb::has_looks(&mut archive);
+        pictures.has_untold_looks = xlsb::has_looks(&mut archive);
         let note = if is_lacking { STRIKES_NOTE } else { "" };
         [note, &formatted(bytes)?, &xlsb::comments(&mut archive, budget)?].concat()
     };
     let mut document = pictures.into_document(Workbook, text);
-    document.pages[0].flaw =
-        is_lacking.then_some(Flaw::Lacking).or(has_untold_looks.then_some(Flaw::Looks));
+    if is_lacking {
+        document.pages[0].flaw = Some(Flaw::Lacking);
+    }
     Ok(document)
 }
 

@@ -13,7 +13,7 @@ use crate::documents::{
         archive::Archive,
         colours, office,
         pictures::Pictures,
-        placement, symbols,
+        placement, shapes, symbols,
         xml::{Element, Node},
     },
 };
@@ -122,6 +122,7 @@ pub(super) fn rewrite(
     // A chart's figures are in the cells.
     content.visit(&mut |element| element.retain(|it| it.child("object").is_none()));
     pictures.expect(placement::pictures_in(&content, &[], archive, &mut budget)?);
+    pictures.has_untold_looks = shapes::in_open_document(&content);
     let styles = Styles::of(&content);
     let (mut remarks, mut partly_hidden) = (String::new(), BTreeSet::new());
     for shapes in content.find_all("shapes") {
@@ -151,7 +152,9 @@ pub(super) fn rewrite(
         }
         cell.retain(|it| it.name() == "p");
         let own = cell.get("style-name").unwrap_or_default().to_owned();
-        if styles.unseen.contains(&own) && cell.find_all("span").is_empty() {
+        // A number's format can show nothing.
+        let is_blanked = cell.child("p").is_some() && cell.text().is_empty();
+        if is_blanked || styles.unseen.contains(&own) && cell.find_all("span").is_empty() {
             cell.children.clear();
             return cell.remove("value-type");
         }
@@ -159,6 +162,7 @@ pub(super) fn rewrite(
             let style = element.get("style-name").unwrap_or_default();
             let text = match element.name() {
                 "p" if is_struck => notation::struck(&element.text()),
+                "p" if styles.raised.contains(&own) => notation::raised(&element.text()),
                 "span" if styles.struck.contains(style) => notation::struck(&element.text()),
                 "span" if styles.raised.contains(style) => notation::raised(&element.text()),
                 "span" if styles.lowered.contains(style) => notation::lowered(&element.text()),

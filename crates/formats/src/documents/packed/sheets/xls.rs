@@ -11,7 +11,7 @@ use crate::documents::packed::{
     Budget,
     binary::{self, number},
     pictures::Pictures,
-    symbols,
+    shapes, symbols,
 };
 use crate::{documents::colour, table::workbook::open_xls};
 
@@ -29,6 +29,7 @@ const RUN_OF_NUMBERS: usize = 0xbd;
 const RUN_OF_BLANKS: usize = 0xbe;
 const STYLE: usize = 0xe0;
 const DRAWINGS: usize = 0xeb;
+const SHAPES: usize = 0xec;
 const SHARED_TEXTS: usize = 0xfc;
 const CONDITIONAL_FORMAT: usize = 0x1b0;
 const CONDITION: usize = 0x1b1;
@@ -45,6 +46,7 @@ const WHITE: usize = 9;
 // The ids of these are past those that Excel gives out.
 const STRUCK_FORMAT: (u16, &str) =
     (0x7fff, r#""~~"General"~~";"~~-"General"~~";"~~0~~";"~~"@"~~""#);
+const RAISED_FORMAT: (u16, &str) = (0x7ffd, r#""^"General;"^-"General;"^0";"^"@"#);
 const UNSEEN_FORMAT: (u16, &str) = (0x7ffe, r#""";"";"";"""#);
 
 #[derive(Clone, Copy)]
@@ -139,7 +141,7 @@ fn fills(stream: &[u8]) -> Vec<Option<&'static str>> {
         let is_filled = style.body.get(17).is_some_and(|pattern| pattern >> 2 != 0);
         let ground =
             number::<1>(style.body, 18).filter(|_| is_filled).and_then(|it| hue(it & 0x7f));
-        ground.or(colour::red_letters(number::<2>(font, 4).and_then(hue)))
+        colour::mark(ground, number::<2>(font, 4).and_then(hue))
     };
     styles(stream).into_iter().map(fill).collect()
 }
@@ -226,8 +228,12 @@ pub(super) fn rewrite(
     let drawings = records(&stream, 0).skip_while(|it| it.kind != DRAWINGS);
     let drawings = drawings.take_while(|it| matches!(it.kind, DRAWINGS | CONTINUATION));
     pictures.expect(binary::pictures_in(&Vec::from_iter(drawings.map(|it| it.body)).concat()));
-    let visible = sheets(&stream).into_iter().filter(|(_, is_visible, _)| *is_visible);
-    let remarks = visible.map(|(name, _, records)| beside_cells(&name, &records));
+    let mut visible = sheets(&stream);
+    visible.retain(|(_, is_visible, _)| *is_visible);
+    let drawn = visible.iter().flat_map(|it| &it.2).filter(|it| it.kind == SHAPES);
+    pictures.has_untold_looks =
+        shapes::in_records(&Vec::from_iter(drawn.map(|it| it.body)).concat());
+    let remarks = visible.iter().map(|(name, _, records)| beside_cells(name, records));
     let remarks = remarks.chain(looks(bytes, &stream, budget)).collect();
     let is_ruled =
         sheets(&stream).iter().flat_map(|it| &it.2).any(|it| it.kind == CONDITIONAL_FORMAT);
@@ -239,13 +245,11 @@ pub(super) fn rewrite(
         };
         !is_ruled && ground.is_some() && number::<2>(font, 4) == ground
     };
-    let stream = with_format(&stream, STRUCK_FORMAT, |_, font| is_struck(font))
+    let stream = with_format(&stream, RAISED_FORMAT, |_, font| number::<2>(font, 8) == Some(1))
         .unwrap_or_else(|| stream.clone());
-    binary::write(
-        &mut file,
-        STREAM,
-        &with_format(&stream, UNSEEN_FORMAT, is_unseen).unwrap_or(stream),
-    )?;
+    let stream = with_format(&stream, STRUCK_FORMAT, |_, font| is_struck(font)).unwrap_or(stream);
+    let stream = with_format(&stream, UNSEEN_FORMAT, is_unseen).unwrap_or(stream);
+    binary::write(&mut file, STREAM, &stream)?;
     Ok((file.into_inner().into_inner(), remarks))
 }
 

@@ -51,7 +51,7 @@ pub(super) fn has_strikes(archive: &mut Archive<'_>) -> bool {
     records(&styles).any(|(kind, body)| kind == FONT && body.get(2).is_some_and(|it| it & 8 != 0))
 }
 
-/// Whether a cell is white on white or set apart by its fill, or there is a conditional format, a
+/// Whether a cell is white on white or set apart by a colour, or there is a conditional format, a
 /// superscript or a subscript.
 pub(super) fn has_looks(archive: &mut Archive<'_>) -> bool {
     let part = office::part(archive, "xl/styles.bin").unwrap_or_default();
@@ -63,7 +63,8 @@ pub(super) fn has_looks(archive: &mut Archive<'_>) -> bool {
         let fill = fills.get(number::<2>(style, 6)?).filter(|it| it.first() != Some(&0));
         let ground = fill.and_then(|it| channels(it, 4));
         let letters = fonts.get(number::<2>(style, 4)?).and_then(|it| channels(it, 12));
-        Some((letters == Some(ground.unwrap_or([u8::MAX; 3])), ground.and_then(colour::hue_of)))
+        let mark = colour::mark(ground.and_then(colour::hue_of), letters.and_then(colour::hue_of));
+        Some((letters == Some(ground.unwrap_or([u8::MAX; 3])), mark))
     };
     let styles = records(&part).skip_while(|it| it.0 != STYLES_OF_CELLS).filter(|it| it.0 == STYLE);
     let styles = Vec::from_iter(styles.map(|(_, style)| look(style).unwrap_or_default()));

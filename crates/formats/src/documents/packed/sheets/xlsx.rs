@@ -6,7 +6,8 @@ use regex::Regex;
 
 use super::{conditions, hidden_parts, remark};
 use crate::documents::packed::{
-    Budget, archive::Archive, colours::Theme, office, pictures::Pictures, placement, xml::Element,
+    Budget, archive::Archive, colours::Theme, office, pictures::Pictures, placement, shapes,
+    xml::Element,
 };
 
 static HIDDEN: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
@@ -66,6 +67,8 @@ pub(super) fn beside_cells(
                 let lines = Vec::from_iter(shape.elements().map(Element::text));
                 text += &remark(&format!("Text box on {name}"), &lines.join(" "));
             }
+            pictures.has_untold_looks |=
+                link.kind == "drawing" && shapes::in_office_xml(&tree, "sp");
             let images = office::relationships(archive, &link.part)?;
             pictures.expect(placement::pictures_in(&tree, &images, archive, &mut budget)?);
         }

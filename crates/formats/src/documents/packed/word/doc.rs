@@ -1,11 +1,14 @@
 //! Rewrites the character properties of a Word 97-2003 file. Each edit keeps its length, so nothing
 //! in the file moves. The layout is that of Microsoft's [MS-DOC].
 
+use std::ops::Range;
+
 use super::doc_colours::Colours;
 use crate::documents::packed::{
     binary::{self, number, read, write},
     damaged,
     pictures::Pictures,
+    shapes,
 };
 
 const TEXT_STREAM: &str = "WordDocument";
@@ -52,10 +55,13 @@ pub(super) fn rewrite(
     let table_name = if is_second { "1Table" } else { "0Table" };
     let mut table = read(&mut file, table_name)?;
     let data = read(&mut file, "Data").unwrap_or_default();
-    *colours = Colours::of(&mut text, &table, &data).unwrap_or_default();
+    pictures.has_untold_looks =
+        number::<4>(&text, SHAPES[0]) != Some(0) && shapes::in_records(&table);
+    let styles = styles(&text, &table).ok_or_else(|| damaged("its styles are cut short"))?;
+    *colours = Colours::of(&mut text, &table, &data, &styles).unwrap_or_default();
     restyle_runs(&mut text, &table, is_lacking)
         .ok_or_else(|| damaged("its formatting is cut short"))?;
-    restyle_styles(&text, &mut table).ok_or_else(|| damaged("its styles are cut short"))?;
+    styles.into_iter().for_each(|style| restyle(&mut table[style]));
     write(&mut file, TEXT_STREAM, &text)?;
     write(&mut file, table_name, &table)?;
     Ok(file.into_inner().into_inner())
@@ -127,28 +133,29 @@ fn restyle_runs(text: &mut [u8], table: &[u8], is_lacking: &mut bool) -> Option<
     Some(())
 }
 
-fn restyle_styles(text: &[u8], table: &mut [u8]) -> Option<()> {
+/// Where each style has its character properties in `table`.
+fn styles(text: &[u8], table: &[u8]) -> Option<Vec<Range<usize>>> {
     const OF_PARAGRAPH: usize = 1;
     const OF_CHARACTERS: usize = 2;
-    let sheet = table.get_mut(number::<4>(text, STYLE_SHEET)?..)?;
-    let (count, fixed_bytes) = (number::<2>(sheet, 2)?, number::<2>(sheet, 4)?);
-    let mut position = 2 + number::<2>(sheet, 0)?;
-    for _ in 0..count {
-        let length = number::<2>(sheet, position)?;
-        let style = sheet.get_mut(position + 2..)?.get_mut(..length)?;
-        position += 2 + length;
-        let Some(name_length) = number::<2>(style, fixed_bytes) else { continue };
-        let mut start = fixed_bytes + 2 * (name_length + 2);
+    let sheet = number::<4>(text, STYLE_SHEET)?;
+    let (count, fixed_bytes) = (number::<2>(table, sheet + 2)?, number::<2>(table, sheet + 4)?);
+    let properties = |style: &[u8]| {
+        let mut start = fixed_bytes + 2 * (number::<2>(style, fixed_bytes)? + 2);
         match number::<2>(style, 2)? & 0xf {
-            OF_PARAGRAPH => start += 2 + number::<2>(style, start).unwrap_or(0).next_multiple_of(2),
+            OF_PARAGRAPH => start += 2 + number::<2>(style, start)?.next_multiple_of(2),
             OF_CHARACTERS => {}
-            _ => continue,
+            _ => return None,
         }
-        if let Some(length) = number::<2>(style, start) {
-            restyle(style.get_mut(start + 2..)?.get_mut(..length)?);
-        }
-    }
-    Some(())
+        Some(start + 2..start + 2 + number::<2>(style, start)?).filter(|it| it.end <= style.len())
+    };
+    let mut next = sheet + 2 + number::<2>(table, sheet)?;
+    let style = |_| {
+        let start = next + 2;
+        next = start + number::<2>(table, next)?;
+        let within = properties(table.get(start..next)?).unwrap_or_default();
+        Some(start + within.start..start + within.end)
+    };
+    (0..count).map(style).collect()
 }
 
 /// The code of each property, and where it starts.

@@ -16,6 +16,10 @@ const PARAGRAPH_PAGES: usize = 0x102;
 const PIECES: usize = 0x1a2;
 
 const SHADING: usize = 0xca71;
+const PARAGRAPH_SHADING: usize = 0xc64d;
+const CHARACTER_STYLE: usize = 0x4a30;
+/// The numbers of their styles, whose colours only adorn.
+const HEADINGS: Range<usize> = 1..10;
 const IN_TABLE: usize = 0x2416;
 const ENDS_ROW: usize = 0x2417;
 const CELL_SHADINGS: [usize; 2] = [0xd612, 0xd670];
@@ -28,6 +32,7 @@ const NUMBERED: [u32; 14] = [
     0x80_0080, 0x80_0000, 0x80_8000,
 ];
 const BLACK: [u8; 3] = [0; 3];
+const WHITE: [u8; 3] = [u8::MAX; 3];
 /// One that the text lacks takes the place of each character under a bar, since some texts have
 /// one byte for each.
 const STAND_INS: [u8; 5] = [0xa4, 0xa6, 0xac, 0xaf, 0xb8];
@@ -41,7 +46,7 @@ pub(super) struct Colours {
 
 impl Colours {
     /// Overwrites in the stream `text` the words that a bar covers.
-    pub fn of(text: &mut [u8], table: &[u8], data: &[u8]) -> Option<Self> {
+    pub fn of(text: &mut [u8], table: &[u8], data: &[u8], styles: &[Range<usize>]) -> Option<Self> {
         let runs = formatted(text, table, PROPERTY_PAGES)?;
         let paragraphs = formatted(text, table, PARAGRAPH_PAGES)?;
         let (mut marked, mut covered, mut is_in_code) = (Marked::default(), Vec::new(), false);
@@ -51,7 +56,8 @@ impl Colours {
         }
         let stand_in = *unused.first().unwrap_or(&STAND_INS[0]);
         for (place, mut character) in characters(text, table)?.take(text.len()) {
-            let paragraph = || properties_at(&paragraphs, place.start);
+            let styled_paragraph = properties_at(&paragraphs, place.start);
+            let paragraph = || styled_paragraph.get(2..).unwrap_or_default();
             match character {
                 '\r' => marked.end_paragraph(value_of(paragraph(), IN_TABLE) == Some(1)),
                 '\x07' => match fills_of_row(paragraph(), data) {
@@ -64,17 +70,31 @@ impl Colours {
                 ..' ' => marked.push(' ', None),
                 _ => {
                     let run = properties_at(&runs, place.start);
-                    let (letters, marker) = (letters(run), numbered(run, MARKER));
-                    let ground = marker.or_else(|| exact(run.get(start_of(run, SHADING)? + 7..)?));
+                    let own =
+                        start_of(run, CHARACTER_STYLE).and_then(|it| number::<2>(run, it + 2));
+                    let shared =
+                        number::<2>(styled_paragraph, 0).filter(|it| !HEADINGS.contains(it));
+                    let [own, shared] =
+                        [own, shared].map(|it| Some(&table[styles.get(it?)?.clone()]));
+                    let all = || [Some(run), own, shared].into_iter().flatten();
+                    let (letters, marker) = (all().find_map(letters), numbered(run, MARKER));
+                    let ground = marker
+                        .or_else(|| all().find_map(|it| shading(it, SHADING)))
+                        .or_else(|| shading(paragraph(), PARAGRAPH_SHADING));
                     // Word turns text white on black shading, but not under a black marker.
                     if ground == Some(BLACK) && letters.or(marker) == Some(BLACK) {
                         covered.push(place);
                         character = stand_in.into();
                     }
-                    let is_on = |code| value_of(run, code).is_some_and(|it| it & 1 == 1);
-                    if ![HIDDEN, DELETED, STRUCK, STRUCK_TWICE].into_iter().any(is_on) {
-                        let letters = colour::red_letters(letters.and_then(colour::hue_of));
-                        marked.push(character, ground.and_then(colour::hue_of).or(letters));
+                    let is_on = |code| {
+                        all().find_map(|it| value_of(it, code)).is_some_and(|it| it & 1 == 1)
+                    };
+                    let is_unseen =
+                        letters == Some(ground.unwrap_or(WHITE)) && ground != Some(BLACK);
+                    if !is_unseen && ![HIDDEN, DELETED, STRUCK, STRUCK_TWICE].into_iter().any(is_on)
+                    {
+                        let [ground, letters] = [ground, letters].map(|it| colour::hue_of(it?));
+                        marked.push(character, colour::mark(ground, letters));
                     }
                 }
             }
@@ -143,8 +163,8 @@ fn formatted<'a>(text: &'a [u8], table: &[u8], kind: usize) -> Option<Vec<(usize
             // A paragraph's have their length in words, and start with its style.
             match usize::from(page[2 * offset]) {
                 length if kind != PARAGRAPH_PAGES => list.get(..length),
-                0 => list.get(3..1 + 2 * number::<1>(list, 0)?),
-                words => list.get(2..2 * words - 1),
+                0 => list.get(1..1 + 2 * number::<1>(list, 0)?),
+                words => list.get(..2 * words - 1),
             }
         };
         for entry in 0..entries {
@@ -173,6 +193,10 @@ fn fills_of_row(paragraph: &[u8], data: &[u8]) -> Option<Vec<Option<&'static str
     });
     let cells = shadings.unwrap_or_default().chunks_exact(10);
     Some(cells.map(|it| colour::hue_of(exact(&it[4..])?)).collect())
+}
+
+fn shading(properties: &[u8], code: usize) -> Option<[u8; 3]> {
+    exact(properties.get(start_of(properties, code)? + 7..)?)
 }
 
 fn letters(run: &[u8]) -> Option<[u8; 3]> {

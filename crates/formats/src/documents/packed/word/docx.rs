@@ -15,7 +15,7 @@ use crate::documents::{
         chart, colours,
         office::{self, Relationship},
         pictures::Pictures,
-        placement, slide_looks, symbols,
+        placement, shapes, symbols,
         xml::{Element, Node},
     },
 };
@@ -25,7 +25,6 @@ pub(super) fn rewrite(
     mut budget: Budget,
     pictures: &mut Pictures,
     remarks: &mut String,
-    charts: &mut Vec<bool>,
 ) -> Result<Vec<u8>, String> {
     let mut archive = office::open(bytes, budget)?;
     let main = office::main_part(&mut archive, "word/document.xml")?;
@@ -71,20 +70,10 @@ pub(super) fn rewrite(
     let part_of = |kind: &str| edited.get(&links.iter().find(|link| link.kind == kind)?.part);
     let styles = Styles::of(part_of("styles"));
     unseen::hide_camouflaged(&mut document, &styles, !has_backdrop);
-    let shading = |it: &Element| colour::hue(it.child("shd")?.get("fill")?);
-    let marker = |run: &Element| {
-        let own = run.child("rPr")?;
-        let named = styles.chain(own.value_of("rStyle")).filter_map(|it| it.child("rPr"));
-        [own].into_iter().chain(named).find_map(|style| {
-            let letters = colour::red_letters(style.value_of("color").and_then(colour::hue));
-            style.value_of("highlight").map_or_else(|| shading(style), colour::hue).or(letters)
-        })
-    };
-    let theme = colours::Theme::of(&mut archive, "word");
-    charts.push(slide_looks::has_loose_chart(&document, "wsp", &theme));
+    pictures.has_untold_looks = shapes::in_office_xml(&document, "wsp");
     *remarks +=
         &colours::filled_cells(&document, ["tbl", "tr", "tc"], |it| shading(it.child("tcPr")?));
-    *remarks += &colours::highlights(&document, "r", marker);
+    *remarks += &colours::highlights(&document, &["t"], |it| mark(it, &styles));
     if let Some(lists) = part_of("numbering") {
         numbering::share_counters(&mut document, lists, &styles);
     }
@@ -101,6 +90,25 @@ pub(super) fn rewrite(
     edited.insert(main, document);
     edited.values_mut().for_each(|tree| tree.visit(&mut simplify));
     office::repack(&mut archive, &edited)
+}
+
+fn shading(properties: &Element) -> colour::Hue {
+    colour::hue(properties.child("shd")?.get("fill")?)
+}
+
+/// What sets a run or a paragraph apart. A heading's style only adorns.
+fn mark(element: &Element, styles: &Styles<'_>) -> colour::Hue {
+    let own = element.child("rPr").or_else(|| element.child("pPr"))?;
+    let named = Vec::from_iter(styles.chain(own.value_of("rStyle").or(own.value_of("pStyle"))));
+    let is_heading = named.iter().any(|it| !it.find_all("outlineLvl").is_empty());
+    let all = || [own].into_iter().chain(named.iter().flat_map(|it| it.elements()));
+    if all().any(colours::is_unread) {
+        return Some(colours::UNREAD);
+    }
+    let shown = || all().take(if is_heading { 1 } else { usize::MAX });
+    let ground =
+        shown().find_map(|it| it.value_of("highlight").map_or_else(|| shading(it), colour::hue));
+    colour::mark(ground, shown().find_map(|it| it.value_of("color")).and_then(colour::hue))
 }
 
 /// A header, a footer or the comments, under a label, in a wrapper that a body can hold.

@@ -2,16 +2,15 @@
 
 use std::mem::take;
 
-use crate::documents::colour::{self, Cell};
-
-type Hue = Option<&'static str>;
+use crate::documents::{
+    colour::{self, Cell, Hue},
+    highlights::Highlights,
+};
 
 #[derive(Default)]
 pub(super) struct Marked {
     fills: String,
-    highlights: String,
-    /// The last characters that have one hue.
-    stretch: (Hue, String),
+    highlights: Highlights,
     cell: String,
     row: Vec<String>,
     table: Vec<Vec<Cell>>,
@@ -19,21 +18,12 @@ pub(super) struct Marked {
 
 impl Marked {
     pub fn push(&mut self, character: char, hue: Hue) {
-        if hue != self.stretch.0 {
-            self.end_stretch();
-        }
-        self.stretch.0 = hue;
-        self.stretch.1.push(character);
+        self.highlights.push(character.encode_utf8(&mut [0; 4]), hue);
         self.cell.push(character);
     }
 
-    fn end_stretch(&mut self) {
-        let (hue, text) = take(&mut self.stretch);
-        self.highlights.extend(hue.map(|hue| colour::highlighted(hue, &text)));
-    }
-
     pub fn end_paragraph(&mut self, is_in_table: bool) {
-        self.end_stretch();
+        self.highlights.end_line();
         self.cell.push(' ');
         if !is_in_table {
             self.cell.clear();
@@ -42,7 +32,7 @@ impl Marked {
     }
 
     pub fn end_cell(&mut self) {
-        self.end_stretch();
+        self.highlights.end_line();
         self.row.push(take(&mut self.cell));
     }
 
@@ -55,6 +45,6 @@ impl Marked {
 
     pub fn into_lines(mut self) -> String {
         self.end_paragraph(false);
-        self.fills + &self.highlights
+        self.fills + &self.highlights.lines()
     }
 }

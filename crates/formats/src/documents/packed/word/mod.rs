@@ -1,4 +1,4 @@
-//! Documents of flowing text: DOCX, DOC, ODT, RTF and EPUB, and slides in ODP.
+//! Documents of flowing text: DOCX, DOC, ODT and RTF, and slides in ODP.
 //!
 //! anydoc reads them. It resolves numbering, styles and merged cells, but passes over some of what
 //! a page shows, so each format's module first rewrites a copy of the file in terms that it knows.
@@ -9,7 +9,6 @@
 mod doc;
 mod doc_colours;
 mod docx;
-mod epub;
 mod marked;
 mod numbering;
 mod odp;
@@ -27,27 +26,26 @@ use super::{Budget, Reading, damaged, pictures::Pictures};
 use crate::documents::{Flaw, grid::GridCell};
 
 pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Reading, String> {
-    let has_rewritten_styles = format != Format::Epub;
     let mut pictures = Pictures::default();
     let (mut remarks, mut is_lacking) = (String::new(), false);
-    // For each page, whether it has a chart of loose shapes.
+    // For each slide, whether it has a chart of loose shapes.
     let mut charts = Vec::new();
     let mut colours = Colours::default();
     let copy = match format {
-        Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?,
+        Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
         Format::Odt | Format::Odp => {
             odt::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?
         }
         Format::Rtf => rtf::rewrite(bytes),
         Format::Doc => doc::rewrite(bytes, &mut pictures, &mut colours, &mut is_lacking)?,
-        Format::Epub => epub::rewrite(bytes, budget, &mut remarks)?,
         _ => bytes.to_vec(),
     };
     if format == Format::Rtf {
         remarks = rtf_colours::lines(&copy);
+        pictures.has_untold_looks = super::shapes::in_rtf(&copy);
     }
     let body = parse(&copy, format)?;
-    let mut writer = Writer::new(has_rewritten_styles, pictures, budget);
+    let mut writer = Writer::new(pictures, budget);
     writer.document(&body);
     if format == Format::Doc
         && let Some(whole) = doc::with_margins_as_body(&copy)

@@ -6,7 +6,7 @@ use crate::documents::{
     colour,
     packed::{
         placement::{EMU_PER_POINT, points},
-        slide_looks::{Patch, Place, is_clear_of, make_a_chart},
+        slide_looks::{Patch, Place, is_clear_of, is_off_slide, make_a_chart},
         xml::Element,
     },
 };
@@ -52,23 +52,29 @@ impl Styles {
     }
 }
 
-/// Removes the white words that have nothing but a white slide behind them, and tells for each
-/// slide whether it has a chart of loose shapes. `templates` is the part with the master slides.
+/// Removes what lies off its slide or is white on white, and tells for each slide whether it has a
+/// chart of loose shapes. `templates` is the part with the master slides.
 pub(super) fn examine(content: &mut Element, templates: &Element) -> Vec<bool> {
     let styles = [templates, content].into_iter().flat_map(|part| part.find_all("style"));
     let styles =
         Styles(styles.filter_map(|it| Some((it.get("name")?.into(), it.clone()))).collect());
     let masters = templates.find_all("master-page");
+    let layouts = templates.find_all("page-layout");
     let mut has_charts = Vec::new();
     content.visit(&mut |slide| {
         if slide.name() != "page" {
             return;
         }
+        let master = masters.iter().find(|it| it.get("name") == slide.get("master-page-name"));
+        if let Some(size) = master.and_then(|it| slide_size(it, &layouts)) {
+            // What is turned has its place elsewhere.
+            let is_off = |it: &Element| place(it).is_some_and(|it| is_off_slide(it, size));
+            slide.retain(|it| it.get("transform").is_some() || !is_off(it));
+        }
         let mut patches = Vec::new();
         styles.add_patches(slide, &mut patches);
         has_charts.push(make_a_chart(&patches));
 
-        let master = masters.iter().find(|it| it.get("name") == slide.get("master-page-name"));
         let layers = || [&*slide].into_iter().chain(master.copied());
         let is_white = |layer: &Element| match styles.get(layer, "fill") {
             Some("solid") => styles.get(layer, "fill-color") == Some(WHITE),
@@ -93,7 +99,16 @@ pub(super) fn examine(content: &mut Element, templates: &Element) -> Vec<bool> {
     has_charts
 }
 
+fn slide_size(master: &Element, layouts: &[&Element]) -> Option<[i64; 2]> {
+    let layout = layouts.iter().find(|it| it.get("name") == master.get("page-layout-name"))?;
+    lengths(layout.child("page-layout-properties")?, ["page-width", "page-height"])
+}
+
 fn place(shape: &Element) -> Option<Place> {
-    let length = |name| Some((points(shape.get(name)?)? * EMU_PER_POINT) as i64);
-    Some([[length("x")?, length("y")?], [length("width")?, length("height")?]])
+    Some([lengths(shape, ["x", "y"])?, lengths(shape, ["width", "height"])?])
+}
+
+fn lengths(element: &Element, names: [&str; 2]) -> Option<[i64; 2]> {
+    let [a, b] = names.map(|name| Some((points(element.get(name)?)? * EMU_PER_POINT) as i64));
+    Some([a?, b?])
 }

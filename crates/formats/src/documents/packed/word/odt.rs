@@ -8,7 +8,7 @@ use crate::documents::packed::{
     archive::Archive,
     colours, office,
     pictures::Pictures,
-    placement,
+    placement, shapes,
     sheets::ods::is_raised,
     xml::{Element, Node},
 };
@@ -46,6 +46,8 @@ pub(super) fn rewrite(
             &mut content,
             edited.get(STYLES).unwrap_or(&Element::default()),
         );
+    } else {
+        pictures.has_untold_looks = shapes::in_open_document(&content);
     }
     put_bars(&mut content);
     let grounds = colours::grounds(&content, &colours::named_styles(&mut archive));

@@ -9,7 +9,14 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s-u)(?:\\\*\s*)?\\([a-z]+)(-?[0-9]+)? ?|\\.").expect("the pattern is valid")
 });
 
+/// A shape's property that holds its words, as a watermark's does.
+static WORD_ART: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?-u)\{\\sp\s*\{\\sn gtextUNICODE\}\s*\{\\sv ([^{}]+)\}\s*\}";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
+    let rtf = &*WORD_ART.replace_all(rtf, br"{\shptxt ${1}\par}");
     let mut copy = Vec::with_capacity(rtf.len());
     let (white, mut is_white) = (unseen_colours(rtf), false);
     let mut marker = Marker::of(rtf);

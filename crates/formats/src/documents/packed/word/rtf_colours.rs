@@ -34,7 +34,7 @@ pub(super) fn lines(rtf: &[u8]) -> String {
         return String::new();
     }
     let (mut marked, mut group, mut outer) = (Marked::default(), Group::default(), Vec::new());
-    let (mut fills, mut fill, mut is_in_table) = (Vec::new(), None, false);
+    let (mut fills, mut fill, mut shading, mut is_in_table) = (Vec::new(), None, None, false);
     let (mut encoding, mut bytes, mut stand_ins) = (encoding_rs::WINDOWS_1252, Vec::new(), 0);
     for token in TOKEN.captures_iter(rtf) {
         let part = |index| token.get(index).and_then(|it| str::from_utf8(it.as_bytes()).ok());
@@ -64,7 +64,7 @@ pub(super) fn lines(rtf: &[u8]) -> String {
         };
         if !(group.is_hidden || group.is_struck || group.is_not_shown) {
             for character in encoding.decode(&bytes).0.chars().chain(written) {
-                marked.push(character, group.marker.or(group.letters));
+                marked.push(character, colour::mark(group.marker.or(shading), group.letters));
             }
         }
         bytes.clear();
@@ -82,10 +82,12 @@ pub(super) fn lines(rtf: &[u8]) -> String {
             (_, "uc") => group.stand_ins = number.and_then(|it| it.try_into().ok()),
             (_, "plain") => group = Group { stand_ins: group.stand_ins, ..Group::default() },
             (_, "highlight" | "chcbpat" | "cb") => group.marker = hue,
-            (_, "cf") => group.letters = colour::red_letters(hue),
+            (_, "cf") => group.letters = hue,
             (_, "i") => group.is_hidden = number != Some(0),
             (_, "strike" | "striked") => group.is_struck = number != Some(0),
-            (_, "pard" | "intbl") => is_in_table = word == "intbl",
+            (_, "pard") => (shading, is_in_table) = (None, false),
+            (_, "intbl") => is_in_table = true,
+            (_, "cbpat") => shading = hue,
             (_, "par") => marked.end_paragraph(is_in_table),
             (_, "trowd") => fills.clear(),
             (_, "clcbpat") => fill = hue,

@@ -15,8 +15,6 @@ use crate::documents::{
 };
 
 pub(super) struct Writer {
-    /// Whether bold means raised, and italic hidden.
-    has_rewritten_styles: bool,
     budget: Budget,
     text: String,
     pictures: Pictures,
@@ -26,9 +24,9 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(has_rewritten_styles: bool, pictures: Pictures, budget: Budget) -> Self {
+    pub fn new(pictures: Pictures, budget: Budget) -> Self {
         let (text, tables, notes) = Default::default();
-        Self { has_rewritten_styles, budget, text, pictures, tables, notes }
+        Self { budget, text, pictures, tables, notes }
     }
 
     pub fn document(&mut self, document: &model::Document) {
@@ -124,7 +122,7 @@ impl Writer {
         for run in inlines.chunk_by(is_same_run) {
             line += &match &run[0] {
                 Inline::Text { style, .. } => {
-                    self.styled(&model::inlines_to_plain_text(run), *style)
+                    Self::styled(&model::inlines_to_plain_text(run), *style)
                 }
                 Inline::Link { content, target } => match (self.inlines(document, content), target)
                 {
@@ -160,19 +158,18 @@ impl Writer {
         self.pictures.add(file, description)
     }
 
-    fn styled(&self, text: &str, style: Style) -> String {
+    /// In the rewritten copy, bold means raised, and italic hidden.
+    fn styled(text: &str, style: Style) -> String {
         let text =
             String::from_iter(text.replace('\u{2011}', "-").chars().map(symbols::in_unknown_font));
         match style {
-            Style { italic: true, .. } if self.has_rewritten_styles => String::new(),
+            Style { italic: true, .. } => String::new(),
             Style { strike: true, .. } => notation::struck(&text),
             // RTF marks only where a subscript starts.
-            Style { bold: true, .. }
-                if self.has_rewritten_styles && text.starts_with(notation::LOWERED[0]) =>
-            {
+            Style { bold: true, .. } if text.starts_with(notation::LOWERED[0]) => {
                 notation::lowered(&text.replace(notation::LOWERED, ""))
             }
-            Style { bold: true, .. } if self.has_rewritten_styles => notation::raised(&text),
+            Style { bold: true, .. } => notation::raised(&text),
             _ => text,
         }
     }
