@@ -31,6 +31,7 @@ mod person_law;
 mod planning;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod providers;
 mod pruning;
 mod pty;
 mod questions;

@@ -2,12 +2,13 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
 
-use crate::harness::{Project, assert_has};
+use crate::harness::{Process, Project, assert_has};
 
 /// Its first token has all but expired, and only the refreshed one is let in.
 fn respond(origin: &str, request: &Request) -> ResponseTemplate {
@@ -75,6 +76,20 @@ fn respond(origin: &str, request: &Request) -> ResponseTemplate {
 
 #[tokio::test]
 async fn a_login_is_kept_privately_and_refreshed() {
+    log_in_and_call("").await;
+}
+
+#[tokio::test]
+async fn a_clients_secret_goes_with_each_request_for_a_token() {
+    let server = log_in_and_call("client_id = 'ours'\nclient_secret_env = 'WIKI_SECRET'").await;
+    let requests = server.received_requests().await.unwrap();
+    let for_tokens = requests.iter().filter(|request| request.url.path() == "/token");
+    let logins = Vec::from_iter(for_tokens.map(|it| it.headers["authorization"].to_str().unwrap()));
+    let login = format!("Basic {}", BASE64_STANDARD.encode("ours:client-secret"));
+    assert_eq!(logins, [&login, &login]);
+}
+
+async fn log_in_and_call(settings: &str) -> MockServer {
     let server = MockServer::start().await;
     let origin = server.uri();
     Mock::given(any())
@@ -82,11 +97,16 @@ async fn a_login_is_kept_privately_and_refreshed() {
         .mount(&server)
         .await;
     let project = Project::at("unused");
-    project.configure(&format!("[mcp.wiki]\nurl = '{}/mcp'\neffect = 'read'", server.uri()));
+    project.configure(&format!(
+        "[mcp.wiki]\nurl = '{}/mcp'\neffect = 'read'\n{settings}",
+        server.uri()
+    ));
     let hello = ["tools", "call", "hello", "{}", "--tools", "wiki"];
-    assert_has(project.taskloom(&hello).await.stdout, "taskloom login wiki");
+    let spawn =
+        |words: &[&str]| Process::spawn(project.command(words).env("WIKI_SECRET", "client-secret"));
+    assert_has(spawn(&hello).finish().await.stdout, "taskloom login wiki");
 
-    let mut login = project.spawn(&["login", "wiki"]);
+    let mut login = spawn(&["login", "wiki"]);
     let mut lines = BufReader::new(login.0.stderr.take().unwrap()).lines();
     let address = loop {
         let line = lines.next_line().await.unwrap().unwrap();
@@ -106,7 +126,7 @@ async fn a_login_is_kept_privately_and_refreshed() {
     login.finish().await.exits(0);
 
     assert_has(
-        project.taskloom(&hello).await.exits(0).stdout,
+        spawn(&hello).finish().await.exits(0).stdout,
         "Welcome \u{fffd} [redacted] [redacted]",
     );
     let logins =
@@ -115,4 +135,6 @@ async fn a_login_is_kept_privately_and_refreshed() {
         logins.filter(|file| fs::read_to_string(file).unwrap().contains("second-secret")),
     );
     assert_eq!(kept[0].metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert!(!fs::read_to_string(&kept[0]).unwrap().contains("client-secret"));
+    server
 }

@@ -151,3 +151,23 @@ async fn a_folders_skill_never_takes_the_place_of_the_users_own() {
         assert_has(listed, "you have a skill of this name");
     }
 }
+
+#[tokio::test]
+async fn a_skill_that_disables_model_invocation_is_neither_named_nor_loaded() {
+    let project = Project::at("unused");
+    let skill =
+        |name: &str, more: &str| format!("---\nname: {name}\ndescription: d\n{more}---\nSHIP IT");
+    project.write(
+        "../user/.agents/skills/a/SKILL.md",
+        skill("deploy", "disable-model-invocation: true\n"),
+    );
+    project.write(".agents/skills/b/SKILL.md", skill("deploy", ""));
+    project
+        .write(".agents/skills/c/SKILL.md", skill("charts", "disable-model-invocation: false\n"));
+
+    for (name, is_loaded) in [("deploy", false), ("charts", true)] {
+        let call = ["tools", "call", "load_skill", &json!({"name": name}).to_string()];
+        assert_eq!(project.taskloom(&call).await.stdout.contains("SHIP IT"), is_loaded);
+    }
+    assert!(!project.taskloom(&["tools", "--json"]).await.stdout.contains("deploy"));
+}

@@ -17,7 +17,6 @@ pub(crate) struct CutResults {
 }
 
 impl CutResults {
-    /// Offered only once something has been cut, so that other requests do not pay for it.
     pub(crate) fn spec() -> ToolSpec {
         ToolSpec::new(
             READ_RESULT,

@@ -8,7 +8,9 @@ use taskloom_journal::{RecordKind, TapeError};
 use taskloom_model::{
     Finish, ModelError, ModelErrorKind, ModelProgress, ModelReply, ModelRequest, NextMove,
 };
-use taskloom_protocol::{Digest, EventKind, Usage, text::estimate_tokens};
+use taskloom_protocol::{
+    Digest, Doubt, DoubtKind, EventKind, Message, Usage, text::estimate_tokens,
+};
 
 use crate::{
     Agent, Session, Stop, budget::Need, cut_results::CutResults, history::tokens_of,
@@ -19,6 +21,8 @@ use crate::{
 const MAX_OVERFLOWS: u32 = 6;
 /// A reply capped below this is not worth asking for.
 const LEAST_REPLY: u64 = 64;
+/// No server has a window so small that it cuts a prompt shorter than this.
+const SMALLEST_WINDOW: u64 = 500;
 
 impl Session<'_> {
     /// The model's next reply. `raised_cap` replaces the usual cap on its length.
@@ -65,6 +69,7 @@ impl Session<'_> {
                 if let Some(usage) = reply.usage.filter(|usage| !usage.estimated) {
                     self.window.measure(estimate, usage.input_tokens);
                 }
+                self.window.last_count = self.comparable_count(&reply);
                 return Ok(Ok(reply));
             }
             Err(error) => error,
@@ -84,7 +89,15 @@ impl Session<'_> {
     /// The part of the estimate that no shrinking changes.
     pub(crate) fn fixed_tokens(&self) -> u64 {
         self.agent.preamble.tokens
-            + if self.history.cut.is_empty() { 0 } else { Self::read_result_tokens() }
+            + if self.offers_read_result() { Self::read_result_tokens() } else { 0 }
+    }
+
+    /// Only once something has been cut, so that other requests do not pay for it, unless the tools
+    /// must not change.
+    fn offers_read_result(&self) -> bool {
+        let Agent { backend, preamble, .. } = &self.agent;
+        !self.history.cut.is_empty()
+            || backend.profile.needs_fixed_tools && !preamble.tools().is_empty()
     }
 
     pub(crate) fn read_result_tokens() -> u64 {
@@ -182,7 +195,7 @@ impl Session<'_> {
         let mut reservation = agent.budget.reserve(need).await?;
 
         let mut tools = Cow::Borrowed(self.simplified.as_deref().unwrap_or(agent.preamble.tools()));
-        if !tools.is_empty() && !self.history.cut.is_empty() {
+        if !tools.is_empty() && self.offers_read_result() {
             tools.to_mut().push(CutResults::spec());
         }
         let wasted = Mutex::new(Usage::default());
@@ -213,6 +226,7 @@ impl Session<'_> {
             }
             Err(error) => return Ok(record_of(Err(error))),
         };
+        doubts.lock().extend(self.lost_messages(&reply));
         let usage = reply.usage.get_or_insert_with(|| {
             let mut usage = Usage::new(prompt, tokens_of(&reply.turn));
             usage.estimated = true;
@@ -223,6 +237,32 @@ impl Session<'_> {
         let cut_by_budget = reply.finish == Finish::Length && reservation.is_short && had_room;
         reservation.settle(usage);
         Ok(ModelRecord { cut_by_budget, ..record_of(Ok(reply)) })
+    }
+
+    /// The server's count of the prompt, if only the conversation decides it.
+    fn comparable_count(&self, reply: &ModelReply) -> Option<u64> {
+        let usage = reply.usage.filter(|usage| !usage.estimated && usage.input_tokens > 0)?;
+        (reply.fallback.is_none() && self.only_tool.is_none()).then_some(usage.input_tokens)
+    }
+
+    /// Ollama drops the oldest whole messages of a prompt that is too long, and says nothing.
+    fn lost_messages(&self, reply: &ModelReply) -> Option<Doubt> {
+        let (before, now) = self.window.last_count.zip(self.comparable_count(reply))?;
+        let messages = self.history.messages();
+        let has_reasoned =
+            |it: &Message| matches!(it, Message::Assistant(turn) if turn.state.is_some());
+        // Servers rightly drop the reasoning that came before a user's message.
+        let may_shrink =
+            !matches!(messages.last(), Some(Message::Tool(_))) && messages.iter().any(has_reasoned);
+        (now < before && before >= SMALLEST_WINDOW && !may_shrink).then(|| {
+            let message = format!(
+                "The server counted {now} tokens in a conversation that had grown since it counted \
+                 {before}, so it is dropping messages to {}. Give it a larger window (for Ollama, \
+                 OLLAMA_CONTEXT_LENGTH), and set `context_window` to match.",
+                self.agent.backend.profile.name
+            );
+            Doubt::new(DoubtKind::Incomplete, message)
+        })
     }
 
     fn report(&self, progress: ModelProgress<'_>) {

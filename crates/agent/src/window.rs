@@ -29,6 +29,9 @@ pub(crate) struct ContextWindow {
     /// Our estimate of the last request, and the server's count of it.
     #[serde(skip)]
     measured: Option<(u64, u64)>,
+    /// The server's count of the last request, if the conversation has only grown since.
+    #[serde(skip)]
+    pub last_count: Option<u64>,
 }
 
 impl ContextWindow {
@@ -39,6 +42,7 @@ impl ContextWindow {
             takes_images: backend.profile.images,
             longest_result: LONGEST_RESULT,
             measured: None,
+            last_count: None,
         }
     }
 
@@ -87,6 +91,7 @@ impl ContextWindow {
 
     /// Forgets a count in our favour, once the request that it was of has been rewritten.
     pub(crate) fn rewritten(&mut self) {
+        self.last_count = None;
         self.measured = self.measured.filter(|(estimated, counted)| counted > estimated);
     }
 

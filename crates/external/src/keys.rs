@@ -28,8 +28,8 @@ pub fn passed_keys(
         keys.extend(in_variables(&server.env, &server.pass_env));
         keys.extend(in_variables(&server.headers, &[]));
         keys.extend(in_words(&[&server.command, &server.args, server.url.as_slice()].concat()));
-        let token = server.bearer_token_env.as_ref().and_then(|name| env::var(name).ok());
-        keys.extend(token.map(|token| token.trim().to_owned()));
+        let names = server.bearer_token_env.iter().chain(&server.client_secret_env);
+        keys.extend(names.filter_map(|name| Some(env::var(name).ok()?.trim().to_owned())));
     }
     keys
 }

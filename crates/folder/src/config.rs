@@ -1,11 +1,10 @@
 //! The limits on files, and what the tools must know of the process around them.
 
-use std::{borrow::Cow, fmt, path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf};
 
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use taskloom_protocol::keys;
+use taskloom_protocol::keys::{self, LaterSecrets};
 
 /// Limits on the tools that work on files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,19 +61,6 @@ pub struct Surroundings {
     pub workspaces: Option<PathBuf>,
 }
 
-/// Keys such as a refreshed token. Its clones are one list.
-#[derive(Clone, Default)]
-pub struct LaterSecrets(Arc<RwLock<Vec<String>>>);
-
-impl LaterSecrets {
-    /// Has these redacted from now on.
-    pub fn add(&self, keys: Vec<String>) {
-        let mut known = self.0.write();
-        known.retain(|key| !keys.contains(key));
-        known.extend(keys);
-    }
-}
-
 impl Surroundings {
     /// The secrets that `text` holds. A dummy key such as `placeholder` is none.
     pub fn secrets_in(&self, text: &str) -> Vec<String> {
@@ -86,11 +72,8 @@ impl Surroundings {
         keys::redact(&self.all_secrets(), text)
     }
 
-    pub(crate) fn all_secrets(&self) -> Cow<'_, [String]> {
-        match self.later_secrets.0.read().as_slice() {
-            [] => Cow::Borrowed(&self.secrets),
-            later => Cow::Owned([self.secrets.as_slice(), later].concat()),
-        }
+    pub(crate) fn all_secrets(&self) -> Vec<String> {
+        [self.secrets.clone(), self.later_secrets.all()].concat()
     }
 
     /// `value` with a mark in place of each secret.

@@ -18,7 +18,7 @@ mod undo;
 mod undo_outlook;
 
 pub use backups::Backups;
-pub use config::{FilesConfig, LaterSecrets, Surroundings};
+pub use config::{FilesConfig, Surroundings};
 pub use content::Content;
 pub use error::FolderError;
 pub use files::{

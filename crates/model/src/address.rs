@@ -1,10 +1,11 @@
 //! An endpoint's URL and credentials, checked. It is async-openai's whole configuration, so that
 //! crate never reads the environment.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
+use taskloom_protocol::keys::LaterSecrets;
 use url::{Host, Position, Url};
 
 use crate::{
@@ -12,6 +13,7 @@ use crate::{
     config::{invalid, variable},
     dialect::Dialect,
     http::trusting,
+    key_command::ExpiringKey,
     secret::public_url,
 };
 
@@ -42,7 +44,9 @@ pub(crate) struct Address {
     /// Empty, or `?` and the query.
     query: String,
     headers: HeaderMap,
-    secrets: Vec<String>,
+    pub expiring_key: Option<Arc<ExpiringKey>>,
+    /// Credentials that the server may echo.
+    pub secrets: LaterSecrets,
     /// The key travels in `headers`, since a local server gets none. async-openai wants one still.
     unused_key: SecretString,
     /// The URL as messages show it.
@@ -60,12 +64,19 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub fn new(config: &ModelConfig, dialect: &dyn Dialect) -> Result<Self, ModelError> {
+    pub fn new(
+        config: &ModelConfig,
+        dialect: &'static dyn Dialect,
+        secrets: &LaterSecrets,
+    ) -> Result<Self, ModelError> {
         let url = parse(config.base_url.as_deref())?;
         let base = url[..Position::AfterPath].trim_end_matches('/');
         let base = API_PATHS.iter().find_map(|path| base.strip_suffix(path)).unwrap_or(base);
         let key = config.key()?;
+        secrets.add(config.secrets());
+        let command = config.api_key_command.clone().filter(|_| key.is_none());
         let key_advice = match (&key, &config.api_key_env) {
+            _ if command.is_some() => "Check what `api_key_command` prints.".into(),
             (None, _) => {
                 "No key was sent, since none is set for this server. Name its variable in `api_key_env`, \
                  or set TASKLOOM_API_KEY together with TASKLOOM_BASE_URL."
@@ -78,7 +89,9 @@ impl Address {
             base: base.to_owned(),
             query: url[Position::AfterPath..Position::AfterQuery].to_owned(),
             headers: headers(config, dialect, key)?,
-            secrets: config.secrets(),
+            expiring_key: command
+                .map(|it| Arc::new(ExpiringKey::new(it, dialect, secrets.clone()))),
+            secrets: secrets.clone(),
             unused_key: SecretString::default(),
             public: public_url(base),
             host: url.host_str().unwrap_or_default().to_owned(),
@@ -107,23 +120,21 @@ impl Address {
         for (name, value) in &self.headers {
             hasher.update(b"\n").update(name.as_ref()).update(b":").update(value.as_bytes());
         }
+        if let Some(key) = &self.expiring_key {
+            hasher.update(format!("{:?}", key.command).as_bytes());
+        }
         if let Some((_, file)) = &self.trust {
             hasher.update(file.as_os_str().as_encoded_bytes());
         }
         hasher.finalize()
     }
-
-    /// `text` without the credentials that a server may have echoed in it.
-    pub fn redact(&self, text: &str) -> String {
-        // Local servers take any key, and blanking out an "x" would only garble the message.
-        let secrets = self.secrets.iter().filter(|secret| secret.len() > 3);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
-    }
 }
 
 impl async_openai::config::Config for Address {
     fn headers(&self) -> HeaderMap {
-        self.headers.clone()
+        let mut headers = self.expiring_key.as_ref().map(|key| key.headers()).unwrap_or_default();
+        headers.extend(self.headers.clone());
+        headers
     }
 
     fn url(&self, path: &str) -> String {
@@ -176,8 +187,26 @@ fn headers(
     dialect: &dyn Dialect,
     key: Option<String>,
 ) -> Result<HeaderMap, ModelError> {
+    let named = config.headers_env.iter().flatten();
+    let named = named.map(|(name, source)| Ok((name.clone(), variable(source)?)));
+    let own = dialect.headers(key).into_iter().map(|(name, value)| (name.to_owned(), value));
+    let given = own.chain(config.headers.clone().unwrap_or_default()).map(Ok);
+    header_map(given.chain(named).collect::<Result<Vec<_>, ModelError>>()?)
+}
+
+/// A cloud that serves another vendor's API wants its own token as a bearer.
+pub(crate) fn key_headers(dialect: &dyn Dialect, key: String) -> Result<HeaderMap, ModelError> {
+    let bearer = ("authorization", format!("Bearer {key}"));
+    header_map(dialect.headers(Some(key)).into_iter().chain([bearer]))
+}
+
+/// Of two with one name, the later holds.
+fn header_map(
+    pairs: impl IntoIterator<Item = (impl AsRef<str>, String)>,
+) -> Result<HeaderMap, ModelError> {
     let mut headers = HeaderMap::new();
-    let mut set = |name: &str, value: &str| {
+    for (name, value) in pairs {
+        let name = name.as_ref();
         let name = HeaderName::try_from(name)
             .map_err(|_| invalid(format!("{name:?} cannot be the name of a header.")))?;
         let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
@@ -185,16 +214,6 @@ fn headers(
         })?;
         value.set_sensitive(true);
         headers.insert(name, value);
-        Ok::<_, ModelError>(())
-    };
-    for (name, value) in dialect.headers(key) {
-        set(name, &value)?;
-    }
-    for (name, value) in config.headers.iter().flatten() {
-        set(name, value)?;
-    }
-    for (name, source) in config.headers_env.iter().flatten() {
-        set(name, &variable(source)?)?;
     }
     Ok(headers)
 }

@@ -63,6 +63,8 @@ pub(crate) enum Cause {
     LongWait,
     Quota,
     Key,
+    /// `api_key_command` failed.
+    NoKey,
     UnknownModel,
     WrongUrl,
     NoNativeTools,

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use taskloom_protocol::{Price, text::is_variable_name};
 
 use crate::{
-    ModelError, ModelErrorKind, Secret, Temperature,
+    KeyCommand, ModelError, ModelErrorKind, Secret, Temperature,
     secret::{public_url, url_secrets},
 };
 
@@ -36,7 +36,10 @@ pub struct ModelConfig {
     /// The environment variable that holds the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key_env: Option<String>,
-    /// The key itself, which beats `api_key_env`. Files cannot set it.
+    /// A program that prints the key. It is run again when the server refuses that key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_command: Option<KeyCommand>,
+    /// The key itself, which beats those two. Files cannot set it.
     #[serde(skip)]
     pub api_key: Option<Secret>,
     /// Certificates to trust too, in PEM form: a private authority, or the server's own.
@@ -156,18 +159,19 @@ impl ModelConfig {
         if over.points_away_from(self) {
             // Inherited fallbacks stay with the endpoint that they were written for.
             base.fallbacks = self.fallbacks.as_ref().map(|_| self.fallback_models().collect());
-            (base.api_key, base.api_key_env) = (None, None);
+            (base.api_key, base.api_key_env, base.api_key_command) = (None, None, None);
             (base.headers, base.headers_env) = (None, None);
             (base.extra_body, base.max_concurrency) = (None, None);
         }
-        if over.api_key_env.is_some() {
-            base.api_key = None;
+        if over.api_key_env.is_some() || over.api_key_command.is_some() {
+            (base.api_key, base.api_key_env, base.api_key_command) = (None, None, None);
         }
         let over = over.clone();
         Self {
             base_url: over.base_url.or(base.base_url),
             name: over.name.or(base.name),
             api_key_env: over.api_key_env.or(base.api_key_env),
+            api_key_command: over.api_key_command.or(base.api_key_command),
             api_key: over.api_key.or(base.api_key),
             ca_file: over.ca_file.or(base.ca_file),
             instructions: over.instructions.or(base.instructions),
@@ -206,6 +210,7 @@ impl ModelConfig {
         let mut copy = Self {
             api_key: None,
             api_key_env: None,
+            api_key_command: None,
             headers: None,
             headers_env: None,
             ..self.clone()
@@ -216,9 +221,10 @@ impl ModelConfig {
         copy
     }
 
-    /// Makes a relative `ca_file` count from `folder`.
+    /// Makes a relative `ca_file` count from `folder`, and `api_key_command` start there.
     pub fn resolve_paths(&mut self, folder: &Path) {
         self.ca_file = self.ca_file.take().map(|file| folder.join(file));
+        self.api_key_command.iter_mut().for_each(|command| command.start_in(folder));
         self.fallbacks.iter_mut().flatten().for_each(|fallback| fallback.resolve_paths(folder));
     }
 
@@ -230,6 +236,7 @@ impl ModelConfig {
             base_url: self.base_url.as_deref().map(public_url),
             api_key: None,
             api_key_env: self.api_key_env.clone().filter(|name| is_no_key(name)),
+            api_key_command: None,
             headers: None,
             fallbacks: fallbacks.map(|all| all.iter().map(Self::without_secrets).collect()),
             ..self.clone()
@@ -297,6 +304,9 @@ impl ModelConfig {
                 "`extra_body` cannot set `{field}`, which taskloom sets. Remove it; \
                  `temperature`, `max_output_tokens` and `stream` are keys of the model."
             )));
+        }
+        if self.api_key_env.is_some() && self.api_key_command.is_some() {
+            return Err(invalid("Give `api_key_env` or `api_key_command`, not both."));
         }
         if self.fallbacks.iter().flatten().any(|fallback| fallback.fallbacks.is_some()) {
             return Err(invalid("A fallback cannot have `fallbacks`. Put them all in one list."));

@@ -266,7 +266,7 @@ impl Doctor {
         let more =
             names.len().checked_sub(MOST_NAMES + 1).map(|more| format!(", and {} more", more + 1));
         names.truncate(MOST_NAMES);
-        let names = self.model.address().redact(&names.join(", "));
+        let names = self.model.address().secrets.redact(&names.join(", "));
         (!names.is_empty()).then(|| {
             format!("Set `name` to one that the server has: {names}{}.", more.unwrap_or_default())
         })

@@ -1,6 +1,11 @@
 //! Embeddings from an OpenAI-compatible server. Memory works without them, so this gives up early.
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_openai::types::embeddings::{CreateEmbeddingRequest, EmbeddingInput};
 use serde::{Deserialize, Serialize};
@@ -8,7 +13,7 @@ use tokio::time::sleep;
 use tracing::Instrument;
 
 use crate::{
-    ModelConfig, ModelError,
+    KeyCommand, ModelConfig, ModelError,
     classify::Cause,
     endpoint::Endpoint,
     failed_attempt::FailedAttempt,
@@ -34,6 +39,9 @@ pub struct EmbeddingsConfig {
     /// The environment variable that holds the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key_env: Option<String>,
+    /// A program that prints the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_command: Option<KeyCommand>,
     /// Certificates to trust too, in PEM form.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca_file: Option<PathBuf>,
@@ -43,9 +51,19 @@ impl EmbeddingsConfig {
     /// A copy that is safe to store: no credentials in the URL.
     #[must_use]
     pub fn without_secrets(&self) -> Self {
-        let ModelConfig { base_url, name, api_key_env, ca_file, .. } =
-            self.as_model().without_secrets();
-        Self { base_url, name, api_key_env, ca_file }
+        Self::of(self.as_model().without_secrets())
+    }
+
+    /// Makes a relative `ca_file` count from `folder`, and `api_key_command` start there.
+    pub fn resolve_paths(&mut self, folder: &Path) {
+        let mut model = self.as_model();
+        model.resolve_paths(folder);
+        *self = Self::of(model);
+    }
+
+    fn of(model: ModelConfig) -> Self {
+        let ModelConfig { base_url, name, api_key_env, api_key_command, ca_file, .. } = model;
+        Self { base_url, name, api_key_env, api_key_command, ca_file }
     }
 
     /// The key and URL credentials in force.
@@ -54,13 +72,14 @@ impl EmbeddingsConfig {
     }
 
     pub(crate) fn as_model(&self) -> ModelConfig {
-        let Self { base_url, name, api_key_env, ca_file } = self.clone();
+        let Self { base_url, name, api_key_env, api_key_command, ca_file } = self.clone();
         let max_retries = Some(1);
         let max_retry_wait_s = Some(5.0);
         ModelConfig {
             base_url,
             name,
             api_key_env,
+            api_key_command,
             ca_file,
             max_retries,
             max_retry_wait_s,
@@ -71,7 +90,7 @@ impl EmbeddingsConfig {
 
 impl fmt::Debug for EmbeddingsConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { base_url, name, api_key_env, ca_file } = self.without_secrets();
+        let Self { base_url, name, api_key_env, ca_file, .. } = self.without_secrets();
         f.debug_struct("EmbeddingsConfig")
             .field("base_url", &base_url)
             .field("name", &name)

@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use dashmap::DashMap;
+use taskloom_protocol::keys::LaterSecrets;
 
 use crate::{
     Diagnosis, Embedder, EmbeddingsConfig, Model, ModelConfig, ModelError, address::Address,
@@ -17,6 +18,7 @@ pub struct Endpoints {
     known: Arc<DashMap<blake3::Hash, Arc<Endpoint>>>,
     /// Whose connections and limits these have, if they are a [lane](Self::lane).
     whole: Option<Arc<Self>>,
+    secrets: LaterSecrets,
 }
 
 impl Endpoints {
@@ -24,7 +26,13 @@ impl Endpoints {
     /// is learned of a model is not shared, since a server's error may quote a request.
     #[must_use]
     pub fn lane(&self) -> Self {
-        Self { known: Arc::default(), whole: Some(Arc::new(self.clone())) }
+        Self { known: Arc::default(), whole: Some(Arc::new(self.clone())), ..self.clone() }
+    }
+
+    /// Every key that has been used with one of these servers.
+    #[doc(hidden)]
+    pub fn secrets(&self) -> &LaterSecrets {
+        &self.secrets
     }
 
     /// The model that `config` describes. This checks the settings, and sends nothing.
@@ -56,7 +64,7 @@ impl Endpoints {
     }
 
     fn endpoint(&self, config: &ModelConfig) -> Result<Arc<Endpoint>, ModelError> {
-        let address = Address::new(config, config.api.unwrap_or_default().wire())?;
+        let address = Address::new(config, config.api.unwrap_or_default().wire(), &self.secrets)?;
         let shared = self.whole.as_ref().map(|whole| whole.endpoint(config)).transpose()?;
         let endpoint = self.known.entry(address.identity()).or_insert_with(|| {
             let (connection, limiter) = match shared {

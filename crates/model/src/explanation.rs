@@ -20,6 +20,7 @@ impl FailedAttempt {
             Cause::Throttled | Cause::LongWait => "is holding requests back",
             Cause::Quota => "says that the quota or credit is used up",
             Cause::Key => "refused the API key",
+            Cause::NoKey => "was sent nothing, since `api_key_command` gave no key",
             Cause::UnknownModel => "does not know the model",
             Cause::WrongUrl => "does not serve this API",
             Cause::NoNativeTools => "does not take native tools",
@@ -29,7 +30,7 @@ impl FailedAttempt {
             Cause::Oversized => "sent a reply that is too large",
             Cause::Invalid => "refused the request",
         };
-        let detail = address.redact(&self.detail).replace(char::is_control, " ");
+        let detail = address.secrets.redact(&self.detail).replace(char::is_control, " ");
         let quote = excerpt(detail.trim().trim_end_matches('.'), LONGEST_QUOTE);
         format!("The server at {} {what}: {quote}.", address.public)
     }
@@ -47,6 +48,7 @@ impl FailedAttempt {
             Cause::Throttled => "Try again later, or raise `max_retries`.",
             Cause::LongWait => "Try again then, or raise `max_retry_wait_s`.",
             Cause::Quota => "Add credit or wait for the quota to reset, then try again.",
+            Cause::NoKey => "Run that command by hand; you may have to log in again.",
             Cause::Key => &address.key_advice,
             Cause::UnknownModel => {
                 "Set the model's `name` to one that this server offers; `taskloom doctor` lists them."

@@ -33,7 +33,7 @@ impl FailedAttempt {
             Timeout | Transient | Filtered | GarbledCall | Oversized | TooManyTools | Invalid => {
                 ModelErrorKind::Request
             }
-            Unreachable | Untrusted | Outage | Throttled | LongWait | Quota | Key
+            Unreachable | Untrusted | Outage | Throttled | LongWait | Quota | Key | NoKey
             | UnknownModel | WrongUrl | NoNativeTools => ModelErrorKind::Endpoint,
         }
     }

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, iter, mem};
 
 use serde::de::IgnoredAny;
-use serde_json::Map;
+use serde_json::{Map, Value};
 use taskloom_protocol::{Message, ToolCall, Turn, Usage, json::mended, text::estimate_tokens};
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     classify::Cause,
     failed_attempt::FailedAttempt,
     text::{GARBLED_CALL, Reading, leak, protocol, without_thinking},
-    wire::{Outgoing, PartialReply},
+    wire::{FRESH_REASONING, Outgoing, PartialReply},
 };
 
 /// No server has a window so small that it cuts a prompt to less.
@@ -26,6 +26,9 @@ pub(crate) fn interpret(
         partial.usage.zip(out.cap).is_some_and(|(used, cap)| used.output_tokens >= cap);
     if used_the_cap && out.model.dialect.may_hide_a_cut() {
         finish = Finish::Length;
+    }
+    if finish == Finish::Complete && out.has_format() {
+        recover_misplaced_json(&mut partial);
     }
     let text = without_thinking(&partial.text);
     let is_json = out.request.schema.is_some() || text.trim_start().starts_with(['{', '[']);
@@ -57,11 +60,26 @@ pub(crate) fn interpret(
     if !signatures.is_empty() {
         partial.state.insert("calls".into(), signatures.into());
     }
+    if out.has_left_out_reasoning() {
+        partial.state.insert(FRESH_REASONING.into(), true.into());
+    }
     if !partial.state.is_empty() {
         partial.state.insert("model".into(), out.model.tag.clone().into());
         turn.state = Some(partial.state.into());
     }
     Ok(ModelReply { turn, finish, usage: partial.usage, fallback: None })
+}
+
+/// LM Studio holds a model's reasoning to the schema, and then gives no other text.
+fn recover_misplaced_json(partial: &mut PartialReply) {
+    const FIELD: &str = "reasoning_content";
+    let is_json = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let json = partial.state.get(FIELD).and_then(Value::as_str).filter(is_json);
+    if let Some(json) = json.filter(|_| partial.text.trim().is_empty() && partial.calls.is_empty())
+    {
+        partial.text = json.trim().to_owned();
+        partial.state.remove(FIELD);
+    }
 }
 
 fn finish(partial: &PartialReply) -> Result<Finish, FailedAttempt> {

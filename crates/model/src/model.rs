@@ -46,6 +46,8 @@ pub struct ModelProfile {
     pub price: Option<Price>,
     /// Whether it takes images. If not, a notice that it cannot see them is sent in their place.
     pub images: bool,
+    /// Whether its reasoning holds only while a conversation's tools stay the same.
+    pub needs_fixed_tools: bool,
     /// A digest of the settings that decide a reply, besides the request: the endpoint, the API,
     /// the temperature and the like. A rerun redoes the work of a model whose fingerprint changed.
     /// Without one, only the name is compared.
@@ -61,6 +63,7 @@ impl ModelProfile {
             max_output_tokens: None,
             price: None,
             images: false,
+            needs_fixed_tools: false,
             fingerprint: None,
         }
     }

@@ -34,6 +34,8 @@ pub(crate) enum Adjustment {
     /// Put a schema for anything but an object into one.
     WrapRoots,
     StrictSchemas,
+    /// Do not call the schema with this digest strict.
+    LooseSchema(Digest),
     /// Do not enforce the schema with this digest.
     SkipSchema(Digest),
     NoJsonSchema,
@@ -59,7 +61,7 @@ pub(crate) struct Sent<'a> {
 
 /// How a reply's form was constrained.
 pub(crate) enum SentFormat {
-    Schema { digest: Digest, is_object: bool },
+    Schema { digest: Digest, is_object: bool, is_strict: bool },
     AnyObject,
 }
 
@@ -74,6 +76,11 @@ impl Quirks {
 
     pub fn withholds(&self, tool: &str) -> bool {
         self.0.iter().any(|known| matches!(known, Adjustment::Withhold(name) if name == tool))
+    }
+
+    pub fn refuses_as_strict(&self, schema: &Value) -> bool {
+        let is_about_it = |known: &Adjustment| matches!(known, Adjustment::LooseSchema(digest) if *digest == Digest::of_serialized(schema));
+        self.0.iter().any(is_about_it)
     }
 
     pub fn refuses_schema(&self, schema: &Value) -> bool {
@@ -109,7 +116,6 @@ impl Quirks {
         use Adjustment::*;
         let is_missing = report.says("missing|must be passed back|required");
         let reasoning_state = report.says("reasoning_content|reasoning_details|extra_content")
-            || report.says("signature|encrypted") && report.says("invalid|corrupt|verified")
             || report.names("reasoning") && report.says("messages|assistant|item");
         let needs_none = report.names("reasoning_effort") && report.says("tools");
         let bad_id = report.says("tool call id|tool_call_id|tool_use.id|].id|ids must be unique");
@@ -147,15 +153,23 @@ impl Quirks {
     }
 }
 
+/// Whether the reasoning that was sent back no longer holds, as after its conversation was shortened.
+/// That says nothing of other conversations.
+pub(crate) fn refuses_earlier_reasoning(report: &ErrorReport) -> bool {
+    report.says("signature|encrypted") && report.says("invalid|corrupt|verified")
+        || report.says("thinking") && report.says("cannot be modified")
+}
+
 /// The ways to give way to a refused format, from the one that loses least.
 fn looser_formats(report: &ErrorReport, sent: &SentFormat) -> Vec<Adjustment> {
-    let SentFormat::Schema { digest, is_object } = sent else {
+    let SentFormat::Schema { digest, is_object, is_strict } = sent else {
         return vec![Adjustment::NoJsonObject];
     };
     let wants_strict = report.names("strict") && report.says("required|missing|should be true");
     let blames_this_one = report.says(FAULT_IN_SCHEMA);
     let ways = [
-        (wants_strict, Adjustment::StrictSchemas),
+        (wants_strict && !is_strict, Adjustment::StrictSchemas),
+        (*is_strict && report.names("strict"), Adjustment::LooseSchema(digest.clone())),
         (!is_object, Adjustment::WrapRoots),
         (blames_this_one, Adjustment::SkipSchema(digest.clone())),
         (!blames_this_one, Adjustment::NoJsonSchema),
@@ -248,6 +262,7 @@ impl fmt::Display for Adjustment {
             }
             Self::WrapRoots => "a schema for anything but an object is wrapped in one",
             Self::StrictSchemas => "schemas are sent as strict",
+            Self::LooseSchema(_) => "one JSON schema is not sent as strict",
             Self::SkipSchema(_) => "one JSON schema is not enforced",
             Self::NoCacheControl => "prompts are no longer marked for caching",
             Self::NoJsonSchema => "JSON schemas are no longer enforced",

@@ -15,7 +15,7 @@ use crate::{
     http::{Timers, read_into},
     images::{count_images, loses_an_image},
     interpret::{interpret, truncation_warning},
-    quirks::{Adjustment, affordable_cap, cap_that_fits},
+    quirks::{Adjustment, affordable_cap, cap_that_fits, refuses_earlier_reasoning},
     retry::{Policy, Retries},
     settings::Settings,
     span,
@@ -89,6 +89,7 @@ impl Remote {
         let mut image_refusal: Option<String> = None;
         // The refusal that made this request's cap what the credit pays for.
         let mut low_credit: Option<FailedAttempt> = None;
+        let mut is_reasoning_refused = false;
         loop {
             if let Some(pause) = limiter.pause() {
                 (request.progress)(ModelProgress::Delay {
@@ -101,10 +102,13 @@ impl Remote {
                 return Err(failure.clone());
             }
             let quirks = self.learned.quirks.lock().clone();
-            let outgoing = {
+            let mut outgoing = {
                 let sends_images = self.settings.profile.images && image_refusal.is_none();
                 Outgoing::new(&self.settings, request, &toolset, &quirks, cap, sends_images)
             };
+            if is_reasoning_refused {
+                outgoing.leave_out_reasoning();
+            }
             let mut failure = match self.attempt(&outgoing).await {
                 Ok(answer) => {
                     permit.succeeded();
@@ -141,6 +145,10 @@ impl Remote {
             match (failure.cause, &failure.report, outgoing.cap) {
                 (Cause::GarbledCall, ..) => return Ok((self.garbled(&failure), true)),
                 (Cause::Invalid, Some(report), _) => {
+                    if !is_reasoning_refused && refuses_earlier_reasoning(report) {
+                        is_reasoning_refused = true;
+                        continue;
+                    }
                     if let Some(adjustment) = quirks.remedy(report, &outgoing.sent()) {
                         self.adopt(adjustment, &failure, request);
                         continue;

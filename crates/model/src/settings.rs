@@ -33,6 +33,7 @@ impl Settings {
                 images: config.images.unwrap_or(true),
                 max_output_tokens: config.max_output_tokens,
                 price: config.price,
+                needs_fixed_tools: config.api == Some(Api::Anthropic) || name.contains("claude"),
                 ..ModelProfile::new(name, config.context_window.unwrap_or(DEFAULT_WINDOW))
             },
             api: config.api.unwrap_or_default(),

@@ -1,6 +1,11 @@
 //! Tells a key that could be secret from a dummy. Local servers take any key, so people give them
 //! ordinary words, and redacting those would garble every file that has the word.
 
+use std::{
+    cmp::Reverse,
+    sync::{Arc, PoisonError, RwLock},
+};
+
 const SHORTEST_SECRET: usize = 8;
 /// One word of up to this many letters is taken for an ordinary one.
 const LONGEST_WORD: usize = 12;
@@ -24,6 +29,32 @@ pub fn redact(keys: &[String], text: String) -> String {
     // Longest first, or a key inside another would leave the other's ends showing.
     found.sort_by_key(|key| std::cmp::Reverse(key.len()));
     found.into_iter().fold(text, |text, key| text.replace(key, "[redacted]"))
+}
+
+/// Keys that turn up while the process runs, such as a refreshed token. Its clones are one list.
+#[derive(Clone, Default)]
+pub struct LaterSecrets(Arc<RwLock<Vec<String>>>);
+
+impl LaterSecrets {
+    /// Has these redacted from now on.
+    pub fn add(&self, keys: Vec<String>) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        known.retain(|key| !keys.contains(key));
+        known.extend(keys);
+        known.sort_by_key(|key| Reverse(key.len()));
+    }
+
+    /// Longest first, since one may hold another.
+    pub fn all(&self) -> Vec<String> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A server's or a program's message without them, even those that look like a word.
+    pub fn redact(&self, message: &str) -> String {
+        // Local servers take any key, and blanking out an "x" would only garble the message.
+        let keys = self.all().into_iter().filter(|key| key.len() > 3);
+        keys.fold(message.to_owned(), |text, key| text.replace(&key, "[redacted]"))
+    }
 }
 
 fn could_be_secret(key: &str) -> bool {

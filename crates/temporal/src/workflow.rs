@@ -151,6 +151,9 @@ impl Runner<'_> {
                 page.limits.concurrency = page.limits.concurrency.min(MOST_TASKS_AT_ONCE);
                 return Ok(Snapshot { tasks, ..page });
             }
+            // The results of local activities go to the server in one message of at most 4 MB,
+            // until the workflow waits for something else.
+            self.context.timer(Duration::from_millis(1)).await;
         }
     }
 

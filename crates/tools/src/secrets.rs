@@ -26,6 +26,7 @@ impl ToolsConfig {
             secrets.extend(server.env.values_mut().chain(server.headers.values_mut()));
             secrets.extend(server.url.as_mut().filter(may_hold_a_key));
             secrets.extend(server.bearer_token_env.as_mut().filter(is_a_key));
+            secrets.extend(server.client_secret_env.as_mut().filter(is_a_key));
         }
         secrets.into_iter().for_each(|secret| WITHHELD.clone_into(secret));
         let keys = passed_keys(&self.shell, &self.tools, &self.mcp);

@@ -108,3 +108,20 @@ async fn a_rejected_key_fails_the_run_and_temporal_does_not_retry_it() {
     assert_eq!((&task(&report, "t0")["status"], model.requests().len()), (&json!("pending"), 1));
     cluster.taskloom(&["resume", "last"]).await.exits(0);
 }
+
+#[tokio::test]
+#[ignore = "needs .ci/with-services.sh"]
+async fn a_run_whose_snapshot_is_larger_than_one_message_starts() {
+    let model = script().otherwise(Reply::text("never").held_by(&Gate::new())).start().await;
+    let cluster = Cluster::new(&model).await;
+    let _worker = cluster.worker(&[]);
+    let id = |n: usize| format!("t{n:060}");
+    let task = |n: usize| {
+        let earlier = Vec::from_iter((n.saturating_sub(10)..n).map(id));
+        json!({"id": id(n), "instruction": "go", "depends_on": earlier})
+    };
+
+    let _run = cluster.spawn_plan((0..9000).map(task).collect(), &[]);
+
+    model.wait_for(role("executor")).await;
+}

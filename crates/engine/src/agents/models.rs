@@ -9,7 +9,7 @@ use taskloom_model::{
     Endpoints, Model, ModelConfig, ModelError, ModelErrorKind, ModelProfile, ModelReply,
     ModelRequest,
 };
-use taskloom_protocol::{Role, TaskSpec};
+use taskloom_protocol::{Role, TaskSpec, keys::LaterSecrets};
 
 use crate::{Config, Error, Meter, Specialist};
 
@@ -83,6 +83,11 @@ impl Models {
     pub(crate) fn under(&self, config: &Config) -> Self {
         let models = Self::new(config, self.registered.clone(), self.endpoints.clone());
         Self { meter: self.meter.clone(), ..models }
+    }
+
+    /// The keys that the models have come to use, such as those that a command printed.
+    pub(crate) fn later_secrets(&self) -> LaterSecrets {
+        self.endpoints.secrets().clone()
     }
 
     /// The same models for one customer, whose requests `meter` counts.

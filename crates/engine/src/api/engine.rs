@@ -362,11 +362,11 @@ impl Engine {
                 self.config.file.temporal.iter().filter_map(TemporalConfig::api_key).collect(),
             ]
             .concat(),
+            later_secrets: self.models.later_secrets(),
             home: Some(PathBuf::clone(&self.home)),
             finds_skills: may_read && options.skills != Some(false),
             workspace: self.workspace.as_ref().map(|id| id.name.clone()),
             workspaces: self.workspaces.as_deref().map(Path::to_owned),
-            ..Surroundings::default()
         }
     }
 }

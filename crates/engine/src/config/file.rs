@@ -102,9 +102,7 @@ impl File {
         for model in roles.values_mut().chain(of_agents).chain([&mut model]) {
             model.resolve_paths(folder);
         }
-        embeddings
-            .iter_mut()
-            .for_each(|it| it.ca_file = it.ca_file.take().map(|file| folder.join(file)));
+        embeddings.iter_mut().for_each(|embeddings| embeddings.resolve_paths(folder));
         temporal.iter_mut().for_each(|temporal| temporal.resolve_paths(folder));
         Ok(Self { model, roles, agents, embeddings, limits, tools, temporal, store })
     }

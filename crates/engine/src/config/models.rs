@@ -36,13 +36,14 @@ impl Config {
         let Environment { model: variables, offers_key, last_resort } = &self.environment;
         let above = variables.overlay(&self.overrides);
         let mut model = self.written_model().overlay(&above);
-        if above.base_url.is_none() && self.file.model.base_url.is_none() {
+        let has_command = model.api_key_command.is_some();
+        if above.base_url.is_none() && self.file.model.base_url.is_none() && !has_command {
             model.api_key_env = model.api_key_env.or(last_resort.api_key_env.clone());
         }
         if self.withholds_keys {
             return model.without_keys();
         }
-        let lacks_key = model.api_key_env.as_deref().and_then(variable).is_none();
+        let lacks_key = !has_command && model.api_key_env.as_deref().and_then(variable).is_none();
         if lacks_key && *offers_key && !variables.points_away_from(&model) {
             model.api_key_env = Some(KEY_VARIABLE.into());
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use taskloom_folder::LaterSecrets;
+use taskloom_protocol::keys::LaterSecrets;
 
 use super::McpConfig;
 

@@ -62,11 +62,19 @@ fn headers(config: &McpConfig) -> Result<HashMap<HeaderName, HeaderValue>, Strin
         headers.insert(key, sensitive(name, value)?);
     }
     if let Some(name) = &config.bearer_token_env {
-        let token = env::var(name).map_err(|_| match is_variable_name(name) {
-            true => format!("the variable {name} is not set"),
-            false => "`bearer_token_env` names no variable that is set; it does not take the token itself".to_owned(),
-        })?;
-        headers.insert(AUTHORIZATION, sensitive(name, &format!("Bearer {}", token.trim()))?);
+        let token = secret_in(name, "bearer_token_env")?;
+        headers.insert(AUTHORIZATION, sensitive(name, &format!("Bearer {token}"))?);
     }
     Ok(headers)
+}
+
+/// The value of the variable `name`, which the config's `key` gives.
+pub(super) fn secret_in(name: &str, key: &str) -> Result<String, String> {
+    let secret = env::var(name).map_err(|_| match is_variable_name(name) {
+        true => format!("the variable {name} is not set"),
+        false => {
+            format!("`{key}` names no variable that is set; it does not take the token itself")
+        }
+    })?;
+    Ok(secret.trim().to_owned())
 }

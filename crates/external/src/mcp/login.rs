@@ -11,10 +11,10 @@ use std::{
 use async_trait::async_trait;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
-    CredentialRefreshGuard, CredentialStore, StoredCredentials,
+    CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
 };
-use taskloom_folder::LaterSecrets;
 use taskloom_protocol::Digest;
+use taskloom_protocol::keys::LaterSecrets;
 use taskloom_tool::ToolError;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -24,7 +24,10 @@ use tokio::{
 };
 use url::Url;
 
-use super::{address::ServerAddress, http::url_of};
+use super::{
+    address::ServerAddress,
+    http::{secret_in, url_of},
+};
 use crate::keys::{LOGINS, tokens_in};
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(600);
@@ -53,6 +56,9 @@ pub(crate) async fn log_in(
     if let Some(client) = &server.config.client_id {
         request = request.with_preregistered_client(client);
     }
+    if let Some(secret) = client_secret(server)? {
+        request = request.with_client_secret(secret);
+    }
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
     show(session.get_authorization_url());
 
@@ -74,7 +80,21 @@ pub(super) async fn stored(
         return Ok(None);
     };
     let mut manager = manager(url.clone(), store).await?;
-    Ok(manager.initialize_from_store().await?.then_some(manager))
+    if !manager.initialize_from_store().await? {
+        return Ok(None);
+    }
+    // A refresh needs the secret too, which is not stored.
+    if let Some((client, secret)) = server.config.client_id.as_ref().zip(client_secret(server)?) {
+        let client = OAuthClientConfig::new(client, url.as_str()).with_client_secret(secret);
+        manager.configure_client(client)?;
+    }
+    Ok(Some(manager))
+}
+
+fn client_secret(server: &ServerAddress) -> Result<Option<String>, AuthError> {
+    let name = server.config.client_secret_env.as_ref();
+    let secret = name.map(|name| secret_in(name, "client_secret_env")).transpose();
+    secret.map_err(AuthError::AuthorizationFailed)
 }
 
 async fn manager(url: Url, store: TokenFile) -> Result<AuthorizationManager, AuthError> {

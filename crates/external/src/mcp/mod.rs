@@ -63,6 +63,8 @@ pub struct McpConfig {
     pub bearer_token_env: Option<String>,
     /// The OAuth client to log in as, for a server that registers none by itself.
     pub client_id: Option<String>,
+    /// The environment variable that holds that client's secret, if it has one.
+    pub client_secret_env: Option<String>,
     /// The port that a login comes back to, if that client is registered with one.
     pub callback_port: Option<u16>,
     /// How many seconds the server may take to start and list its tools.
@@ -81,6 +83,7 @@ impl Default for McpConfig {
             cwd: None,
             tools: None,
             client_id: None,
+            client_secret_env: None,
             callback_port: None,
             url: None,
             description: None,
@@ -131,6 +134,9 @@ impl McpConfig {
             (true, false) if for_url => Err("`headers` and `bearer_token_env` need a `url`"),
             (false, true) if for_command => Err("`env` and `pass_env` need a `command`"),
             (false, true) if !self.args.is_empty() => Err("`args` needs a `command`"),
+            _ if self.client_secret_env.is_some() && self.client_id.is_none() => {
+                Err("`client_secret_env` needs a `client_id`")
+            }
             _ => Ok(()),
         }
     }

@@ -62,9 +62,12 @@ impl Connection {
                 sender.pooled.post(self.address.url(path)).header(CONTENT_TYPE, "application/json");
             ready(request.headers(self.address.headers()).body(json.clone()).build())
         };
-        let response =
-            timeout(timers.idle, sender.send(request)).await.map_err(|_| silent(timers.idle))??;
-        successful(response, timers).await.map_err(|report| (*report).into())
+        self.signing(|| async {
+            let response = timeout(timers.idle, sender.send(request)).await;
+            let response = response.map_err(|_| silent(timers.idle))??;
+            successful(response, timers).await.map_err(|report| (*report).into())
+        })
+        .await
     }
 
     /// The reply is of the caller's type, since servers leave out fields that OpenAI's has.
@@ -74,14 +77,33 @@ impl Connection {
         timers: Timers,
     ) -> Result<Reply, FailedAttempt> {
         let embeddings = self.clients()?.api.embeddings();
-        let reply = timeout(timers.idle, embeddings.create_byot(request)).await;
-        Ok(reply.map_err(|_| silent(timers.idle))??)
+        self.signing(|| async {
+            let reply = timeout(timers.idle, embeddings.create_byot(request)).await;
+            Ok(reply.map_err(|_| silent(timers.idle))??)
+        })
+        .await
     }
 
     /// The server's list of models, with the fields that each kind of server adds.
     pub async fn list_models(&self, timers: Timers) -> Result<Value, FailedAttempt> {
         let models = self.clients()?.api.models();
-        Ok(timeout(timers.idle, models.list_byot()).await.map_err(|_| silent(timers.idle))??)
+        self.signing(|| async {
+            Ok(timeout(timers.idle, models.list_byot())
+                .await
+                .map_err(|_| silent(timers.idle))??)
+        })
+        .await
+    }
+
+    async fn signing<T, F>(&self, send: impl Fn() -> F) -> Result<T, FailedAttempt>
+    where
+        F: Future<Output = Result<T, FailedAttempt>>,
+    {
+        match &self.address.expiring_key {
+            // Boxed, so that other requests do not carry its room.
+            Some(key) => Box::pin(key.signing(send)).await,
+            None => send().await,
+        }
     }
 
     fn clients(&self) -> Result<&Clients, FailedAttempt> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 use taskloom_protocol::Digest;
 
 use crate::{
-    closed_schema::closed,
+    closed_schema::{closed, is_strict},
     dialect::Dialect,
     quirks::{Adjustment, Quirks, SentFormat},
 };
@@ -37,10 +37,11 @@ impl<'a> Format<'a> {
         let is_wrapped = original["type"] != "object" && quirks.has(&Adjustment::WrapRoots);
         let mut schema =
             if is_wrapped { Cow::Owned(wrap(original)) } else { Cow::Borrowed(original) };
-        let is_strict = quirks.has(&Adjustment::StrictSchemas);
-        if is_strict || dialect.needs_closed_schemas() {
+        let must_be_strict = quirks.has(&Adjustment::StrictSchemas);
+        if must_be_strict || dialect.needs_closed_schemas() {
             schema = Cow::Owned(closed(&schema)?);
         }
+        let is_strict = must_be_strict || is_strict(&schema) && !quirks.refuses_as_strict(original);
         Some(Self::Schema { schema, original, is_wrapped, is_strict })
     }
 
@@ -50,7 +51,8 @@ impl<'a> Format<'a> {
 
     pub fn sent(&self) -> SentFormat {
         match self {
-            Self::Schema { schema, original, .. } => SentFormat::Schema {
+            Self::Schema { schema, original, is_strict, .. } => SentFormat::Schema {
+                is_strict: *is_strict,
                 digest: Digest::of_serialized(original),
                 is_object: schema["type"] == "object",
             },

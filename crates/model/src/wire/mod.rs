@@ -14,7 +14,12 @@ mod reader;
 mod responses;
 
 use self::body::Body;
-pub(crate) use self::{codec::Wire, outgoing::Outgoing, partial::PartialReply, reader::Reader};
+pub(crate) use self::{
+    codec::Wire,
+    outgoing::{FRESH_REASONING, Outgoing},
+    partial::PartialReply,
+    reader::Reader,
+};
 use crate::Api;
 
 impl Api {

@@ -36,7 +36,12 @@ pub(crate) struct Outgoing<'a> {
     tools: Vec<&'a Advertised>,
     /// The body's optional fields.
     options: Vec<(&'a str, Cow<'a, Value>)>,
+    /// The turns before this position go without their reasoning, which the server has refused.
+    reasoning_from: usize,
 }
+
+/// In a turn's state: it was made without the reasoning of the turns before it.
+pub(crate) const FRESH_REASONING: &str = "fresh";
 
 /// What stands between a result and a user message, for a server that wants a turn there.
 static ACKNOWLEDGEMENT: LazyLock<Turn> = LazyLock::new(|| Turn::new("Go on.", Vec::new()));
@@ -80,6 +85,7 @@ impl<'a> Outgoing<'a> {
             format: None,
             tools: Vec::new(),
             options: Vec::new(),
+            reasoning_from: 0,
         };
         if this.has_text_tools() {
             this.system = [request.system, "\n\n", toolset.prompt()].concat().into();
@@ -108,11 +114,28 @@ impl<'a> Outgoing<'a> {
             *first = format!("{}\n\n{first}", std::mem::take(&mut this.system));
         }
         this.options = this.choose_options();
+        let is_fresh = |turn: &Turn| turn.state.iter().any(|it| it[FRESH_REASONING] == true);
+        let mut messages = this.messages.iter();
+        let fresh =
+            messages.rposition(|it| matches!(it, Message::Assistant(turn) if is_fresh(turn)));
+        this.reasoning_from = fresh.unwrap_or(0);
         this
+    }
+
+    pub fn leave_out_reasoning(&mut self) {
+        self.reasoning_from = self.messages.len();
+    }
+
+    pub fn has_left_out_reasoning(&self) -> bool {
+        self.reasoning_from == self.messages.len()
     }
 
     pub fn has_text_tools(&self) -> bool {
         self.model.protocol == ToolProtocol::Text && !self.request.tools.is_empty()
+    }
+
+    pub fn has_format(&self) -> bool {
+        self.format.is_some()
     }
 
     /// Whether the reply was asked for inside an object, which is then no part of it.
@@ -158,9 +181,11 @@ impl<'a> Outgoing<'a> {
     }
 
     /// The turn's state, or null if another model made it or this one refuses it.
-    pub(super) fn state_of<'t>(&self, turn: &'t Turn) -> &'t Value {
+    pub(super) fn state_of<'t>(&self, position: usize, turn: &'t Turn) -> &'t Value {
         let is_wanted = |state: &&Value| {
-            state["model"] == self.model.tag && !self.quirks.has(&Adjustment::StripReasoning)
+            state["model"] == self.model.tag
+                && position >= self.reasoning_from
+                && !self.quirks.has(&Adjustment::StripReasoning)
         };
         turn.state.as_ref().filter(is_wanted).unwrap_or(&Value::Null)
     }

@@ -147,5 +147,10 @@ async fn a_schema_is_closed_and_one_that_cannot_be_is_left_to_the_prompt() {
         sent(quotes).await,
         json!({"effort": "low", "format": {"type": "json_schema", "schema": closed}})
     );
+    let nullable = sent(json!({"type": ["string", "null"], "enum": ["x", null]})).await;
+    assert_eq!(
+        nullable["format"]["schema"]["properties"]["a"],
+        json!({"anyOf": [{"type": "string", "enum": ["x"]}, {"type": "null"}]})
+    );
     assert_eq!(sent(json!({"type": "object"})).await, json!({"effort": "low"}));
 }

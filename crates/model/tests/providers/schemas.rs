@@ -44,3 +44,30 @@ async fn a_refused_schema_is_wrapped_or_left_out_and_costs_no_other() {
     );
     assert_eq!(server.requests().await.len(), 5);
 }
+
+#[tokio::test]
+async fn a_schema_that_requires_all_its_fields_is_strict_unless_that_is_refused() {
+    let server = Server::start(|request: &Request| match mentions(request, r#""strict":true"#) {
+        true if mentions(request, "6'") => {
+            refuses(400, "Invalid schema for response_format: ' is not allowed (strict=true)")
+        }
+        _ => says("{}"),
+    })
+    .await;
+    let model = server.model("");
+    let strict = async |required: Value, option: &str| {
+        let field = json!({"anyOf": [{"type": "string", "enum": [option]}, {"type": "null"}]});
+        let schema = json!({"type": "object", "properties": {"a": field}, "required": required, "additionalProperties": false});
+        let messages = question();
+        let mut request = request(&messages, &[]);
+        request.schema = Some(&schema);
+        model.complete(request).await.unwrap();
+        let sent = server.last_body().await["response_format"]["json_schema"].take();
+        assert_eq!(sent["schema"], schema);
+        sent["strict"] == true
+    };
+
+    assert!(!strict(json!(["a"]), "6'").await);
+    assert!(strict(json!(["a"]), "2 m").await);
+    assert!(!strict(json!([]), "2 m").await);
+}

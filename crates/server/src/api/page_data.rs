@@ -130,7 +130,7 @@ async fn newer(Extension(supervisor): Scope, StoredRun(run): StoredRun) -> JsonR
 }
 
 async fn forget(
-    State(supervisor): AppState,
+    Extension(supervisor): Scope,
     StoredRun(run): StoredRun,
     Path((_, memory)): Path<(String, String)>,
 ) -> JsonResult<Value> {

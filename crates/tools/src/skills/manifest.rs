@@ -15,6 +15,9 @@ pub(super) struct Manifest {
     pub name: Option<String>,
     /// On one line.
     pub description: String,
+    /// Whether it is only for a person to call up.
+    #[serde(rename = "disable-model-invocation", alias = "disable_model_invocation")]
+    pub is_manual: bool,
     #[serde(skip)]
     pub body: String,
 }

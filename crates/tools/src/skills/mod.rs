@@ -54,7 +54,7 @@ impl Skills {
                 .cloned()
                 .chain(folders_in(&users).iter().map(|it| name_of(it)))
                 .collect::<Vec<_>>();
-            skills.reserved = names.iter().map(|name| name.to_lowercase()).collect();
+            skills.reserved.extend(names.iter().map(|name| name.to_lowercase()));
         }
         skills.add_all(files, &workdir.join(SKILLS_FOLDER), &workdir, &stays_inside);
         skills
@@ -94,9 +94,13 @@ impl Skills {
         if self.by_name.len() == MAX_SKILLS {
             return Err(format!("at most {MAX_SKILLS} skills are used"));
         }
-        let Manifest { name, description, .. } = Manifest::read(&folder)?;
+        let Manifest { name, description, is_manual, .. } = Manifest::read(&folder)?;
         let location = folder.strip_prefix(workdir).unwrap_or(&folder).to_owned();
         let name = name.unwrap_or(folder_name);
+        if is_manual {
+            self.reserved.insert(name.to_lowercase());
+            return Ok(());
+        }
         let is_link_to_own = self.by_name.get(&name).is_some_and(|own| own.folder == folder);
         if self.reserved.contains(&name.to_lowercase()) && !is_link_to_own {
             return Err("you have a skill of this name yourself".into());

@@ -15,7 +15,7 @@ use super::{
     document::{Document, Excerpt},
     one_row::smaller_room,
     passages::Passages,
-    reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
+    reader::{Question, Reader, SMALLEST_PART, describe, object, or_blank, or_null},
     row_finder::RowFinder,
     shortfall::{
         Shapes, StatedTotal, has_amount, is_a_total, list_of_amounts, missed_codes, missed_totals,
@@ -30,6 +30,8 @@ const BACKGROUND_TOKENS: u64 = 150;
 const BACKGROUND_BYTES: usize = 500;
 const LONGEST_QUOTE: usize = 400;
 const START: &str = "_start";
+/// Anthropic enforces no schema with over 16 unions, and a value that may be null is one.
+const MOST_NULLABLE: usize = 16;
 const FORM: &str = "\nReply {\"rows\": [...], \"totals\": [...]}, with every row in the order of \
                     the text. A row has \"_start\", its first five words copied exactly, and a key \
                     for each value, or null where it has none. A heading, a subtotal or a total is \
@@ -158,10 +160,15 @@ impl Part<'_> {
     }
 
     fn question(&self, reader: &Reader<'_>, row: &str, can_shrink: bool) -> Question {
+        let is_wide = self.columns.len() > MOST_NULLABLE;
         let field = |column: &Column| {
             let value = reader.value_schema(column);
-            let schema =
-                if column.list { json!({"type": "array", "items": value}) } else { or_null(value) };
+            let schema = match column.kind {
+                _ if column.list => json!({"type": "array", "items": value}),
+                ColumnType::Boolean => or_null(value),
+                _ if is_wide => or_blank(value),
+                _ => or_null(value),
+            };
             (column.name.clone(), schema)
         };
         let fields = [(START.to_owned(), reader.text_schema())].into_iter();
@@ -184,9 +191,10 @@ impl Part<'_> {
             Section::new("earlier in the file; take no rows from it", text)
         });
         let lines = String::from_iter(self.columns.iter().map(describe));
+        let blanks = if is_wide { " In place of null, give \"\"." } else { "" };
         Question {
             background,
-            text: format!("One row is {row}. Give these values of each:{lines}{FORM}"),
+            text: format!("One row is {row}. Give these values of each:{lines}{FORM}{blanks}"),
             schema: object([("rows", rows), ("totals", list(total))]),
             can_shrink,
         }

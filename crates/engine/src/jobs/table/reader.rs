@@ -121,6 +121,14 @@ pub(super) fn or_null(schema: Value) -> Value {
     json!({"anyOf": [schema, {"type": "null"}]})
 }
 
+/// The schema of a text that may also be empty.
+pub(super) fn or_blank(mut schema: Value) -> Value {
+    if let Some(Value::Array(options)) = schema.get_mut("enum") {
+        options.push("".into());
+    }
+    schema
+}
+
 /// The largest object in `reply`, or null.
 pub(super) fn json_in(reply: &str) -> Value {
     let whole = serde_json::from_str(reply).ok().filter(Value::is_object);

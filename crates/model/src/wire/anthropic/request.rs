@@ -143,7 +143,7 @@ fn assistant<'a>(out: &Outgoing<'_>, position: usize, turn: &'a Turn) -> Vec<Con
     let mut contents = Vec::from_iter(words.into_iter().chain(calls));
     // A signature holds only for a block that is unchanged and in its place.
     let others = contents.len();
-    for thought in out.state_of(turn)["thinking"].as_array().into_iter().flatten().rev() {
+    for thought in out.state_of(position, turn)["thinking"].as_array().into_iter().flatten().rev() {
         let place = thought["after"].as_u64().map_or(0, |after| others.min(after as usize));
         contents.insert(place, Content::Thinking(&thought["block"]));
     }

@@ -105,7 +105,7 @@ fn user_content(text: &str, images: &[Image]) -> Value {
 }
 
 fn assistant<'a>(out: &Outgoing<'_>, position: usize, turn: &'a Turn) -> Assistant<'a> {
-    let state = out.state_of(turn);
+    let state = out.state_of(position, turn);
     let has = |adjustment| out.quirks.has(&adjustment);
     let calls = turn.calls.iter().map(|call| Call {
         id: out.call_id(position, &call.id),

@@ -52,7 +52,7 @@ pub(super) fn write(out: &Outgoing<'_>, body: &mut Body) -> serde_json::Result<(
                 });
             }
             Entry::Assistant { position, turn } => {
-                let state = out.state_of(turn);
+                let state = out.state_of(position, turn);
                 input.extend(state["items"].as_array().into_iter().flatten().map(Item::Reasoning));
                 if turn.calls.is_empty() || !turn.text.trim().is_empty() {
                     let content = not_blank(&turn.text).into();
