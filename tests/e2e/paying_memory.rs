@@ -118,7 +118,7 @@ async fn a_querys_figure_rests_on_its_files_and_the_next_run_knows_the_tables() 
     assert_has(&*about_sales, "as a query showed] Widget sales");
     assert_has(about_sales, r#"'sales.csv' with {"decimal":","}"#);
     let about_wages = told(&project, "Sum the staff's wages and bonus").await;
-    assert_has(&*about_wages, r#"'staff.csv' has "Staff wages" (name, wage)"#);
+    assert_has(&*about_wages, r#"'staff.csv' has "Staff wages" (name, wage), first row Ada,5"#);
     assert!(!about_wages.contains("secret"));
     assert!(
         !told(project.write("staff.csv", "who,pay\nAda,5\n"), "Sum the staff's wages")
@@ -232,4 +232,18 @@ async fn the_planner_alone_is_offered_the_plan_that_worked_for_a_like_goal() {
         [false, true, false]
     );
     assert!(!model.matching(role("executor")).iter().any(is_offered));
+}
+
+#[tokio::test]
+async fn a_table_that_was_only_read_is_known_too_and_a_task_is_told_of_the_one_that_it_names() {
+    let model = learning(&[read("north.csv")], json!({})).await;
+    let project = Project::new(&model);
+    project
+        .write("north.csv", "widget,units\nbolt,5\n")
+        .write("south.csv", "widget,price\nnut,7\n");
+    look(&project).await;
+
+    let about_south = told(&project, "Sum each widget's price in south.csv").await;
+
+    assert!(about_south.contains("nut,7") && !about_south.contains("bolt"), "{about_south}");
 }

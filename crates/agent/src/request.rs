@@ -69,7 +69,6 @@ impl Session<'_> {
                 if let Some(usage) = reply.usage.filter(|usage| !usage.estimated) {
                     self.window.measure(estimate, usage.input_tokens);
                 }
-                self.window.last_count = self.comparable_count(&reply);
                 return Ok(Ok(reply));
             }
             Err(error) => error,
@@ -142,6 +141,9 @@ impl Session<'_> {
         cache.redo(&self.tape, None)?;
         loop {
             let mut record = self.send(estimate, raised_cap, least_reply).await?;
+            // A recorded count is left out, since the prompts or the server may have changed since.
+            let reply = record.result.as_ref().ok();
+            self.window.last_count = reply.and_then(|reply| self.comparable_count(reply));
             record.key = record.can_be_reused().then(|| key.clone());
             let usage = record.result.as_ref().ok().and_then(|reply| reply.usage);
             let event = usage.map(|usage| EventKind::ModelReplied { role: self.agent.role, usage });

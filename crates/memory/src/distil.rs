@@ -60,8 +60,8 @@ pub struct Finished {
     pub exchanges: Vec<(String, String)>,
     /// The planner's plan as JSON, if it worked and is worth offering again.
     pub plan: Option<String>,
-    /// Whether it had one task, which got its result by a query and is not in doubt.
-    pub is_one_query: bool,
+    /// Whether it had one task, which got its result from tables and is not in doubt.
+    pub is_one_lookup: bool,
     /// The files that the results came from.
     pub provenance: Provenance,
 }
@@ -80,14 +80,14 @@ pub struct Provenance {
 }
 
 impl Finished {
-    /// Whether a summarizer could only repeat it, as with a short answer that a query gave.
+    /// Whether a summarizer could only repeat it, as with a short answer from a table.
     fn is_own_summary(&self) -> bool {
         const LONGEST_ANSWER: usize = 600;
         const TELLS_OF_THE_USER: &str =
             "always never remember prefer henceforth future i my we our";
         let is_telling = |word: &str| TELLS_OF_THE_USER.split(' ').any(|it| it == word);
         let goal = fold(&self.goal);
-        self.is_one_query
+        self.is_one_lookup
             && self.exchanges.is_empty()
             && self.answer.len() <= LONGEST_ANSWER
             && !goal.contains("from now")

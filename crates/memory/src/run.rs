@@ -156,13 +156,21 @@ impl RunMemory {
         token_budget: u64,
     ) -> Result<Recalled, MemoryError> {
         let mut told = self.wishes.get_or_try_init(|| self.standing_wishes()).await?.clone();
-        for (entry, standing) in self.bearing_on(query, true).await? {
+        let bearing = self.bearing_on(query, true).await?;
+        let is_about_named_file = |entry: &Entry| {
+            let mut paths = entry.origins.iter().flat_map(|origin| origin.files.keys());
+            entry.kind == Kind::Layout
+                && paths.any(|path| query.contains(path.rsplit('/').next().unwrap_or(path)))
+        };
+        let names_its_tables = bearing.iter().any(|(entry, _)| is_about_named_file(entry));
+        for (entry, standing) in bearing {
             let most = match entry.kind {
                 _ if audience == Audience::Item && entry.run_id.is_some() && !entry.is_users() => 0,
                 Kind::Plan => {
                     usize::from(audience == Audience::Planner && is_for_like_goal(&entry, query))
                 }
                 Kind::Layout if audience == Audience::Other => 0,
+                Kind::Layout if names_its_tables && !is_about_named_file(&entry) => 0,
                 Kind::Layout => MAX_LAYOUTS,
                 Kind::Episode => MAX_EPISODES,
                 _ => MAX_RECALLED,

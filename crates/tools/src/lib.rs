@@ -11,7 +11,9 @@ mod skills;
 mod toolbox;
 
 pub use attachment::{Attachment, AttachmentPart, DocumentList, MEASURE_DOCUMENTS};
-pub use builtin::{SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, outline_of_list, outline_tables};
+pub use builtin::{
+    SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list, outline_tables,
+};
 pub use config::ToolsConfig;
 pub use instructions::read_instructions;
 pub use original::original_page;

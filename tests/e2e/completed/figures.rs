@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use taskloom_testkit::{Reply, Script};
 
 use super::{WRITE, assert_doubt, call};
-use crate::harness::{Project, assert_has, role, task};
+use crate::harness::{Project, assert_has, role, script, task};
 
 const SENT_BACK: &str = "Nothing that you were given has the figure";
 
@@ -189,4 +189,24 @@ async fn a_sign_a_spelled_amount_and_a_percentage_need_a_source_and_a_sum_of_two
     }
     let report = insisting("How does the rent rise?", &[read()], "By 8% a year.").await;
     assert_doubt(&report, "unfounded", "figure 8");
+}
+
+#[tokio::test]
+async fn an_agent_is_asked_once_to_settle_an_ambiguous_query() {
+    let sum = |table: &str| {
+        Reply::tool_call("query_table", json!({"sql": format!("SELECT sum(n) FROM '{table}'")}))
+    };
+    for (second_try, code) in [(sum("t.csv#1"), 0), (Reply::text("It is 1250."), 3)] {
+        let model = script()
+            .on(role("executor").tool_results(0), sum("t.csv"))
+            .on(role("executor").tool_results(1).last_user("is ambiguous"), second_try)
+            .on(role("executor"), Reply::text("It is 1250."))
+            .start()
+            .await;
+        let project = Project::new(&model);
+        project.write("t.csv", "North\nshop,n\na,1000\nb,250\n\nSouth\nshop,n\nc,7\nd,8\n");
+
+        let tasks = json!([{"id": "a", "instruction": "Sum the north", "tools": ["data"]}]);
+        project.run_plan(tasks, &[]).await.exits(code);
+    }
 }

@@ -6,7 +6,7 @@ use taskloom_protocol::DoubtKind;
 use super::{
     Choice, Format, Grid, Note, ReadOptions,
     choice::{Candidate, choose},
-    delimited, layout, records,
+    csv_line, delimited, layout, records,
 };
 #[cfg(feature = "documents")]
 use super::{html::tables as html_tables, workbook};
@@ -19,10 +19,27 @@ pub struct FileTables {
     pub(super) notes: Vec<Note>,
 }
 
+/// How a table begins.
+pub struct TableHead<'a> {
+    /// Its name within the file.
+    pub name: &'a str,
+    /// What stands above its header.
+    pub title: Option<&'a str>,
+    /// Its columns' names.
+    pub columns: &'a [String],
+    /// As CSV.
+    pub first_row: Option<String>,
+}
+
 impl FileTables {
-    /// Each table's name within the file, its title, and its columns' names.
-    pub fn outline(&self) -> impl Iterator<Item = (&str, Option<&str>, &[String])> {
-        self.grids.iter().map(|(name, _, grid)| (&**name, grid.title.as_deref(), &*grid.names))
+    /// How each table begins.
+    pub fn heads(&self) -> impl Iterator<Item = TableHead<'_>> {
+        self.grids.iter().map(|(name, _, grid)| TableHead {
+            name,
+            title: grid.title.as_deref(),
+            columns: &grid.names,
+            first_row: grid.rows.first().map(|row| csv_line(row.cells().map(|it| it.to_string()))),
+        })
     }
 
     /// The `reader` may start OCR of a page while it `has_time`.

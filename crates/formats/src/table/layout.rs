@@ -126,7 +126,12 @@ impl Grid {
             || below.iter().all(|row| row.width() == 1) && table.iter().all(|row| row.filled() > 2);
         if header.filled() > 1 && (after_gap || stands_out()) {
             let unwanted = Vec::from_iter(last + 1..self.rows.len());
-            self.leave_out_noted(&unwanted, "a remark under the table");
+            let words = Vec::from_iter(below.iter().map(Row::summary));
+            // It may give the unit, or say that rows overlap.
+            let remark =
+                format!(" It begins \"{}\".", excerpt(&words.join(" ").replace('\n', " "), 200));
+            let note = self.leave_out(&unwanted, "a remark under the table");
+            self.notes.extend(note.map(|note| Note { text: note.text + &remark, ..note }));
         }
     }
 

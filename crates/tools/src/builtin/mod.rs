@@ -17,7 +17,9 @@ use taskloom_folder::Files;
 use taskloom_formats::documents::DocumentReader;
 use taskloom_tool::{Group, Reach};
 
-pub use self::data::{SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, outline_of_list, outline_tables};
+pub use self::data::{
+    SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list, outline_tables,
+};
 use self::data::{SaveTable, WriteTable};
 pub(crate) use self::data::{Sql, lists_group};
 pub(crate) use self::reader::time_for_ocr;

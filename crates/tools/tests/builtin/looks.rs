@@ -117,9 +117,9 @@ async fn a_marker_that_is_printed_into_a_pdf_is_named_and_a_decoration_is_not() 
     };
     let (red, yellow, green, blue) = ("1 .5 .5", "1 1 0", ".5 1 .5", ".5 .5 1");
     let text = text_of(&page(&[(red, 777), (green, 763), (yellow, 749)])).await;
-    let lines = "50\n[Highlighted green: Buoy 20]\n[Highlighted red: Rope 10]\n[Highlighted yellow: Sail 30]";
+    let lines = "50\n[Highlighted red: Rope 10]\n[Highlighted green: Buoy 20]\n[Highlighted yellow: Sail 30]";
     assert!(text.ends_with(lines), "{text}");
-    for plain in [[(blue, 777), (green, 749)], [(yellow, 763), (yellow, 735)]] {
+    for plain in [[(blue, 777), (blue, 749)], [(yellow, 763), (yellow, 735)]] {
         assert!(text_of(&page(&plain)).await.ends_with("Mast 50"), "{plain:?}");
     }
 }
@@ -236,13 +236,13 @@ async fn a_slides_white_words_need_a_ground_and_its_loose_bars_are_a_doubt() {
 #[tokio::test]
 async fn a_pie_of_loose_shapes_in_a_word_file_is_a_doubt() {
     let slice = "<wsp><spPr><prstGeom prst='pie'/><solidFill/></spPr></wsp>";
-    for count in [1, 2] {
+    for (count, doubts) in [(0, 0), (1, 1), (2, 1)] {
         let body = format!(
             "<w:p>{}<w:r><w:drawing>{}</w:drawing></w:r></w:p>",
             run("", "Shares"),
             slice.repeat(count)
         );
-        assert_eq!(read(&docx(&body)).await.doubts.len(), count - 1);
+        assert_eq!(read(&docx(&body)).await.doubts.len(), doubts);
     }
 }
 

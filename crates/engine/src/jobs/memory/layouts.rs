@@ -1,4 +1,4 @@
-//! What a run that queried tables leaves to the next: what the tables there hold, and how the awkward
+//! What a run that read tables leaves to the next: what the tables there hold, and how the awkward
 //! ones are read.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,33 +8,41 @@ use taskloom_agent::{CallRecord, ToolAccess};
 use taskloom_folder::Overlay;
 use taskloom_memory::{Layout, Origin};
 use taskloom_protocol::Digest;
-use taskloom_tools::{TableOutline, outline_tables};
+use taskloom_tools::{TableOutline, is_table_file, outline_tables};
+
+use super::origins::QUERY_TABLE;
 
 /// The arguments of a query that settle how a file is read.
 const SETTLING: [&str; 6] = ["sheet", "encoding", "decimal", "dates", "totals", "header"];
 
-/// The files that a run's queries read.
+/// The table files that a run read.
 #[derive(Default)]
-pub(super) struct Queried {
+pub(super) struct TablesRead {
     folders: BTreeSet<String>,
     /// The files that took arguments to read, with those.
     awkward: BTreeMap<String, (Digest, Map<String, Value>)>,
 }
 
-impl Queried {
-    /// Takes in a query that succeeded.
+impl TablesRead {
+    /// Takes in a call that succeeded.
     pub(super) fn add(&mut self, call: &CallRecord) {
         let mut arguments: Map<_, _> = serde_json::from_str(&call.arguments).unwrap_or_default();
         arguments
             .retain(|name, value| SETTLING.contains(&&**name) && !value.is_null() && value != "");
+        let is_query = call.tool == QUERY_TABLE;
         let seen = &call.output.trace.seen;
-        for (path, digest) in seen {
+        for (path, digest) in seen.iter().filter(|(path, _)| is_query || is_table_file(path)) {
             self.folders.insert(path.rsplit_once('/').unwrap_or_default().0.to_owned());
             // Of several files, it is not known which needed them.
-            if !arguments.is_empty() && seen.len() == 1 && call.output.doubts.is_empty() {
+            if is_query && !arguments.is_empty() && seen.len() == 1 && call.output.doubts.is_empty()
+            {
                 self.awkward.insert(path.clone(), (digest.clone(), arguments.clone()));
             }
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.folders.is_empty()
     }
 
     pub(super) async fn into_layouts(self, access: &ToolAccess) -> Vec<Layout> {

@@ -137,7 +137,8 @@ pub(crate) async fn distil(
 ) -> Result<(), Stop> {
     let folder = context.settings.options.folder();
     let mut intake = Intake::of(journal, tape.log().run_id()).await?;
-    let layouts = mem::take(&mut intake.queried).into_layouts(context.access).await;
+    let has_read_tables = !intake.tables.is_empty();
+    let layouts = mem::take(&mut intake.tables).into_layouts(context.access).await;
     memory.keep_layouts(layouts).await.map_err(Stop::failed)?;
     let mut provenance = intake.into_provenance(tape.log(), folder).await;
     let finished = {
@@ -156,7 +157,7 @@ pub(crate) async fn distil(
             exchanges: state.questions.exchanges().to_vec(),
             plan: plan_worth_offering(&state)
                 .filter(|_| context.settings.origin == Origin::Planner),
-            is_one_query: is_one_query(&state),
+            is_one_lookup: has_read_tables && is_one_sound_task(&state),
             provenance,
         }
     };
@@ -165,12 +166,9 @@ pub(crate) async fn distil(
     summarizer.into_failure().map_or(Ok(()), Err)
 }
 
-fn is_one_query(state: &RunState) -> bool {
-    let has_queried = |task: &TaskState| {
-        task.status == TaskStatus::Completed && task.tool_calls.contains_key(origins::QUERY_TABLE)
-    };
+fn is_one_sound_task(state: &RunState) -> bool {
     let tasks = Vec::from_iter(state.planned());
-    matches!(tasks[..], [only] if has_queried(only)) && state.doubts().is_empty()
+    matches!(tasks[..], [only] if only.status == TaskStatus::Completed) && state.doubts().is_empty()
 }
 
 /// The plan as a planner writes it, if it worked and has more to it than one agent's instruction.

@@ -11,7 +11,7 @@ use taskloom_journal::{Journal, JournalError, Log, Record, RecordKind};
 use taskloom_memory::{Basis, Origin, Provenance, Witness, digest_of, kind_of, listing_of};
 use taskloom_protocol::{Digest, Passage, RunId, RunState, TaskId};
 
-use super::layouts::Queried;
+use super::layouts::TablesRead;
 
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
@@ -34,7 +34,7 @@ pub(super) struct Intake {
     globs: HashMap<TaskId, BTreeSet<String>>,
     witnesses: Vec<Witness>,
     witnessed_bytes: usize,
-    pub queried: Queried,
+    pub tables: TablesRead,
 }
 
 impl Intake {
@@ -60,8 +60,8 @@ impl Intake {
         if !trace.globs.is_empty() {
             self.globs.entry(task.clone()).or_default().extend(trace.globs.iter().cloned());
         }
-        if call.tool == QUERY_TABLE && call.output.ok {
-            self.queried.add(call);
+        if [QUERY_TABLE, "read_file"].contains(&&*call.tool) && call.output.ok {
+            self.tables.add(call);
         }
         if self.witnessed_bytes <= MOST_WITNESSED {
             self.witnessed_bytes += call.output.text.len();

@@ -8,7 +8,10 @@ use taskloom_folder::Coverage;
 use taskloom_formats::QuoteIndex;
 use taskloom_protocol::{Doubt, DoubtKind, Effect};
 
-use super::assignment::{Assignment, Stage, is_sole_task};
+use super::{
+    assignment::{Assignment, Stage, is_sole_task},
+    open_doubts::open_doubts,
+};
 use crate::{
     guidance::{Guide, Objection, Steering},
     jobs::{
@@ -110,6 +113,9 @@ impl<'a> Objector<'a> {
             };
             objections.backing.push(objection(reminder, grounds::doubt(&figure)));
         }
+        // It stays among the open doubts, if the agent does not settle it.
+        let ambiguity = unsettled_query(instruction, reply, session);
+        objections.backing.extend(ambiguity.map(|reminder| Objection { reminder, doubt: None }));
         let unwritten = self.steering.unwritten(id, &session.tape().log().state());
         if let Some(path) = unwritten.or_else(|| falsely_saved(self.assignment, reply, session)) {
             let doubt =
@@ -160,6 +166,21 @@ impl<'a> Objector<'a> {
         };
         claim.unfounded_figure(session)
     }
+}
+
+/// What to say to an agent whose query can be read in two ways, which one more query would settle.
+fn unsettled_query(instruction: &str, reply: &str, session: &Session<'_>) -> Option<String> {
+    let calls = session.trail().calls();
+    let is_of_a_query = |doubt: &Doubt| {
+        let mut queries = calls.iter().filter(|call| call.tool == "query_table");
+        doubt.kind == DoubtKind::Ambiguous && queries.any(|call| call.doubts.contains(doubt))
+    };
+    let open = open_doubts(&calls, session.tools(), &[], (instruction, reply));
+    let doubt = open.into_iter().find(is_of_a_query)?;
+    Some(format!(
+        "Your query is ambiguous. {} Run it again as you mean it, and then answer.",
+        doubt.message
+    ))
 }
 
 /// A file that the task was to save, if the reply says that it is saved and no call may have done so.

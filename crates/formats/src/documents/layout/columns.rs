@@ -186,13 +186,17 @@ fn through_gaps(rows: &[&Row], mut edges: Vec<f32>, places: &[f32]) -> Vec<f32> 
     // Inside ruled cells, a gap that few rows have is only spacing.
     let least_gaps = if edges.len() > 2 { 1 + rows.len() / 2 } else { 1 };
     let phrases = Intervals::of(rows.iter().flat_map(|row| row.tight_phrases()).map(extent));
+    // A figure on the right of its column may nearly touch the text of the next.
+    let cracks = Intervals::of(rows.iter().flat_map(|row| row.cracks_after_figures()));
     let mut gaps = Vec::from_iter(rows.iter().flat_map(|row| row.gaps.iter().cloned()));
     while edges.len() < MAX_COLUMNS {
         gaps.retain(|gap| !edges.iter().any(|edge| gap.contains(edge)));
         let open = Intervals::of(gaps.iter().cloned());
         let scored = places.iter().map(|&x| (open.count_at(x), phrases.count_at(x), x));
         let sound = scored.filter(|&(gaps, crossed, _)| gaps >= least_gaps && crossed < gaps);
-        match sound.max_by_key(|&(gaps, crossed, _)| gaps as isize - 2 * crossed as isize) {
+        match sound.max_by_key(|&(gaps, crossed, x)| {
+            (gaps + cracks.count_at(x)) as isize - 2 * crossed as isize
+        }) {
             Some((.., x)) => edges.push(x),
             None => break,
         }

@@ -170,6 +170,17 @@ impl Row {
         })
     }
 
+    /// The spaces after its lone figures that are too narrow to be gaps, and may still part columns.
+    pub fn cracks_after_figures(&self) -> impl Iterator<Item = Range<f32>> {
+        let pairs = self.tight_phrases().zip(self.tight_phrases().skip(1));
+        pairs.filter_map(|(phrase, next)| match phrase {
+            [word] if is_figure(&word.text) && !self.has_gap_between(word, &next[0]) => {
+                Some(word.right..next[0].left)
+            }
+            _ => None,
+        })
+    }
+
     pub fn has_gap_between(&self, word: &Word, next: &Word) -> bool {
         let index = self.gaps.partition_point(|gap| gap.end < next.left);
         self.gaps.get(index).is_some_and(|gap| word.left < gap.start && gap.start <= next.left)

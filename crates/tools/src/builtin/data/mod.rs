@@ -33,7 +33,7 @@ use taskloom_tool::{Group, Output, Reach, Tool, ToolContext, ToolError, Toolbox,
 
 pub use self::{
     list::outline_of_list,
-    outlines::{TableOutline, outline_tables},
+    outlines::{TableOutline, is_table_file, outline_tables},
     source::TABLE_EXTENSIONS,
 };
 use self::{

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use taskloom_folder::Workspace;
 use taskloom_formats::{
     documents::DocumentReader,
-    table::{Choice, FileTables, ReadOptions},
+    table::{Choice, FileTables, ReadOptions, TableHead},
 };
 use taskloom_protocol::{Digest, text::excerpt};
 
@@ -34,16 +34,19 @@ struct OutlinedFile {
     tables: String,
 }
 
+/// Whether its name says that it holds tables.
+pub fn is_table_file(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    TABLE_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
+}
+
 /// Outlines the table files in and under these `folders`, the smallest first, as far as the limits allow.
 pub fn outline_tables(workspace: &mut Workspace, folders: &[String]) -> Vec<TableOutline> {
-    let is_table = |path: &String| {
-        let extension = Path::new(path).extension().unwrap_or_default();
-        TABLE_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
-    };
     let paths =
         folders.iter().flat_map(|folder| workspace.walk(folder, Some(2)).take(10 * MOST_FILES));
-    let sized =
-        paths.filter(is_table).filter_map(|path| Some((workspace.folder.size(&path)?, path)));
+    let sized = paths
+        .filter(|path| is_table_file(path))
+        .filter_map(|path| Some((workspace.folder.size(&path)?, path)));
     let mut sized = Vec::from_iter(sized);
     sized.sort();
     sized.dedup();
@@ -58,7 +61,7 @@ pub fn outline_tables(workspace: &mut Workspace, folders: &[String]) -> Vec<Tabl
                 false
             });
         let Ok(tables) = read else { continue };
-        let columns = Vec::from_iter(tables.outline().map(|(.., columns)| columns.to_vec()));
+        let columns = Vec::from_iter(tables.heads().map(|head| head.columns.to_vec()));
         let folder = Path::new(&path)
             .with_file_name("*")
             .with_extension(Path::new(&path).extension().unwrap_or_default());
@@ -87,12 +90,17 @@ pub fn outline_tables(workspace: &mut Workspace, folders: &[String]) -> Vec<Tabl
 }
 
 fn describe(tables: &FileTables) -> String {
-    let is_alone = tables.outline().count() == 1;
-    let table = |(name, title, columns): (&str, Option<&str>, &[String])| {
-        let name = if is_alone { String::new() } else { format!("#{name} ") };
+    let has_columns = |head: &TableHead<'_>| head.columns.iter().any(|name| !name.is_empty());
+    let heads = Vec::from_iter(tables.heads().filter(has_columns));
+    let table = |TableHead { name, title, columns, first_row }: &TableHead<'_>| {
+        let name = if heads.len() == 1 { String::new() } else { format!("#{name} ") };
         let title = title.map(|title| format!("\"{}\" ", excerpt(title, 100))).unwrap_or_default();
         let columns = Vec::from_iter(columns.iter().filter(|it| !it.is_empty()).map(|it| &**it));
-        format!("{name}{title}({})", columns.join(", "))
+        // How values are spelled is what a query most often has to look up.
+        let row = first_row
+            .iter()
+            .map(|row| format!(", first row {}", excerpt(row.trim_end_matches(','), 100)));
+        format!("{name}{title}({}){}", columns.join(", "), String::from_iter(row))
     };
-    Vec::from_iter(tables.outline().map(table)).join("; ")
+    Vec::from_iter(heads.iter().map(table)).join("; ")
 }

@@ -53,7 +53,10 @@ async fn rows_that_are_not_data_are_left_out_with_a_note() {
             format!("{CLEAN},,,1200.30"),
             "a total of other rows: line 4. To read it, pass totals=\"keep\"",
         ),
-        (format!("{CLEAN}\nPrices exclude tax"), "a remark under the table: line 5"),
+        (
+            format!("{CLEAN}\nPrices exclude tax"),
+            "a remark under the table: line 5. It begins \"Prices exclude tax\"",
+        ),
         (format!("{CLEAN}id,name,day,amount"), "a repeated header: line 4"),
         (CLEAN.replacen('\n', "\n,,,EUR\n", 1), "a row of units (EUR): line 2"),
     ] {
