@@ -118,7 +118,10 @@ async fn a_querys_figure_rests_on_its_files_and_the_next_run_knows_the_tables() 
     assert_has(&*about_sales, "as a query showed] Widget sales");
     assert_has(about_sales, r#"'sales.csv' with {"decimal":","}"#);
     let about_wages = told(&project, "Sum the staff's wages and bonus").await;
-    assert_has(&*about_wages, r#"'staff.csv' has "Staff wages" (name, wage), first row Ada,5"#);
+    assert_has(
+        &*about_wages,
+        r#"'staff.csv' has "Staff wages" (name,wage) of 1 rows, the first in SQL Ada,5"#,
+    );
     assert!(!about_wages.contains("secret"));
     assert!(
         !told(project.write("staff.csv", "who,pay\nAda,5\n"), "Sum the staff's wages")

@@ -312,6 +312,9 @@ pub(crate) fn dated_lines(best_first: &[(Entry, Standing)], mut budget: u64) -> 
         }
         let mut line = match standing {
             Standing::Denied => continue,
+            Standing::Sound if entry.kind == Kind::Layout => {
+                format!("[checked just now, so query it at once] {}", one_line(entry))
+            }
             Standing::Sound => dated_line(entry),
             Standing::Stale => {
                 format!("[stale: its files have changed since] {}", dated_line(entry))
@@ -342,5 +345,9 @@ pub(crate) fn dated_line(entry: &Entry) -> String {
         (Kind::Fact, None) => ", an earlier run's claim",
         _ => "",
     };
-    format!("[{}{basis}] {}", entry.date(), Vec::from_iter(entry.text.split_whitespace()).join(" "))
+    format!("[{}{basis}] {}", entry.date(), one_line(entry))
+}
+
+fn one_line(entry: &Entry) -> String {
+    Vec::from_iter(entry.text.split_whitespace()).join(" ")
 }

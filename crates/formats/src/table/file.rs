@@ -4,9 +4,9 @@ use encoding_rs::Encoding;
 use taskloom_protocol::DoubtKind;
 
 use super::{
-    Choice, Format, Grid, Note, ReadOptions,
+    Choice, Format, Grid, Note, ReadOptions, Table, Union,
     choice::{Candidate, choose},
-    csv_line, delimited, layout, records,
+    delimited, layout, records,
 };
 #[cfg(feature = "documents")]
 use super::{html::tables as html_tables, workbook};
@@ -19,26 +19,14 @@ pub struct FileTables {
     pub(super) notes: Vec<Note>,
 }
 
-/// How a table begins.
-pub struct TableHead<'a> {
-    /// Its name within the file.
-    pub name: &'a str,
-    /// What stands above its header.
-    pub title: Option<&'a str>,
-    /// Its columns' names.
-    pub columns: &'a [String],
-    /// As CSV.
-    pub first_row: Option<String>,
-}
-
 impl FileTables {
-    /// How each table begins.
-    pub fn heads(&self) -> impl Iterator<Item = TableHead<'_>> {
-        self.grids.iter().map(|(name, _, grid)| TableHead {
-            name,
-            title: grid.title.as_deref(),
-            columns: &grid.names,
-            first_row: grid.rows.first().map(|row| csv_line(row.cells().map(|it| it.to_string()))),
+    /// Each table that has a header, by itself and typed, with its name within `file`.
+    pub fn into_each(self, file: &str) -> impl Iterator<Item = (String, Table)> {
+        let has_header = |(.., grid): &(_, _, Grid)| grid.names.iter().any(|it| !it.is_empty());
+        self.grids.into_iter().filter(has_header).filter_map(|grid| {
+            let (name, mut alone) = (grid.0.clone(), Union::default());
+            alone.add(file, Self { grids: vec![grid], notes: Vec::new() }).ok()?;
+            Some((name, alone.finish(ReadOptions::default()).ok()?))
         })
     }
 

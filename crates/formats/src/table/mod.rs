@@ -42,7 +42,7 @@ pub use self::{
     choice::Choice,
     column::{Column, Kind},
     date::{Order, clock_seconds},
-    file::{FileTables, TableHead},
+    file::FileTables,
     note::{Concerns, Note, Risk},
     number::{Mark, looks_like_number},
     rows::{Rows, VALUE_COLUMN},

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use taskloom_folder::Workspace;
 use taskloom_formats::{
     documents::DocumentReader,
-    table::{Choice, FileTables, ReadOptions, TableHead},
+    table::{Choice, FileTables, ReadOptions, Table, csv_line},
 };
 use taskloom_protocol::{Digest, text::excerpt};
 
@@ -61,7 +61,11 @@ pub fn outline_tables(workspace: &mut Workspace, folders: &[String]) -> Vec<Tabl
                 false
             });
         let Ok(tables) = read else { continue };
-        let columns = Vec::from_iter(tables.heads().map(|head| head.columns.to_vec()));
+        let tables = Vec::from_iter(tables.into_each(&path).filter(|(_, table)| table.rows > 0));
+        if tables.is_empty() {
+            continue;
+        }
+        let columns = Vec::from_iter(tables.iter().map(|(_, table)| names_of(table)));
         let folder = Path::new(&path)
             .with_file_name("*")
             .with_extension(Path::new(&path).extension().unwrap_or_default());
@@ -89,18 +93,23 @@ pub fn outline_tables(workspace: &mut Workspace, folders: &[String]) -> Vec<Tabl
     outlines
 }
 
-fn describe(tables: &FileTables) -> String {
-    let has_columns = |head: &TableHead<'_>| head.columns.iter().any(|name| !name.is_empty());
-    let heads = Vec::from_iter(tables.heads().filter(has_columns));
-    let table = |TableHead { name, title, columns, first_row }: &TableHead<'_>| {
-        let name = if heads.len() == 1 { String::new() } else { format!("#{name} ") };
-        let title = title.map(|title| format!("\"{}\" ", excerpt(title, 100))).unwrap_or_default();
-        let columns = Vec::from_iter(columns.iter().filter(|it| !it.is_empty()).map(|it| &**it));
-        // How values are spelled is what a query most often has to look up.
-        let row = first_row
-            .iter()
-            .map(|row| format!(", first row {}", excerpt(row.trim_end_matches(','), 100)));
-        format!("{name}{title}({}){}", columns.join(", "), String::from_iter(row))
+fn names_of(table: &Table) -> String {
+    csv_line(table.columns.iter().map(|column| column.name.clone()))
+}
+
+/// What a query without SQL would show, with one row.
+fn describe(tables: &[(String, Table)]) -> String {
+    let describe = |(name, table): &(String, Table)| {
+        let name = if tables.len() == 1 { String::new() } else { format!("#{name} ") };
+        let title = table.title.iter().map(|title| format!("\"{}\" ", excerpt(title, 100)));
+        let first = csv_line(table.columns.iter().map(|column| column.values.get(0).to_string()));
+        format!(
+            "{name}{}({}) of {} rows, the first in SQL {}",
+            String::from_iter(title),
+            names_of(table),
+            table.rows,
+            excerpt(&first, 100)
+        )
     };
-    Vec::from_iter(heads.iter().map(table)).join("; ")
+    Vec::from_iter(tables.iter().map(describe)).join("; ")
 }
