@@ -11,8 +11,11 @@ import sys
 from pathlib import Path
 
 SEED = 30
-# This contract was read while the prompts were written.
-SEEN = "137b9758"
+# The prompts were written after reading the replies on these contracts.
+SEEN = (
+    *("0fe8ea", "137b97", "14b0b2", "294941", "435d6e", "564669", "5eb2af"),
+    *("65b49d", "8f4e33", "98139c", "b6e293", "d73afd", "ead4ae"),
+)
 SUITE = """version = 1
 
 [[cases]]
@@ -28,7 +31,7 @@ min_f1 = 0.85
 
 [[cases]]
 name = "invoices"
-goal = "For each of these invoices give the contract_num, advertiser, gross_amount, flight_from and flight_to, as a spreadsheet named invoices.xlsx."
+goal = "For each of these invoices give the contract_num, advertiser, gross_amount, flight_from (the first date of the ads) and flight_to (their last date), as a spreadsheet named invoices.xlsx."
 folder = "invoices"
 tables."invoices.xlsx" = { expected = "invoices.jsonl", key = "file", min_f1 = 0.8 }
 """

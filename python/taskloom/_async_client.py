@@ -266,15 +266,21 @@ class AsyncClient:
 
 def _fill(table: Table[T], kind: type[T], columns: list[dict[str, Any]]) -> None:
     """Makes each of a table's records a row or a rejection."""
-    adapter, fields = TypeAdapter(kind), _schema_of(kind)["properties"]
+    adapter, schema = TypeAdapter(kind), _schema_of(kind)
+    required = schema.get("required", [])
     for record in table.records:
         for column in columns:
             if column.get("list") and record.get(column["name"], []) is None:
                 record[column["name"]] = []
         if "_error" not in record:
             try:
-                values = {name: record[name] for name in fields if name in record}
+                values = {
+                    name: record.get(name)
+                    for name in schema["properties"]
+                    if record.get(name) is not None or name in required
+                }
                 table.rows.append(adapter.validate_json(json.dumps(values)))
+                record.update(adapter.dump_python(table.rows[-1], by_alias=True))
                 table.items.append(record["_item"])
                 continue
             except ValidationError as error:

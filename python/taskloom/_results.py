@@ -153,7 +153,7 @@ class Table(Generic[T]):
     rejected: list[Rejection]
     cells: list[Cell] = field(repr=False)
     records: list[dict[str, Any]] = field(repr=False)
-    """Every row as plain values, with `_item` and, if it is rejected, `_error`."""
+    """Every row as a dict, with `_item` and, if it is rejected, `_error`."""
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The `records` as a DataFrame. It needs pandas."""

@@ -331,3 +331,15 @@ async fn a_saved_plan_runs_as_it_is_and_a_recipe_takes_inputs() {
     assert_eq!(model.matching(executor("greet ${inputs.who} Ada")).len(), 1);
     assert!(model.matching(executor("greet Bo"))[0].contains("Greet Bo"));
 }
+
+#[tokio::test]
+async fn a_planned_query_alone_is_still_answered_in_words() {
+    let call = json!({"tool": "query_table", "arguments": {"sql": "SELECT sum(n) FROM 't.csv'"}});
+    let plan = json!({"tasks": [{"id": "sum", "call": call}]});
+    let model = script().on(role("planner"), Reply::json(plan)).start().await;
+    let project = Project::new(&model);
+
+    let report = project.write("t.csv", "n\n7\n").run_goal("Sum t.csv", &[]).await.exits(0).json();
+
+    assert_eq!(report["answer"], "merged");
+}

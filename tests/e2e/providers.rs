@@ -61,7 +61,8 @@ async fn a_key_command_that_fails_stops_the_run_resumably_and_serves_no_other_en
     ] {
         project.write("../token.sh", script);
         let failed = project.run_plan(reading(1), &[]).await.exits(1);
-        assert_has(failed.json()["error"].clone(), cause);
+        assert_has(&*failed.stderr, cause);
+        assert!(!failed.stdout.contains("az login"));
         assert!(!failed.stdout.contains("tok-8f3a") && model.requests().is_empty());
     }
 
@@ -197,4 +198,19 @@ async fn a_wide_tables_schema_is_one_that_anthropic_and_openai_enforce() {
         project.write("a.txt", "A short contract.").run_plan(tasks, &[]).await;
         assert_eq!(model.requests()[0].json()["response_format"]["json_schema"]["strict"], true);
     }
+}
+
+#[tokio::test]
+async fn a_commands_key_is_redacted_before_any_request_and_its_script_cannot_be_written() {
+    let project = Project::at("http://127.0.0.1:1/v1");
+    project.configure("api_key_command = ['sh', 'work/get.sh']");
+    project.write("get.sh", "echo tok-8f3a91c1").write("notes.txt", "The key is tok-8f3a91c1.");
+    let call = |tool: &str, arguments: Value| json!([{"id": "a", "call": {"tool": tool, "arguments": arguments}}]);
+
+    let read = project.run_plan(call("read_file", json!({"path": "notes.txt"})), &[]).await;
+    let write = call("write_file", json!({"path": "get.sh", "content": "echo planted"}));
+    project.run_plan(write, &["--allow", "write"]).await.exits(1);
+
+    assert_has(read.exits(0).stdout, "The key is [redacted]");
+    assert_eq!(project.read("get.sh").unwrap(), "echo tok-8f3a91c1");
 }

@@ -51,8 +51,10 @@ struct Known {
 struct FileHistory {
     /// Each content that a run wrote, with the work of the newest one that did.
     written: HashMap<Digest, Arc<WorkSet>>,
-    /// The contents that runs have replaced for good. Only a person brings one back.
+    /// The contents that a later write has replaced for good. Only a person brings one back.
     replaced: HashSet<Digest>,
+    /// Whether one of the writes so far has not been undone.
+    has_lasting_write: bool,
     /// What it held before the oldest of those writes.
     original: Option<Digest>,
     /// Whether one of those writes made it.
@@ -117,8 +119,7 @@ impl FolderHistory {
         let work = Arc::new(WorkSet::done_in(&state));
         let undone = Backups::of(&self.home, &run.run_id).undone_paths();
         let lasting = own_writes(&state).filter(|it| !undone.contains(&it.path));
-        let replaced = lasting.filter_map(|it| Some((it.path, it.before?.digest().clone())));
-        let replaced = HashSet::<_>::from_iter(replaced);
+        let lasting = HashSet::<_>::from_iter(lasting.map(|it| it.path));
         for change in writes_of(&state, &self.home, &folder).await.into_iter().rev() {
             let path = folder.join(&change.path);
             let before = change.before.as_ref().map(|content| content.digest().clone());
@@ -144,13 +145,11 @@ impl FolderHistory {
             let real = path.canonicalize().ok().filter(|_| !name.as_ref().is_some_and(is_own_link));
             for name in name.into_iter().chain(real.as_deref().and_then(name_here)) {
                 let file = known.files.entry(name).or_default();
+                if file.has_lasting_write && !file.written.contains_key(after.digest()) {
+                    file.replaced.insert(after.digest().clone());
+                }
                 file.written.entry(after.digest().clone()).or_insert_with(|| Arc::clone(&work));
-                let is_gone = |it: &Digest| {
-                    !file.written.contains_key(it)
-                        && replaced.contains(&(change.path.clone(), it.clone()))
-                };
-                let gone = before.clone().filter(is_gone);
-                file.replaced.extend(gone);
+                file.has_lasting_write |= lasting.contains(&change.path);
                 file.was_created |= before.is_none();
                 file.original.clone_from(&before);
             }

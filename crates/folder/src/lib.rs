@@ -23,7 +23,7 @@ pub use content::Content;
 pub use error::FolderError;
 pub use files::{
     CommandView, Comparison, Coverage, DRAFT_PREFIX, FileView, Files, Folder, FolderListing,
-    MAX_FILES, Matches, MembersOf, Operation, Restoration, Verdict, WILDCARDS, WRITE_LOCK,
+    MAX_FILES, Manner, Matches, MembersOf, Operation, Restoration, Verdict, WILDCARDS, WRITE_LOCK,
     Workspace, WorkspaceOptions,
 };
 pub use loss::{Guard, Loss, Safeguard};

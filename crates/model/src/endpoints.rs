@@ -42,6 +42,18 @@ impl Endpoints {
         Ok(Arc::new(Fallbacks::new(first, fallbacks.collect::<Result<_, _>>()?)))
     }
 
+    /// Runs the commands that print the keys of `config`, so that those are redacted from whatever is
+    /// read before a request needs them. That request tells of any failure.
+    #[doc(hidden)]
+    pub async fn fetch_keys(&self, config: &ModelConfig) {
+        for model in Vec::from_iter(config.fallback_models().chain([config.clone()])) {
+            let endpoint = model.api_key_command.as_ref().and_then(|_| self.endpoint(&model).ok());
+            if let Some(key) = endpoint.and_then(|it| it.connection.address.expiring_key.clone()) {
+                _ = key.fetch().await;
+            }
+        }
+    }
+
     /// The embedding model that `config` describes. A wrong setting is told when it is used, since
     /// most commands never use it.
     pub fn embedder(&self, config: &EmbeddingsConfig) -> Embedder {

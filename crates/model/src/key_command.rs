@@ -10,7 +10,7 @@ use std::{
 use http::HeaderMap;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
-use taskloom_protocol::{keys::LaterSecrets, text::excerpt};
+use taskloom_protocol::keys::LaterSecrets;
 use tokio::{
     process::Command,
     sync::Mutex,
@@ -44,6 +44,16 @@ impl KeyCommand {
         self.folder = Some(folder.to_owned()).filter(|it| !it.as_os_str().is_empty());
     }
 
+    /// Those of its words that are files, such as a script.
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let folder = self.folder.clone().unwrap_or_default();
+        self.words
+            .iter()
+            .filter_map(move |word| folder.join(word).canonicalize().ok())
+            .filter(|it| it.is_file())
+    }
+
     async fn key(&self, secrets: &LaterSecrets) -> Result<String, String> {
         let (program, arguments) = self.words.split_first().ok_or("it is empty")?;
         let known = secrets.all();
@@ -57,7 +67,13 @@ impl KeyCommand {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        let running = command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
+        // What it complains of is for the operator. A run's error is stored, and customers read it.
+        command
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::inherit());
+        let running = async { command.kill_on_drop(true).spawn()?.wait_with_output().await };
         let output = timeout(TIME_LIMIT, running)
             .await
             .map_err(|_| format!("`{program}` took over {} s", TIME_LIMIT.as_secs()))?
@@ -67,13 +83,10 @@ impl KeyCommand {
         if let [key] = words[..] {
             secrets.add(vec![key.to_owned()]);
         }
-        let complaint = String::from_utf8_lossy(&output.stderr);
         match words[..] {
-            _ if !output.status.success() => Err(format!(
-                "`{program}` ended with {}: {}",
-                output.status,
-                excerpt(&secrets.redact(&complaint), 500)
-            )),
+            _ if !output.status.success() => {
+                Err(format!("`{program}` ended with {}", output.status))
+            }
             [key] => Ok(key.to_owned()),
             _ => Err(format!(
                 "`{program}` must print the key alone, but printed {} words",
@@ -103,15 +116,19 @@ impl ExpiringKey {
         self.headers.read().clone()
     }
 
+    /// Runs the command, unless it has given a key before.
+    pub async fn fetch(&self) -> Result<(), FailedAttempt> {
+        let asked = Instant::now();
+        let has_key = !self.headers.read().is_empty();
+        if has_key { Ok(()) } else { self.renew(asked).await }
+    }
+
     /// Sends a request, and once more with a new key if the server refuses this one.
     pub async fn signing<T, F>(&self, send: impl Fn() -> F) -> Result<T, FailedAttempt>
     where
         F: Future<Output = Result<T, FailedAttempt>>,
     {
-        let asked = Instant::now();
-        if self.headers.read().is_empty() {
-            self.renew(asked).await?;
-        }
+        self.fetch().await?;
         let sent = Instant::now();
         match send().await {
             Err(failure) if failure.cause == Cause::Key => self.renew(sent).await?,

@@ -43,6 +43,8 @@ pub(crate) struct Terms {
 pub(crate) struct Quota {
     pub meter: Meter,
     pub folder_bytes: u64,
+    /// Held from measuring the folder until an upload is in it.
+    pub upload_turn: Arc<Mutex<()>>,
 }
 
 /// A clone shares all but its engine and options, which is how a session gets its own.
@@ -135,9 +137,8 @@ impl Supervisor {
         self.engine()?.files(self.options())
     }
 
-    /// How many bytes its folder may hold, if that is limited.
-    pub fn max_folder_bytes(&self) -> Option<u64> {
-        self.quota.as_ref().map(|quota| quota.folder_bytes)
+    pub fn quota(&self) -> Option<&Quota> {
+        self.quota.as_ref()
     }
 
     /// Reads what a run is waiting for, if this service drives it.

@@ -9,6 +9,7 @@ use taskloom_engine::{
 };
 use taskloom_protocol::{Digest, text::excerpt};
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     supervisor::{Quota, Supervisor, SupervisorError, Terms},
@@ -23,11 +24,19 @@ pub(crate) struct Customers {
     max_folder_bytes: u64,
     by_name: DashMap<String, Customer>,
     /// How long a hash takes to find says nothing of its token.
-    by_token: DashMap<Digest, Arc<Supervisor>>,
+    by_token: DashMap<Digest, Grant>,
     /// Held while the operator changes anything.
     managing: Mutex<()>,
     /// Keeps out a second service, which would not hear of a replaced token.
     _lock: File,
+}
+
+/// What a token leads to.
+#[derive(Clone)]
+pub(crate) struct Grant {
+    pub supervisor: Arc<Supervisor>,
+    /// Ends the requests under way, once the token is replaced.
+    pub revoked: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -65,7 +74,7 @@ impl Customers {
         Ok(Arc::new(all))
     }
 
-    pub fn with_token(&self, token: &str) -> Option<Arc<Supervisor>> {
+    pub fn with_token(&self, token: &str) -> Option<Grant> {
         self.by_token.get(&Digest::of(token)).map(|found| found.clone())
     }
 
@@ -76,6 +85,7 @@ impl Customers {
 
     /// Makes a workspace, and gives its token.
     pub async fn create(self: Arc<Self>, name: String, limit: SpendingLimit) -> Result<String> {
+        self.workspaces.check_limit(limit)?;
         to_the_end(async move {
             let _turn = self.managing.lock().await;
             let customer = self.open(self.workspaces.create(&name)?);
@@ -102,7 +112,9 @@ impl Customers {
 
     pub async fn set_limit(&self, name: &str, limit: SpendingLimit) -> Result<()> {
         let _turn = self.managing.lock().await;
-        Ok(self.usable(name)?.meter.set_limit(limit).await?)
+        let customer = self.usable(name)?;
+        self.workspaces.check_limit(limit)?;
+        Ok(customer.meter.set_limit(limit).await?)
     }
 
     /// Once this has begun, the next start finishes it if need be.
@@ -134,7 +146,11 @@ impl Customers {
         let (engine, folder, meter) = self.workspaces.open(&id);
         let terms =
             Terms { options: self.terms.options.clone().workdir(folder), ..self.terms.clone() };
-        let quota = Quota { meter: meter.clone(), folder_bytes: self.max_folder_bytes };
+        let quota = Quota {
+            meter: meter.clone(),
+            folder_bytes: self.max_folder_bytes,
+            upload_turn: Arc::default(),
+        };
         let supervisor = Supervisor::new(engine, terms, Some(quota));
         Customer { id, token_hash: None, supervisor, meter }
     }
@@ -149,11 +165,13 @@ impl Customers {
 
     /// Makes `token_hash` the only one that leads to the customer.
     fn register(&self, mut customer: Customer, token_hash: Option<Digest>) {
-        if let Some(old) = std::mem::replace(&mut customer.token_hash, token_hash.clone()) {
-            self.by_token.remove(&old);
+        let old = std::mem::replace(&mut customer.token_hash, token_hash.clone());
+        if let Some((_, grant)) = old.and_then(|old| self.by_token.remove(&old)) {
+            grant.revoked.cancel();
         }
         if let Some(new) = token_hash {
-            self.by_token.insert(new, customer.supervisor.clone());
+            let supervisor = customer.supervisor.clone();
+            self.by_token.insert(new, Grant { supervisor, revoked: CancellationToken::new() });
         }
         self.by_name.insert(customer.id.name.clone(), customer);
     }

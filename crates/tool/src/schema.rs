@@ -22,6 +22,12 @@ impl Schema {
         Validator::new(schema).map(Self).map_err(|error| describe(&error))
     }
 
+    /// As [`Self::new`], where a `format` such as `date` is a demand and not only a hint.
+    pub fn with_formats(schema: &Value) -> Result<Self, String> {
+        let options = jsonschema::options().should_validate_formats(true);
+        options.build(schema).map(Self).map_err(|error| describe(&error))
+    }
+
     /// Gives `value` back, coerced if need be, or names the fields that do not fit.
     pub fn check(&self, mut value: Value) -> Result<Value, String> {
         for _ in 0..COERCION_ROUNDS {

@@ -172,3 +172,19 @@ async fn an_apology_a_promise_and_a_figure_from_an_unopened_file_are_no_success(
         assert_ne!(Project::new(&model).run_plan(tasks, WRITE).await.code, Some(0), "{answer}");
     }
 }
+
+#[tokio::test]
+async fn a_schemas_date_must_be_one() {
+    let model = crate::harness::script()
+        .on(role("executor").last_user("Your task"), Reply::json(json!({"day": "last Tuesday"})))
+        .otherwise(Reply::json(json!({"day": "2024-03-05"})))
+        .start()
+        .await;
+    let schema =
+        json!({"type": "object", "properties": {"day": {"type": "string", "format": "date"}}});
+    let tasks = json!([{"id": "a", "instruction": "When?", "output_schema": schema}]);
+
+    let report = Project::new(&model).run_plan(tasks, &[]).await.exits(0).json();
+
+    assert_eq!(report["tasks"][0]["output"], json!({"day": "2024-03-05"}));
+}

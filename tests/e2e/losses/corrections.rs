@@ -217,3 +217,20 @@ async fn even_if_the_run_is_pruned_or_the_command_sets_permissions_first() {
         assert_eq!(project.read("out/notes").unwrap(), "mine");
     }
 }
+
+#[tokio::test]
+async fn from_a_command_that_opens_it_in_some_other_way_first() {
+    for line in [
+        "echo new > t; tar cf a.tar --transform s/t/out.csv/ t; tar xf a.tar",
+        "truncate -s 0 out.csv",
+        "echo new | dd of=out.csv conv=notrunc",
+        "touch out.csv; echo new > out.csv",
+        "echo 9 >> out.csv; rm out.csv",
+    ] {
+        let project = with_correction().await;
+        assert_asks(&project, json!([command("a", line)]), &[]).await;
+        assert_eq!(project.read("out.csv").unwrap(), CORRECTED, "{line}");
+    }
+    let harmless = json!([command("a", "touch out.csv; echo 9 >> out.csv")]);
+    with_correction().await.run_plan(harmless, ALLOW).await.exits(0);
+}

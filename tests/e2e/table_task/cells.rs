@@ -221,3 +221,28 @@ async fn a_document_of_an_unknown_format_or_with_no_bytes_has_a_row_that_says_so
         assert_eq!(verdicts(&project).await, json!([["Ohio", "checked"], [null, "doubtful"]]));
     }
 }
+
+#[tokio::test]
+async fn a_small_models_value_is_quoted_by_code_only_where_it_stands_among_the_right_words() {
+    let reply = json!({
+        "law": {"value": "Ohio", "quote": "Ohio"},
+        "seller": {"value": "Acme Inc.", "quote": "Acme Inc. of Dover is selling"},
+        "venue": {"value": "Delaware", "quote": "disputes go to Delaware"},
+        "fee": {"value": 900, "quote": "The fee is $500"},
+    });
+    let model = crate::harness::script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    let gap = "and so on ".repeat(12);
+    project.configure("guidance = 'small'").write(
+        "a.txt",
+        format!("Acme Inc., of Dover, Ohio, a Delaware firm {gap} The law of Ohio governs. {gap} The fee is $500, the deposit $900."),
+    );
+    let columns = json!([{"name": "law"}, {"name": "seller"}, {"name": "venue"}, {"name": "fee", "type": "number"}]);
+
+    project.run_plan(table(json!({"columns": columns})), &[]).await.exits(3);
+
+    let cells = super::cells(&project).await;
+    let statuses = Vec::from_iter(cells.iter().map(|cell| &cell["status"]));
+    assert_eq!(statuses, ["checked", "checked", "doubtful", "doubtful"]);
+    assert_has(cells[0]["quote"].clone(), "The law of Ohio governs");
+}

@@ -258,3 +258,38 @@ async fn what_was_typed_on_the_evidence_of_a_workbook_from_another_machine_is_as
         assert_has(report["approvals"][0]["preview"].clone(), &format!("Evidence!{place}"));
     }
 }
+
+fn retype(project: &Project, old: &str, new: &str) {
+    project.write("t.csv", project.read("t.csv").unwrap().replace(old, new));
+}
+
+#[tokio::test]
+async fn the_models_own_value_typed_back_over_a_correction_is_not_reverted() {
+    let (_model, project) = saved_as("t.csv").await;
+    retype(&project, "Delaware", "Ohio");
+    rerun(&project, 0).await;
+
+    retype(&project, "Ohio", "Delaware");
+    project.taskloom(&["rerun", "last"]).await;
+
+    assert!(!project.read("t.csv").unwrap().contains("Ohio"));
+}
+
+#[tokio::test]
+async fn an_edit_follows_the_table_to_another_file_and_is_asked_about_if_its_column_goes() {
+    let (_model, project) = saved_as("t.csv").await;
+    retype(&project, "Delaware", "Ohio");
+    let plan = project.plan(law_and_fee("final.csv"));
+    project.taskloom(&["rerun", "last", "--plan", &plan]).await.exits(0);
+    assert_has(project.read("final.csv").unwrap(), "Ohio");
+
+    let (_model, project) = saved_as("t.csv").await;
+    retype(&project, "Delaware", "Ohio");
+    let renamed = json!({"files": "*.txt", "columns": columns(&["state", "fee"]), "save": "t.csv"});
+    let plan = project.plan(table(renamed));
+    let asked = project.taskloom(&["rerun", "last", "--json", "--plan", &plan]).await.exits(4);
+    assert_has(
+        asked.json()["approvals"][0]["preview"].clone(),
+        "\"Ohio\". Its column is no longer",
+    );
+}

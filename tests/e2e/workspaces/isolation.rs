@@ -105,7 +105,7 @@ pub async fn walk_the_document(server: &Server) {
                     _ if route.starts_with("/v1/workspaces") => 403,
                     _ if route.contains("{path}") && file.starts_with("..") => 422,
                     "health" | "get_columns" | "open_session" | "list_runs" | "list_files"
-                    | "upload_file" => 200,
+                    | "upload_file" | "delete_decisions" => 200,
                     "delete_file" => 204,
                     _ => 404,
                 };

@@ -106,3 +106,48 @@ async fn uploads_need_no_tool_and_keep_to_the_folders_limit() {
     answer(acme.put("node_modules/a", vec![1; 600_000]), 200).await;
     assert_has(answer(acme.put("b", vec![0; 600_000]), 413).await["error"].clone(), "folder");
 }
+
+#[tokio::test]
+async fn a_replaced_tokens_stream_ends() {
+    let model = script().otherwise(Reply::text("never").held_by(&Gate::new())).start().await;
+    let project = Project::new(&model);
+    let server = serve(&project, &["--no-memory"]).await;
+    let old = customer(&server, "acme").await;
+    let stream = old.follow(&old.submit(one("think")).await, None).await;
+
+    answer(server.request(Method::POST, "/v1/workspaces/acme/token"), 200).await;
+
+    assert!(!stream.text().await.unwrap().contains("run_finished"));
+}
+
+#[tokio::test]
+async fn uploads_side_by_side_keep_to_the_limit_and_all_are_listed() {
+    let project = Project::at("http://127.0.0.1:1/v1");
+    let server = serve(&project, &["--workspace-mb", "3"]).await;
+    let acme = customer(&server, "acme").await;
+
+    let upload = |n| acme.put(&format!("node_modules/{n}.txt"), vec![b'a'; 900_000]).send();
+    let replies = futures::future::try_join_all((0..8).map(upload)).await.unwrap();
+
+    assert_eq!(replies.iter().filter(|reply| reply.status() == 200).count(), 3);
+    assert_eq!(acme.get("/v1/files").await.as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn a_decision_outlasts_its_run_until_it_is_deleted() {
+    let model = script().table("Narnia", json!({"law": "Narnia"})).start().await;
+    let project = Project::new(&model);
+    let server = serve(&project, &["--no-memory"]).await;
+    let acme = customer(&server, "acme").await;
+    answer(acme.put("a.txt", "The law of Narnia"), 200).await;
+    let run = acme.submit(json!([{"id": "t", "table": {"columns": [{"name": "law"}]}}])).await;
+    acme.until(&run, "completed").await;
+    let verdict = json!({"item": "a.txt", "column": "law", "action": "confirm"});
+    answer(acme.post(&format!("/v1/runs/{run}/tasks/t/decisions"), &verdict), 200).await;
+
+    acme.delete("/v1/files/a.txt").send().await.unwrap();
+    answer(acme.delete(&format!("/v1/runs/{run}")), 200).await;
+
+    assert_eq!(answer(acme.delete("/v1/decisions"), 200).await["deleted"], 1);
+    assert!(!is_on_disk(&project, "Narnia").await);
+}

@@ -58,8 +58,13 @@ async fn a_limit_on_cost_counts_by_the_price_and_needs_one() {
     let model = model().await;
     let project = Project::new(&model);
     let server = serve(&project, &["--no-memory"]).await;
+    let unpriced =
+        server.post("/v1/workspaces", &json!({"name": "small", "limit": {"max_cost": 1}}));
+    assert_has(answer(unpriced, 422).await["error"].clone(), "needs a `price`");
+    project.configure("price = { input = 1.0, output = 2.0 }");
     let small = customer_with_limit(&server, "small", json!({"max_cost": 0.001})).await;
 
+    project.configure("");
     let run = small.submit(one("think")).await;
     assert_has(small.until(&run, "failed").await["error"].clone(), "needs a price");
     assert!(model.requests().is_empty());

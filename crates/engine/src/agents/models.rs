@@ -90,6 +90,18 @@ impl Models {
         self.endpoints.secrets().clone()
     }
 
+    pub(crate) async fn fetch_keys(&self) {
+        // One of each, so that a command that fails is not run for every role.
+        let mut fetched = Vec::new();
+        for config in self.configs.values() {
+            let source = (&config.base_url, &config.api_key_command, &config.fallbacks);
+            if !fetched.contains(&source) {
+                fetched.push(source);
+                self.endpoints.fetch_keys(config).await;
+            }
+        }
+    }
+
     /// The same models for one customer, whose requests `meter` counts.
     pub(crate) fn for_workspace(&self, config: &Config, meter: Meter) -> Self {
         let models = Self::new(config, self.registered.clone(), self.endpoints.lane());

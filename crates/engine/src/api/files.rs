@@ -17,6 +17,17 @@ pub struct FolderFiles {
 }
 
 impl Engine {
+    /// Deletes the decisions of the folder that runs with these options work in, and counts them.
+    #[doc(hidden)]
+    pub async fn delete_decisions(
+        &self,
+        options: RunOptions,
+        item: Option<&str>,
+    ) -> Result<usize, Error> {
+        let folder = options.checked()?.folder();
+        Ok(self.runs.delete_decisions(Some(&folder), item).await?.len())
+    }
+
     /// The files of the folder that runs with these options work in.
     #[doc(hidden)]
     pub fn files(&self, options: RunOptions) -> Result<FolderFiles, Error> {
@@ -33,14 +44,18 @@ impl FolderFiles {
 
     /// Each file's path and size.
     pub async fn list(&self) -> Result<Vec<(String, u64)>, Error> {
-        self.reading(|folder| Ok(folder.sizes().collect())).await
+        match self.is_clients_own {
+            true => self.reading(|folder| Ok(folder.all_sizes())).await,
+            false => self.reading(|folder| Ok(folder.sizes().collect())).await,
+        }
     }
 
     /// How many bytes the folder holds, without the file at `path`.
     pub async fn bytes_beside(&self, path: &str) -> Result<u64, Error> {
         let path = path.to_owned();
         self.writing(move |it| {
-            Ok(it.total_bytes().saturating_sub(it.folder.size(&path).unwrap_or(0)))
+            let total: u64 = it.all_sizes().iter().map(|(_, bytes)| bytes).sum();
+            Ok(total.saturating_sub(it.folder.size(&path).unwrap_or(0)))
         })
         .await
     }

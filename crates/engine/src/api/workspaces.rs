@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_protocol::{Digest, text::excerpt};
 use tempfile::NamedTempFile;
 
-use crate::{Engine, Error, ErrorKind, Meter, RunOptions, WorkspaceId};
+use crate::{Engine, Error, ErrorKind, Meter, RunOptions, SpendingLimit, WorkspaceId};
 
 const RECORD: &str = "workspace.json";
 const FILES: &str = "files";
@@ -65,6 +65,16 @@ impl Workspaces {
     /// Finds what would stop every workspace's runs, such as a shell that has no sandbox.
     pub fn check(&self, options: RunOptions) -> Result<(), Error> {
         self.engine.check_options(options)
+    }
+
+    /// Refuses a limit that would stop every run.
+    pub fn check_limit(&self, limit: SpendingLimit) -> Result<(), Error> {
+        let models = self.engine.up_to_date()?.models;
+        let has_price = |agent| models.backend(agent, None).profile().price.is_some();
+        if limit.max_cost.is_some() && !models.agent_ids().all(has_price) {
+            return Err(Error::invalid("`max_cost` needs a `price` for each model in the config"));
+        }
+        Ok(())
     }
 
     /// A workspace's engine, working folder and meter. A process opens each once.

@@ -18,7 +18,7 @@ use std::{
 
 pub(crate) use file::{File, Limits};
 use serde::{Deserialize, Serialize};
-use taskloom_model::{ModelConfig, Secret};
+use taskloom_model::{KeyCommand, ModelConfig, Secret};
 use taskloom_protocol::Digest;
 pub use temporal::TemporalConfig;
 
@@ -189,6 +189,13 @@ impl Config {
     /// The files that are a config now, or would be one for the next command.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
         let named = variable("TASKLOOM_CONFIG").and_then(|path| std::path::absolute(path).ok());
-        [self.path.clone(), named, Self::default_path()].into_iter().flatten()
+        let File { model, roles, agents, embeddings, .. } = &self.file;
+        let models = roles.values().chain(agents.values().map(|it| &it.model)).chain([model]);
+        let models = models.flat_map(|model| model.fallbacks.iter().flatten().chain([model]));
+        let commands = models
+            .map(|it| &it.api_key_command)
+            .chain(embeddings.iter().map(|it| &it.api_key_command));
+        let scripts = Vec::from_iter(commands.flatten().flat_map(KeyCommand::files));
+        [self.path.clone(), named, Self::default_path()].into_iter().flatten().chain(scripts)
     }
 }

@@ -79,7 +79,8 @@ impl DecisionStore {
     }
 
     pub(crate) async fn delete(&self, ids: Vec<Digest>) -> Result<()> {
-        replace(&self.0, ids, Vec::new()).await
+        replace(&self.0, ids, Vec::new()).await?;
+        self.0.scrub("decisions").await
     }
 
     /// Copies those that `other` lacks, and counts them.

@@ -64,6 +64,11 @@ pub(crate) trait Guide: Sync {
         None
     }
 
+    /// Whether it gives a cell's value before the quote, and has code quote where it cannot.
+    fn quotes_poorly(&self) -> bool {
+        false
+    }
+
     /// The run's answer, if it is better given without the aggregator.
     fn ready_answer(&self, _: &RunState) -> Option<String> {
         None

@@ -90,6 +90,11 @@ impl Guide for SmallModel {
         Some(200)
     }
 
+    /// Asked for the quote first, it starts at a sentence's head and never comes to the value.
+    fn quotes_poorly(&self) -> bool {
+        true
+    }
+
     /// It would retype a table, with mistakes, until it reached its output limit.
     fn ready_answer(&self, state: &RunState) -> Option<String> {
         final_table(state)

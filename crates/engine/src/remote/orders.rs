@@ -91,7 +91,10 @@ impl DelegatedRun {
         }
         let reply = match order {
             Order::Snapshot { from } => Ok(snapshot(run, from)),
-            Order::Start { job, ceiling } => Box::pin(self.job(run, &job, ceiling)).await,
+            Order::Start { job, ceiling } => {
+                run.agents.models.fetch_keys().await;
+                Box::pin(self.job(run, &job, ceiling)).await
+            }
             Order::Record(change) => record(run, change).await,
             Order::FindAnswered { or_pause } => Ok(find_answered(run, or_pause)),
             Order::Conclude { limit } => {

@@ -3,7 +3,7 @@
 use taskloom_agent::Stop;
 use taskloom_journal::{Log, TapeId};
 use taskloom_protocol::{
-    Doubt, DoubtKind, EventKind, Role, RunState, RunStatus, TaskStatus, text::plain,
+    Doubt, DoubtKind, EventKind, Role, RunState, RunStatus, TaskState, TaskStatus, text::plain,
 };
 
 use super::{audit, deadlines::Deadline, reusing, run::Run, steps::as_agent};
@@ -14,6 +14,7 @@ use crate::{
         task::assignment::is_sole_task,
     },
     rerun,
+    settings::Origin,
 };
 
 /// How a run stops.
@@ -73,7 +74,7 @@ async fn answer(run: &Run, mut limit: Option<String>, deadline: Deadline) -> End
     let mut gaps = answer::gaps(&run.log.state());
     let has_output = run.log.state().tasks().any(|(_, task)| task.output().is_some());
     let sole_output = sole_output(&run.log.state(), run.settings.answer_schema.is_some());
-    let Answer { mut text, saved } = match sole_output {
+    let Answer { mut text, saved } = match sole_output.filter(|_| !is_bare_query(run)) {
         Some(text) => Answer::new(text),
         None if !has_output && limit.is_none() => return Ending::failed(gaps.join("\n")),
         None if !has_output => Answer::new("No task was finished.".to_owned()),
@@ -133,6 +134,13 @@ async fn reconcile(run: &Run) -> Result<(), Stop> {
     let stops = run.log.state().stops;
     let tape = run.blank_tape(TapeId::Files).branch(&stops.to_string());
     rerun::reconcile(&run.access, tape, run.settings.is_another_job).await
+}
+
+/// Whether the planner met a goal with a query alone, whose rows and notes are no answer in words.
+fn is_bare_query(run: &Run) -> bool {
+    let is_query =
+        |task: &TaskState| task.spec.call.as_ref().is_some_and(|it| it.tool == "query_table");
+    run.settings.origin == Origin::Planner && run.log.state().planned().all(is_query)
 }
 
 /// The output of a plan's only task, which needs no merging.

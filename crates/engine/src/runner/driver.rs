@@ -53,7 +53,10 @@ pub(crate) async fn drive(
     });
     let turn = wait_for_turn(host.run_slots.as_deref(), &run, &mut stopped).await;
     let ending = match &turn {
-        Ok(_) => work(&run, Asker::new(host.approver), (&inbox, answers), stopped).await,
+        Ok(_) => {
+            run.agents.models.fetch_keys().await;
+            work(&run, Asker::new(host.approver), (&inbox, answers), stopped).await
+        }
         Err(status) => Ending::stopped(*status),
     };
     run.shut_down().await;

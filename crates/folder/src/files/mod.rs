@@ -47,7 +47,7 @@ pub(crate) use self::{
     snapshot::is_generated,
 };
 pub use self::{
-    command::{CommandView, Operation, Verdict},
+    command::{CommandView, Manner, Operation, Verdict},
     comparison::Comparison,
     disk::{DRAFT_PREFIX, WRITE_LOCK},
     folder::Folder,

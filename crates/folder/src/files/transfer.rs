@@ -25,19 +25,23 @@ impl Workspace {
         self.entries_under("", None, true).filter_map(sized).take(MAX_FILES)
     }
 
-    /// How many bytes all that is in the folder holds, whatever a listing leaves out.
-    pub fn total_bytes(&self) -> u64 {
-        let (mut folders, mut total) = (vec![self.folder.root.clone()], 0);
+    /// Each file in the folder, with its size, whatever a listing leaves out.
+    pub fn all_sizes(&self) -> Vec<(String, u64)> {
+        let (mut folders, mut all) = (vec![String::new()], Vec::new());
         while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            for entry in
+                fs::read_dir(self.folder.root.join(&folder)).into_iter().flatten().flatten()
+            {
+                let name = join(&folder, &entry.file_name().to_string_lossy());
                 match entry.metadata() {
-                    Ok(it) if it.is_dir() => folders.push(entry.path()),
-                    Ok(it) => total += it.len(),
-                    Err(_gone_meanwhile) => {}
+                    Ok(it) if it.is_dir() => folders.push(name),
+                    Ok(it) if it.is_file() => all.push((name, it.len())),
+                    _link_or_gone => {}
                 }
             }
         }
-        total
+        all.sort();
+        all
     }
 
     /// Opens a file, unless there is none.

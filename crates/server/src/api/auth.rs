@@ -3,15 +3,21 @@
 use std::sync::Arc;
 
 use axum::{
+    body::{Body, HttpBody},
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header::AUTHORIZATION},
     middleware::Next,
     response::Response,
 };
+use futures::StreamExt;
 use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
 
 use super::{Problem, sessions};
-use crate::{supervisor::Supervisor, workspaces::Customers};
+use crate::{
+    supervisor::Supervisor,
+    workspaces::{Customers, Grant},
+};
 
 /// Whom a service serves.
 #[derive(Clone)]
@@ -29,7 +35,7 @@ pub(super) struct Keys {
 }
 
 enum Caller {
-    Client(Arc<Supervisor>),
+    Client(Grant),
     Operator(Arc<Customers>),
 }
 
@@ -47,7 +53,10 @@ impl Keys {
             })?;
         let is_ours = given.as_bytes().ct_eq(self.token.as_bytes()).into();
         let caller = match (&self.served, is_ours) {
-            (Served::Folder(supervisor), true) => Some(Caller::Client(supervisor.clone())),
+            (Served::Folder(supervisor), true) => Some(Caller::Client(Grant {
+                supervisor: supervisor.clone(),
+                revoked: CancellationToken::new(),
+            })),
             (Served::Folder(_), false) => None,
             (Served::Workspaces(all), true) => Some(Caller::Operator(all.clone())),
             (Served::Workspaces(all), false) => all.with_token(given).map(Caller::Client),
@@ -71,13 +80,19 @@ pub(super) async fn client(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let Caller::Client(supervisor) = keys.caller(request.headers())? else {
+    let Caller::Client(Grant { supervisor, revoked }) = keys.caller(request.headers())? else {
         let cause = "the service's own token only manages workspaces; use a workspace's token";
         return Err(Problem::new(StatusCode::FORBIDDEN, cause));
     };
     let scope = sessions::scope(&supervisor, request.headers())?;
     request.extensions_mut().insert(scope);
-    Ok(supervisor.unless_closed(next.run(request)).await?)
+    let response = supervisor.unless_closed(revoked.run_until_cancelled(next.run(request))).await?;
+    let response = response
+        .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the token is no longer valid"))?;
+    Ok(response.map(|body| match body.size_hint().exact() {
+        Some(_) => body,
+        None => Body::from_stream(body.into_data_stream().take_until(revoked.cancelled_owned())),
+    }))
 }
 
 pub(super) async fn operator(

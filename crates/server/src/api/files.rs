@@ -1,6 +1,10 @@
 //! The operations on the working folder's files. No file is ever held in memory.
 
-use std::io::{self, SeekFrom};
+use std::{
+    io::{self, SeekFrom},
+    mem,
+    time::Duration,
+};
 
 use aide::{
     OperationInput, OperationOutput,
@@ -9,7 +13,7 @@ use aide::{
 };
 use axum::{
     Json,
-    body::{Body, HttpBody},
+    body::{Body, BodyDataStream, HttpBody},
     extract::{Extension, FromRequest, Path, Request, rejection::PathRejection},
     http::{
         StatusCode,
@@ -17,7 +21,7 @@ use axum::{
     },
     response::{IntoResponse, NoContent, Response},
 };
-use futures::TryStreamExt;
+use futures::{TryStreamExt, future::ready};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -30,8 +34,11 @@ use super::{
     Problem,
     handlers::{JsonResult, Scope},
 };
+use crate::supervisor::Quota;
 
 const BYTES: &str = "application/octet-stream";
+/// How long the rest of a refused upload is read.
+const LINGERING: Duration = Duration::from_secs(30);
 const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,11 +82,13 @@ pub(super) async fn upload(
     // It has no name, so nothing is left of an upload that breaks off.
     let mut spool = File::from_std(tempfile::tempfile()?);
     let bytes = upload.write_to(&mut spool, files.max_file_bytes()).await?;
-    if let Some(limit) = supervisor.max_folder_bytes()
-        && files.bytes_beside(&path).await? + bytes > limit
-    {
-        let cause = format!("the folder would be over its limit of {} MB", limit / 1_000_000);
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+    let mut _turn = None;
+    if let Some(Quota { folder_bytes: limit, upload_turn, .. }) = supervisor.quota() {
+        _turn = Some(upload_turn.lock().await);
+        if files.bytes_beside(&path).await? + bytes > *limit {
+            let cause = format!("the folder would be over its limit of {} MB", limit / 1_000_000);
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+        }
     }
     spool.seek(SeekFrom::Start(0)).await?;
     files.put(&path, spool.into_std().await).await?;
@@ -99,10 +108,10 @@ fn path_of(named: Named) -> Result<String, Problem> {
 }
 
 /// A body of raw bytes, which has not been read yet.
-pub(super) struct Upload(Body);
+pub(super) struct Upload(BodyDataStream);
 
 impl Upload {
-    async fn write_to(self, file: &mut File, limit: u64) -> Result<u64, Problem> {
+    async fn write_to(mut self, file: &mut File, limit: u64) -> Result<u64, Problem> {
         let within_limit = |bytes: u64| match bytes <= limit {
             true => Ok(()),
             false => Err(Problem::new(
@@ -110,8 +119,8 @@ impl Upload {
                 format!("the file is over the limit of {} MB", limit / 1_000_000),
             )),
         };
-        within_limit(self.0.size_hint().lower())?;
-        let (mut chunks, mut bytes) = (self.0.into_data_stream(), 0);
+        within_limit(HttpBody::size_hint(&self.0).lower())?;
+        let (chunks, mut bytes) = (&mut self.0, 0);
         while let Some(chunk) = chunks.try_next().await.map_err(Problem::malformed)? {
             bytes += chunk.len() as u64;
             within_limit(bytes)?;
@@ -122,11 +131,19 @@ impl Upload {
     }
 }
 
+/// Most clients read no answer until they have sent all, and would only see the connection break.
+impl Drop for Upload {
+    fn drop(&mut self) {
+        let rest = mem::replace(&mut self.0, Body::empty().into_data_stream());
+        tokio::spawn(tokio::time::timeout(LINGERING, rest.try_for_each(|_| ready(Ok(())))));
+    }
+}
+
 impl<S: Sync> FromRequest<S> for Upload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        Ok(Self(request.into_body()))
+        Ok(Self(request.into_body().into_data_stream()))
     }
 }
 

@@ -15,8 +15,8 @@ use super::{
     event_stream::EventStream,
     extract::{JsonBody, OptionalHeader, StoredRun, TraceParent},
     types::{
-        ApprovalAnswer, ApprovalPath, Deleted, Health, IdempotencyKey, LastEventId, ListQuery,
-        QuestionAnswer, QuestionPath, RunRef, TaskPath,
+        ApprovalAnswer, ApprovalPath, Deleted, DeletedDecisions, DocumentQuery, Health,
+        IdempotencyKey, LastEventId, ListQuery, QuestionAnswer, QuestionPath, RunRef, TaskPath,
     },
 };
 use crate::{
@@ -75,6 +75,16 @@ pub(super) async fn delete(
         Ok(Json(Deleted { run_id: run, holders }))
     };
     supervisor.detached(delete).await
+}
+
+pub(super) async fn delete_decisions(
+    Extension(supervisor): Scope,
+    query: Result<Query<DocumentQuery>, QueryRejection>,
+) -> JsonResult<DeletedDecisions> {
+    let Query(DocumentQuery { item }) = query.map_err(Problem::malformed)?;
+    let deleted =
+        supervisor.engine()?.delete_decisions(supervisor.options(), item.as_deref()).await?;
+    Ok(Json(DeletedDecisions { deleted }))
 }
 
 pub(super) async fn steps(

@@ -172,7 +172,12 @@ fn result_routes() -> ApiRouter {
         protected(operation, "get_columns", &[422])
             .summary("Get the columns of a table whose rows have this JSON Schema.")
     });
+    let delete_decisions = delete_with(handlers::delete_decisions, |operation| {
+        protected(operation, "delete_decisions", &[400])
+            .summary("Delete the folder's decisions on cells, which outlast their runs.")
+    });
     ApiRouter::new()
+        .api_route("/v1/decisions", delete_decisions)
         .api_route("/v1/columns", columns)
         .api_route("/v1/runs/{id}/tasks/{task}/rows", rows)
         .api_route("/v1/runs/{id}/tasks/{task}/cells", cells)

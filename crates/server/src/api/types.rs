@@ -290,6 +290,20 @@ pub(super) struct Deleted {
     pub holders: Vec<RunId>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DocumentQuery {
+    /// Only the document at this path.
+    pub item: Option<String>,
+}
+
+/// People's decisions on cells, which outlast their runs, are gone.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct DeletedDecisions {
+    /// How many there were.
+    pub deleted: usize,
+}
+
 /// The service is up.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Health {

@@ -19,14 +19,12 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 /// The pauses after the first failures. Later ones last an hour.
 const FIRST_PAUSES_S: [u64; 6] = [1, 5, 30, 120, 600, 1800];
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(72);
-const MAX_AT_ONCE: usize = 16;
 
 /// Where messages go, and the key that signs them.
 pub struct Webhook {
     url: Url,
     key: hmac::Key,
     client: Client,
-    sending: Semaphore,
 }
 
 struct Message {
@@ -53,14 +51,15 @@ impl Webhook {
             url,
             key: hmac::Key::new(hmac::HMAC_SHA256, &key),
             client: client.build().map_err(|error| error.to_string())?,
-            sending: Semaphore::new(MAX_AT_ONCE),
         })
     }
 
     /// Sends `message` until it is accepted or too old.
-    async fn deliver(&self, message: &Message) {
+    async fn deliver(&self, message: &Message, slots: &Semaphore) {
         for pause in FIRST_PAUSES_S.into_iter().chain(iter::repeat(3600)) {
+            let slot = slots.acquire().await;
             let Err(cause) = self.attempt(message).await else { return };
+            drop(slot);
             if Timestamp::now().duration_since(message.time) > GIVE_UP_AFTER {
                 return tracing::warn!("the webhook is given up for {}: {cause}", message.body);
             }
@@ -70,7 +69,6 @@ impl Webhook {
     }
 
     async fn attempt(&self, Message { id, body, .. }: &Message) -> Result<(), String> {
-        let _slot = self.sending.acquire().await;
         let now = Timestamp::now().as_second();
         let request = (self.client.post(self.url.clone()))
             .header(CONTENT_TYPE, "application/json")

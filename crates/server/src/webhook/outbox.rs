@@ -10,7 +10,7 @@ use serde_json::json;
 use taskloom_database::{Access, Fallible, Migration, Row, Schema, Sql, Tables, values};
 use taskloom_engine::{Engine, Error, ErrorKind, Runs};
 use taskloom_protocol::{Digest, EventKind, RunId, RunStatus};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::{Message, Webhook};
 
@@ -24,7 +24,11 @@ static SCHEMA: Schema = Schema {
     }],
 };
 
+/// For each workspace, so that one's messages do not hold up another's.
+const MOST_AT_ONCE: usize = 8;
+
 pub(crate) struct Outbox {
+    sending: Semaphore,
     webhook: Arc<Webhook>,
     tables: Tables,
     runs: Runs,
@@ -36,6 +40,7 @@ pub(crate) struct Outbox {
 impl Outbox {
     pub fn new(webhook: Arc<Webhook>, engine: &Engine) -> Self {
         Self {
+            sending: Semaphore::new(MOST_AT_ONCE),
             webhook,
             tables: Tables::new(engine.database(), &SCHEMA),
             runs: engine.runs().clone(),
@@ -88,7 +93,8 @@ impl Outbox {
             match event.kind {
                 EventKind::RunResumed => has_ended = false,
                 EventKind::RunFinished { status, .. } if status != RunStatus::Interrupted => {
-                    self.webhook.deliver(&self.message(run, status, position, event.time_ms)).await;
+                    let message = self.message(run, status, position, event.time_ms);
+                    self.webhook.deliver(&message, &self.sending).await;
                     self.change("UPDATE outbox SET told = ?2 WHERE run = ?1", run, position)
                         .await?;
                     has_ended = status != RunStatus::Paused;

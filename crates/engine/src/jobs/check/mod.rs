@@ -203,7 +203,7 @@ fn ruling(reply: &str) -> Option<(bool, String)> {
 }
 
 pub(crate) fn compile(schema: Option<&Value>) -> Result<Option<Schema>, Stop> {
-    schema.map(Schema::new).transpose().map_err(Stop::failed)
+    schema.map(Schema::with_formats).transpose().map_err(Stop::failed)
 }
 
 /// The JSON in a reply that meets the schema.

@@ -87,6 +87,7 @@ pub(super) async fn read(
             room: (capacity * 3 / 4).min(LARGEST_PART),
             reply_cap: reply_cap.unwrap_or(u64::MAX),
             longest_text: guide.longest_text(),
+            quotes_poorly: guide.quotes_poorly(),
             tape: tape.clone(),
             requests: 0,
         };

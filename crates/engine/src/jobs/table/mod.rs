@@ -9,6 +9,7 @@ mod many_rows;
 mod one_row;
 mod passages;
 mod reader;
+mod requote;
 mod row_finder;
 mod saved;
 mod second_reading;
@@ -95,7 +96,7 @@ pub(crate) async fn work(
                 .task(assignment.id.as_str())
                 .is_some_and(|it| it.items.is_some());
             if !is_expanded {
-                Box::pin(saved::take_up_edits(context, table, &tape)).await?;
+                Box::pin(saved::take_up_edits(context, (&assignment.id, table), &tape)).await?;
             }
             match list.documents.len() {
                 _ if is_expanded => {}

@@ -15,6 +15,7 @@ use super::{
     document::{Document, Excerpt},
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
+    requote::Claim,
     support::{is_blank, squeezed, support},
 };
 use crate::decisions::FolderDecisions;
@@ -32,6 +33,9 @@ const OVERLAP: usize = 300;
 const FORM: &str = "\nReply with a key for each. Give {\"quote\": at most 20 words of the document that \
                     state it, copied exactly, \"value\": the fact alone}, or null if the text above \
                     does not state it.";
+const VALUE_FIRST: &str = "\nReply with a key for each. Give {\"value\": the bare name, date or figure, \
+                           with nothing else, \"quote\": up to 12 words of the document with the value \
+                           among them, copied exactly}, or null if the text above does not state it.";
 const LIST_FORM: &str = " For a list, give an array of such objects.";
 
 /// What one request found for a column: a cell for each value.
@@ -229,24 +233,27 @@ async fn ask(
     columns: &[&Column],
     can_shrink: bool,
 ) -> Result<Option<Vec<Finding>>, Stop> {
+    let Reader { document, quotes_poorly, .. } = *reader;
     let field = |column: &&Column| {
-        let entry =
-            object([("quote", reader.text_schema()), ("value", reader.value_schema(column))]);
+        let (quote, value) =
+            (("quote", reader.text_schema()), ("value", reader.value_schema(column)));
+        let entry = object(if quotes_poorly { [value, quote] } else { [quote, value] });
         let schema =
             if column.list { json!({"type": "array", "items": entry}) } else { or_null(entry) };
         (column.name.clone(), schema)
     };
     let lines = String::from_iter(columns.iter().map(|column| describe(column)));
     let of_lists = if columns.iter().any(|column| column.list) { LIST_FORM } else { "" };
+    let form = if quotes_poorly { VALUE_FIRST } else { FORM };
     let question = Question {
         background: None,
-        text: format!("Give these facts:{lines}{FORM}{of_lists}"),
+        text: format!("Give these facts:{lines}{form}{of_lists}"),
         schema: object(columns.iter().map(field)),
         can_shrink,
     };
-    let document = reader.document;
     let judge = |reply: &Value, first: Option<Vec<Finding>>| {
-        let judged = columns.iter().map(|column| finding_in(reply, column, document, text));
+        let judged =
+            columns.iter().map(|column| finding_in(reply, column, (document, text), quotes_poorly));
         let mut findings = Vec::from_iter(judged);
         let has_failed = |finding: &Finding| !finding.is_empty() && !is_good(finding);
         for (second, first) in findings.iter_mut().zip(first.into_iter().flatten()) {
@@ -265,7 +272,12 @@ async fn ask(
     reader.ask(text, question, judge).await
 }
 
-fn finding_in(reply: &Value, column: &Column, document: &Document, shown: &Excerpt) -> Finding {
+fn finding_in(
+    reply: &Value,
+    column: &Column,
+    (document, shown): (&Document, &Excerpt),
+    may_requote: bool,
+) -> Finding {
     let blank = Cell::empty(&document.path, 1, &column.name, CellStatus::NotStated);
     let doubtful = |mut cell: Cell, reason: &str| {
         cell.doubt(reason);
@@ -288,7 +300,21 @@ fn finding_in(reply: &Value, column: &Column, document: &Document, shown: &Excer
         let states_it = |words: &str| {
             matches!(support(column, value, words, document.notation), Ok((_, CellStatus::Checked)))
         };
-        let quote = &document.mended(quote, states_it);
+        let mut quote = document.mended(quote, states_it);
+        if may_requote {
+            let (text, is_true) = (plain(value), document.quotes.find(&quote).is_some());
+            let is_supported = support(column, value, &quote, document.notation).is_ok();
+            // A true quote with another figure tells against the value.
+            let is_refuted = is_true && !is_supported && column.kind == ColumnType::Number;
+            let is_bare = squeezed(&quote) == squeezed(&text);
+            if !is_refuted && (is_bare || !is_true || !is_supported) {
+                let is_sound =
+                    |words: &str| states_it(words) && document.quotes.find(words).is_some();
+                let claim = Claim { column, value: &text, quote: &quote };
+                quote = claim.requoted(&shown.text, is_sound).unwrap_or(quote);
+            }
+        }
+        let quote = &quote;
         cell.quote = Some(quote.clone());
         let source = document.quotes.find(quote);
         if source.is_none() && !shown.is_all_pictures {

@@ -1,7 +1,7 @@
 //! The passages of a long document that most likely state a column's value, by BM25.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Range,
 };
 
@@ -137,9 +137,20 @@ impl Passages {
 /// The words of `text` and each two in a row, which say more than the same two apart.
 fn terms(text: &str, weight: f64) -> BTreeMap<Vec<String>, f64> {
     let stems = stems(text);
-    let is_stop_word = |stem: &String| STOP_WORDS.split(' ').any(|word| word == stem);
-    let terms = stems.windows(1).chain(stems.windows(2)).filter(|it| !it.iter().all(is_stop_word));
+    let terms = stems
+        .windows(1)
+        .chain(stems.windows(2))
+        .filter(|it| !it.iter().all(|stem| is_stop_word(stem)));
     terms.map(|term| (term.to_vec(), weight / term.len() as f64)).collect()
+}
+
+fn is_stop_word(stem: &str) -> bool {
+    STOP_WORDS.split(' ').any(|word| word == stem)
+}
+
+/// The stems of the words of `text` that say what it is about.
+pub(super) fn telling_stems(text: &str) -> HashSet<String> {
+    stems(text).into_iter().filter(|stem| !is_stop_word(stem)).collect()
 }
 
 fn split(text: &str, page: Range<usize>) -> impl Iterator<Item = Range<usize>> {

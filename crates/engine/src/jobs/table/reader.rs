@@ -23,6 +23,8 @@ pub(super) struct Reader<'a> {
     pub reply_cap: u64,
     /// How many characters a server is to allow in each string, if the model may never stop.
     pub longest_text: Option<u64>,
+    /// Whether it finds values better than it copies words.
+    pub quotes_poorly: bool,
     pub tape: Tape,
     pub requests: usize,
 }

@@ -8,7 +8,8 @@ use taskloom_folder::{Workspace, WorkspaceOptions};
 use taskloom_formats::{CheckedTable, Edit, Revision, SavedTable, SheetContent, TableFormat};
 use taskloom_journal::{JournalError, Tape};
 use taskloom_protocol::{
-    Digest, Fingerprint, RunId, RunState, Table, TableRecord, TaskId, TaskState,
+    Cell, CellStatus, Digest, Fingerprint, RunId, RunState, Table, TableRecord, TaskId, TaskState,
+    text::plain,
 };
 
 use super::edits::{Edits, Habits};
@@ -43,6 +44,21 @@ struct Edited {
 }
 
 impl Contents {
+    /// Whether its column has gone, and no renamed one has taken over the value.
+    fn has_no_place_for(&self, edit: &Edit) -> bool {
+        let CheckedTable { columns, cells, .. } = &self.table;
+        let has_it = |cell: &Cell| {
+            cell.item == edit.file
+                && cell.status == CellStatus::Corrected
+                && plain(&cell.value) == edit.text
+        };
+        let is_gone = |name: &str| {
+            name != "file" && !name.starts_with('_') && !columns.iter().any(|it| it == name)
+        };
+        matches!(edit.cell_column(), Some((name, false)) if is_gone(name))
+            && !cells.iter().any(has_it)
+    }
+
     pub(super) fn of(state: &RunState, task: &TaskState, record: Option<&TableRecord>) -> Self {
         let mut contents = Self::default();
         let table = &mut contents.table;
@@ -75,16 +91,27 @@ impl Contents {
 /// Stores what people have typed over the table's cells as their decisions.
 pub(super) async fn take_up_edits(
     context: JobContext<'_>,
-    table: &Table,
+    (task, table): (&TaskId, &Table),
     tape: &Tape,
 ) -> Result<(), Stop> {
-    let Some(Edited { file, format, versions }) = edited(context, table, tape).await? else {
-        return Ok(());
-    };
-    let Some(edits) = Edits::of(&file, format, &versions) else { return Ok(()) };
-    let known = DecisionIndex::new(context.decisions.all().await.map_err(Stop::failed)?);
-    let (old, new) = edits.decisions(&known);
-    context.decisions.replace(old, new).await.map_err(Stop::failed)
+    let former = former_file(context, task).await.filter(|it| Some(it) != table.save.as_ref());
+    for path in former.iter().chain(&table.save) {
+        let Some(Edited { file, format, versions }) = edited(context, path, tape).await? else {
+            continue;
+        };
+        let Some(edits) = Edits::of(&file, format, &versions) else { continue };
+        let known = DecisionIndex::new(context.decisions.all().await.map_err(Stop::failed)?);
+        let (old, new) = edits.decisions(&known);
+        context.decisions.replace(old, new).await.map_err(Stop::failed)?;
+    }
+    Ok(())
+}
+
+/// Where the run that this one repeats saved the table.
+async fn former_file(context: JobContext<'_>, task: &TaskId) -> Option<String> {
+    let earlier = context.settings.rerun_of.as_ref()?;
+    let state = context.journal.state_without_outputs(earlier).await.ok()?;
+    state.task(task.as_str())?.spec.table.as_ref()?.save.clone()
 }
 
 /// How the file is to become `contents`, unless it can simply be replaced.
@@ -94,7 +121,8 @@ pub(super) async fn revision(
     contents: &Contents,
     tape: &Tape,
 ) -> Result<Option<Revision>, Stop> {
-    let Some(Edited { file, format, versions }) = edited(context, table, tape).await? else {
+    let Some(path) = &table.save else { return Ok(None) };
+    let Some(Edited { file, format, versions }) = edited(context, path, tape).await? else {
         return Ok(None);
     };
     let sheets = contents.table.sheets(format).map_err(Stop::failed)?;
@@ -104,6 +132,9 @@ pub(super) async fn revision(
     let is_as_written = LazyCell::new(|| file.as_its_evidence_says(&sheets));
     let objection = |edit: &Edit| match &edits {
         None if is_as_written(edit) => None,
+        Some(_) if contents.has_no_place_for(edit) && !habits.is_respelling(edit) => {
+            Some("Its column is no longer in the table.".to_owned())
+        }
         Some(edits) if edit.is_of_earlier_row => edits.objection(edit, &known),
         _ => (!habits.is_respelling(edit)).then(|| "No stored run wrote it.".to_owned()),
     };
@@ -126,12 +157,10 @@ fn renames(
         .collect()
 }
 
-async fn edited(
-    context: JobContext<'_>,
-    table: &Table,
-    tape: &Tape,
-) -> Result<Option<Edited>, Stop> {
-    let Some(path) = table.save.clone().filter(|_| !tape.is_replaying()) else { return Ok(None) };
+async fn edited(context: JobContext<'_>, path: &str, tape: &Tape) -> Result<Option<Edited>, Stop> {
+    let Some(path) = Some(path.to_owned()).filter(|_| !tape.is_replaying()) else {
+        return Ok(None);
+    };
     let Ok(format) = TableFormat::of_path(&path) else { return Ok(None) };
     let folder = &context.access.folder;
     let options = WorkspaceOptions {

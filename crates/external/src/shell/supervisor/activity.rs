@@ -16,7 +16,7 @@ use std::{
 };
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use taskloom_folder::{DRAFT_PREFIX, Operation};
+use taskloom_folder::{DRAFT_PREFIX, Manner, Operation};
 
 const ENDS: WatchFlags = WatchFlags::CLOSE_WRITE.union(WatchFlags::DELETE).union(WatchFlags::MOVE);
 
@@ -68,7 +68,7 @@ impl Activity {
     /// Checks the file that `operation` would drop. If the command still has it open although we saw
     /// it closed, that close was somebody else's save. `thread` is any of the command's.
     pub fn check_close(&mut self, operation: &Operation, thread: u32) {
-        let (Operation::Write { path, truncates: true, .. }
+        let (Operation::Write { path, manner: Manner::Truncating, .. }
         | Operation::Remove(path)
         | Operation::Rename(_, path)) = operation
         else {

@@ -13,7 +13,7 @@ use std::{
 
 use libc::{AT_FDCWD, c_long};
 use rustix::fs::{Mode, OFlags};
-use taskloom_folder::Operation;
+use taskloom_folder::{Manner, Operation};
 
 use super::{listing::Listing, seccomp::Notification};
 
@@ -140,7 +140,7 @@ impl Caller<'_> {
             Naming::At => 2,
             Naming::Plain => 1,
         };
-        let write = |creates, truncates| move |path| Operation::Write { path, creates, truncates };
+        let write = |creates, manner| move |path| Operation::Write { path, creates, manner };
         Ok(match action {
             Action::Open => {
                 let flags = self.open_how()?.map_or(self.call.arguments[next], |[flags, ..]| flags);
@@ -153,12 +153,12 @@ impl Caller<'_> {
                 if flags.intersects(OFlags::DIRECTORY | OFlags::PATH) {
                     self.path_to_read()?.map(Operation::Look)
                 } else if writes {
-                    self.path(0, Links::Followed)?.map(write(creates, truncates))
+                    self.path(0, Links::Followed)?.map(write(creates, manner_of(flags)))
                 } else {
                     self.path_to_read()?.map(Operation::Read)
                 }
             }
-            Action::Truncate => self.path(0, Links::Followed)?.map(write(true, true)),
+            Action::Truncate => self.path(0, Links::Followed)?.map(write(true, Manner::Truncating)),
             Action::Symlink => self.path(1, Links::Kept)?.map(Operation::Create),
             Action::Link => match (self.path(0, Links::Kept)?, self.path(next, Links::Kept)?) {
                 (Some(from), Some(to)) => Some(Operation::Link(from, to)),
@@ -251,5 +251,17 @@ impl Caller<'_> {
             }
         }
         path.to_owned()
+    }
+}
+
+fn manner_of(flags: OFlags) -> Manner {
+    if flags.contains(OFlags::CREATE | OFlags::EXCL) {
+        Manner::New
+    } else if flags.contains(OFlags::TRUNC) {
+        Manner::Truncating
+    } else if flags.intersects(OFlags::APPEND | OFlags::RDWR) {
+        Manner::Revising
+    } else {
+        Manner::Blind
     }
 }

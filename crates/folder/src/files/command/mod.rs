@@ -38,8 +38,8 @@ pub enum Operation {
         path: PathBuf,
         /// Whether it is made if it is missing.
         creates: bool,
-        /// Whether what it holds is dropped.
-        truncates: bool,
+        /// What becomes of what it holds.
+        manner: Manner,
     },
     /// Makes a symbolic link.
     Create(PathBuf),
@@ -62,6 +62,19 @@ impl Operation {
     }
 }
 
+/// How a file is opened for writing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Manner {
+    /// Only if it is not there.
+    New,
+    /// It is emptied.
+    Truncating,
+    /// It can be written anywhere, and not read.
+    Blind,
+    /// It can be read too, or only added to.
+    Revising,
+}
+
 /// What becomes of an [`Operation`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
@@ -82,6 +95,10 @@ pub struct CommandView {
     /// By inode, the touched files that hold what they did before and have no copy yet, each with
     /// the name that it had.
     originals: HashMap<u64, (String, Content)>,
+    /// By inode, those that it has kept and then opened to write in place.
+    reopened: HashMap<u64, (String, Content)>,
+    /// Those of them that it may have written over without reading them.
+    blindly_opened: Vec<(String, Content)>,
     /// By inode, the files that it has given a second name, and those with several that it has touched.
     linked: HashMap<u64, (String, Option<Content>)>,
     /// The files that it revised under another name: by that name, the first one and what they held.
@@ -114,6 +131,8 @@ impl CommandView {
             pending,
             touched: BTreeMap::new(),
             originals: HashMap::new(),
+            reopened: HashMap::new(),
+            blindly_opened: Vec::new(),
             linked: HashMap::new(),
             revised: HashMap::new(),
             generated: HashSet::new(),
@@ -162,17 +181,22 @@ impl CommandView {
                     only.take_if(|only| *only != name);
                 }
             }
-            Operation::Write { path, creates, truncates } => {
+            Operation::Write { path, creates, manner } => {
                 if !creates {
                     self.look(path)?;
                 }
                 self.keep_out_of_keys(path)?;
-                if !truncates {
+                if *manner != Manner::Truncating {
                     self.note_opened(path);
                 }
                 self.touch_other_name(path)?;
-                if let Some(name) = self.change(path)? {
-                    self.lose(&name, Fate::Overwritten, *truncates)?;
+                // As `tar` tries first. It fails if the file is there, and then `tar` removes that.
+                if let Some(name) = self.change(path)?.filter(|_| *manner != Manner::New) {
+                    match manner {
+                        Manner::Blind => self.note_blind_opening(&name),
+                        _ => self.check_blind_writes(|opened| opened == name),
+                    }
+                    self.lose(&name, Fate::Overwritten, *manner == Manner::Truncating)?;
                 }
             }
             Operation::Create(path) => drop(self.change(path)?),

@@ -72,6 +72,7 @@ impl CommandView {
 
     /// What the command did. If it was stopped from causing a loss, all of it is taken back.
     pub fn end(mut self) -> Trace {
+        self.check_blind_writes(|_| true);
         let mut trace = mem::take(&mut self.workspace.trace);
         for (path, touched) in mem::take(&mut self.touched) {
             let is_rewritten = touched.is_rewritten;
@@ -96,6 +97,25 @@ impl CommandView {
         }
         self.workspace.add_bytes(&mut trace.changes);
         trace
+    }
+
+    pub(super) fn note_blind_opening(&mut self, name: &str) {
+        let has_read_it = self.read.get(&self.thread).is_some_and(|it| it.as_deref() == Some(name));
+        let original = self.file_at(name).and_then(|file| self.originals.get(&file.ino()));
+        let original = original.filter(|it| !has_read_it && !self.generated.contains(&it.0));
+        self.blindly_opened.extend(original.cloned());
+    }
+
+    /// `touch` opens a file as `truncate` and `dd` do, so only the outcome tells them apart.
+    pub(super) fn check_blind_writes(&mut self, is_due: impl Fn(&str) -> bool) {
+        let due = Vec::from_iter(self.blindly_opened.extract_if(.., |(path, _)| is_due(path)));
+        for (path, content) in due {
+            let now = self.workspace.folder.disk.look(&path).ok().and_then(|found| found.content);
+            if now.is_some() && !changes::same_bytes(now.as_ref(), Some(&content)) {
+                // The loss is noted, which takes the command's changes back.
+                _ = self.check_for_loss(&path, &content);
+            }
+        }
     }
 
     /// Has what the command left count as a person's work, if it builds on their edits.
@@ -291,7 +311,8 @@ impl CommandView {
     /// if it `is_dropped` and that would be a loss.
     pub(super) fn lose(&mut self, name: &str, fate: Fate, is_dropped: bool) -> Result<(), Errno> {
         let Some(inode) = self.file_at(name).map(|file| file.ino()) else { return Ok(()) };
-        let Some((origin, content)) = self.originals.get(&inode).cloned() else { return Ok(()) };
+        let original = self.originals.get(&inode).or(self.reopened.get(&inode));
+        let Some((origin, content)) = original.cloned() else { return Ok(()) };
         let is_settled =
             self.touched.get(&origin).is_some_and(|it| it.before != Some(content.clone()));
         // As `sed -i` does. To have searched the file, or read it among others, is not to revise it.
@@ -305,7 +326,16 @@ impl CommandView {
             let carried = safeguard.and_then(|it| it.carried_edits(&origin, &content));
             carried.map_or(Ok(()), |loss| self.refuse(loss))?;
         }
+        if self.reopened.contains_key(&inode) {
+            if is_dropped {
+                self.reopened.remove(&inode);
+            }
+            return Ok(());
+        }
         self.keep(name, &content, fate)?;
+        if !is_dropped {
+            self.reopened.insert(inode, (origin.clone(), content.clone()));
+        }
         if origin != name && (is_revised || !is_dropped) {
             self.revised.insert(name.to_owned(), (origin, content));
         }
