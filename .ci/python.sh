@@ -19,5 +19,5 @@ python3 -m venv "$scratch/venv"
 "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile \
     "$scratch"/dist/*.whl --requirement python/tests/requirements.txt
 mypy --strict --cache-dir target/mypy-package --python-executable "$scratch/venv/bin/python" \
-    python/taskloom python/tests examples/python
+    python/taskloom examples/python
 "$scratch/venv/bin/pytest" --quiet

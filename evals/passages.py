@@ -94,6 +94,20 @@ class Model(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"choices": [choice]}).encode())
 
 
+def taskloom(home: Path, *arguments: str | Path) -> None:
+    subprocess.run(
+        [BINARY, *arguments],
+        cwd=FOLDER / "files",
+        env={
+            "PATH": os.environ["PATH"],
+            "TASKLOOM_HOME": str(home),
+            "TASKLOOM_CONFIG": str(home / "config.toml"),
+        },
+        capture_output=True,
+        check=False,
+    )
+
+
 def read(
     home: Path, port: int, command: list[str], columns: list[dict[str, Any]]
 ) -> list[Request]:
@@ -105,22 +119,31 @@ def read(
         "context_window = 128000\n[files]\nocr = false\n"
     )
     REQUESTS.clear()
-    subprocess.run(
-        [BINARY, *command, "--plan", plan, "--no-memory", "--json"],
-        cwd=FOLDER / "files",
-        env={
-            "PATH": os.environ["PATH"],
-            "TASKLOOM_HOME": str(home),
-            "TASKLOOM_CONFIG": str(config),
-        },
-        capture_output=True,
-        check=False,
-    )
+    taskloom(home, *command, "--plan", plan, "--no-memory", "--json")
     return list(REQUESTS)
 
 
 def column(name: str) -> dict[str, Any]:
     return {"name": name, "description": QUESTIONS[name], "look_for": LOOK_FOR[name]}
+
+
+def gain_from_confirming(home: Path, port: int, stated: set[tuple[str, str]]) -> None:
+    """With no `look_for`, on the contracts other than the five that are confirmed."""
+    before = after = total = 0
+    for name in LOOK_FOR:
+        files = sorted(file for file, it in stated if it == name)
+        confirmed, others = files[:5], set(files[5:])
+        found = []
+        for _ in range(2):
+            requests = read(home, port, ["run"], [column(name) | {"look_for": ""}])
+            first = {it.file: it for it in reversed(requests)}
+            found.append(sum(name in first[file].found for file in others))
+            for file in confirmed:
+                taskloom(home, "confirm", "last", "t", file, name)
+        before, after, total = before + found[0], after + found[1], total + len(others)
+    print(
+        f"With five confirmed quotes: {after / total:.2f} of {total}, from {before / total:.2f}"
+    )
 
 
 def main(home: Path, port: int) -> None:
@@ -154,6 +177,7 @@ def main(home: Path, port: int) -> None:
     print(
         f"A sixth column, where it is stated: {costs[1] / costs[0]:.0%} of the first run"
     )
+    gain_from_confirming(home, port, stated)
 
 
 if __name__ == "__main__":

@@ -241,7 +241,7 @@ class AsyncClient:
         draft = pathlib.Path(f"{os.fspath(target)}.{os.urandom(4).hex()}.part")
         try:
             async with self._http.stream("GET", route("files", path)) as response:
-                with draft.open("xb") as file:
+                with await asyncio.to_thread(draft.open, "xb") as file:
                     async for chunk in chunks(response):
                         file.write(chunk)
             draft.replace(target)
@@ -305,6 +305,6 @@ def _schema_of(kind: type | Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 async def _read(path: pathlib.Path) -> AsyncIterator[bytes]:
-    with path.open("rb") as file:
+    with await asyncio.to_thread(path.open, "rb") as file:
         while chunk := file.read(_CHUNK_BYTES):
             yield chunk

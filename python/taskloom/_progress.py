@@ -16,12 +16,15 @@ class Progress:
 
     def note(self, event: Event) -> None:
         if event.type in {"plan_accepted", "subplan_accepted", "replanned"}:
-            self._bar.total += len(event["tasks"])
+            self._expect(len(event["tasks"]))
         elif event.type == "task_expanded":
-            self._bar.total += len(event["items"])
+            self._expect(len(event["items"]))
         elif event.type == "task_finished" and event.task not in self._finished:
             self._finished.add(event.task)
             self._bar.update()
 
     def close(self) -> None:
         self._bar.close()
+
+    def _expect(self, tasks: int) -> None:
+        self._bar.total = (self._bar.total or 0) + tasks

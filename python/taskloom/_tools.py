@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import update_wrapper
-from typing import Any, Generic, Literal, ParamSpec, TypeVar
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
 
 from pydantic import TypeAdapter, validate_call
 from pydantic_core import to_json
@@ -68,7 +68,8 @@ class Served:
     def __init__(self, given: Callable[..., Any]) -> None:
         # Passing a plain function allows it. Since it may do anything, it is never repeated.
         rules = given if isinstance(given, Tool) else Tool(given, "write", asks=False)
-        parameters = TypeAdapter[Any](rules.function).json_schema()
+        # Pydantic takes a function for the type of its arguments.
+        parameters = TypeAdapter[Any](cast(Any, rules.function)).json_schema()
         if parameters.get("type") != "object":
             raise TypeError(f"the tool {rules.name} must take its arguments by name")
         self.name = rules.name

@@ -135,3 +135,16 @@ def test_the_manuals_example_runs(model: Model) -> None:
     printed = subprocess.check_output([sys.executable, example, "deals"], text=True)
 
     assert printed == "a.txt parties=['Acme', 'Birch'] law='Ohio'\n50000\n"
+
+
+def test_a_default_fills_what_is_not_stated_and_a_frame_has_the_rows_types(
+    loom: taskloom.Client,
+) -> None:
+    class Terms(BaseModel):
+        signed: date | None
+        law: str = "none given"
+
+    table = loom.table(Terms)
+
+    assert [row.law for row in table.rows] == ["Ohio", "none given"]
+    assert table.to_pandas()["signed"][0] == date(2026, 5, 4)

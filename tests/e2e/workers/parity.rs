@@ -254,3 +254,21 @@ async fn a_service_takes_an_answer_for_a_paused_run_that_its_follower_still_hold
     assert_eq!(follower.finish().await.exits(0).json()["status"], "completed");
     assert_eq!(cluster.read("appended").unwrap(), "once\n");
 }
+
+#[tokio::test]
+#[ignore = "needs .ci/with-services.sh"]
+async fn a_table_is_read_corrected_and_saved_again_on_workers() {
+    let readings = script().table("Ohio", json!({"law": "Ohio"})).table("Utah", json!({"law": "Utah"}));
+    let model = readings.start().await;
+    let cluster = Cluster::new(&model).await;
+    let _worker = cluster.worker(&["--allow", "write"]);
+    cluster.write("a.md", "The law of Ohio").write("b.md", "The law of Utah");
+    let table = json!({"files": "*.md", "columns": [{"name": "law"}], "save": "t.csv"});
+
+    cluster.run_plan(json!([{"id": "t", "table": table}]), &["--allow", "write"]).await.exits(0);
+    cluster.taskloom(&["correct", "last", "t", "a.md", "law", "Iowa"]).await.exits(0);
+    cluster.taskloom(&["rerun", "last"]).await.exits(0);
+
+    assert_has(cluster.read("t.csv").unwrap(), "a.md,Iowa\r\nb.md,Utah");
+    assert_eq!(model.matching(role("executor")).len(), 2);
+}
