@@ -194,3 +194,20 @@ test("on a phone the file's name stays in view, and a cell's sheet has its verdi
   for (const part of [panel.locator("mark"), panel.getByRole("button", { name: "Confirm" })]) assert.ok(await isInView(part));
   assert.ok(await page.evaluate(() => document.body.scrollWidth <= innerWidth));
 });
+
+test("the passage that a search found becomes a correction's quote, and the page's lines are whole", async (t) => {
+  const { page, panel } = await reviewed(t);
+  await cellOf(page, "alder.pdf", "law").focus();
+  await page.keyboard.press("Enter");
+  await panel.getByRole("img", { name: "Page 2 of alder.pdf" }).waitFor();
+  assert.ok(await panel.locator(".paper").evaluate((paper) => paper.scrollWidth <= paper.clientWidth));
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("governed");
+  await panel.getByRole("img", { name: "Page 3 of alder.pdf" }).waitFor();
+  for (const key of ["Escape", "e"]) await page.keyboard.press(key);
+  await page.keyboard.type("California");
+  await page.keyboard.press("Enter");
+
+  await panel.getByRole("button", { name: /page 3 .*governed.*California/ }).waitFor();
+});

@@ -104,7 +104,7 @@ async fn the_cheapest_of_some_quotes_is_a_claim_that_one_more_makes_stale() {
 #[tokio::test]
 async fn a_querys_figure_rests_on_its_files_and_the_next_run_knows_the_tables() {
     let query = ("query_table", json!({"sql": "SELECT sum(qty) FROM 'sales.csv'", "decimal": ","}));
-    let fact = json!({"text": "Widget sales come to 1,250 units", "value": "1250"});
+    let fact = json!({"text": "Widget sales come to 1,250 units in total", "value": "1250"});
     let model = learning(&[read("memo.txt"), query], fact).await;
     let project = Project::new(&model);
     project.write("sales.csv", "item;qty\nwidget;1250\n").write("memo.txt", "a");
@@ -209,6 +209,7 @@ async fn a_standing_wish_reaches_every_task_but_no_item_is_told_of_earlier_runs(
     let items = &model.matching(executor("Price"))[1..];
     assert_eq!(items.len(), 2);
     assert!(items.iter().all(|it| it.contains("in euros") && !it.contains("Leeds")));
+    assert!(model.matching(role("aggregator"))[0].contains("in euros"));
 }
 
 #[tokio::test]
@@ -249,4 +250,39 @@ async fn a_table_that_was_only_read_is_known_too_and_a_task_is_told_of_the_one_t
     let about_south = told(&project, "Sum each widget's price in south.csv").await;
 
     assert!(about_south.contains("nut,7") && !about_south.contains("bolt"), "{about_south}");
+}
+
+#[tokio::test]
+async fn a_line_shows_a_fact_only_until_a_rival_comes() {
+    for (fact, before, after) in [
+        (
+            "The Cobalt quote wins at 4100 EUR",
+            "Cobalt quote: 4100 EUR",
+            "Cobalt quote: 4100 EUR\nZinc quote: 3000 EUR",
+        ),
+        ("The VAT rate is 0.20", "v1: VAT rate 0.20", "v2: VAT rate 0.21\nv1: VAT rate 0.20"),
+        (
+            "The staging server port is 8443",
+            "[staging]\nserver port = 8443\n[live]\nserver port = 443",
+            "[staging]\nserver port = 443\n[live]\nserver port = 8443",
+        ),
+    ] {
+        let model = learning(&[read("a.txt")], json!({"text": fact})).await;
+        let project = Project::new(&model);
+        look(project.write("a.txt", before)).await;
+
+        assert_has(told(project.write("a.txt", format!("Our notes\n{before}")), fact).await, fact);
+        assert_eq!(told(project.write("a.txt", after), fact).await, "");
+    }
+}
+
+#[tokio::test]
+async fn what_a_listing_showed_is_stale_when_a_file_comes() {
+    let fact = "There are 2 quotes in the quotes folder";
+    let model = learning(&[("list_files", json!({"path": "quotes"}))], json!({"text": fact})).await;
+    let project = Project::new(&model);
+    look(project.write("quotes/a.txt", "a").write("quotes/b.txt", "b")).await;
+
+    assert_has(told(project.write("other.txt", "c"), fact).await, fact);
+    assert_eq!(told(project.write("quotes/c.txt", "c"), fact).await, "");
 }

@@ -56,7 +56,9 @@ pub(crate) fn backing(fact: &Entry, read: &Origin, witnesses: &[Witness]) -> Opt
     let kinds = BTreeSet::from_iter(origin.files.keys().map(|file| crate::kind_of(file)));
     origin.listings.retain(|kind, _| basis == Basis::Query && kinds.contains(kind));
     let quoted = files.into_iter().filter(|(_, lines)| !lines.is_empty());
-    origin.quotes = quoted.map(|(file, lines)| (file.clone(), lines)).collect();
+    origin.quotes = quoted
+        .filter_map(|(file, lines)| Some((file.clone(), read.with_rivals(file, &lines)?)))
+        .collect();
     // A PDF's lines are not in its bytes, so there the fact rests on the whole file.
     let plain = Vec::from_iter(origin.quotes.keys().filter(|it| origin.has_quotes_in(it)).cloned());
     origin.quotes.retain(|file, _| plain.contains(file));
@@ -114,9 +116,13 @@ impl<'a> Statement<'a> {
         let is_figure =
             |term: &String| is_number(term) && !(term.len() == 4 && term.starts_with("20"));
         // A result's commas part its values.
-        let found = &terms(result) | &terms_of(result);
+        let mut found = &terms(result) | &terms_of(result);
+        // SQL gives 9036.8 for what is told as 9036.80.
+        let decimals =
+            result.split([',', '\n']).filter(|it| it.contains('.') && it.parse::<f64>().is_ok());
+        found.extend(decimals.flat_map(|it| terms(&format!("{it}0"))));
         self.essentials.iter().any(is_figure)
-            && self.judging.is_empty()
+            && self.judging.iter().all(|word| ["total", "average"].contains(&&**word))
             && self.essentials.is_subset(&found)
     }
 }

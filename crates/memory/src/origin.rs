@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use taskloom_protocol::Digest;
 
-use crate::{Entry, MemoryError, blocking};
+use crate::{
+    Entry, MemoryError, blocking,
+    words::{is_number, terms},
+};
 
 /// What was read in one folder, before something was learned.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +24,8 @@ pub struct Origin {
     pub folder: PathBuf,
     /// Each file's digest, by its path in the folder. There are none if the folder was only listed.
     pub files: BTreeMap<String, Digest>,
-    /// For some of those, the lines that state the entry. While a file has them, it may change.
+    /// For some of those, the lines that state the entry, and their rivals. While a file has just
+    /// those, it may change.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub quotes: BTreeMap<String, Vec<String>>,
     /// For each [kind](kind_of) of file that was taken as a whole, a digest of the names.
@@ -46,18 +50,33 @@ pub enum Basis {
 
 /// No file that is quoted from is larger.
 const MAX_QUOTED_BYTES: u64 = 4 << 20;
+const MOST_QUOTES: usize = 12;
 
 impl Origin {
-    /// Whether the file at `path` has all the lines that are quoted from it.
+    /// Whether the file at `path` has the lines that are quoted from it, and no new rival of theirs.
     pub(crate) fn has_quotes_in(&self, path: &str) -> bool {
+        self.quotes.get(path).is_some_and(|it| self.with_rivals(path, it).as_ref() == Some(it))
+    }
+
+    /// The lines of the file at `path` that are these `quotes` or much like one, such as another
+    /// price or the same key in another section. None if a quote is not among them, or they are many.
+    pub(crate) fn with_rivals(&self, path: &str, quotes: &[String]) -> Option<Vec<String>> {
         let file = self.folder.join(path);
-        let is_small = |it: fs::Metadata| it.is_file() && it.len() <= MAX_QUOTED_BYTES;
-        let Some(quotes) = self.quotes.get(path).filter(|_| file.metadata().is_ok_and(is_small))
-        else {
-            return false;
+        file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_QUOTED_BYTES)?;
+        let text = fs::read_to_string(file).ok()?;
+        let words =
+            |line: &str| BTreeSet::from_iter(terms(line).into_iter().filter(|it| !is_number(it)));
+        let quoted = Vec::from_iter(quotes.iter().map(|quote| words(quote)));
+        let is_wanted = |line: &&str| {
+            let own = words(line);
+            let is_alike = |other: &BTreeSet<String>| {
+                !other.is_empty() && other.intersection(&own).count() * 3 >= other.len() * 2
+            };
+            quotes.iter().any(|quote| quote == line) || quoted.iter().any(is_alike)
         };
-        let text = fs::read_to_string(file).unwrap_or_default();
-        quotes.iter().all(|quote| text.lines().any(|line| line.trim() == quote))
+        let lines = text.lines().map(str::trim).filter(is_wanted).take(MOST_QUOTES + 1);
+        let lines = Vec::from_iter(lines.map(str::to_owned));
+        (lines.len() <= MOST_QUOTES && quotes.iter().all(|it| lines.contains(it))).then_some(lines)
     }
 }
 

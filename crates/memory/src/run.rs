@@ -96,6 +96,8 @@ pub enum Audience {
     /// One item of many, which is told only the user's standing wishes and notes. The rest would be
     /// paid for with each.
     Item,
+    /// The writer of the answer, who has the results, and is told only the standing wishes.
+    Aggregator,
     /// Any other agent.
     Other,
 }
@@ -156,7 +158,10 @@ impl RunMemory {
         token_budget: u64,
     ) -> Result<Recalled, MemoryError> {
         let mut told = self.wishes.get_or_try_init(|| self.standing_wishes()).await?.clone();
-        let bearing = self.bearing_on(query, true).await?;
+        let bearing = match audience {
+            Audience::Aggregator => Vec::new(),
+            _ => self.bearing_on(query, true).await?,
+        };
         let is_about_named_file = |entry: &Entry| {
             let mut paths = entry.origins.iter().flat_map(|origin| origin.files.keys());
             entry.kind == Kind::Layout

@@ -226,9 +226,10 @@ async fn a_document_of_an_unknown_format_or_with_no_bytes_has_a_row_that_says_so
 async fn a_small_models_value_is_quoted_by_code_only_where_it_stands_among_the_right_words() {
     let reply = json!({
         "law": {"value": "Ohio", "quote": "Ohio"},
-        "seller": {"value": "Acme Inc.", "quote": "Acme Inc. of Dover is selling"},
+        "seller": {"value": "Acme Inc.", "quote": "Acme Inc. is a firm of Dover"},
         "venue": {"value": "Delaware", "quote": "disputes go to Delaware"},
         "fee": {"value": 900, "quote": "The fee is $500"},
+        "court": {"value": "Delaware", "quote": "The law of Ohio"},
     });
     let model = crate::harness::script().otherwise(Reply::json(reply)).start().await;
     let project = Project::new(&model);
@@ -237,12 +238,12 @@ async fn a_small_models_value_is_quoted_by_code_only_where_it_stands_among_the_r
         "a.txt",
         format!("Acme Inc., of Dover, Ohio, a Delaware firm {gap} The law of Ohio governs. {gap} The fee is $500, the deposit $900."),
     );
-    let columns = json!([{"name": "law"}, {"name": "seller"}, {"name": "venue"}, {"name": "fee", "type": "number"}]);
+    let columns = json!([{"name": "law"}, {"name": "seller"}, {"name": "venue"}, {"name": "fee", "type": "number"}, {"name": "court"}]);
 
     project.run_plan(table(json!({"columns": columns})), &[]).await.exits(3);
 
     let cells = super::cells(&project).await;
     let statuses = Vec::from_iter(cells.iter().map(|cell| &cell["status"]));
-    assert_eq!(statuses, ["checked", "checked", "doubtful", "doubtful"]);
+    assert_eq!(statuses, ["checked", "checked", "doubtful", "doubtful", "doubtful"]);
     assert_has(cells[0]["quote"].clone(), "The law of Ohio governs");
 }

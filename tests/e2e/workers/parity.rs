@@ -258,7 +258,8 @@ async fn a_service_takes_an_answer_for_a_paused_run_that_its_follower_still_hold
 #[tokio::test]
 #[ignore = "needs .ci/with-services.sh"]
 async fn a_table_is_read_corrected_and_saved_again_on_workers() {
-    let readings = script().table("Ohio", json!({"law": "Ohio"})).table("Utah", json!({"law": "Utah"}));
+    let readings =
+        script().table("Ohio", json!({"law": "Ohio"})).table("Utah", json!({"law": "Utah"}));
     let model = readings.start().await;
     let cluster = Cluster::new(&model).await;
     let _worker = cluster.worker(&["--allow", "write"]);

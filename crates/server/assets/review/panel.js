@@ -31,6 +31,8 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
   /** @type {Cell | undefined} */
   let cell;
   let isBusy = false;
+  /** Which of the cell's quotes is open. */
+  let quoteIndex = 0;
   /** What had the focus before the correction form. @type {Element | null} */
   let opener = null;
   /** @param {Cell} of */
@@ -75,13 +77,24 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
   function correct() {
     const [corrected, column] = [cell, cell && columnOf(cell)];
     if (!corrected || !column) return;
+    const passage = source.foundPassage();
+    /** @param {string} value */
+    const passageWith = (value) => (value.trim() && passage.toLowerCase().includes(value.trim().toLowerCase()) ? passage : "");
     /** @param {string} value @param {string} quote */
-    const save = (value, quote) => table.decide(corrected, { action: "correct", value, quote }).then(closeForm);
+    const save = (value, quote) => table.decide(corrected, { action: "correct", value, quote: quote || passageWith(value) }).then(closeForm);
     const form = correctionForm(corrected, column, source.selection(), { save, cancel: closeForm });
     opener = document.activeElement;
     formPlace.replaceChildren(form.element);
     tools.hidden = true;
     form.focus();
+    source.centre();
+  }
+
+  function nextQuote() {
+    const quotes = cell ? quotesOf(cell) : [];
+    if (!cell || quotes.length === 0) return;
+    quoteIndex = (quoteIndex + 1) % quotes.length;
+    source.show(lookupOf(cell, quotes[quoteIndex]), columnOf(cell));
   }
 
   /** @param {Cell} shown */
@@ -115,7 +128,7 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
     commands.a.hidden = !mayDecide || !next.earlier_decision || isDecided(next);
     commands.u.hidden = !mayDecide || !isDecided(next);
     const isAnother = !before || keyOf(before) !== keyOf(next);
-    if (isAnother) (closeForm(), (alert.textContent = ""));
+    if (isAnother) (closeForm(), (alert.textContent = ""), (quoteIndex = 0));
     if (isAnother || before.quote !== next.quote) source.show(lookupOf(next), columnOf(next));
     if (hadFocus && !(element.contains(document.activeElement) && document.activeElement?.checkVisibility())) element.focus({ preventScroll: true });
   }
@@ -127,7 +140,7 @@ export function cellPanel(host, { task, columns, has_many_rows }, table) {
     const isTyping = event.target instanceof Element && event.target.matches("input, select, textarea");
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
     const button = new Map(Object.entries(commands)).get(event.key);
-    const ofSource = new Map(Object.entries(source.keys)).get(event.key);
+    const ofSource = new Map(Object.entries({ ...source.keys, q: nextQuote })).get(event.key);
     if (!button && !ofSource) return;
     event.preventDefault();
     // A held key must not confirm cells that nobody has seen.

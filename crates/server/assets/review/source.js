@@ -5,8 +5,8 @@ import { h } from "taskloom/view/dom.js";
 import { count } from "taskloom/view/format.js";
 
 const TYPING_MS = 200;
-/** As a share of the page's height. A page with lower lines is shown without its margins. */
-const SMALL_PRINT = 0.016;
+/** How many characters on each side of a found place may become a quote. */
+const AROUND = 120;
 const SLIDES = /\.(pptx?|odp)$/i;
 
 /** @param {Lookup} lookup @param {MarkedText} text */
@@ -30,8 +30,7 @@ function sheetOf({ image, marks }, name, current) {
     return box;
   }));
   const img = h("img", { src: `data:${type};base64,${image.base64}`, alt: name, width: `${image.width}`, height: `${image.height}` });
-  const isSmall = marks.flat().some(({ top, bottom }) => bottom - top < SMALL_PRINT);
-  return h("div", { class: isSmall ? "sheet small-print" : "sheet" }, img, ...boxes);
+  return h("div", { class: "sheet" }, img, ...boxes);
 }
 
 /** @param {Host} host @param {string} task */
@@ -121,8 +120,8 @@ export function sourceView(host, task) {
     paper.replaceChildren();
   }
 
-  /** @param {Lookup} sought */
-  async function open(sought) {
+  /** @param {Lookup} sought @param {boolean} [mayShorten] Whether its first words will do, if no place has them all. */
+  async function open(sought, mayShorten = false) {
     const own = ++turn;
     const isSameItem = sought.item === lookup.item;
     // What is on the screen must never pass for another cell's evidence.
@@ -131,6 +130,10 @@ export function sourceView(host, task) {
     try {
       const found = await host.text(task, sought);
       if (own !== turn) return;
+      if (mayShorten && found.places === 0 && sought.words.includes(" ")) {
+        find.value = sought.words.replace(/ +\S*$/, "");
+        return await open({ ...sought, words: find.value }, true);
+      }
       [text, place] = [found, firstPlace(sought, found)];
       page = pageWith(text, place) ?? sought.page ?? (isSameItem && !sought.is_quote ? page : (numbers()[0] ?? null));
       await draw();
@@ -169,7 +172,19 @@ export function sourceView(host, task) {
     centre();
   }
 
-  const search = () => open(find.value.trim() ? { item: home.item, words: find.value, is_quote: false, page: null } : home);
+  const search = (mayShorten = false) => (find.value.trim() ? open({ item: home.item, words: find.value.trim(), is_quote: false, page: null }, mayShorten) : open(home));
+
+  /** The words around the place that a search has led to. */
+  function foundPassage() {
+    const parts = partsOn(text, page);
+    const at = parts.findIndex((part) => part.place !== undefined && part.place === place);
+    if (lookup.is_quote || at < 0) return "";
+    const joined = (/** @type {typeof parts} */ some) => some.map((part) => part.text).join("");
+    const [before, after] = [joined(parts.slice(0, at)), joined(parts.slice(at))];
+    const start = before.length > AROUND ? before.slice(-AROUND).replace(/^\S*/, "") : before;
+    return (start + (after.length > 2 * AROUND ? after.slice(0, 2 * AROUND).replace(/\S*$/, "") : after)).replace(/\s+/g, " ").trim();
+  }
+
   find.addEventListener("input", () => {
     searches.set(column, find.value);
     clearTimeout(typing);
@@ -186,13 +201,15 @@ export function sourceView(host, task) {
 
   return {
     element,
+    centre,
+    foundPassage,
     keys: { "/": () => (find.focus(), find.select()), "[": () => turnPage(-1), "]": () => turnPage(1), "t": toggleText, "z": toggleZoom },
     /** A cell with no quote opens at the words that are likely to show whether it should have one. @param {Lookup} quote @param {Column | undefined} of */
     show(quote, of) {
       clearTimeout(typing);
       [home, column] = [quote, of?.name ?? ""];
       find.value = quote.words || !host.picture ? "" : (searches.get(column) ?? of?.look_for ?? "");
-      void search();
+      void search(!searches.has(column));
     },
     /** Has the host fetch what `show` will need. @param {Lookup} quote */
     async prepare(quote) {

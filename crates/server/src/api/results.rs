@@ -43,15 +43,13 @@ pub(super) async fn rows(
     query: Result<Query<RowsQuery>, QueryRejection>,
 ) -> Result<Rows, Problem> {
     let Query(RowsQuery { format }) = query.map_err(Problem::malformed)?;
-    let rows = supervisor.runs().rows(&run, &task).await?;
+    let runs = supervisor.runs();
     let (format, media_type) = match format {
-        RowsFormat::Json => return Ok(Rows(Json(rows).into_response())),
+        RowsFormat::Json => return Ok(Rows(Json(runs.rows(&run, &task).await?).into_response())),
         RowsFormat::Csv => (TableFormat::Csv, CSV),
         RowsFormat::Xlsx => (TableFormat::Xlsx, XLSX),
     };
-    let file = format
-        .write(&rows)
-        .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error))?;
+    let file = runs.rows_file(&run, &task, format).await?;
     Ok(Rows(([(CONTENT_TYPE, media_type)], file).into_response()))
 }
 

@@ -77,10 +77,9 @@ async fn downloads(runs: &Runs, report: &Report) -> Result<Map<String, serde_jso
         fan_outs.contains(&task.id) || task.output.as_ref().is_some_and(|it| it[0].is_object())
     };
     for task in planned.filter(has_table).take(MOST_TABLES) {
-        let Ok(rows) = runs.rows(&report.run_id, task.id.as_str()).await else { continue };
         for (name, format) in [("csv", TableFormat::Csv), ("xlsx", TableFormat::Xlsx)] {
-            downloads
-                .extend(format.write(&rows).ok().map(|file| (format!("{name}/{}", task.id), file)));
+            let file = runs.rows_file(&report.run_id, task.id.as_str(), format).await;
+            downloads.extend(file.ok().map(|file| (format!("{name}/{}", task.id), file)));
         }
     }
     Ok(downloads

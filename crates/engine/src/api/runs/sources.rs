@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use taskloom_agent::CallRecord;
 use taskloom_folder::{Overlay, Workspace};
+use taskloom_formats::{CheckedTable, TableFormat};
 use taskloom_formats::{Sought, documents::MarkedPage};
 use taskloom_journal::{RecordKind, TapeId};
 use taskloom_protocol::{Digest, RunId, RunState, TaskId};
 use taskloom_tools::{Attachment, original_page};
 
 use super::task_in;
-use crate::{Engine, Error, ErrorKind, RunOptions, Runs, settings::Settings};
+use crate::{
+    Engine, Error, ErrorKind, RunOptions, Runs, jobs::table::Contents, settings::Settings,
+};
 
 /// The documents of one table task.
 #[doc(hidden)]
@@ -43,6 +46,23 @@ impl Runs {
             Some((entry.path, TapeId::of_task(&state, &item)))
         });
         Ok(TableSources { runs: self.clone(), run: run.clone(), tapes: tapes.collect() })
+    }
+
+    /// A task's rows as a file. A table's workbook has its evidence too, as the one that a run saves.
+    pub async fn rows_file(
+        &self,
+        run: &RunId,
+        task: &str,
+        format: TableFormat,
+    ) -> Result<Vec<u8>, Error> {
+        let rows = self.rows(run, task).await?;
+        let (state, _) = self.journal.state(run).await?;
+        let found = task_in(&state, task)?;
+        if format != TableFormat::Xlsx || found.spec.table.is_none() || found.position.is_some() {
+            return format.write(&rows).map_err(Error::invalid);
+        }
+        let sheets = Contents::of(&state, found, found.table_record()).table.sheets(format);
+        sheets.and_then(|sheets| CheckedTable::write(&sheets, format, "")).map_err(Error::invalid)
     }
 
     /// The file that an item of a table opened.

@@ -9,6 +9,7 @@ use std::{
 use serde_json::Value;
 use taskloom_agent::{Agent, Backend, Preamble, Section, Session, Stop};
 use taskloom_journal::Tape;
+use taskloom_memory::Audience;
 use taskloom_protocol::{
     EventKind, Role, RunState, TaskId, TaskState, TaskStatus, ToolSpec, Usage, Work,
     text::{excerpt, plain},
@@ -23,6 +24,7 @@ use super::{
     },
     context::JobContext,
     lists::{Lists, rows_of},
+    memory,
     task::assignment::doubt_lines,
 };
 use crate::{agents::Agents, settings::with_changes};
@@ -60,6 +62,8 @@ pub(crate) async fn aggregate(context: JobContext<'_>, tape: Tape) -> Result<Str
     let backend = agents.backend(Role::Aggregator);
     let (sections, tables) = material(context.lists, &log.state(), &backend);
     brief.sections = sections;
+    let wishes = memory::recall(context, &tape, (&question, &[]), Audience::Aggregator, &backend);
+    brief.sections.extend(wishes.await?);
     let (mut caller, tools) = match tables.is_empty() {
         true => (context.caller(None), Vec::new()),
         false => context.group_caller(Toolbox::LISTS, &tape).await?,

@@ -65,6 +65,8 @@ pub(crate) struct Reading {
     pub value: f64,
     /// What its last significant digit stands for.
     precision: f64,
+    /// Whether it takes a mark for a decimal one that more likely parts thousands.
+    is_unlikely: bool,
 }
 
 /// A numeral of the answer, with the text around it.
@@ -337,12 +339,17 @@ pub(crate) fn readings(numeral: &str) -> Vec<Reading> {
         let before = digits(before).filter(|_| !before.contains(mark))?;
         Reading::new(&format!("{before}.{decimals}"), -i32::try_from(decimals.len()).ok()?)
     });
-    whole.into_iter().chain(decimal).collect()
+    let is_unlikely = whole.is_some() && numeral.contains(',');
+    whole.into_iter().chain(decimal.map(|it| Reading { is_unlikely, ..it })).collect()
 }
 
 impl Reading {
     fn new(digits: &str, last_place: i32) -> Option<Self> {
-        Some(Self { value: digits.parse().ok()?, precision: 10_f64.powi(last_place) })
+        Some(Self {
+            value: digits.parse().ok()?,
+            precision: 10_f64.powi(last_place),
+            is_unlikely: false,
+        })
     }
 
     /// The values that give this one when they are rounded or cut short.
@@ -372,7 +379,9 @@ impl Reading {
             let nearest = *known.get(known.partition_point(|it| it * unit < least))?;
             (nearest * unit <= most).then_some([nearest * unit, nearest])
         };
-        units.iter().filter_map(source).flatten()
+        // Or else $90,368 would be 9036.8 cents.
+        let is_plausible = move |unit: &&f64| !self.is_unlikely || ![0.01, 100.0].contains(*unit);
+        units.iter().filter(is_plausible).filter_map(source).flatten()
     }
 }
 
@@ -390,6 +399,12 @@ mod tests {
 
     fn unfounded(answer: &str) -> Option<&str> {
         first_unfounded(answer, &SOURCES, Scrutiny::Usual)
+    }
+
+    #[test]
+    fn a_figure_that_has_lost_its_decimal_point_has_no_source() {
+        let unfounded = first_unfounded("It is $90,368.", &["sum\n9036.8"], Scrutiny::Usual);
+        assert_eq!(unfounded, Some("90,368"));
     }
 
     #[test]

@@ -57,6 +57,9 @@ impl Intake {
         let reads = self.by_task.entry(task.clone()).or_default();
         reads.extend(trace.seen.iter().map(|(path, digest)| (path.clone(), Some(digest.clone()))));
         files_read_by(call).for_each(|name| _ = reads.entry(name).or_default());
+        if call.tool == "list_files" && trace.globs.is_empty() {
+            self.globs.entry(task.clone()).or_default().insert(listed_by(&call.arguments));
+        }
         if !trace.globs.is_empty() {
             self.globs.entry(task.clone()).or_default().extend(trace.globs.iter().cloned());
         }
@@ -133,6 +136,14 @@ fn witnesses_in(call: &CallRecord) -> Vec<Witness> {
         QUERY_TABLE => whole(Basis::Query, format!("{arguments}\n{}", output.text)),
         _ => output.passages.iter().filter_map(quote).collect(),
     }
+}
+
+/// A glob for the files that an agent's listing showed.
+fn listed_by(arguments: &str) -> String {
+    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let given = |name: &str| arguments[name].as_str().filter(|it| !["", "."].contains(it));
+    let folder = given("path").map(|path| format!("{}/", path.trim_end_matches('/')));
+    folder.unwrap_or_default() + given("glob").unwrap_or("*")
 }
 
 fn command_in(arguments: &str) -> String {

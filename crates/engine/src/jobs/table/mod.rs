@@ -32,6 +32,7 @@ use taskloom_tools::{DocumentList, SAVE_TABLE};
 
 pub(crate) use self::{
     reader::object,
+    saved::Contents,
     support::{Notation, typed},
 };
 use super::{

@@ -304,8 +304,9 @@ fn finding_in(
         if may_requote {
             let (text, is_true) = (plain(value), document.quotes.find(&quote).is_some());
             let is_supported = support(column, value, &quote, document.notation).is_ok();
-            // A true quote with another figure tells against the value.
-            let is_refuted = is_true && !is_supported && column.kind == ColumnType::Number;
+            // A true quote that lacks the value tells against it, unless it is a name's role.
+            let is_role = column.list && quote.split_whitespace().count() <= 2;
+            let is_refuted = is_true && !is_supported && !is_role;
             let is_bare = squeezed(&quote) == squeezed(&text);
             if !is_refuted && (is_bare || !is_true || !is_supported) {
                 let is_sound =

@@ -20,7 +20,7 @@ const VERSIONS: usize = 5;
 
 /// A table as it is saved.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(crate) struct Contents {
     pub table: CheckedTable,
     documents: Vec<(String, Fingerprint)>,
     /// The documents that have a row only for the reason why they were not read.
@@ -59,7 +59,7 @@ impl Contents {
             && !cells.iter().any(has_it)
     }
 
-    pub(super) fn of(state: &RunState, task: &TaskState, record: Option<&TableRecord>) -> Self {
+    pub(crate) fn of(state: &RunState, task: &TaskState, record: Option<&TableRecord>) -> Self {
         let mut contents = Self::default();
         let table = &mut contents.table;
         table.columns =
