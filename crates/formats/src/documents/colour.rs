@@ -45,7 +45,7 @@ pub(super) fn mark(ground: Hue, letters: Hue) -> Hue {
     ground.filter(|it| !is_neutral(it)).or(letters).or(ground)
 }
 
-fn is_of_letters(mark: &str) -> bool {
+pub(super) fn is_of_letters(mark: &str) -> bool {
     LETTERS.iter().any(|(_, it)| *it == mark)
 }
 

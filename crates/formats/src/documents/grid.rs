@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use quick_xml::escape::escape;
 
-use super::notation::{self, STRUCK};
+pub(super) use super::cells::GridCell;
+use super::{cells, notation::STRUCK};
 
 /// The name of the column that holds the band above each row.
 const BAND_COLUMN: &str = "section";
@@ -19,35 +20,10 @@ pub(super) struct Grid {
     pub pages: Range<usize>,
 }
 
-#[derive(Clone, PartialEq)]
-pub(super) enum GridCell {
-    Text(String),
-    /// Part of the merged cell to its left.
-    FromLeft,
-    /// Part of the merged cell above it.
-    FromAbove,
-}
-
-impl GridCell {
-    pub fn of(text: &str) -> Self {
-        // The rows of a table inside it must not run together.
-        let text = text.trim().replace('\n', if text.contains(" | ") { "; " } else { " " });
-        Self::Text(Vec::from_iter(text.split_whitespace()).join(" "))
-    }
-
-    /// Its own text.
-    pub fn text(&self) -> &str {
-        match self {
-            Self::Text(text) => text,
-            Self::FromLeft | Self::FromAbove => "",
-        }
-    }
-}
-
 impl Grid {
     /// A line for each row that has text.
     pub fn to_text(&self) -> String {
-        self.rows.iter().map(|row| notation::table_row(row.iter().map(GridCell::text))).collect()
+        cells::lines(&self.rows).concat()
     }
 
     /// The table as data. A band becomes a column of the rows below it, and struck words go.

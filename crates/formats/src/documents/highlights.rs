@@ -28,6 +28,17 @@ impl Highlights {
         }
     }
 
+    /// Comes before the end of a line that is a heading. A colour that all its letters have adorns.
+    #[cfg(feature = "documents")]
+    pub fn end_heading(&mut self) {
+        let text = &self.text;
+        self.stretches.pop_if(|(mark, range)| {
+            colour::is_of_letters(mark)
+                && text[range.end..].chars().all(|it| it == ' ')
+                && text[..range.start].chars().rfind(|it| *it != ' ').is_none_or(|it| it == '\n')
+        });
+    }
+
     pub fn end_line(&mut self) {
         self.text.push('\n');
     }

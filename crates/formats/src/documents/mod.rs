@@ -3,6 +3,8 @@
 
 mod cache;
 #[cfg(feature = "html")]
+mod cells;
+#[cfg(feature = "html")]
 mod colour;
 mod drawing;
 mod encoding;

@@ -2,7 +2,7 @@
 
 use crate::support::Desk;
 
-async fn text_of(page: &str) -> String {
+pub async fn text_of(page: &str) -> String {
     let text = Desk::new().shown("a.html", page).await.text;
     text.rsplit_once("\n[This is the page's text.").map_or(&*text, |(text, _)| text).to_owned()
 }
@@ -66,4 +66,19 @@ async fn text_and_sql_agree_on_a_styled_table() {
     let desk = Desk::new();
     desk.put("a.html", page);
     assert_eq!(desk.rows("a.html").await, "Item,Cost,Paid\nRope,10,☒\nOar,20,☐\nTax,3,NULL");
+}
+
+#[tokio::test]
+async fn a_cell_that_only_spans_spacers_or_a_whole_row_is_not_told_as_merged() {
+    let page =
+        "<table><tr><td colspan=3>Fees<tr><td colspan=2>Oar<td rowspan=2>4<tr><td colspan=2>Sail";
+    assert_eq!(text_of(page).await, "Fees\nOar | | 4\nSail | | [merged above]");
+}
+
+#[tokio::test]
+async fn a_coloured_dot_in_a_cell_is_told() {
+    let page = "<table><tr><th>Part<th>State<tr><td>Pump<td><i style='background: red'></i>\
+        <tr><td>Valve<td><svg><circle fill='#0a0'/></svg></table>";
+    let told = "[Filled green: Valve under State]\n[Filled red: Pump under State]";
+    assert_eq!(text_of(page).await, format!("Part | State\nPump\nValve\n{told}"));
 }

@@ -193,7 +193,7 @@ async fn highlighted_words_are_named_unless_they_are_hidden() {
     assert!(text.starts_with("Pay 900\n[Highlighted yellow: 900]"), "{text}");
 }
 
-fn deck(shapes: &[String]) -> Vec<u8> {
+pub fn deck(shapes: &[String]) -> Vec<u8> {
     let links = |kind: &str, target: &str| {
         format!(
             r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">

@@ -45,3 +45,24 @@ async fn a_photo_between_paragraphs_is_shown() {
     );
     assert_eq!(read("multipart/mixed; boundary=b", body.as_bytes()).await.images.len(), 1);
 }
+
+#[tokio::test]
+async fn a_part_without_a_charset_has_its_encoding_detected() {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    let raw = b"Geb\xfchr f\xfcr M\xe4rz";
+    for (encoding, body) in [
+        ("8bit", raw.to_vec()),
+        ("quoted-printable", b"Geb=FChr f=FCr M=E4rz".to_vec()),
+        ("base64", BASE64_STANDARD.encode(raw).into_bytes()),
+    ] {
+        let head = format!(
+            "Subject: Fee\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\
+             Content-Type: text/plain; charset=utf-8\n\nSee the file\n--b\n\
+             Content-Type: text/csv; name=k.txt\nContent-Transfer-Encoding: {encoding}\n\n"
+        );
+        let desk = Desk::new();
+        desk.put("a.eml", [head.as_bytes(), &body, b"\n--b--\n"].concat());
+        let text = desk.text("read_file", serde_json::json!({"path": "a.eml/k.txt"})).await;
+        assert!(text.starts_with("Gebühr für März"), "{encoding}: {text}");
+    }
+}

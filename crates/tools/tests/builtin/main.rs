@@ -5,6 +5,8 @@ mod attachments;
 mod cache;
 mod changes;
 #[cfg(feature = "documents")]
+mod columns;
+#[cfg(feature = "documents")]
 mod decks;
 #[cfg(feature = "documents")]
 mod documents;

@@ -109,3 +109,14 @@ async fn a_slide_has_its_numbers_and_not_what_lies_beside_it() {
         assert!(text.ends_with("[Highlighted by green letters: Audit]"), "{name}: {text}");
     }
 }
+
+#[tokio::test]
+async fn an_old_watermark_and_a_sheets_header_and_chart_are_told() {
+    assert_eq!(read(fixtures!("void.doc")[0].1).await.text, "Fee due\n[WordArt: VOID]");
+    let lines = "June,340\n[Header or footer of Riders: Not audited]\n\
+        [Chart of cells on Riders: Up since the new pier]";
+    for (name, bytes) in fixtures!("riders.xls", "riders.ods") {
+        let output = read(bytes).await;
+        assert!(output.text.ends_with(lines) && output.doubts.is_empty(), "{name}: {output:?}");
+    }
+}

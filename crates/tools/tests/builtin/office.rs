@@ -63,7 +63,7 @@ async fn each_format_of_a_memo_says_the_same() {
         for words in [
             "7. Berths\n  7.1 The tenant may ~~not~~ sublet.\n  7.2 Rent is due in ~~90~~30 days.\n\
              The fee is $250^1 a month.\nNotice takes 14 days.\nKeys cost 12 euros.[^1]\n",
-            "Site | Ordered | Shipped\nNorth | 11 | ~~9~~12\nSouth, none ordered | | 32\n",
+            "Site | Ordered | Shipped\nNorth | 11 | ~~9~~12\nSouth, none ordered | [merged left] | 32\n",
             "[^1]: Paid back on return.",
             "Ask for the tariff.",
             "Skerry Ferries, file 4471",
@@ -206,7 +206,10 @@ async fn merged_cells_of_a_web_page_keep_their_columns() {
         "<table><tr><td rowspan=2>a<td>b<td>c<tr><td>d<td>e<tr><td colspan=2>f<td>g",
     );
     let text = desk.text("read_file", json!({"path": "a.html"})).await;
-    assert!(text.starts_with("a | b | c\n| d | e\nf | | g\n"), "{text}");
+    assert!(
+        text.starts_with("a | b | c\n[merged above] | d | e\nf | [merged left] | g\n"),
+        "{text}"
+    );
 }
 
 #[tokio::test]

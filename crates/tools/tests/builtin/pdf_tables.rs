@@ -207,3 +207,33 @@ async fn a_rule_parts_two_words_that_nearly_touch() {
         row(700.0) + &row(686.0) + "68 710 m 68 682 l 94.8 710 m 94.8 682 l 140 710 m 140 682 l S";
     assert_eq!(text_of(&page).await, "1000 | 2000 | 3\n1000 | 2000 | 3");
 }
+
+#[tokio::test]
+async fn a_printed_sheets_figures_stay_in_their_columns_beside_blank_cells() {
+    let mut page = table(&["Item,In,Out,Bin", "Rope,,,Aft", "Sail on the fore mast,,,Bow", "Oar"]);
+    // Each ends just before the next column.
+    for (column, y, figure) in [(1, 686.0, "10"), (2, 672.0, "25"), (2, 658.0, "30")] {
+        page += &at(179.2 + 120.0 * f64::from(column), y, figure);
+    }
+    assert_eq!(
+        rows_of(&[&page]).await,
+        "Item,In,Out,Bin\nRope,10,NULL,Aft\nSail on the fore mast,NULL,25,Bow\nOar,NULL,30,NULL"
+    );
+}
+
+#[tokio::test]
+async fn turned_headings_may_have_more_letters_than_the_rest() {
+    let mut page = table(&["Who", "Al,X,", "Bo,,X"]);
+    for (x, heading) in [(196, "Navigation"), (316, "Engine room")] {
+        page += &format!("BT /F1 10 Tf 0 1 -1 0 {x} 703 Tm ({heading}) Tj ET ");
+    }
+    assert_eq!(text_of(&page).await, "Who | Navigation | Engine room\nAl | X\nBo | | X");
+}
+
+#[tokio::test]
+async fn a_page_whose_empty_cell_is_filled_is_shown_and_a_stripe_is_not() {
+    for (boxes, images) in [("190 682 120 14 re", 1), ("70 682 120 14 re f 190 682 120 14 re", 0)] {
+        let page = format!("q 0.3 0.5 0.75 rg {boxes} f Q {}", table(&["Who,Mon,Tue", "Al", "Bo"]));
+        assert_eq!(Desk::new().shown("a.pdf", pdf(&[&page])).await.images.len(), images, "{boxes}");
+    }
+}

@@ -3,6 +3,7 @@
 #[cfg(feature = "documents")]
 mod data;
 mod style;
+mod tracks;
 mod writer;
 
 use std::time::{Duration, Instant};

@@ -6,11 +6,19 @@ use std::sync::LazyLock;
 use regex::Regex;
 use scraper::{ElementRef, Html, Selector};
 
+use super::tracks::{self, Place};
 use crate::documents::colour;
 
-const PROPERTIES: [&str; 9] = [
+const PROPERTIES: [&str; 17] = [
     "content",
     "display",
+    "flex",
+    "flex-direction",
+    "flex-wrap",
+    "grid-area",
+    "grid-column",
+    "grid-row",
+    "grid-template-columns",
     "list-style",
     "list-style-type",
     "text-decoration",
@@ -18,6 +26,7 @@ const PROPERTIES: [&str; 9] = [
     "vertical-align",
     "visibility",
     "white-space",
+    "width",
 ];
 /// A script, an animation or a style sheet that we lack may show what these hide.
 const PROPERTIES_OF_A_STILL_PAGE: [&str; 12] = [
@@ -47,6 +56,17 @@ pub(super) enum Display {
     Flex,
     /// A block whose children are cells.
     Row,
+    /// A block whose children count as its parent's.
+    Contents,
+}
+
+/// How an element sets its children side by side.
+#[derive(Clone, Copy)]
+pub(super) enum Columns {
+    /// In a grid, with so many to a row.
+    Grid(usize),
+    /// In one row.
+    Flex,
 }
 
 /// What an element has from those around it, unless it says otherwise.
@@ -85,6 +105,11 @@ pub(super) struct Style {
     pub numbering: Option<&'static str>,
     /// The text that a rule puts before the element's own, and after it.
     pub added: [String; 2],
+    pub columns: Option<Columns>,
+    /// In a grid, unless that cannot be worked out.
+    pub place: Option<Place>,
+    /// Whether it has a width of its own, as a cell has.
+    pub is_sized: bool,
 }
 
 struct Declaration {
@@ -201,9 +226,16 @@ impl StyleSheet {
             fill: declared
                 .get("background")
                 .or(element.attr("bgcolor"))
+                .or(element.attr("fill").filter(|_| name == "circle"))
                 .map_or((name == "mark").then_some("yellow"), colour::hue),
             numbering: declared.get("list-style").and_then(numbering),
             added,
+            columns: declared.columns(),
+            place: match declared.get("grid-area").or(declared.get("grid-row")) {
+                Some(_) => None,
+                None => Place::of(declared.get("grid-column").unwrap_or("auto")),
+            },
+            is_sized: declared.get("width").or(declared.get("flex")).is_some(),
         }
     }
 
@@ -260,6 +292,16 @@ impl Declared<'_> {
         let parts = ["", "-color", "-image", "-line", "-size", "-type"];
         let is_it = |name: &str| name.strip_prefix(property).is_some_and(|it| parts.contains(&it));
         self.0.iter().rfind(|it| is_it(&it.name)).map(|it| it.value.as_str())
+    }
+
+    fn columns(&self) -> Option<Columns> {
+        let is_one_row = self.get("flex-direction").is_none_or(|it| it == "row")
+            && self.get("flex-wrap").is_none_or(|it| it == "nowrap");
+        match self.get("display")?.trim_start_matches("inline-") {
+            "grid" => tracks::count(self.get("grid-template-columns")?).map(Columns::Grid),
+            "flex" if is_one_row => Some(Columns::Flex),
+            _ => None,
+        }
     }
 
     fn is_out_of_sight(&self) -> bool {
@@ -329,6 +371,7 @@ fn display(value: &str) -> Display {
         "inline" => Display::Inline,
         "inline-block" | "table-cell" => Display::InlineBlock,
         "table-row" => Display::Row,
+        "contents" => Display::Contents,
         _ if value.ends_with("flex") || value.ends_with("grid") => Display::Flex,
         _ => Display::Block,
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{
     Word,
     row::{self, Row, extent},
+    sheet,
 };
 use crate::documents::grid::{BAND_REMARK, GridCell};
 
@@ -30,6 +31,11 @@ impl Columns {
         walls.sort_by(f32::total_cmp);
         let usual = walls.chunk_by(|a, b| b - a < 2.0).filter(|it| it.len() * 2 > walled.len());
         let ruled = Vec::from_iter(usual.map(|it| it[it.len() / 2]).take(MAX_COLUMNS));
+        if let Some(edges) = (ruled.len() <= 2).then(|| sheet::edges(&rows)).flatten() {
+            let mut columns = Self { edges, ruled };
+            columns.drop_empty(&rows);
+            return columns;
+        }
 
         let inset = |gap: &Range<f32>| ((gap.end - gap.start) / 2.0).min(1.0);
         let gaps = || rows.iter().flat_map(|row| &row.gaps);
@@ -210,7 +216,7 @@ pub(super) fn is_ruled_band(row: &Row, rows: &[Row]) -> bool {
 }
 
 /// Whether a cell holds an amount, a date or a code, and not words.
-pub(super) fn is_figure(text: &str) -> bool {
+pub(in crate::documents) fn is_figure(text: &str) -> bool {
     let digits = text.chars().filter(char::is_ascii_digit).count();
     digits > 0 && text.chars().filter(|it| it.is_alphabetic()).count() <= digits
 }

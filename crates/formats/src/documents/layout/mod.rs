@@ -10,12 +10,13 @@ mod merged;
 mod prose;
 mod rivers;
 mod row;
+mod sheet;
 mod spaced;
 mod table;
 mod turned;
 
 use self::{columns::Columns, row::Row, table::Table};
-pub(super) use self::{row::is_read_from_right, turned::as_headings};
+pub(super) use self::{columns::is_figure, row::is_read_from_right, turned::as_headings};
 use super::grid::Grid;
 
 /// Positions are in any one unit, from the page's top left corner.
@@ -98,6 +99,7 @@ impl Layout {
         line_numbers::mark(&mut rows);
         for mut flow in prose::in_reading_order(rows, &rules) {
             rivers::mark(&mut flow, writes_spaces);
+            sheet::mark_gaps(&mut flow);
             if writes_spaces {
                 flow.iter_mut().for_each(spaced::join_digits);
             }

@@ -10,7 +10,7 @@ use crate::documents::notation;
 
 // Distances, as shares of the font's size.
 /// Pieces that stand closer are one word.
-const LETTER_GAP: f32 = 0.11;
+pub(super) const LETTER_GAP: f32 = 0.11;
 /// Words that stand further apart are in different phrases.
 const PHRASE_GAP: f32 = 0.9;
 /// Wider than an ordinary space, so a tight table's columns may part there.

@@ -16,6 +16,8 @@ use crate::documents::{
 const LONGEST_BAR: usize = 60;
 /// Stands for the hue of what is hidden or struck out.
 pub(super) const UNREAD: &str = "unread";
+/// Stands for the hue of a heading that has none.
+pub(super) const HEADING: &str = "heading";
 
 /// The lines for the filled cells of all tables in `part`, whose rows and cells have these names.
 pub(super) fn filled_cells(
@@ -88,12 +90,17 @@ fn add_words(
         "s" | "tab" | "br" | "line-break" => return highlights.push(" ", outer),
         _ => outer,
     };
+    let is_heading = element.name() == "h" || hue == Some(HEADING);
+    let hue = hue.filter(|it| *it != HEADING);
     for child in element.children.iter().filter(|_| hue != Some(UNREAD)) {
         match child {
             Node::Element(child) => add_words(child, hue, holders, mark, highlights),
             Node::Text(text) if holders.contains(&element.name()) => highlights.push(text, hue),
             Node::Text(_) => {}
         }
+    }
+    if is_heading {
+        highlights.end_heading();
     }
     if matches!(element.name(), "p" | "h") {
         highlights.end_line();

@@ -1,6 +1,9 @@
 //! Mail, in the Internet's format or in Outlook's: its headers, its body and its attachments.
 
-use mail_parser::{Address, MessageParser, MessagePart, MimeHeaders, PartType};
+use mail_parser::{
+    Address, Encoding, MessageParser, MessagePart, MimeHeaders, PartType,
+    decoders::{base64::base64_decode, quoted_printable::quoted_printable_decode},
+};
 use msg_parser::{Outlook, Person};
 
 use super::{Budget, contained, damaged, imported_text, members::unique_names, pictures::Pictures};
@@ -145,6 +148,24 @@ fn has_charset(mail: &[u8]) -> bool {
     mail.windows(8).any(|it| it.eq_ignore_ascii_case(b"charset="))
 }
 
+/// The bytes of a text that the library has wrongly taken for UTF-8, as it does any without a charset.
+fn misread_bytes(part: &MessagePart<'_>, mail: &[u8]) -> Option<Vec<u8>> {
+    let (PartType::Text(text) | PartType::Html(text)) = &part.body else { return None };
+    let charset = part.content_type().and_then(|it| it.attribute("charset"));
+    let named = charset.and_then(|it| encoding_rs::Encoding::for_label(it.as_bytes()));
+    if !text.contains(char::REPLACEMENT_CHARACTER)
+        || named.is_some_and(|it| it != encoding_rs::UTF_8)
+    {
+        return None;
+    }
+    let body = mail.get(part.offset_body as usize..part.offset_end as usize)?;
+    match part.encoding {
+        Encoding::None => Some(body.to_vec()),
+        Encoding::QuotedPrintable => quoted_printable_decode(body),
+        Encoding::Base64 => base64_decode(body),
+    }
+}
+
 fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
     // Some programs save a mail as UTF-16. Otherwise each part names its own encoding.
     let whole = match bytes {
@@ -170,10 +191,15 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
         ),
         ("Subject", message.subject().unwrap_or_default().to_owned()),
     ];
+    let text_of = |part: &MessagePart<'_>, as_utf8: &str| {
+        let detected = misread_bytes(part, bytes)
+            .and_then(|it| Some(decode(&it, None).ok()?.text.into_owned()));
+        detected.unwrap_or_else(|| as_utf8.to_owned())
+    };
     // Of two alternatives, mail programs show the HTML.
     let bodies = message.html_bodies().filter_map(|part| match &part.body {
-        PartType::Html(markup) => Some(Body::Html(markup.to_string())),
-        PartType::Text(text) => Some(Body::Plain(unwrapped(text, part))),
+        PartType::Html(markup) => Some(Body::Html(text_of(part, markup))),
+        PartType::Text(text) => Some(Body::Plain(unwrapped(&text_of(part, text), part))),
         _ => None,
     });
     let is_sealed = message.is_content_type("multipart", "encrypted")
@@ -196,7 +222,10 @@ fn of_internet(bytes: &[u8]) -> Result<Mail, String> {
             {
                 mail.pictures.push(part.contents().to_vec());
             }
-            _ => mail.attach(attachment_name(part), part.contents().to_vec(), part.content_id()),
+            _ => {
+                let file = misread_bytes(part, bytes).unwrap_or_else(|| part.contents().to_vec());
+                mail.attach(attachment_name(part), file, part.content_id());
+            }
         }
     }
     Ok(mail)

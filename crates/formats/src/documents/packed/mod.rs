@@ -17,8 +17,10 @@ mod pptx;
 mod shapes;
 pub(crate) mod sheets;
 mod slide_looks;
+mod slide_order;
 mod symbols;
 mod word;
+mod word_art;
 mod wrapped_html;
 mod xml;
 

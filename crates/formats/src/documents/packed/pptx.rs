@@ -11,7 +11,9 @@ use super::{
     damaged,
     office::{self, Relationship},
     pictures::{Picture, Pictures},
-    placement, slide_looks, symbols,
+    placement, slide_looks,
+    slide_order::{self, Placed},
+    symbols,
     xml::Element,
 };
 use crate::documents::{
@@ -132,14 +134,13 @@ impl Deck<'_> {
         Element::parse(&encoding_rs::UTF_8.decode(&bytes).0)
     }
 
-    /// Row by row, since the file has them in the order in which they were drawn.
     fn shapes(
         &mut self,
         group: &Element,
         templates: &[Element],
         links: &[Relationship],
     ) -> Result<String, String> {
-        let mut placed: Vec<([i64; 2], String)> = Vec::new();
+        let mut placed: Vec<Placed> = Vec::new();
         for shape in group.elements() {
             let inherited =
                 || templates.iter().find_map(|template| place_in(template, placeholder(shape)?));
@@ -148,21 +149,12 @@ impl Deck<'_> {
             let is_off = group.name() == "spTree"
                 && place.is_some_and(|it| slide_looks::is_off_slide(it, self.size));
             let text = if is_off { String::new() } else { self.text(shape, links)? };
-            let corner = place.map(|[corner, _]| corner).or(placed.last().map(|it| it.0));
-            placed.extend((!text.trim().is_empty()).then(|| (corner.unwrap_or_default(), text)));
+            let last = placed.last().map(|it| it.corner).unwrap_or_default();
+            let [corner, size] = place.unwrap_or([last, [0; 2]]);
+            placed.extend((!text.trim().is_empty()).then_some(Placed { corner, size, text }));
         }
-        placed.sort_by_key(|([_, y], _)| *y);
         let same_row = if group.name() == "spTree" { SAME_ROW } else { 1 };
-        let mut text = String::new();
-        for row in placed.chunk_by_mut(|(a, _), (b, _)| b[1].saturating_sub(a[1]) < same_row) {
-            row.sort_by_key(|([x, _], _)| *x);
-            let texts = row.iter().map(|(_, text)| text.as_str());
-            match row.len() > 1 && texts.clone().all(|text| text.trim().lines().count() == 1) {
-                true => text += &notation::table_row(texts),
-                false => text.extend(texts),
-            }
-        }
-        Ok(text)
+        Ok(slide_order::text(placed, same_row))
     }
 
     /// A line for each paragraph, table row or series of a chart.

@@ -9,6 +9,8 @@ use super::{binary::number, ppt::record::Record, xml::Element};
 
 /// Fewer are frames or panels.
 const FEWEST_BOXES: usize = 3;
+/// The kind and the length of the record that starts a shape in [MS-ODRAW].
+pub(super) const SHAPE_RECORD: &[u8] = b"\x0a\xf0\x08\0\0\0";
 
 #[derive(PartialEq)]
 enum Outline {
@@ -52,11 +54,11 @@ pub(super) fn in_open_document(content: &Element) -> bool {
 
 /// Of a stream that holds the records of [MS-ODRAW], as in DOC and XLS.
 pub(super) fn in_records(stream: &[u8]) -> bool {
-    const SHAPE: &[u8] = b"\x0a\xf0\x08\0\0\0";
     const TEXT_RECORD: &[u8] = b"\0\0\x0d\xf0";
     const TEXT_PROPERTY: usize = 0x80;
     const GROUP_OR_BACKGROUND: usize = 0x405;
-    let starts = Vec::from_iter(memchr::memmem::find_iter(stream, SHAPE).chain([stream.len()]));
+    let starts =
+        Vec::from_iter(memchr::memmem::find_iter(stream, SHAPE_RECORD).chain([stream.len()]));
     make_a_drawing(starts.iter().zip(&starts[1..]).filter_map(|(&start, &next)| {
         let kind = number::<2>(stream, start.checked_sub(2)?)? >> 4;
         let is_shown = number::<4>(stream, start + 10)? & GROUP_OR_BACKGROUND == 0;

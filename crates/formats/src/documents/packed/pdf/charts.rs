@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use hayro::hayro_interpret::kurbo::Rect;
 
-use super::marks::{Fill, Marks};
+use super::{
+    letter::Letter,
+    marks::{Fill, Marks},
+};
+use crate::documents::colour;
 
 /// Each is compared with all the others.
 const MOST_BARS: usize = 500;
@@ -42,7 +46,30 @@ pub(super) fn has_chart(marks: &Marks, body: Range<f64>) -> bool {
         };
         empty.iter().filter(is_code).count() > 2
     };
-    has_strong_bars || has_faint_bars() || has_colour_code()
+    // One is enough, anywhere on the page, if it has a row's label beside it and a heading over it.
+    let is_cell = |fill: &Fill| {
+        let (area, [channels @ .., _]) = (fill.area, fill.colour);
+        let print = || marks.letters.iter().filter(|it| !it.is_space());
+        let is_label = |it: &Letter| {
+            it.centre().x < area.x0
+                && (area.y0..area.y1).contains(&it.centre().y)
+                && (it.size..3.0 * it.size).contains(&area.height())
+                && area.width() > it.size
+        };
+        let is_heading =
+            |it: &Letter| it.centre().y < area.y0 && (area.x0..area.x1).contains(&it.centre().x);
+        !fill.is_pale()
+            && colour::hue_of(channels).is_some_and(|it| !colour::is_neutral(it))
+            && print().any(is_label)
+            && print().any(is_heading)
+    };
+    let has_filled_cell = || {
+        let cells = Vec::from_iter(fills().filter(|it| is_cell(it)).map(|it| it.colour));
+        let printed = fills().filter(|it| cells.contains(&it.colour) && !is_empty(&it.area));
+        let grounds = Vec::from_iter(printed.map(|it| it.colour));
+        cells.iter().any(|it| !grounds.contains(it))
+    };
+    has_strong_bars || has_faint_bars() || has_colour_code() || has_filled_cell()
 }
 
 fn upright(bar: Rect) -> Rect {

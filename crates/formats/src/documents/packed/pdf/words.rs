@@ -17,6 +17,8 @@ use crate::documents::{
 const WORD_GAP: f32 = 0.13;
 /// The same, on a page that writes its spaces out.
 const UNWRITTEN_WORD_GAP: f32 = 0.2;
+/// The padding of two cells of a printed workbook may be this much less.
+const CELL_GAP_SHORTFALL: f32 = 0.06;
 const WIDEST_LETTER_SPACING: f32 = 0.4;
 /// The words of two cells stand further apart, with a rule between them.
 const NARROWEST_PADDING: f32 = 0.08;
@@ -26,23 +28,25 @@ const SHORTEST_LEADER: usize = 5;
 
 /// The words that run in each direction, with the rules as they lie to those.
 pub(super) fn flows(letters: &[Letter], lines: &[Line]) -> Vec<(Vec<Word>, Rules)> {
-    let mut flows: Vec<(Vec<Word>, Rules)> = Vec::new();
-    let groups = by_direction(letters);
-    let is_page_upright = groups.first().is_some_and(|(turn, _)| *turn == Affine::IDENTITY);
-    for (turn, letters) in groups {
-        let (words, rules) = words_and_rules(&letters, lines, turn);
-        let [_, sine, ..] = turn.as_coeffs();
-        if let Some((level, _)) = flows.first_mut()
-            && is_page_upright
-            && sine.abs() > 0.999
-            && let Some(headings) = as_headings(words.clone(), sine > 0.0, level)
+    let flow =
+        |(turn, letters): (Affine, Vec<&Letter>)| (turn, words_and_rules(&letters, lines, turn));
+    let mut flows = Vec::from_iter(by_direction(letters).into_iter().map(flow));
+    if let Some(upright) = flows.iter().position(|(turn, _)| *turn == Affine::IDENTITY) {
+        let mut level = std::mem::take(&mut flows[upright].1.0);
+        flows.retain(|(turn, (words, _))| {
+            let [_, sine, ..] = turn.as_coeffs();
+            // Headings may have more letters than the ticks below them. A page on its side has far more.
+            let may_be_headings =
+                sine.abs() > 0.999 && (upright == 0 || words.len() <= 2 * level.len());
+            let headings = may_be_headings.then(|| as_headings(words.clone(), sine > 0.0, &level));
+            headings.flatten().map(|headings| level.extend(headings)).is_none()
+        });
+        if let Some((_, (words, _))) = flows.iter_mut().find(|(turn, _)| *turn == Affine::IDENTITY)
         {
-            level.extend(headings);
-        } else {
-            flows.push((words, rules));
+            *words = level;
         }
     }
-    flows
+    flows.into_iter().map(|(_, flow)| flow).collect()
 }
 
 /// The letters that run in each direction, with the turn that sets them upright. The most usual
@@ -202,7 +206,14 @@ fn add_words(run: &[Placed<'_>], widest_gap: f32, walls: &[Rule], words: &mut Ve
                         && wall.from < baseline - size / 2.0
                         && baseline < wall.to
                 };
+                // A figure on the right of its cell nearly touches the words of the next.
+                let ends_a_figure = || {
+                    word.text.ends_with(|it: char| it.is_ascii_digit())
+                        && matches!(letter.text, BfString::Char(it) if it.is_alphabetic())
+                };
                 word.is_struck != is_struck
+                    || gap > widest_gap.max(UNWRITTEN_WORD_GAP) - CELL_GAP_SHORTFALL
+                        && ends_a_figure()
                     || gap > widest_gap
                     || gap > NARROWEST_PADDING && walls.iter().take(MOST_WALLS).any(is_between)
             };

@@ -2,6 +2,7 @@
 
 mod cells;
 mod conditions;
+mod margins;
 pub(crate) mod ods;
 pub(crate) mod xls;
 mod xls_runs;
@@ -124,6 +125,11 @@ fn remark(label: &str, text: &str) -> String {
         "" => String::new(),
         text => format!("[{label}: {text}]\n"),
     }
+}
+
+/// Its figures are in the cells.
+fn chart(sheet: &str, titles: impl IntoIterator<Item = String>) -> String {
+    remark(&format!("Chart of cells on {sheet}"), &Vec::from_iter(titles).join(" "))
 }
 
 fn hidden_parts(sheet: &str, has_any: bool) -> String {

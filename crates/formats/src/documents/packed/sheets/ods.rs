@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use super::{cell_name, conditions, hidden_parts, remark};
+use super::{cell_name, chart, conditions, hidden_parts, margins, remark};
 use crate::documents::{
     notation,
     packed::{
@@ -119,12 +119,15 @@ pub(super) fn rewrite(
     mut budget: Budget,
 ) -> Result<(Vec<u8>, String), String> {
     let mut content = office::tree(archive, CONTENT)?;
+    let mut remarks =
+        margins::of_ods(&content, &office::tree(archive, "styles.xml").unwrap_or_default());
+    remarks += &charts(&content, archive, &mut budget)?;
     // A chart's figures are in the cells.
     content.visit(&mut |element| element.retain(|it| it.child("object").is_none()));
     pictures.expect(placement::pictures_in(&content, &[], archive, &mut budget)?);
     pictures.has_untold_looks = shapes::in_open_document(&content);
     let styles = Styles::of(&content);
-    let (mut remarks, mut partly_hidden) = (String::new(), BTreeSet::new());
+    let mut partly_hidden = BTreeSet::new();
     for shapes in content.find_all("shapes") {
         remarks.extend(shapes.elements().map(|shape| remark("Text box", &lines_of(shape))));
     }
@@ -184,6 +187,26 @@ pub(super) fn rewrite(
     remarks += &conditions::of_ods(&content, &named);
     remarks.extend(partly_hidden.iter().map(|sheet| hidden_parts(sheet, true)));
     Ok((office::repack(archive, &HashMap::from([(CONTENT.to_owned(), content)]))?, remarks))
+}
+
+/// A line with the titles of each chart, which is a document of its own in the archive.
+fn charts(
+    content: &Element,
+    archive: &mut Archive<'_>,
+    budget: &mut Budget,
+) -> Result<String, String> {
+    let mut lines = String::new();
+    for sheet in content.find_all("table") {
+        for folder in sheet.find_all("object").into_iter().filter_map(|it| it.get("href")) {
+            let name = format!("{}/{CONTENT}", folder.trim_start_matches("./"));
+            let Ok(part) = office::part(archive, &name) else { continue };
+            budget.spend(part.len() as u64)?;
+            let object = Element::parse(&String::from_utf8_lossy(&part)).unwrap_or_default();
+            let titles = ["title", "subtitle"].into_iter().flat_map(|it| object.find_all(it));
+            lines += &chart(sheet.get("name").unwrap_or_default(), titles.map(lines_of));
+        }
+    }
+    Ok(lines)
 }
 
 /// Whether any cell is a percentage or an amount of money.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use calamine::Reader;
 
 use super::{
-    Styled, cell_name, conditions::makes_stripes, filled_cells, hidden_parts, remark, xls_runs,
+    Styled, cell_name, chart, conditions::makes_stripes, filled_cells, hidden_parts, margins,
+    remark, xls_runs,
 };
 use crate::documents::packed::{
     Budget,
@@ -18,6 +19,8 @@ use crate::{documents::colour, table::workbook::open_xls};
 const STREAM: &str = "Workbook";
 
 const END: usize = 0x0a;
+const HEADER: usize = 0x14;
+const FOOTER: usize = 0x15;
 const NOTE: usize = 0x1c;
 const FONT: usize = 0x31;
 const CONTINUATION: usize = 0x3c;
@@ -36,6 +39,9 @@ const CONDITION: usize = 0x1b1;
 const OBJECT_TEXT: usize = 0x1b6;
 const ROW: usize = 0x208;
 const START: usize = 0x809;
+const CHART_TEXT: usize = 0x100d;
+/// Follows a chart's text that is a title or a label.
+const CHART_TEXT_OWNER: usize = 0x1027;
 const NUMBER_FORMAT: u16 = 0x41e;
 /// A formula, a shared text, a blank, a number, a text, a truth value and a short number.
 const CELLS: [usize; 7] = [0x06, 0xfd, 0x201, 0x203, 0x204, 0x205, 0x27e];
@@ -285,10 +291,13 @@ fn beside_cells(sheet: &str, records: &[Record<'_>]) -> String {
     let notes: HashMap<_, _> =
         records.iter().filter(|it| it.kind == NOTE).filter_map(cell_of).collect();
     let (mut lines, mut object, mut has_hidden) = (String::new(), None, false);
+    let (mut printed, mut titles) = (String::new(), Vec::new());
     for (record @ Record { kind, body, .. }, next) in records.iter().zip(&records[1..]) {
         match *kind {
             ROW => has_hidden |= is_hidden_row(record),
             COLUMNS => has_hidden |= body.get(8).is_some_and(|flags| flags & 1 != 0),
+            HEADER | FOOTER => printed += &(text(body.get(2..).unwrap_or_default()) + " "),
+            CHART_TEXT if next.kind == CHART_TEXT_OWNER => titles.extend(body.get(3..).map(text)),
             OBJECT => object = number::<2>(body, 6),
             OBJECT_TEXT if next.kind == CONTINUATION => {
                 let label = match notes.get(&object) {
@@ -300,5 +309,8 @@ fn beside_cells(sheet: &str, records: &[Record<'_>]) -> String {
             _ => {}
         }
     }
-    lines + &hidden_parts(sheet, has_hidden)
+    margins::line(sheet, &printed)
+        + &lines
+        + &chart(sheet, titles)
+        + &hidden_parts(sheet, has_hidden)
 }

@@ -2,9 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::{conditions, hidden_parts, remark};
+use super::{chart, conditions, hidden_parts, margins, remark};
 use crate::documents::packed::{
     Budget, archive::Archive, colours::Theme, office, pictures::Pictures, placement, shapes,
     xml::Element,
@@ -47,7 +45,7 @@ pub(super) fn beside_cells(
         }
         let cells = office::part(archive, own)?;
         budget.spend(cells.len() as u64)?;
-        text += &remark(&format!("Header or footer of {name}"), &print_margins(&cells));
+        text += &margins::of_xlsx(name, &cells);
         text += &conditions::of_xlsx(name, &cells, &styles, &theme);
         text += &hidden_parts(name, HIDDEN.is_match(&cells));
         for link in links.iter().filter(|it| matches!(&*it.kind, "comments" | "drawing" | "chart"))
@@ -60,8 +58,7 @@ pub(super) fn beside_cells(
                 text += &remark(&format!("Comment on {name}!{cell}"), &comment.text());
             }
             if link.kind == "chart" {
-                let titles = Vec::from_iter(tree.find_all("t").into_iter().map(Element::text));
-                text += &remark(&format!("Chart of cells on {name}"), &titles.join(" "));
+                text += &chart(name, tree.find_all("t").into_iter().map(Element::text));
             }
             for shape in tree.find_all("txBody") {
                 let lines = Vec::from_iter(shape.elements().map(Element::text));
@@ -74,20 +71,4 @@ pub(super) fn beside_cells(
         }
     }
     Ok(text)
-}
-
-/// What a sheet prints above and below its cells, without the codes for fonts and page numbers.
-fn print_margins(sheet: &[u8]) -> String {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:Page )?&[PN](?: of &N)?|&(?:"[^"]*"|K\w{6}|\d+|[A-Z])"#)
-            .expect("the pattern is valid")
-    });
-    let start = memchr::memmem::rfind(sheet, b"<headerFooter").unwrap_or(sheet.len());
-    let margins = Element::parse(&String::from_utf8_lossy(&sheet[start..])).unwrap_or_default();
-    let usual = ["oddHeader", "oddFooter"]
-        .map(|name| margins.child(name).map(Element::text).unwrap_or_default());
-    let pieces = Vec::from_iter(
-        usual.join(" ").split("&&").map(|it| CODE.replace_all(it, " ").into_owned()),
-    );
-    pieces.join("&")
 }

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use super::doc_colours::Colours;
+use super::{bullets, doc_colours::Colours};
 use crate::documents::packed::{
     binary::{self, number, read, write},
     damaged,
     pictures::Pictures,
-    shapes,
+    shapes, word_art,
 };
 
 const TEXT_STREAM: &str = "WordDocument";
@@ -44,6 +44,7 @@ const SHADINGS: [u16; 7] = [0xca71, 0x4866, 0xc64d, 0x442d, 0xd612, 0xd670, 0xd6
 pub(super) fn rewrite(
     bytes: &[u8],
     pictures: &mut Pictures,
+    remarks: &mut String,
     colours: &mut Colours,
     is_lacking: &mut bool,
 ) -> Result<Vec<u8>, String> {
@@ -57,6 +58,8 @@ pub(super) fn rewrite(
     let data = read(&mut file, "Data").unwrap_or_default();
     pictures.has_untold_looks =
         number::<4>(&text, SHAPES[0]) != Some(0) && shapes::in_records(&table);
+    *remarks += &word_art::lines(&table);
+    bullets::keep_in_doc(&text, &mut table);
     let styles = styles(&text, &table).ok_or_else(|| damaged("its styles are cut short"))?;
     *colours = Colours::of(&mut text, &table, &data, &styles).unwrap_or_default();
     restyle_runs(&mut text, &table, is_lacking)

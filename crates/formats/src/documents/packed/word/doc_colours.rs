@@ -33,8 +33,8 @@ const NUMBERED: [u32; 14] = [
 ];
 const BLACK: [u8; 3] = [0; 3];
 const WHITE: [u8; 3] = [u8::MAX; 3];
-/// One that the text lacks takes the place of each character under a bar, since some texts have
-/// one byte for each.
+/// One that the text lacks takes the place of each character under a bar, and another that of
+/// each tab, since some texts have one byte for each.
 const STAND_INS: [u8; 5] = [0xa4, 0xa6, 0xac, 0xaf, 0xb8];
 
 #[derive(Default)]
@@ -42,14 +42,17 @@ pub(super) struct Colours {
     pub lines: String,
     /// What was put under the bars, if there are any.
     stand_in: Option<char>,
+    /// What was put for the tabs.
+    pub tab: Option<char>,
 }
 
 impl Colours {
-    /// Overwrites in the stream `text` the words that a bar covers.
+    /// Overwrites in the stream `text` the words that a bar covers, and the tabs.
     pub fn of(text: &mut [u8], table: &[u8], data: &[u8], styles: &[Range<usize>]) -> Option<Self> {
         let runs = formatted(text, table, PROPERTY_PAGES)?;
         let paragraphs = formatted(text, table, PARAGRAPH_PAGES)?;
         let (mut marked, mut covered, mut is_in_code) = (Marked::default(), Vec::new(), false);
+        let mut tabs = Vec::new();
         let mut unused = STAND_INS.to_vec();
         for (_, character) in characters(text, table)?.take(text.len()) {
             unused.retain(|&it| char::from(it) != character);
@@ -59,6 +62,12 @@ impl Colours {
             let styled_paragraph = properties_at(&paragraphs, place.start);
             let paragraph = || styled_paragraph.get(2..).unwrap_or_default();
             match character {
+                '\r' if number::<2>(styled_paragraph, 0)
+                    .is_some_and(|it| HEADINGS.contains(&it)) =>
+                {
+                    marked.end_heading();
+                    marked.end_paragraph(value_of(paragraph(), IN_TABLE) == Some(1));
+                }
                 '\r' => marked.end_paragraph(value_of(paragraph(), IN_TABLE) == Some(1)),
                 '\x07' => match fills_of_row(paragraph(), data) {
                     Some(fills) => marked.end_row(&fills),
@@ -67,7 +76,10 @@ impl Colours {
                 // A field's code comes before its result.
                 '\x13'..='\x15' => is_in_code = character == '\x13',
                 _ if is_in_code => {}
-                ..' ' => marked.push(' ', None),
+                ..' ' => {
+                    tabs.extend((character == '\t').then_some(place));
+                    marked.push(' ', None);
+                }
                 _ => {
                     let run = properties_at(&runs, place.start);
                     let own =
@@ -103,7 +115,17 @@ impl Colours {
         for place in &covered {
             text[place.clone()].copy_from_slice(&[stand_in, 0][..place.len()]);
         }
-        Some(Self { lines, stand_in: covered.first().map(|_| stand_in.into()) })
+        let tab = unused.get(1).copied();
+        let tab =
+            tab.filter(|&it| tabs.iter().all(|it| it.len() == 2) || is_read_as_latin(text, it));
+        for (place, tab) in tabs.into_iter().filter_map(|place| Some((place, tab?))) {
+            text[place.start] = tab;
+        }
+        Some(Self {
+            lines,
+            stand_in: covered.first().map(|_| stand_in.into()),
+            tab: tab.map(char::from),
+        })
     }
 
     /// Puts a bar for each stretch of `text` that was overwritten.
@@ -113,6 +135,15 @@ impl Colours {
         characters.dedup_by(|a, b| [*a, *b] == [stand_in; 2]);
         *text = String::from_iter(characters).replace(stand_in, BLACKED_OUT);
     }
+}
+
+/// Whether anydoc, which goes by the file's language, takes a lone `byte` for Latin-1.
+fn is_read_as_latin(text: &[u8], byte: u8) -> bool {
+    const CHINESE_JAPANESE_KOREAN_THAI: [usize; 4] = [0x04, 0x11, 0x12, 0x1e];
+    const IN_ALL_OTHER_CODE_PAGES: [u8; 2] = [0xa6, 0xac];
+    let is_far_eastern = number::<2>(text, 0x0a).is_some_and(|flags| flags & 0x4000 != 0);
+    let language = number::<2>(text, if is_far_eastern { 0x3c } else { 0x06 }).unwrap_or(0) & 0x3ff;
+    !CHINESE_JAPANESE_KOREAN_THAI.contains(&language) && IN_ALL_OTHER_CODE_PAGES.contains(&byte)
 }
 
 /// Each with its place in the stream, in the order of reading.

@@ -4,8 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
+    bullets,
     numbering::{self, Styles},
-    unseen,
+    tabs, unseen,
 };
 use crate::documents::{
     ZIP, colour, notation,
@@ -109,6 +110,7 @@ fn mark(element: &Element, styles: &Styles<'_>) -> colour::Hue {
     let ground =
         shown().find_map(|it| it.value_of("highlight").map_or_else(|| shading(it), colour::hue));
     colour::mark(ground, shown().find_map(|it| it.value_of("color")).and_then(colour::hue))
+        .or((is_heading && element.name() == "p").then_some(colours::HEADING))
 }
 
 /// A header, a footer or the comments, under a label, in a wrapper that a body can hold.
@@ -163,28 +165,10 @@ fn simplify(element: &mut Element) {
     match element.name() {
         "rPr" => restyle(element),
         "r" => spell_out(element),
-        "lvl" => keep_tick(element),
+        "lvl" => bullets::keep_in_docx(element),
         "body" => join_drop_caps(element),
         "abstractNum" => numbering::mark_padded(element),
         _ => {}
-    }
-}
-
-/// A bullet that is a tick says something, so it becomes a number that is written as that tick.
-fn keep_tick(level: &mut Element) {
-    let fonts = level.child("rPr").and_then(|properties| properties.child("rFonts"));
-    let font = fonts.and_then(|fonts| fonts.get("ascii")).unwrap_or_default();
-    let bullet = level.child("lvlText").and_then(|text| text.get("val")?.chars().next());
-    let bullet = bullet.map(|bullet| symbols::in_font(font, bullet));
-    let Some(tick) = bullet.filter(|bullet| "☐☑☒✓✔✗✘".contains(*bullet)) else {
-        return;
-    };
-    for property in level.elements_mut() {
-        match property.name() {
-            "numFmt" => property.set_value("decimal"),
-            "lvlText" => property.set_value(&tick.to_string()),
-            _ => {}
-        }
     }
 }
 
@@ -235,6 +219,7 @@ fn spell_out(run: &mut Element) {
         let shown: Option<String> = match child.name() {
             "t" => Some(child.text().chars().map(|it| symbols::in_font(&font, it)).collect()),
             "sym" => symbol(child).map(String::from),
+            "tab" | "ptab" => Some(tabs::MARK.into()),
             "noBreakHyphen" => Some("-".into()),
             "commentReference" => Some(format!("[{}]", comment_name(child))),
             "ruby" => child.child("rubyBase").map(Element::text),

@@ -31,6 +31,11 @@ impl Marked {
         }
     }
 
+    /// Comes before the end of a paragraph that is a heading.
+    pub fn end_heading(&mut self) {
+        self.highlights.end_heading();
+    }
+
     pub fn end_cell(&mut self) {
         self.highlights.end_line();
         self.row.push(take(&mut self.cell));

@@ -6,6 +6,7 @@
 //! Of a run's styles it reports bold, italic and struck. The text has no use for the first two, so
 //! the copy has *bold for raised* and *italic for hidden*, and anydoc applies the style sheets.
 
+mod bullets;
 mod doc;
 mod doc_colours;
 mod docx;
@@ -16,6 +17,7 @@ mod odp_looks;
 mod odt;
 mod rtf;
 mod rtf_colours;
+mod tabs;
 mod text;
 mod unseen;
 
@@ -37,7 +39,9 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
             odt::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?
         }
         Format::Rtf => rtf::rewrite(bytes),
-        Format::Doc => doc::rewrite(bytes, &mut pictures, &mut colours, &mut is_lacking)?,
+        Format::Doc => {
+            doc::rewrite(bytes, &mut pictures, &mut remarks, &mut colours, &mut is_lacking)?
+        }
         _ => bytes.to_vec(),
     };
     if format == Format::Rtf {
@@ -45,7 +49,7 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
         pictures.has_untold_looks = super::shapes::in_rtf(&copy);
     }
     let body = parse(&copy, format)?;
-    let mut writer = Writer::new(pictures, budget);
+    let mut writer = Writer::new(pictures, budget, colours.tab.unwrap_or(tabs::MARK));
     writer.document(&body);
     if format == Format::Doc
         && let Some(whole) = doc::with_margins_as_body(&copy)

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::{bullets, tabs};
 use crate::documents::notation::{BLACKED_OUT, LOWERED};
 use crate::documents::packed::{
     Budget,
@@ -196,6 +197,9 @@ fn simplify(element: &mut Element) {
                 *shape = Element::new("draw:frame").with(std::mem::take(shape));
             }
         }
+        "tab" => *element = element.sibling("span").with_text(tabs::MARK),
+        "list-level-style-bullet" => bullets::keep_in_odt(element),
+        "list-item" => bullets::mark_bare_item(element),
         "section" if !is_shown(element) => element.children.clear(),
         "annotation" => {
             let author = element.child("creator").map(|it| format!(", by {}", it.text()));

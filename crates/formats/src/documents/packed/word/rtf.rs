@@ -16,6 +16,7 @@ static WORD_ART: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
+    let rtf = &*super::bullets::keep_in_rtf(rtf);
     let rtf = &*WORD_ART.replace_all(rtf, br"{\shptxt ${1}\par}");
     let mut copy = Vec::with_capacity(rtf.len());
     let (white, mut is_white) = (unseen_colours(rtf), false);
@@ -137,6 +138,8 @@ fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
         "nosupersub" => r"\b0 ",
         // The character that starts a subscript.
         "sub" => switch(r"\b {\uc1\u-8190?}", r"\b0 "),
+        // The character that stands for a tab.
+        "tab" => r"{\uc1\u-8188?}",
         "v" => switch(r"\i ", r"\i0 "),
         "deleted" => switch(r"\strike ", r"\strike0 "),
         "annotation" => r"\footnote [Comment] ",

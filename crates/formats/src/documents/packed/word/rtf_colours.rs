@@ -1,16 +1,21 @@
 //! The filled cells and the marked words of an RTF file.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::bytes::Regex;
 
-use super::{marked::Marked, rtf::colour_table};
+use super::{marked::Marked, rtf::colour_table, tabs};
 use crate::documents::colour;
 
 /// A byte in hexadecimal digits, a control word with its number, an escaped character, or one byte.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s-u)\\'([0-9a-fA-F]{2})|\\([a-z]+)(-?[0-9]+)? ?|\\.|[{}]|[^\\{}]+")
         .expect("the pattern is valid")
+});
+
+/// An entry of the style sheet, with its number.
+static HEADING_STYLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)\{\\s([0-9]+)\\[^;{}]*[Hh]eading [1-9];").expect("the pattern is valid")
 });
 
 const NOT_SHOWN: [&str; 8] =
@@ -36,6 +41,10 @@ pub(super) fn lines(rtf: &[u8]) -> String {
     let (mut marked, mut group, mut outer) = (Marked::default(), Group::default(), Vec::new());
     let (mut fills, mut fill, mut shading, mut is_in_table) = (Vec::new(), None, None, false);
     let (mut encoding, mut bytes, mut stand_ins) = (encoding_rs::WINDOWS_1252, Vec::new(), 0);
+    let styles = HEADING_STYLE.captures_iter(rtf);
+    let headings: HashSet<i32> =
+        styles.filter_map(|it| str::from_utf8(&it[1]).ok()?.parse().ok()).collect();
+    let mut is_heading = false;
     for token in TOKEN.captures_iter(rtf) {
         let part = |index| token.get(index).and_then(|it| str::from_utf8(it.as_bytes()).ok());
         let coded = part(1).and_then(|it| u8::from_str_radix(it, 16).ok());
@@ -56,8 +65,9 @@ pub(super) fn lines(rtf: &[u8]) -> String {
         let number = part(3).and_then(|it| it.parse::<i32>().ok());
         let word = part(2).unwrap_or_default();
         let written = match word {
+            "u" if number.is_some_and(|it| it as u16 == tabs::MARK as u16) => Some(' '),
             "u" => number.and_then(|it| char::from_u32(u32::from(it as u16))),
-            "tab" | "line" | "nestcell" => Some(' '),
+            "line" | "nestcell" => Some(' '),
             "lquote" | "rquote" => Some('\''),
             "endash" | "emdash" => Some('–'),
             _ => None,
@@ -85,9 +95,14 @@ pub(super) fn lines(rtf: &[u8]) -> String {
             (_, "cf") => group.letters = hue,
             (_, "i") => group.is_hidden = number != Some(0),
             (_, "strike" | "striked") => group.is_struck = number != Some(0),
-            (_, "pard") => (shading, is_in_table) = (None, false),
+            (_, "pard") => (shading, is_in_table, is_heading) = (None, false, false),
+            (_, "s") => is_heading = number.is_some_and(|it| headings.contains(&it)),
             (_, "intbl") => is_in_table = true,
             (_, "cbpat") => shading = hue,
+            (_, "par") if is_heading => {
+                marked.end_heading();
+                marked.end_paragraph(is_in_table);
+            }
             (_, "par") => marked.end_paragraph(is_in_table),
             (_, "trowd") => fills.clear(),
             (_, "clcbpat") => fill = hue,

@@ -6,7 +6,7 @@ use anydoc::model::{
     self, Block, CellSlot, ImageSource, Inline, LinkTarget, List, Style, Table, TableKind,
 };
 
-use super::numbering;
+use super::{bullets, numbering, tabs};
 use crate::documents::{
     Format, Source,
     grid::{Grid, GridCell},
@@ -16,6 +16,8 @@ use crate::documents::{
 
 pub(super) struct Writer {
     budget: Budget,
+    /// What stands for a tab.
+    tab: char,
     text: String,
     pictures: Pictures,
     tables: Vec<Grid>,
@@ -24,9 +26,9 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(pictures: Pictures, budget: Budget) -> Self {
+    pub fn new(pictures: Pictures, budget: Budget, tab: char) -> Self {
         let (text, tables, notes) = Default::default();
-        Self { budget, text, pictures, tables, notes }
+        Self { budget, tab, text, pictures, tables, notes }
     }
 
     pub fn document(&mut self, document: &model::Document) {
@@ -70,7 +72,7 @@ impl Writer {
                 Block::List(list) => self.list(document, list),
                 Block::Table(table) => self.table(document, table),
                 Block::BlockQuote(blocks) => self.blocks(document, blocks),
-                Block::CodeBlock { text, .. } => text.clone(),
+                Block::CodeBlock { text, .. } => text.replace(self.tab, " "),
                 Block::Math(formula) => format!("${formula}$"),
                 Block::Rule => continue,
             };
@@ -78,7 +80,7 @@ impl Writer {
             let lines = lines.lines().map(str::trim_end).filter(|line| !line.is_empty());
             text.extend(lines.flat_map(|line| [line, "\n"]));
         }
-        text
+        tabs::as_rows(text, &mut self.pictures.has_untold_looks)
     }
 
     fn list(&mut self, document: &model::Document, list: &List) -> String {
@@ -87,7 +89,7 @@ impl Writer {
             let number = list.start.saturating_add(index);
             let label = item.marker_label.clone().unwrap_or_else(|| list.marker.label(number));
             let body = self.blocks(document, &item.blocks);
-            text += &format!("{label} {}\n", body.trim_end().replace('\n', "\n  "));
+            text += &bullets::item(label.replace(self.tab, " ").trim_end(), &body);
         }
         text
     }
@@ -122,7 +124,7 @@ impl Writer {
         for run in inlines.chunk_by(is_same_run) {
             line += &match &run[0] {
                 Inline::Text { style, .. } => {
-                    Self::styled(&model::inlines_to_plain_text(run), *style)
+                    Self::styled(&model::inlines_to_plain_text(run).replace(self.tab, "\t"), *style)
                 }
                 Inline::Link { content, target } => match (self.inlines(document, content), target)
                 {

@@ -1,5 +1,7 @@
 //! A page's elements as text: a line for each paragraph, list item or table row.
 
+mod rows;
+
 use std::{collections::HashMap, mem, time::Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -16,9 +18,6 @@ use crate::{
 
 /// Browsers stop nesting at about this depth too.
 const MAX_DEPTH: usize = 512;
-const MOST_COLUMNS_SPANNED: usize = 50;
-/// A cell with more is a part of the page's layout.
-const MOST_LINES_OF_A_CELL: usize = 8;
 
 const NEVER_SHOWN: [&str; 10] = [
     "head",
@@ -41,6 +40,8 @@ pub(super) struct Writer<'a> {
     /// The number of each address that is linked to.
     links: HashMap<&'a str, usize>,
     tables_written: usize,
+    /// The hue of the last element without words, such as a dot that tells a status.
+    swatch: colour::Hue,
     /// The lines for the filled cells, which follow the text.
     remarks: String,
     highlights: Highlights,
@@ -66,9 +67,18 @@ impl<'a> Writer<'a> {
         pictures: &'a mut Pictures,
         deadline: Instant,
     ) -> Result<String, String> {
-        let (text, links, tables_written, remarks, highlights) = Default::default();
-        let mut writer =
-            Self { styles, pictures, deadline, text, links, tables_written, remarks, highlights };
+        let (text, links, tables_written, swatch, remarks, highlights) = Default::default();
+        let mut writer = Self {
+            styles,
+            pictures,
+            deadline,
+            text,
+            links,
+            tables_written,
+            swatch,
+            remarks,
+            highlights,
+        };
         writer.element(root, Context::default(), "")?;
         writer.text.extend([writer.remarks, writer.highlights.lines()]);
         let mut links = Vec::from_iter(writer.links);
@@ -100,6 +110,9 @@ impl<'a> Writer<'a> {
         let Some(shown) = self.enter(element, outer)? else { return Ok(false) };
         let Shown { context, style: Style { display, is_raised, .. }, .. } = shown;
         self.set_apart(display);
+        if shown.style.fill.is_some() && element.text().all(|it| it.trim().is_empty()) {
+            self.swatch = shown.style.fill;
+        }
         match element.value().name() {
             "br" => self.end_line(),
             "img" => self.picture(element),
@@ -134,8 +147,8 @@ impl<'a> Writer<'a> {
                 self.labelled(&"#".repeat(usize::from(name.as_bytes()[1] - b'0')), &shown)?;
             }
             "li" if !label.is_empty() => self.labelled(label, &shown)?,
-            _ if display == Display::Row => _ = self.row(&shown, &mut Vec::new())?,
-            _ => self.children(&shown)?,
+            _ if display == Display::Row => self.lone_row(&shown)?,
+            _ => self.columns_or_children(&shown)?,
         }
         self.set_apart(display);
         Ok(true)
@@ -218,7 +231,7 @@ impl<'a> Writer<'a> {
 
     fn set_apart(&mut self, display: Display) {
         match display {
-            Display::Block | Display::Flex | Display::Row => self.end_line(),
+            Display::Block | Display::Flex | Display::Row | Display::Contents => self.end_line(),
             Display::InlineBlock if self.text.ends_with(|it: char| !it.is_whitespace()) => {
                 self.text.push(' ')
             }
@@ -277,71 +290,6 @@ impl<'a> Writer<'a> {
         } else if let Some(address) = address_of_undescribed(image) {
             self.text += &format!("[Picture at {address}]");
         }
-    }
-
-    /// A head comes first and a foot last, wherever they are written.
-    fn table(&mut self, table: ElementRef<'a>, context: Context) -> Result<(), String> {
-        self.tables_written += 1;
-        let mut groups = Vec::from_iter(table.child_elements());
-        groups.sort_by_key(|it| {
-            ["caption", "thead", "tbody", "tfoot"]
-                .iter()
-                .position(|name| *name == it.value().name())
-        });
-        let mut rows = Vec::new();
-        for group in groups {
-            if group.value().name() == "caption" {
-                self.element(group, context, "")?;
-            } else if let Some(Shown { context, .. }) = self.enter(group, context)? {
-                let mut rows_spanned = Vec::new();
-                for row in group.child_elements() {
-                    if let Some(row) = self.enter(row, context)? {
-                        rows.push(self.row(&row, &mut rows_spanned)?);
-                    }
-                }
-            }
-        }
-        self.remarks += &colour::filled_cells(&rows);
-        Ok(())
-    }
-
-    /// `rows_spanned` tells for each column for how many more rows it is taken.
-    fn row(
-        &mut self,
-        row: &Shown<'a>,
-        rows_spanned: &mut Vec<usize>,
-    ) -> Result<Vec<colour::Cell>, String> {
-        let tables_before = self.tables_written;
-        let (mut cells, mut filled) = (Vec::new(), Vec::new());
-        for cell in row.element.child_elements() {
-            let Some(shown) = self.enter(cell, row.context)? else { continue };
-            let span = |name| cell.attr(name).and_then(|it| it.trim().parse().ok()).unwrap_or(1);
-            let start = cells.len()
-                + rows_spanned.iter().skip(cells.len()).take_while(|&&rows| rows > 0).count();
-            let end = start + span("colspan").clamp(1, MOST_COLUMNS_SPANNED);
-            cells.resize(end, String::new());
-            cells[start] = self.inside(&shown)?;
-            self.highlights.end_line();
-            filled.push(colour::Cell::new(
-                start,
-                &cells[start],
-                shown.style.fill.or(row.style.fill),
-            ));
-            rows_spanned.resize(rows_spanned.len().max(end), 0);
-            rows_spanned[start..end].fill(span("rowspan"));
-        }
-        rows_spanned.iter_mut().for_each(|rows| *rows = rows.saturating_sub(1));
-        let is_long = |cell: &String| cell.lines().nth(MOST_LINES_OF_A_CELL).is_some();
-        if self.tables_written > tables_before || cells.len() == 1 || cells.iter().any(is_long) {
-            filled.clear();
-            for cell in cells {
-                self.text += &cell;
-                self.end_line();
-            }
-        } else {
-            self.text += &notation::table_row(cells.iter().map(String::as_str));
-        }
-        Ok(filled)
     }
 }
 
