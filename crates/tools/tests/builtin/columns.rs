@@ -93,3 +93,21 @@ async fn a_css_grid_keeps_its_blank_cells() {
         assert_eq!(text, "Item | In | Out\nOar | | 4", "{css}");
     }
 }
+
+#[tokio::test]
+async fn one_tab_passes_the_columns_whose_stops_its_paragraph_lacks() {
+    let line = |stops: &[u32], words: &str| {
+        let stops = String::from_iter(stops.iter().map(|it| format!("<w:tab w:pos='{it}'/>")));
+        let words = words.replace('\t', "</w:t><w:tab/><w:t>");
+        format!("<w:p><w:pPr><w:tabs>{stops}</w:tabs></w:pPr><w:r><w:t>{words}</w:t></w:r></w:p>")
+    };
+    let body =
+        line(&[3000, 6000], "Item\tIn\tOut") + &line(&[6000], "Oar\t4") + &line(&[3000], "Sail\t9");
+    assert_eq!(read(&docx(&body)).await.text, "Item | In | Out\nOar | | 4\nSail | 9");
+}
+
+#[tokio::test]
+async fn placeholders_of_one_type_each_have_their_own_place() {
+    let text = read(include_bytes!("../fixtures/choices.pptx")).await.text;
+    assert_eq!(text, "Gear\nKeep\nRope\nSail\nSell\nOar\nMast");
+}

@@ -237,3 +237,11 @@ async fn a_page_whose_empty_cell_is_filled_is_shown_and_a_stripe_is_not() {
         assert_eq!(Desk::new().shown("a.pdf", pdf(&[&page])).await.images.len(), images, "{boxes}");
     }
 }
+
+#[tokio::test]
+async fn a_last_line_that_stands_apart_keeps_its_column() {
+    let page = table(&["Owner,Skipper", "Anna,Bo", "", ",Signed"]);
+    assert_eq!(text_of(&page).await, "Owner | Skipper\nAnna | Bo\n| Signed");
+    let clauses = table(&["1,Terms", "", ",These apply.", "", "2,Fees", "", ",None is due."]);
+    assert!(text_of(&clauses).await.ends_with("Fees\nNone is due."));
+}

@@ -14,7 +14,7 @@ const WIDEST_PADDING: f32 = 0.7;
 const MOST_HEADER_LINES: usize = 3;
 const MOST_COLUMNS: usize = 100;
 
-/// Parts a figure from the next word, if no space is written and a column starts there further up.
+/// Parts a lone figure from the next word, if no space is written and a column starts there further up.
 pub(super) fn mark_gaps(rows: &mut [Row]) {
     let mut starts: Vec<f32> = Vec::new();
     for row in rows {
@@ -27,6 +27,7 @@ pub(super) fn mark_gaps(rows: &mut [Row]) {
                 && word.space_after.is_none()
                 && next.left - word.right > LETTER_GAP * size
                 && is_figure(&word.text)
+                && (index == 1 || row.has_gap_between(&row.words[index - 2], word))
                 && !row.has_gap_between(word, next)
                 && !row::belong_together(&row.words, index - 1)
             {

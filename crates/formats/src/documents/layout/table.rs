@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    Rules,
+    Rules, Word,
     columns::{Columns, is_figure, is_ruled_band},
     merged,
     row::{self, Row, extent},
@@ -76,7 +76,14 @@ pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
         let ends_a_cell = length == index
             && step < LARGEST_LINE_STEP
             && model.gaps.first().is_some_and(|gap| row.extent().start > gap.start);
-        if is_in_frame || ends_a_cell || !row.gaps.is_empty() {
+        let starts_level = |it: &[Word]| (it[0].left - row.extent().start).abs() < 0.05 * row.size;
+        // Beside a clause's number, it is only prose that is indented.
+        let is_label = |it: &[Word]| row::text(it).matches(char::is_alphabetic).count() > 3;
+        let is_in_a_later_column = length == index
+            && parted_rows > 1
+            && model.phrases().skip(1).any(starts_level)
+            && model.phrases().next().is_some_and(is_label);
+        if is_in_frame || ends_a_cell || is_in_a_later_column || !row.gaps.is_empty() {
             length = index + 1;
         }
     }

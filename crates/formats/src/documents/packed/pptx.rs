@@ -313,14 +313,14 @@ pub(super) fn place(shape: &Element) -> Option<[[i64; 2]; 2]> {
 
 /// Where a layout or a master puts a placeholder.
 fn place_in(template: &Element, wanted: &Element) -> Option<[[i64; 2]; 2]> {
-    let is_wanted = |it: &Element| {
-        ["idx", "type"].iter().any(|key| it.get(key).is_some() && it.get(key) == wanted.get(key))
+    // A layout may have several of one type, and a master numbers its own otherwise.
+    let likeness = |shape: &Element| {
+        let own = placeholder(shape)?;
+        let is_same = |key| own.get(key).is_some() && own.get(key) == wanted.get(key);
+        Some([is_same("type"), is_same("idx")]).filter(|it| it.contains(&true))
     };
-    template
-        .find_all("sp")
-        .into_iter()
-        .filter(|it| placeholder(it).is_some_and(is_wanted))
-        .find_map(place)
+    let places = template.find_all("sp").into_iter().filter_map(|it| likeness(it).zip(place(it)));
+    places.rev().max_by_key(|(likeness, _)| *likeness).map(|(_, place)| place)
 }
 
 fn pair(element: &Element, names: [&str; 2]) -> Option<[i64; 2]> {

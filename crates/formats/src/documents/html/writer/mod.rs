@@ -57,6 +57,7 @@ struct Shown<'a> {
 #[derive(Clone, Copy, Default)]
 struct Context {
     depth: usize,
+    is_in_cell: bool,
     inherited: Inherited,
 }
 
@@ -94,7 +95,8 @@ impl<'a> Writer<'a> {
             return Err(TOO_SLOW.into());
         }
         let style = self.styles.style_of(element, outer.inherited);
-        let context = Context { depth: outer.depth + 1, inherited: style.inherited };
+        let is_in_cell = outer.is_in_cell || matches!(element.value().name(), "td" | "th");
+        let context = Context { depth: outer.depth + 1, is_in_cell, inherited: style.inherited };
         let is_shown =
             style.display != Display::None && !NEVER_SHOWN.contains(&element.value().name());
         Ok(is_shown.then_some(Shown { element, style, context }))

@@ -109,6 +109,8 @@ impl<'a> Writer<'a> {
         let is_list = matches!(parent.element.value().name(), "ol" | "ul");
         let mut items = Vec::new();
         let count = match parent.style.columns {
+            // In a cell, such a box only sets an icon beside its label.
+            Some(Columns::Flex) if parent.context.is_in_cell => 0,
             Some(_) if is_list || !self.gather_items(parent, &mut items)? => 0,
             Some(Columns::Grid(count)) => count,
             Some(Columns::Flex) if items.iter().all(|(it, _)| it.style.is_sized) => items.len(),

@@ -17,6 +17,7 @@ mod odp_looks;
 mod odt;
 mod rtf;
 mod rtf_colours;
+mod tab_stops;
 mod tabs;
 mod text;
 mod unseen;
