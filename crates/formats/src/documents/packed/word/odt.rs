@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::{bullets, tab_stops, tabs};
 use crate::documents::notation::{BLACKED_OUT, LOWERED};
 use crate::documents::packed::{
     Budget,
@@ -55,6 +56,7 @@ pub(super) fn rewrite(
         *remarks += &colours::of_open_document(text, &grounds);
     }
     mark_subscripts(&mut content);
+    tab_stops::align_in_odt(&mut content);
     super::odp::mark_slides(&mut content, &grounds);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {
@@ -196,6 +198,9 @@ fn simplify(element: &mut Element) {
                 *shape = Element::new("draw:frame").with(std::mem::take(shape));
             }
         }
+        "tab" => *element = element.sibling("span").with_text(tabs::MARK),
+        "list-level-style-bullet" => bullets::keep_in_odt(element),
+        "list-item" => bullets::mark_bare_item(element),
         "section" if !is_shown(element) => element.children.clear(),
         "annotation" => {
             let author = element.child("creator").map(|it| format!(", by {}", it.text()));
