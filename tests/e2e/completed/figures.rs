@@ -210,3 +210,15 @@ async fn an_agent_is_asked_once_to_settle_an_ambiguous_query() {
         project.run_plan(tasks, &[]).await.exits(code);
     }
 }
+
+#[tokio::test]
+async fn a_sum_that_has_lost_its_decimal_point_is_doubted() {
+    let sum = Reply::tool_call("query_table", json!({"sql": "SELECT sum(n) FROM 't.csv'"}));
+    let model = script().on(role("executor").tool_results(0), sum);
+    let model = model.otherwise(Reply::text("Total sales were $90,368.")).start().await;
+    let project = Project::new(&model);
+    project.write("t.csv", "n\n9000.5\n36.3\n");
+
+    let tasks = json!([{"id": "a", "instruction": "What are total sales?", "tools": ["data"]}]);
+    project.run_plan(tasks, &[]).await.exits(3);
+}

@@ -223,6 +223,7 @@ async fn from_a_command_that_opens_it_in_some_other_way_first() {
     for line in [
         "echo new > t; tar cf a.tar --transform s/t/out.csv/ t; tar xf a.tar",
         "truncate -s 0 out.csv",
+        "echo new > t; exec 3<>out.csv; read line < t; echo $line >&3",
         "echo new | dd of=out.csv conv=notrunc",
         "touch out.csv; echo new > out.csv",
         "echo 9 >> out.csv; rm out.csv",

@@ -194,7 +194,7 @@ impl Basis<'_> {
                 });
             Figure {
                 text,
-                readings: readings(text),
+                readings: Vec::from_iter(readings(text).into_iter().filter(|it| !it.is_unlikely)),
                 is_percentage: is_percentage(after),
                 has_source: is_several || self.has(numeral),
             }

@@ -259,8 +259,10 @@ fn manner_of(flags: OFlags) -> Manner {
         Manner::New
     } else if flags.contains(OFlags::TRUNC) {
         Manner::Truncating
-    } else if flags.intersects(OFlags::APPEND | OFlags::RDWR) {
-        Manner::Revising
+    } else if flags.contains(OFlags::APPEND) {
+        Manner::Appending
+    } else if flags.contains(OFlags::RDWR) {
+        Manner::Updating
     } else {
         Manner::Blind
     }

@@ -71,8 +71,10 @@ pub enum Manner {
     Truncating,
     /// It can be written anywhere, and not read.
     Blind,
-    /// It can be read too, or only added to.
-    Revising,
+    /// It can be read too.
+    Updating,
+    /// It can only be added to.
+    Appending,
 }
 
 /// What becomes of an [`Operation`].
@@ -97,8 +99,9 @@ pub struct CommandView {
     originals: HashMap<u64, (String, Content)>,
     /// By inode, those that it has kept and then opened to write in place.
     reopened: HashMap<u64, (String, Content)>,
-    /// Those of them that it may have written over without reading them.
-    blindly_opened: Vec<(String, Content)>,
+    /// Those of them that it may have written over without reading them. With a thread, it
+    /// could read them, and only revises them unless that thread reads other files.
+    blindly_opened: Vec<((String, Content), Option<u32>)>,
     /// By inode, the files that it has given a second name, and those with several that it has touched.
     linked: HashMap<u64, (String, Option<Content>)>,
     /// The files that it revised under another name: by that name, the first one and what they held.
@@ -193,7 +196,8 @@ impl CommandView {
                 // As `tar` tries first. It fails if the file is there, and then `tar` removes that.
                 if let Some(name) = self.change(path)?.filter(|_| *manner != Manner::New) {
                     match manner {
-                        Manner::Blind => self.note_blind_opening(&name),
+                        Manner::Blind => self.note_blind_opening(&name, None),
+                        Manner::Updating => self.note_blind_opening(&name, Some(self.thread)),
                         _ => self.check_blind_writes(|opened| opened == name),
                     }
                     self.lose(&name, Fate::Overwritten, *manner == Manner::Truncating)?;

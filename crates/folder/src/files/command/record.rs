@@ -99,17 +99,22 @@ impl CommandView {
         trace
     }
 
-    pub(super) fn note_blind_opening(&mut self, name: &str) {
+    pub(super) fn note_blind_opening(&mut self, name: &str, reader: Option<u32>) {
         let has_read_it = self.read.get(&self.thread).is_some_and(|it| it.as_deref() == Some(name));
         let original = self.file_at(name).and_then(|file| self.originals.get(&file.ino()));
         let original = original.filter(|it| !has_read_it && !self.generated.contains(&it.0));
-        self.blindly_opened.extend(original.cloned());
+        self.blindly_opened.extend(original.map(|it| (it.clone(), reader)));
     }
 
     /// `touch` opens a file as `truncate` and `dd` do, so only the outcome tells them apart.
     pub(super) fn check_blind_writes(&mut self, is_due: impl Fn(&str) -> bool) {
-        let due = Vec::from_iter(self.blindly_opened.extract_if(.., |(path, _)| is_due(path)));
-        for (path, content) in due {
+        let due = Vec::from_iter(self.blindly_opened.extract_if(.., |((path, _), _)| is_due(path)));
+        for ((path, content), reader) in due {
+            let has_read_no_other =
+                |thread| self.read.get(&thread).is_none_or(|only| only.as_ref() == Some(&path));
+            if reader.is_some_and(has_read_no_other) {
+                continue;
+            }
             let now = self.workspace.folder.disk.look(&path).ok().and_then(|found| found.content);
             if now.is_some() && !changes::same_bytes(now.as_ref(), Some(&content)) {
                 // The loss is noted, which takes the command's changes back.
