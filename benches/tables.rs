@@ -54,7 +54,7 @@ fn write_orders(path: &Path) -> Result<usize> {
         ["leave it at the side door", "call before the delivery", "a gift, no invoice"];
     let mut rng = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(File::create(path)?);
-    writeln!(file, "id,day,customer,city,state,qty,amount,note")?;
+    write!(file, "id,day,customer,city,state,qty,amount,note\r\n")?;
     let (mut rows, mut bytes) = (0, 0);
     while bytes < BYTES {
         rows += 1;
