@@ -4,6 +4,8 @@
 //! activity. Temporal supplies the queues, leases and failover. It sees ids, edges and numbers:
 //! everything else stays in the journal.
 
+// To show that a job's future is `Send`, the compiler follows it down into the HTTP client.
+#![recursion_limit = "256"]
 #![cfg(feature = "sdk")]
 
 mod activities;
