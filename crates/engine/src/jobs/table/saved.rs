@@ -158,10 +158,11 @@ fn renames(
 }
 
 async fn edited(context: JobContext<'_>, path: &str, tape: &Tape) -> Result<Option<Edited>, Stop> {
-    let Some(path) = Some(path.to_owned()).filter(|_| !tape.is_replaying()) else {
+    if tape.is_replaying() {
         return Ok(None);
-    };
-    let Ok(format) = TableFormat::of_path(&path) else { return Ok(None) };
+    }
+    let Ok(format) = TableFormat::of_path(path) else { return Ok(None) };
+    let path = path.to_owned();
     let folder = &context.access.folder;
     let options = WorkspaceOptions {
         workdir: folder.path.clone(),
