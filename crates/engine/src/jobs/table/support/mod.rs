@@ -98,6 +98,8 @@ mod tests {
             (json!("1.250"), "The rate is 1.250 to the euro", Some((json!(1.25), Checked))),
             (json!(1_200_000), "金额 120万元", Some((json!(1_200_000), Checked))),
             (json!(-750), "Total: 750", None),
+            (json!(-750), "750 on signing, unless waived", None),
+            (json!(-750), "sales fell by 750", Some((json!(-750), Quoted))),
             (json!(-750), "a loss of 750", Some((json!(-750), Quoted))),
             (json!(-350), "Balance -$350", Some((json!(-350), Checked))),
             (json!(350), "Balance: -350", None),

@@ -32,8 +32,9 @@ const SPANS: [(&str, &[f64]); 4] = [
 /// A column of these holds without its sign what accounts write as negative.
 const OUTGOINGS: &str = "loss expense cost debit discount paid spent expenditure withdrawal refund";
 /// So do these, in a column's description or a quote, give a figure a sign that it is not written with.
-const DECREASES: &str =
-    "negative sign minus less deficit decrease decline down fell credit overdra verlust";
+const DECREASES: &str = "negative minus deficit decrease decline credit overdra verlust";
+/// These do only as whole words, and not in "signed" or "unless".
+const SHORT_DECREASES: [&str; 4] = ["sign", "less", "down", "fell"];
 
 /// A number of a text.
 #[derive(Clone, Copy)]
@@ -80,8 +81,11 @@ pub(super) fn support(
         if text.contains('(') && !amount.is_negative { given.abs() } else { given }
     };
     let context = format!("{} {} {quote}", column.name, column.description).to_lowercase();
-    let may_be_negative =
-        OUTGOINGS.split(' ').chain(DECREASES.split(' ')).any(|word| context.contains(word));
+    let may_be_negative = OUTGOINGS
+        .split(' ')
+        .chain(DECREASES.split(' '))
+        .any(|word| context.contains(word))
+        || context.split(|c: char| !c.is_alphabetic()).any(|word| SHORT_DECREASES.contains(&word));
     stated.retain(|it| it.is_negative || given_as(it) >= 0.0 || may_be_negative);
     let found = stated.iter().filter_map(|it| restated(given_as(it), it, column, notation));
     let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
