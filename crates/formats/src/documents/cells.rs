@@ -28,9 +28,14 @@ impl GridCell {
     }
 }
 
-/// A line for each row, which is empty if the row is. A merged cell says so in each place that it
-/// covers, where it would otherwise read as a blank one.
+/// A line for each row, which is empty if the row is.
 pub(super) fn lines(rows: &[Vec<GridCell>]) -> Vec<String> {
+    texts(rows).map(notation::table_row).collect()
+}
+
+/// The text of each cell. A merged one says so in each place that it covers, where it would otherwise
+/// read as a blank one.
+pub(super) fn texts(rows: &[Vec<GridCell>]) -> impl Iterator<Item = Vec<&str>> {
     let has_text = |cell: &GridCell| !cell.text().trim().is_empty();
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     // A column with no text of its own only makes room.
@@ -39,7 +44,7 @@ pub(super) fn lines(rows: &[Vec<GridCell>]) -> Vec<String> {
         is_used[column] |= has_text(cell);
     }
     let mut is_filled = vec![false; width];
-    let mut line = |row: &[GridCell]| {
+    rows.iter().map(move |row| {
         let is_band = row.iter().skip(1).all(|cell| *cell == GridCell::FromLeft);
         let tells_merges = !is_band && row.iter().any(has_text);
         let mut texts = Vec::new();
@@ -54,7 +59,6 @@ pub(super) fn lines(rows: &[Vec<GridCell>]) -> Vec<String> {
                 mark.filter(|_| tells_merges && filled && is_used[column]).unwrap_or(cell.text()),
             );
         }
-        notation::table_row(texts)
-    };
-    rows.iter().map(|row| line(row)).collect()
+        texts
+    })
 }

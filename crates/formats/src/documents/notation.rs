@@ -1,4 +1,23 @@
 //! How plain text tells what a page shows by its looks alone.
+//!
+//! | In the text | On the page |
+//! |---|---|
+//! | `may ~~not~~ sublet` | A word that is struck out. A quote that has it as an ordinary word is not found. |
+//! | `$250^1` | A superscript |
+//! | `log_10 100` | A subscript that would lengthen a number. Others read on: `CO2`. |
+//! | `[^1]` | The mark of a note, whose text comes at the end |
+//! | `☒ Yes ☐ No` | Tick boxes |
+//! | `Salary \| \| 2,100.00` | A row with a blank cell. A merged one has `[merged left]` or `[merged above]`. |
+//! | `████` | A black bar over some words |
+//! | `[line 12]` | A line's number in the margin of a pleading. A quote passes over it. |
+//! | `[Highlighted: 900]`, `[Stamp: Expired]` | A PDF's annotations |
+//! | `[Highlighted yellow: 900]` | Marked words. The line follows the text. In a PDF, a filled cell is told so too. |
+//! | `[Highlighted yellow: No] after "Fenced? Yes"` | The same, if the text has those words elsewhere too |
+//! | `[Highlighted by red letters: late]` | Words in any colour but blue or grey |
+//! | `[On Stock, a cell of B2:B9 is filled red where the value is less than 10]` | A conditional format in XLSX or ODS. Its rule is given, and not worked out. |
+//! | `[Filled red: Pump under State]` | A cell that its colour or a dot sets apart. Grey counts in an empty cell. |
+//! | `[Quoted:]` | The start of an earlier mail in a reply |
+//! | `[Picture 2]` | A picture, which is shown after the text |
 
 /// Stands on both sides of a word that is struck out.
 pub(super) const STRUCK: &str = "~~";

@@ -16,9 +16,9 @@ pub use self::places::{Place, PlaceIndex, Sought};
 const BARRIER: char = '\0';
 
 /// What is in a document's text without being its words: those that are struck out, and the marks
-/// of notes, comments, links and numbered lines.
+/// of notes, comments, links, numbered lines and merged cells.
 static NOT_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"~~[^~\n]+~~|\[\^\d+\]|\[(?:Comment|link|line) \d+\]")
+    Regex::new(r"~~[^~\n]+~~|\[\^\d+\]|\[(?:Comment|link|line) \d+\]|\[merged (?:left|above)\]")
         .expect("the pattern is valid")
 });
 

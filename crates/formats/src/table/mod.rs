@@ -4,6 +4,28 @@
 //! A file's bytes become rows (`file`), the rows are cut into the tables that they hold
 //! (`sections`), and the wanted ones are picked (`choice`). Each loses its titles and totals
 //! (`layout`). What is left of all the files is stacked (`union`) and then typed (`typing`).
+//!
+//! | In the file | Result |
+//! |---|---|
+//! | `,` `;` `\|` or tabs, `sep=`, any line ends, empty rows, spaces around values, titles above the header | as the clean file |
+//! | `2024` over `Sales` and `Costs` in the header | `2024 Sales` and `2024 Costs`, unless the lower names alone are distinct |
+//! | `1,200.50`, `1.200,50`, `1 200,5`, `(45.10)`, `45.10-`, full-width digits | numbers |
+//! | `"3,968"` in a file separated by commas, when nothing says otherwise | 3968 |
+//! | `007`, `12E3`, `1.1` beside `1.10`, `+4930123456`, more than 18 digits, an XLSX cell formatted `00000` | text, as it is written |
+//! | `31.01.2024`, `1/31/2024`, `31 Jan 2024` | ISO dates |
+//! | `9:30`, `1:05 PM` | text that sorts by time |
+//! | `true`, `FALSE` | 1 and 0 |
+//! | One unit throughout a column: `$5`, `$1.5M`, `15%`, `3 kg` | the numbers 5, 1500000, 15 and 3 |
+//! | `n/a`, `NaN` or `-` among numbers | NULL |
+//! | `tbd` or `#DIV/0!` among numbers or dates | text, which sorts last and fails a calculation |
+//! | `01/02/2024` or `1.200` when nothing settles it; `Jan 2024`; mixed units | text that can be copied, but not compared or added |
+//! | A total that adds up, rounded or not; a row of units; a repeated header; a remark below | left out |
+//! | A `Total` that does not add up, or a last row that is the sum of the others | an error, unless the query names that row |
+//! | A label or a year that is merged over rows | in each of them |
+//! | An amount that is merged over rows | in the first, so that a sum counts it once. Other uses are a doubt. |
+//! | A formula that was never calculated | its text, and a doubt |
+//! | `Acme` and `ACME`, where the query groups by them or looks for one | different values, and a doubt |
+//! | More fields than the header, an unclosed quote | an error that names the line |
 
 mod cell;
 mod choice;

@@ -107,6 +107,24 @@ async fn one_tab_passes_the_columns_whose_stops_its_paragraph_lacks() {
 }
 
 #[tokio::test]
+async fn stops_come_from_named_styles_and_need_only_be_near_their_headings() {
+    let by_text_edit = b"{\\rtf1\\pard\\tx2880\\tx5760 Item\tIn\tOut\\\n\\pard\\tx5900 Oar\t4\\\n\
+        \\pard\\tx3000 Sail\t9\\\nJune\\\n\\pard\\tx5900 Rope\t7}";
+    let files: [&[u8]; 5] = [
+        include_bytes!("../fixtures/stops.doc"),
+        include_bytes!("../fixtures/stops.docx"),
+        include_bytes!("../fixtures/stops.odt"),
+        include_bytes!("../fixtures/stops.rtf"),
+        by_text_edit,
+    ];
+    for file in files {
+        let output = read(file).await;
+        assert_eq!(output.text, "Item | In | Out\nOar | | 4\nSail | 9\nJune\nRope | | 7");
+        assert_eq!(output.doubts, []);
+    }
+}
+
+#[tokio::test]
 async fn placeholders_of_one_type_each_have_their_own_place() {
     let text = read(include_bytes!("../fixtures/choices.pptx")).await.text;
     assert_eq!(text, "Gear\nKeep\nRope\nSail\nSell\nOar\nMast");

@@ -239,6 +239,22 @@ async fn a_page_whose_empty_cell_is_filled_is_shown_and_a_stripe_is_not() {
 }
 
 #[tokio::test]
+async fn a_schedule_in_grey_or_a_tint_is_shown_and_a_forms_fields_are_not() {
+    let cells = |places: &[(u32, u32)]| {
+        String::from_iter(places.iter().map(|(x, y)| format!("{x} {y} 100 14 re f ")))
+    };
+    let schedule = cells(&[(190, 682), (310, 668)]);
+    let fields = cells(&[(190, 682), (310, 682), (190, 668), (310, 668)]);
+    for colour in ["0.6 0.6 0.6", "0.8 0.9 1"] {
+        for (boxes, images) in [(&schedule, 1), (&fields, 0)] {
+            let page = format!("q {colour} rg {boxes} Q {}", table(&["Who,Mon,Tue", "Al", "Bo"]));
+            let shown = Desk::new().shown("a.pdf", pdf(&[&page])).await;
+            assert_eq!(shown.images.len(), images, "{colour}: {boxes}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_last_line_that_stands_apart_keeps_its_column() {
     let page = table(&["Owner,Skipper", "Anna,Bo", "", ",Signed"]);
     assert_eq!(text_of(&page).await, "Owner | Skipper\nAnna | Bo\n| Signed");

@@ -39,6 +39,7 @@ fn spacing_and_typography_do_not_matter() {
         ("Governing law", "GOVERNING LAW"),
         ("café 报价 12, ok", "cafe\u{301}报价１２，ok"),
         ("Bolts 12", "Bolts | 12 | 40"),
+        ("Bolts 40", "Bolts | [merged left] | 40"),
         ("2032", "2031 2032, 2033"),
         ("1/2", "½"),
         ("as of ___ (the Date).", "as of ________ (the Date), and"),

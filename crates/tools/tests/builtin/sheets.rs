@@ -156,3 +156,15 @@ async fn a_large_workbook_keeps_its_comments_and_hides_its_hidden_sheets() {
     let end = "\n1\n[The sheet Old is hidden. SQL can read it.]\n[Comment on Loans!A1: Net]";
     assert!(text == format!("--- sheet Loans ---{end}"), "{text}");
 }
+
+#[tokio::test]
+async fn a_merged_cell_does_not_read_as_a_blank_one() {
+    let (mut book, plain) = (rust_xlsxwriter::Workbook::new(), rust_xlsxwriter::Format::new());
+    let sheet = book.add_worksheet();
+    sheet.write_row(0, 0, ["Dock", "May", "June"]).unwrap();
+    sheet.merge_range(1, 0, 2, 0, "North", &plain).unwrap();
+    sheet.merge_range(1, 1, 1, 2, "closed", &plain).unwrap();
+    sheet.write(2, 2, 4).unwrap().write(3, 1, 9).unwrap();
+    let text = Desk::new().shown("a.xlsx", book.save_to_buffer().unwrap()).await.text;
+    assert!(text.ends_with("\nNorth,closed,[merged left]\n[merged above],,4\n,9"), "{text}");
+}

@@ -46,9 +46,7 @@ pub(super) fn has_chart(marks: &Marks, body: Range<f64>) -> bool {
         };
         empty.iter().filter(is_code).count() > 2
     };
-    // One is enough, anywhere on the page, if it has a row's label beside it and a heading over it.
-    let is_cell = |fill: &Fill| {
-        let (area, [channels @ .., _]) = (fill.area, fill.colour);
+    let is_cell = |area: Rect| {
         let print = || marks.letters.iter().filter(|it| !it.is_space());
         let is_label = |it: &Letter| {
             it.centre().x < area.x0
@@ -58,18 +56,43 @@ pub(super) fn has_chart(marks: &Marks, body: Range<f64>) -> bool {
         };
         let is_heading =
             |it: &Letter| it.centre().y < area.y0 && (area.x0..area.x1).contains(&it.centre().x);
-        !fill.is_pale()
-            && colour::hue_of(channels).is_some_and(|it| !colour::is_neutral(it))
-            && print().any(is_label)
-            && print().any(is_heading)
+        print().any(is_label) && print().any(is_heading)
     };
+    let is_coloured = |fill: &&Fill| {
+        let [channels @ .., _] = fill.colour;
+        !fill.is_pale() && colour::hue_of(channels).is_some_and(|it| !colour::is_neutral(it))
+    };
+    // One is enough, anywhere on the page, if it has a row's label beside it and a heading over it.
     let has_filled_cell = || {
-        let cells = Vec::from_iter(fills().filter(|it| is_cell(it)).map(|it| it.colour));
+        let cells = fills().filter(is_coloured).filter(|it| is_cell(it.area));
+        let cells = Vec::from_iter(cells.map(|it| it.colour));
         let printed = fills().filter(|it| cells.contains(&it.colour) && !is_empty(&it.area));
         let grounds = Vec::from_iter(printed.map(|it| it.colour));
         cells.iter().any(|it| !grounds.contains(it))
     };
-    has_strong_bars || has_faint_bars() || has_colour_code() || has_filled_cell()
+    // A form's fields are pale or grey too, but they line up, or have their labels between them.
+    let has_faint_schedule = || {
+        let cells = fills().filter(|it| !is_coloured(it) && is_empty(&it.area) && is_cell(it.area));
+        let cells = Vec::from_iter(cells);
+        let is_step = |(upper, lower): (&Fill, &Fill)| {
+            let [a, b] = [upper.area, lower.area];
+            let has_twin = |area: Rect, row: Rect| {
+                let place = (area.center().x, row.center().y);
+                fills().any(|it| it.colour == upper.colour && it.area.contains(place))
+            };
+            upper.colour == lower.colour
+                && (-1.0..2.0 * a.height()).contains(&(b.y0 - a.y1))
+                && (a.x0 - b.x0).abs() > a.height()
+                && !(has_twin(a, b) && has_twin(b, a))
+                && is_empty(&a.union(b))
+        };
+        cells.iter().any(|upper| cells.iter().any(|lower| is_step((upper, lower))))
+    };
+    has_strong_bars
+        || has_faint_bars()
+        || has_colour_code()
+        || has_filled_cell()
+        || has_faint_schedule()
 }
 
 fn upright(bar: Rect) -> Rect {

@@ -22,6 +22,8 @@ const PIECE_BYTES: usize = 1_000_000;
 /// anydoc starts at the first column that has a value, so each piece gets a last row of these.
 const RULER: &str = "\u{e000}";
 const RULER_COLUMNS: usize = 16;
+const MERGES_NOTE: &str = "[A blank cell here may be merged with the one above it or to its left. \
+    SQL gives it that one's value.]\n";
 
 /// A copy for anydoc to read, and the lines for its filled cells.
 pub(super) fn rewrite(archive: &mut Archive<'_>) -> Result<(Vec<u8>, String), String> {
@@ -61,6 +63,10 @@ pub(super) fn read_in_pieces(
         budget.spend(xml.len() as u64)?;
         let has_grounds = has_other_grounds(&xml);
         text += &heading(&name);
+        // Their list follows all rows, so no piece has it.
+        if memmem::find(&xml, b"mergeCell ").is_some() {
+            text += MERGES_NOTE;
+        }
         for piece in pieces(&xml, "sheetData", "row")? {
             let mut piece = piece?;
             book.mark(&mut piece, has_grounds, &mut rows);

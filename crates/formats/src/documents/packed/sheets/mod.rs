@@ -19,7 +19,13 @@ use calamine::{Reader, SheetVisible};
 
 use super::{Budget, archive::measure_parts, office, pictures::Pictures, word};
 use crate::{
-    documents::{Document, Flaw, Format::Workbook, ZIP, colour, notation},
+    documents::{
+        Document, Flaw,
+        Format::Workbook,
+        ZIP,
+        cells::{GridCell, texts},
+        colour, notation,
+    },
     table::{csv_line, workbook},
 };
 
@@ -106,7 +112,8 @@ fn lines(blocks: &[Block], styled: &Styled, mut budget: Budget) -> Result<String
             Block::Table(table) => {
                 let slots: usize = table.grid.iter().map(Vec::len).sum();
                 budget.spend((slots * size_of::<CellSlot>()) as u64)?;
-                text.extend(table.grid.iter().filter_map(|row| line(row, styled)));
+                let rows = Vec::from_iter(table.grid.iter().map(|it| row(it, styled)));
+                text.extend(texts(&rows).filter_map(line));
             }
             _ => {}
         }
@@ -142,19 +149,23 @@ fn cell_name(row: u32, column: u32) -> String {
     rust_xlsxwriter::row_col_to_cell(row.min(u32::MAX - 1), column.min(16_383) as u16)
 }
 
-fn line(row: &[CellSlot], styled: &Styled) -> Option<String> {
+fn row(slots: &[CellSlot], styled: &Styled) -> Vec<GridCell> {
     let paragraph = |block: &Block| match block {
         Block::Paragraph(inlines) => Some(inlines_to_plain_text(inlines)),
         _ => None,
     };
-    let cells = Vec::from_iter(row.iter().map(|slot| match slot {
+    Vec::from_iter(slots.iter().enumerate().map(|(column, slot)| match slot {
         CellSlot::Origin(cell) => {
             let text = Vec::from_iter(cell.blocks.iter().filter_map(paragraph)).join(" ");
             let marked = (!styled.is_empty()).then(|| styled.get(&xls_runs::key(&text))).flatten();
-            notation::with_subscripts(marked.cloned().unwrap_or(text))
+            GridCell::Text(notation::with_subscripts(marked.cloned().unwrap_or(text)))
         }
-        CellSlot::Covered { .. } => String::new(),
-    }));
+        CellSlot::Covered { origin_col, .. } if *origin_col < column => GridCell::FromLeft,
+        CellSlot::Covered { .. } => GridCell::FromAbove,
+    }))
+}
+
+fn line(cells: Vec<&str>) -> Option<String> {
     let last = cells.iter().rposition(|cell| !cell.is_empty())?;
-    Some(csv_line(cells.into_iter().take(last + 1)) + "\n")
+    Some(csv_line(cells.into_iter().take(last + 1).map(str::to_owned)) + "\n")
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{bullets, doc_colours::Colours};
+use super::{bullets, doc_colours::Colours, doc_tabs};
 use crate::documents::packed::{
     binary::{self, number, read, write},
     damaged,
@@ -15,6 +15,7 @@ const TEXT_STREAM: &str = "WordDocument";
 pub(super) const PAGE_BYTES: usize = 512;
 
 // Positions in the file's header.
+const LANGUAGES: [usize; 2] = [0x06, 0x3c];
 const FLAGS: usize = 0x0a;
 const STYLE_SHEET: usize = 0xa2;
 pub(super) const PROPERTY_PAGES: usize = 0xfa;
@@ -46,6 +47,7 @@ pub(super) fn rewrite(
     pictures: &mut Pictures,
     remarks: &mut String,
     colours: &mut Colours,
+    tabs: &mut Vec<char>,
     is_lacking: &mut bool,
 ) -> Result<Vec<u8>, String> {
     let mut file = binary::open(bytes)?;
@@ -61,13 +63,26 @@ pub(super) fn rewrite(
     *remarks += &word_art::lines(&table);
     bullets::keep_in_doc(&text, &mut table);
     let styles = styles(&text, &table).ok_or_else(|| damaged("its styles are cut short"))?;
+    let paragraph_styles = Vec::from_iter(styles.iter().map(|it| &table[it.paragraph.clone()]));
+    let styles = Vec::from_iter(styles.iter().map(|it| it.characters.clone()));
     *colours = Colours::of(&mut text, &table, &data, &styles).unwrap_or_default();
+    let marked = doc_tabs::mark(&mut text, &table, &paragraph_styles);
+    pictures.has_untold_looks |= marked.is_none();
+    *tabs = marked.unwrap_or_default();
     restyle_runs(&mut text, &table, is_lacking)
         .ok_or_else(|| damaged("its formatting is cut short"))?;
     styles.into_iter().for_each(|style| restyle(&mut table[style]));
+    declare_english(&mut text);
     write(&mut file, TEXT_STREAM, &text)?;
     write(&mut file, table_name, &table)?;
     Ok(file.into_inner().into_inner())
+}
+
+/// Text with one byte for each character is always Western, but anydoc goes by the language.
+fn declare_english(text: &mut [u8]) {
+    for start in LANGUAGES {
+        text.iter_mut().skip(start).zip([0x09, 0x04]).for_each(|(old, new)| *old = new);
+    }
 }
 
 /// Whether it embeds a formula, a workbook or the like, which anydoc passes over.
@@ -136,27 +151,41 @@ fn restyle_runs(text: &mut [u8], table: &[u8], is_lacking: &mut bool) -> Option<
     Some(())
 }
 
-/// Where each style has its character properties in `table`.
-fn styles(text: &[u8], table: &[u8]) -> Option<Vec<Range<usize>>> {
+/// Where a style has its properties in the table stream.
+struct Style {
+    paragraph: Range<usize>,
+    characters: Range<usize>,
+}
+
+fn styles(text: &[u8], table: &[u8]) -> Option<Vec<Style>> {
     const OF_PARAGRAPH: usize = 1;
     const OF_CHARACTERS: usize = 2;
     let sheet = number::<4>(text, STYLE_SHEET)?;
     let (count, fixed_bytes) = (number::<2>(table, sheet + 2)?, number::<2>(table, sheet + 4)?);
     let properties = |style: &[u8]| {
         let mut start = fixed_bytes + 2 * (number::<2>(style, fixed_bytes)? + 2);
+        let list_at = |start: usize| {
+            let end = start + 2 + number::<2>(style, start)?;
+            (end <= style.len()).then_some(start + 2..end)
+        };
+        let mut paragraph = 0..0;
         match number::<2>(style, 2)? & 0xf {
-            OF_PARAGRAPH => start += 2 + number::<2>(style, start)?.next_multiple_of(2),
+            OF_PARAGRAPH => {
+                paragraph = list_at(start)?;
+                start += 2 + paragraph.len().next_multiple_of(2);
+            }
             OF_CHARACTERS => {}
             _ => return None,
         }
-        Some(start + 2..start + 2 + number::<2>(style, start)?).filter(|it| it.end <= style.len())
+        Some([paragraph, list_at(start)?])
     };
     let mut next = sheet + 2 + number::<2>(table, sheet)?;
     let style = |_| {
         let start = next + 2;
         next = start + number::<2>(table, next)?;
         let within = properties(table.get(start..next)?).unwrap_or_default();
-        Some(start + within.start..start + within.end)
+        let [paragraph, characters] = within.map(|it| start + it.start..start + it.end);
+        Some(Style { paragraph, characters })
     };
     (0..count).map(style).collect()
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::documents::{colour, notation::BLACKED_OUT, packed::binary::number};
 
 // Positions in the file's header.
-const PARAGRAPH_PAGES: usize = 0x102;
+pub(super) const PARAGRAPH_PAGES: usize = 0x102;
 const PIECES: usize = 0x1a2;
 
 const SHADING: usize = 0xca71;
@@ -33,31 +33,23 @@ const NUMBERED: [u32; 14] = [
 ];
 const BLACK: [u8; 3] = [0; 3];
 const WHITE: [u8; 3] = [u8::MAX; 3];
-/// One that the text lacks takes the place of each character under a bar, and another that of
-/// each tab, since some texts have one byte for each.
-const STAND_INS: [u8; 5] = [0xa4, 0xa6, 0xac, 0xaf, 0xb8];
+/// Rare signs, which can stand for others in a text that has one byte for each.
+const STAND_INS: [u8; 10] = [0xa4, 0xa6, 0xac, 0xaf, 0xb8, 0xb4, 0xd0, 0xde, 0xf0, 0xdd];
 
 #[derive(Default)]
 pub(super) struct Colours {
     pub lines: String,
     /// What was put under the bars, if there are any.
     stand_in: Option<char>,
-    /// What was put for the tabs.
-    pub tab: Option<char>,
 }
 
 impl Colours {
-    /// Overwrites in the stream `text` the words that a bar covers, and the tabs.
+    /// Overwrites in the stream `text` the words that a bar covers.
     pub fn of(text: &mut [u8], table: &[u8], data: &[u8], styles: &[Range<usize>]) -> Option<Self> {
         let runs = formatted(text, table, PROPERTY_PAGES)?;
         let paragraphs = formatted(text, table, PARAGRAPH_PAGES)?;
         let (mut marked, mut covered, mut is_in_code) = (Marked::default(), Vec::new(), false);
-        let mut tabs = Vec::new();
-        let mut unused = STAND_INS.to_vec();
-        for (_, character) in characters(text, table)?.take(text.len()) {
-            unused.retain(|&it| char::from(it) != character);
-        }
-        let stand_in = *unused.first().unwrap_or(&STAND_INS[0]);
+        let stand_in = *unused_bytes(text, table)?.first().unwrap_or(&STAND_INS[0]);
         for (place, mut character) in characters(text, table)?.take(text.len()) {
             let styled_paragraph = properties_at(&paragraphs, place.start);
             let paragraph = || styled_paragraph.get(2..).unwrap_or_default();
@@ -76,10 +68,7 @@ impl Colours {
                 // A field's code comes before its result.
                 '\x13'..='\x15' => is_in_code = character == '\x13',
                 _ if is_in_code => {}
-                ..' ' => {
-                    tabs.extend((character == '\t').then_some(place));
-                    marked.push(' ', None);
-                }
+                ..' ' => marked.push(' ', None),
                 _ => {
                     let run = properties_at(&runs, place.start);
                     let own =
@@ -115,17 +104,7 @@ impl Colours {
         for place in &covered {
             text[place.clone()].copy_from_slice(&[stand_in, 0][..place.len()]);
         }
-        let tab = unused.get(1).copied();
-        let tab =
-            tab.filter(|&it| tabs.iter().all(|it| it.len() == 2) || is_read_as_latin(text, it));
-        for (place, tab) in tabs.into_iter().filter_map(|place| Some((place, tab?))) {
-            text[place.start] = tab;
-        }
-        Some(Self {
-            lines,
-            stand_in: covered.first().map(|_| stand_in.into()),
-            tab: tab.map(char::from),
-        })
+        Some(Self { lines, stand_in: covered.first().map(|_| stand_in.into()) })
     }
 
     /// Puts a bar for each stretch of `text` that was overwritten.
@@ -137,17 +116,17 @@ impl Colours {
     }
 }
 
-/// Whether anydoc, which goes by the file's language, takes a lone `byte` for Latin-1.
-fn is_read_as_latin(text: &[u8], byte: u8) -> bool {
-    const CHINESE_JAPANESE_KOREAN_THAI: [usize; 4] = [0x04, 0x11, 0x12, 0x1e];
-    const IN_ALL_OTHER_CODE_PAGES: [u8; 2] = [0xa6, 0xac];
-    let is_far_eastern = number::<2>(text, 0x0a).is_some_and(|flags| flags & 0x4000 != 0);
-    let language = number::<2>(text, if is_far_eastern { 0x3c } else { 0x06 }).unwrap_or(0) & 0x3ff;
-    !CHINESE_JAPANESE_KOREAN_THAI.contains(&language) && IN_ALL_OTHER_CODE_PAGES.contains(&byte)
+/// The stand-ins that the text lacks.
+pub(super) fn unused_bytes(text: &[u8], table: &[u8]) -> Option<Vec<u8>> {
+    let mut unused = STAND_INS.to_vec();
+    for (_, character) in characters(text, table)?.take(text.len()) {
+        unused.retain(|&it| char::from(it) != character);
+    }
+    Some(unused)
 }
 
 /// Each with its place in the stream, in the order of reading.
-fn characters<'a>(
+pub(super) fn characters<'a>(
     text: &'a [u8],
     table: &'a [u8],
 ) -> Option<impl Iterator<Item = (Range<usize>, char)> + 'a> {
@@ -178,7 +157,11 @@ fn characters<'a>(
 }
 
 /// The runs or the paragraphs: where each ends in the stream, and its properties.
-fn formatted<'a>(text: &'a [u8], table: &[u8], kind: usize) -> Option<Vec<(usize, &'a [u8])>> {
+pub(super) fn formatted<'a>(
+    text: &'a [u8],
+    table: &[u8],
+    kind: usize,
+) -> Option<Vec<(usize, &'a [u8])>> {
     let start = number::<4>(text, kind)?;
     let count = number::<4>(text, kind + 4)?.saturating_sub(4) / 8;
     let mut all = Vec::new();
@@ -205,7 +188,7 @@ fn formatted<'a>(text: &'a [u8], table: &[u8], kind: usize) -> Option<Vec<(usize
     Some(all)
 }
 
-fn properties_at<'a>(list: &[(usize, &'a [u8])], position: usize) -> &'a [u8] {
+pub(super) fn properties_at<'a>(list: &[(usize, &'a [u8])], position: usize) -> &'a [u8] {
     list.get(list.partition_point(|(end, _)| *end <= position)).map_or(&[], |it| it.1)
 }
 

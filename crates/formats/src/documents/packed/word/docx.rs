@@ -78,7 +78,7 @@ pub(super) fn rewrite(
     if let Some(lists) = part_of("numbering") {
         numbering::share_counters(&mut document, lists, &styles);
     }
-    tab_stops::align_in_docx(&mut document);
+    tab_stops::align_in_docx(&mut document, &styles);
     document.visit(&mut spell_out_word_art);
     let mut outcome = Ok(());
     document.visit(&mut |element| match element.name() {

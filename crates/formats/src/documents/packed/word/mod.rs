@@ -9,6 +9,7 @@
 mod bullets;
 mod doc;
 mod doc_colours;
+mod doc_tabs;
 mod docx;
 mod marked;
 mod numbering;
@@ -34,15 +35,21 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
     // For each slide, whether it has a chart of loose shapes.
     let mut charts = Vec::new();
     let mut colours = Colours::default();
+    let mut tabs = vec![tabs::MARK];
     let copy = match format {
         Format::Docx => docx::rewrite(bytes, budget, &mut pictures, &mut remarks)?,
         Format::Odt | Format::Odp => {
             odt::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?
         }
         Format::Rtf => rtf::rewrite(bytes),
-        Format::Doc => {
-            doc::rewrite(bytes, &mut pictures, &mut remarks, &mut colours, &mut is_lacking)?
-        }
+        Format::Doc => doc::rewrite(
+            bytes,
+            &mut pictures,
+            &mut remarks,
+            &mut colours,
+            &mut tabs,
+            &mut is_lacking,
+        )?,
         _ => bytes.to_vec(),
     };
     if format == Format::Rtf {
@@ -50,7 +57,7 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
         pictures.has_untold_looks = super::shapes::in_rtf(&copy);
     }
     let body = parse(&copy, format)?;
-    let mut writer = Writer::new(pictures, budget, colours.tab.unwrap_or(tabs::MARK));
+    let mut writer = Writer::new(pictures, budget, tabs);
     writer.document(&body);
     if format == Format::Doc
         && let Some(whole) = doc::with_margins_as_body(&copy)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::documents::packed::xml::{Element, Node};
 
-const LONGEST_STYLE_CHAIN: usize = 32;
+pub(super) const LONGEST_STYLE_CHAIN: usize = 32;
 
 /// Stands before a number that has two digits, as in "Section 2.01".
 const PADDED: char = '\u{e000}';

@@ -51,12 +51,13 @@ pub(super) fn rewrite(
         pictures.has_untold_looks = shapes::in_open_document(&content);
     }
     put_bars(&mut content);
-    let grounds = colours::grounds(&content, &colours::named_styles(&mut archive));
+    let named = colours::named_styles(&mut archive);
+    let grounds = colours::grounds(&content, &named);
     for text in content.find_all("text") {
         *remarks += &colours::of_open_document(text, &grounds);
     }
     mark_subscripts(&mut content);
-    tab_stops::align_in_odt(&mut content);
+    tab_stops::align_in_odt(&mut content, &named);
     super::odp::mark_slides(&mut content, &grounds);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {

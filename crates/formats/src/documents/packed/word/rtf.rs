@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+/// The character that stands for a tab.
+pub(super) const TAB: &str = r"{\uc1\u-8188?}";
+
 /// A control word with its number, or an escaped character.
 static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s-u)(?:\\\*\s*)?\\([a-z]+)(-?[0-9]+)? ?|\\.").expect("the pattern is valid")
@@ -47,20 +50,22 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
         }
     }
     marker.copy_text(&rtf[position..], &mut copy);
-    copy
+    super::tab_stops::align_in_rtf(&copy)
 }
 
 /// Puts a bar in the place of the black words under a black marker.
+#[derive(Default)]
 struct Marker {
     black: Vec<usize>,
     /// For each open group, the numbers of the colours of its text, its marker and its shading.
     groups: Vec<[usize; 3]>,
     has_put_bar: bool,
+    is_in_body: bool,
 }
 
 impl Marker {
     fn of(rtf: &[u8]) -> Self {
-        Self { black: numbers_of(rtf, [0; 3]), groups: Vec::new(), has_put_bar: false }
+        Self { black: numbers_of(rtf, [0; 3]), ..Self::default() }
     }
 
     fn covers(&self) -> bool {
@@ -73,6 +78,7 @@ impl Marker {
     }
 
     fn follow(&mut self, word: &str, number: Option<usize>) {
+        self.is_in_body |= word == "pard";
         match (word, self.groups.last_mut()) {
             ("cf", Some([colour, ..]))
             | ("highlight", Some([_, colour, _]))
@@ -88,6 +94,11 @@ impl Marker {
                 b'{' => self.groups.push(self.groups.last().copied().unwrap_or_default()),
                 b'}' => _ = self.groups.pop(),
                 b'\r' | b'\n' => {}
+                // TextEdit writes a tab as it is. The tables of fonts and colours may be indented so.
+                b'\t' if self.is_in_body => {
+                    copy.extend(TAB.bytes());
+                    continue;
+                }
                 _ if self.covers() => {
                     if !std::mem::replace(&mut self.has_put_bar, true) {
                         copy.extend(br"{\uc1\u9608?\u9608?\u9608?\u9608?}");
@@ -138,8 +149,7 @@ fn replacement(word: &str, number: Option<usize>) -> Option<&'static str> {
         "nosupersub" => r"\b0 ",
         // The character that starts a subscript.
         "sub" => switch(r"\b {\uc1\u-8190?}", r"\b0 "),
-        // The character that stands for a tab.
-        "tab" => r"{\uc1\u-8188?}",
+        "tab" => TAB,
         "v" => switch(r"\i ", r"\i0 "),
         "deleted" => switch(r"\strike ", r"\strike0 "),
         "annotation" => r"\footnote [Comment] ",

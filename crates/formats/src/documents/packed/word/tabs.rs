@@ -11,7 +11,7 @@ const STOP_STEP: usize = 6;
 /// A longer line without columns is prose.
 const LONGEST_LABEL: usize = 60;
 /// Headings between a table's rows.
-const MOST_LINES_WITHOUT_TABS: usize = 2;
+pub(super) const MOST_LINES_WITHOUT_TABS: usize = 2;
 
 struct Cell<'a> {
     text: &'a str,

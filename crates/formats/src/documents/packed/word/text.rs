@@ -16,8 +16,8 @@ use crate::documents::{
 
 pub(super) struct Writer {
     budget: Budget,
-    /// What stands for a tab.
-    tab: char,
+    /// What stands for one tab, for two, and so on.
+    tabs: Vec<char>,
     text: String,
     pictures: Pictures,
     tables: Vec<Grid>,
@@ -26,9 +26,9 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(pictures: Pictures, budget: Budget, tab: char) -> Self {
+    pub fn new(pictures: Pictures, budget: Budget, tabs: Vec<char>) -> Self {
         let (text, tables, notes) = Default::default();
-        Self { budget, tab, text, pictures, tables, notes }
+        Self { budget, tabs, text, pictures, tables, notes }
     }
 
     pub fn document(&mut self, document: &model::Document) {
@@ -72,7 +72,7 @@ impl Writer {
                 Block::List(list) => self.list(document, list),
                 Block::Table(table) => self.table(document, table),
                 Block::BlockQuote(blocks) => self.blocks(document, blocks),
-                Block::CodeBlock { text, .. } => text.replace(self.tab, " "),
+                Block::CodeBlock { text, .. } => text.replace(&*self.tabs, " "),
                 Block::Math(formula) => format!("${formula}$"),
                 Block::Rule => continue,
             };
@@ -89,7 +89,7 @@ impl Writer {
             let number = list.start.saturating_add(index);
             let label = item.marker_label.clone().unwrap_or_else(|| list.marker.label(number));
             let body = self.blocks(document, &item.blocks);
-            text += &bullets::item(label.replace(self.tab, " ").trim_end(), &body);
+            text += &bullets::item(label.replace(&*self.tabs, " ").trim_end(), &body);
         }
         text
     }
@@ -124,7 +124,7 @@ impl Writer {
         for run in inlines.chunk_by(is_same_run) {
             line += &match &run[0] {
                 Inline::Text { style, .. } => {
-                    Self::styled(&model::inlines_to_plain_text(run).replace(self.tab, "\t"), *style)
+                    Self::styled(&self.with_tabs(model::inlines_to_plain_text(run)), *style)
                 }
                 Inline::Link { content, target } => match (self.inlines(document, content), target)
                 {
@@ -148,6 +148,11 @@ impl Writer {
             };
         }
         notation::with_subscripts(line)
+    }
+
+    fn with_tabs(&self, text: String) -> String {
+        let stand_ins = self.tabs.iter().zip(1..);
+        stand_ins.fold(text, |text, (stand_in, count)| text.replace(*stand_in, &"\t".repeat(count)))
     }
 
     /// The mark of a picture, or the text of a workbook or a document that is embedded.
