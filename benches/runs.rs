@@ -17,7 +17,6 @@ use taskloom_testkit::{Gate, MockModel, Reply, Request, Script, when};
 async fn main() -> Result<()> {
     overhead().await?;
     early_start().await?;
-    reruns().await?;
     tokens().await
 }
 
@@ -25,45 +24,28 @@ async fn main() -> Result<()> {
 struct Cost {
     wall: f64,
     cpu: f64,
-    peak_mb: f64,
-}
-
-async fn run(folder: &Path, model: &MockModel, arguments: &[&str]) -> Result<Cost> {
-    taskloom(folder, model, &[&["run"], arguments].concat()).await
 }
 
 /// Runs the binary in `folder`.
-async fn taskloom(folder: &Path, model: &MockModel, arguments: &[&str]) -> Result<Cost> {
+async fn run(folder: &Path, model: &MockModel, arguments: &[&str]) -> Result<Cost> {
     let roles = ["planner", "executor", "aggregator", "summarizer"];
     fs::write(
         folder.join("config.toml"),
         roles.map(|role| format!("roles.{role}.name = '{role}'\n")).concat(),
     )?;
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_taskloom"));
-    command.args(arguments).args(["--config", "config.toml", "--base-url", &model.base_url()]);
+    command.arg("run").args(arguments).args([
+        "--config",
+        "config.toml",
+        "--base-url",
+        &model.base_url(),
+    ]);
     command.current_dir(folder).env_clear().env("TASKLOOM_HOME", folder.join(".home"));
     let began = Instant::now();
     let cpu_before = children_cpu()?;
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let status_file = format!("/proc/{}/status", child.id().context("no process")?);
-    let mut peak_mb = 0.0;
-    let status = loop {
-        tokio::select! {
-            status = child.wait() => break status?,
-            () = tokio::time::sleep(Duration::from_millis(10)) => {
-                peak_mb = peak_mb_in(&status_file).unwrap_or(peak_mb);
-            }
-        }
-    };
+    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().await?;
     ensure!(status.success(), "the run failed");
-    Ok(Cost { wall: began.elapsed().as_secs_f64(), cpu: children_cpu()? - cpu_before, peak_mb })
-}
-
-/// The most memory that a live process has held so far.
-fn peak_mb_in(status_file: &str) -> Option<f64> {
-    let status = fs::read_to_string(status_file).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+    Ok(Cost { wall: began.elapsed().as_secs_f64(), cpu: children_cpu()? - cpu_before })
 }
 
 /// The CPU seconds of the children that have ended, to a hundredth.
@@ -107,7 +89,7 @@ async fn overhead() -> Result<()> {
             0 => arguments.push("--no-memory"),
             count => remember(&folder.path().join(".home"), count).await?,
         }
-        let Cost { wall, cpu, .. } = run(folder.path(), &model, &arguments).await?;
+        let Cost { wall, cpu } = run(folder.path(), &model, &arguments).await?;
         let calls = model.requests().len();
         println!(
             "| {name} | {memories} | {calls} | {wall:.2} | {:.0} | {:.0} |",
@@ -198,44 +180,6 @@ async fn tokens() -> Result<()> {
     );
     for (role, (first, sent, repeated)) in roles {
         println!("| {role} | {first} | {}% |", 100 * repeated / sent);
-    }
-    Ok(())
-}
-
-/// 10,000 items that each give 2 kB, rerun with nothing changed and then with one item changed.
-async fn reruns() -> Result<()> {
-    println!(
-        "\n| 10,000 items | model calls | wall s | peak MB | store MB |\n|---|---|---|---|---|"
-    );
-    let model = Script::from_fn(|request| match request.model() {
-        "executor" => {
-            let seed = request.prompt().rsplit(' ').next().and_then(|it| it.parse().ok());
-            let mut random = fastrand::Rng::with_seed(seed.unwrap_or(0));
-            Reply::text(String::from_iter((0..2000).map(|_| random.alphabetic())))
-        }
-        _ => Reply::text(format!("{} bytes", request.bytes())),
-    });
-    let model = model.start().await;
-    let folder = tempfile::tempdir()?;
-    let folder = folder.path();
-    let tasks = json!([
-        {"id": "list", "call": {"tool": "query_table", "arguments": {"sql": "SELECT n FROM 'n.csv'"}}},
-        {"id": "each", "depends_on": ["list"], "for_each": "${list}", "instruction": "Do ${item.n}"},
-    ]);
-    fs::write(folder.join("plan.json"), json!({"goal": "Do all", "tasks": tasks}).to_string())?;
-    let first = ["run", "--plan", "plan.json", "--no-memory", "--concurrency", "64"];
-    for (label, last_item, arguments) in [
-        ("first run", 9999, &first[..]),
-        ("unchanged", 9999, &["rerun", "last"]),
-        ("one item changed", 77_777, &["rerun", "last"]),
-    ] {
-        let items: String = (0..9999).chain([last_item]).map(|n| format!("{n}\n")).collect();
-        fs::write(folder.join("n.csv"), format!("n\n{items}"))?;
-        let calls_before = model.requests().len();
-        let Cost { wall, peak_mb, .. } = taskloom(folder, &model, arguments).await?;
-        let calls = model.requests().len() - calls_before;
-        let store_mb = fs::metadata(folder.join(".home/journal.db"))?.len() as f64 / 1e6;
-        println!("| {label} | {calls} | {wall:.2} | {peak_mb:.0} | {store_mb:.1} |");
     }
     Ok(())
 }

@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {
-    let _telemetry = telemetry::install();
+    let _telemetry = telemetry::install(cli.is_service());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(cli.run())));
     // A thread may be stuck in a read of the terminal or of a file.

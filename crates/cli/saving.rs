@@ -2,12 +2,13 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{self, Write},
+    io::{self, BufWriter, Cursor, Read, Seek},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
+use blake3::Hasher;
 use taskloom_engine::Runs;
 use taskloom_protocol::RunId;
 
@@ -38,24 +39,48 @@ pub fn save_or_print(
     backup: Backup,
 ) -> anyhow::Result<()> {
     match file.filter(|path| *path != "-") {
-        Some(path) => save(path, text.as_bytes(), readers, backup),
+        Some(path) => save(path, Cursor::new(text), readers, backup),
         None => output::data(text),
     }
 }
 
-pub fn save(path: &Path, bytes: &[u8], readers: Readers, backup: Backup) -> anyhow::Result<()> {
-    let write = || {
-        if path.is_file() && fs::read(path).map(|held| !held.is_empty() && held != bytes)? {
+/// The same for a text that may be too long to hold. Nothing is replaced unless all is written.
+pub async fn save_or_print_long(
+    file: Option<&Path>,
+    write: impl AsyncFnOnce(&mut BufWriter<File>) -> anyhow::Result<()>,
+    backup: Backup<'_>,
+) -> anyhow::Result<()> {
+    let mut draft = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
+    write(&mut draft).await?;
+    draft.rewind().context("cannot write a temporary file")?;
+    match file.filter(|path| *path != "-") {
+        Some(path) => save(path, draft.get_ref(), Readers::Owner, backup),
+        None => output::data(&io::read_to_string(draft.get_ref())?),
+    }
+}
+
+pub fn save(
+    path: &Path,
+    mut content: impl Read + Seek,
+    readers: Readers,
+    backup: Backup,
+) -> anyhow::Result<()> {
+    let digest =
+        |bytes: &mut dyn Read| Ok::<_, io::Error>(Hasher::new().update_reader(bytes)?.finalize());
+    let mut write = || {
+        let has_content = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        if has_content && digest(&mut File::open(path)?)? != digest(&mut content)? {
             let copy = keep(path, backup)?;
             output::note(format_args!("What {} held is in {}.", path.display(), copy.display()));
         }
+        content.rewind()?;
         let mode = if readers == Readers::Owner { 0o600 } else { 0o666 };
         let mut file =
             File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
         if readers == Readers::Owner && file.metadata()?.is_file() {
             file.set_permissions(Permissions::from_mode(mode))?;
         }
-        file.write_all(bytes)
+        io::copy(&mut content, &mut file).map(drop)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

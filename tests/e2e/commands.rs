@@ -197,7 +197,7 @@ async fn the_manual_and_the_completions_know_every_command() {
     for command in commands {
         assert_has(&*completions, &format!("taskloom,{command})"));
         assert!(
-            include_str!("../../docs/commands.md").contains(&format!("| `{command}")),
+            include_str!("../../docs/commands.md").contains(&format!("`{command}`")),
             "{command}"
         );
     }

@@ -63,15 +63,20 @@ fn every_provider_config_loads() {
 }
 
 #[test]
-fn every_relative_link_leads_to_a_file() {
+fn every_relative_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = heading.replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
+        kept.trim().to_lowercase().replace(' ', "-")
+    };
     for (page, text) in pages() {
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|target| !target.contains("://")) {
-            assert!(
-                page.with_file_name(target).exists() || target.is_empty(),
-                "{} links to {target}",
-                page.display()
-            );
+            let (file, part) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let linked = fs::read_to_string(&file).unwrap_or_default();
+            let mut headings = linked.lines().filter(|line| line.starts_with('#'));
+            let has_part = part.is_empty() || headings.any(|it| anchor(it) == part);
+            assert!(file.exists() && has_part, "{} links to {target}", page.display());
         }
     }
 }

@@ -397,3 +397,32 @@ async fn survey_plans_for_the_files_that_each_affected_service_has() {
     assert_eq!(task(&report, "causes.1.postmortem_txt")["status"], "completed");
     assert_eq!(model.matching(role("planner")).len(), 2);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and python3"]
+async fn a_skill_makes_a_memo_with_a_chart() {
+    let model = one_task(json!(["skills", "write", "shell"]), |_, results| match results {
+        [] => Reply::tool_call("load_skill", json!({"name": "memo"})),
+        [_] => {
+            let sql = "SELECT region, sum(amount) AS sales FROM 'sales.csv' GROUP BY 1";
+            Reply::tool_call("write_table", json!({"path": "chart.csv", "sql": sql}))
+        }
+        [_, _] => {
+            Reply::tool_call("write_file", json!({"path": "memo.txt", "content": "Sales\nN > S"}))
+        }
+        [skill, _, _] => {
+            let command = first("`(python3 .+?)`", skill)
+                .replace("SKILL_FOLDER", &first(r"(\S*\.agents/skills/memo)", skill));
+            Reply::tool_call("run_command", json!({"command": command}))
+        }
+        _ => "It is in memo.html.".into(),
+    })
+    .await;
+    let example = Example::new("memo", &model);
+
+    example.run(0).await.exits(0);
+
+    let memo = example.data("memo.html");
+    assert_has(&*memo, "<p>N &gt; S</p>");
+    assert_eq!(all(r">([\d,.]+)</text>", &memo), ["12,900.75", "8,350.00", "1,275.75"]);
+}

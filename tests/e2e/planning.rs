@@ -141,7 +141,7 @@ async fn items_keep_their_order_and_one_failure_loses_no_other() {
 
 #[tokio::test]
 async fn no_items_give_an_empty_output_and_too_many_a_refusal() {
-    for (items, exit, status) in [(0, 0, "completed"), (10_001, 3, "failed")] {
+    for (items, exit, status) in [(0, 0, "completed"), (100_001, 3, "failed")] {
         let model = script()
             .on(executor("list"), Reply::json(json!(vec![1; items])))
             .otherwise(Reply::text("done"))

@@ -323,6 +323,21 @@ async fn a_small_model_answers_a_question_about_many_files_by_querying_their_row
 }
 
 #[tokio::test]
+async fn a_small_planners_own_columns_go_only_if_each_thing_that_is_asked_has_one() {
+    let columns = ["seller", "prices", "price_date", "seller"].map(|name| json!({"name": name}));
+    let table = json!({"files": "*.txt", "columns": columns, "result": "list"});
+    let (_model, project) = priced(table, Script::new()).await;
+    for (goal, count) in [
+        ("Give the seller and the price, as a list", 2),
+        ("Give the seller, the price and when it was set", 3),
+        ("Give the seller's price with the day", 3),
+    ] {
+        let plan = project.taskloom(&["plan", goal, "--json"]).await.exits(0).json();
+        assert_eq!(plan["tasks"][0]["table"]["columns"].as_array().unwrap().len(), count, "{goal}");
+    }
+}
+
+#[tokio::test]
 async fn a_table_is_not_offered_for_one_named_file_or_without_sql() {
     let table = json!({"files": "*.txt", "columns": []});
     let refusing = Script::new().on(role("planner"), Reply::error(400, "enough"));

@@ -3,8 +3,9 @@
 use std::{env, fs};
 
 use serde_json::{Value, json};
+use taskloom_testkit::Reply;
 
-use crate::harness::{Output, Process, Project, assert_has};
+use crate::harness::{Output, Process, Project, assert_has, role, script};
 
 async fn outside(project: &Project, script: &str) -> String {
     Process::spawn(&mut project.program("sh", &["-ec", script])).finish().await.exits(0).stdout
@@ -80,4 +81,25 @@ async fn git_works_in_a_linked_worktree_and_a_commit_runs_no_hook() {
     assert!(
         !fs::read_to_string(project.outside("main/.git/config")).unwrap().contains("hooksPath")
     );
+}
+
+#[tokio::test]
+async fn the_planner_is_told_which_libraries_python_has() {
+    let model = script().on(role("planner"), Reply::error(400, "enough")).start().await;
+    let project = Project::new(&model);
+    let environment = project.outside("env");
+    let plan = async || {
+        let mut command = project.command(&["plan", "Draw it"]);
+        Process::spawn(command.env("PATH", environment.join("bin"))).finish().await;
+        model.requests().pop().unwrap().system()
+    };
+    assert_has(plan().await, "there is no python3");
+
+    for file in ["bin/python3", "pyvenv.cfg", "lib/python3.13/site-packages/pip/a.py"] {
+        project.write(environment.join(file), "");
+    }
+    assert_has(plan().await, "python3 has no library for charts");
+
+    project.write(environment.join("lib/python3.13/site-packages/matplotlib/a.py"), "");
+    assert_has(plan().await, "python3 can import matplotlib)");
 }

@@ -32,7 +32,7 @@ pub use cache::{
 };
 pub use calls::{Caller, History, Origin, RunFolder, ToolAccess, WorkSet};
 pub use history::{prompt_tokens, tokens_of};
-pub use records::{CallRecord, ModelRecord, Recheck, steps_in, tools_in};
+pub use records::{CallRecord, ModelRecord, Recheck, STEP_KINDS, steps_in, tools_in};
 pub use session::Session;
 pub use stop::Stop;
 pub use tally::CallTally;

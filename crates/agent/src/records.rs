@@ -168,6 +168,10 @@ pub fn tools_in(tape: &Tape) -> Result<Vec<ToolSpec>, TapeError> {
     }
 }
 
+/// The kinds of record that make steps.
+pub const STEP_KINDS: [RecordKind; 4] =
+    [RecordKind::Prompt, RecordKind::Note, RecordKind::Model, RecordKind::Tool];
+
 /// A job's records as a person reads them.
 pub fn steps_in(records: &[Record]) -> Result<Vec<Step>, JournalError> {
     let mut steps = Vec::new();

@@ -29,6 +29,7 @@ use crate::{exit::Exit, flags::GlobalFlags};
 /// Plan a goal as a graph of agent tasks, and run it like a build
 #[derive(Debug, Parser)]
 #[command(name = "taskloom", version, after_help = include_str!("examples.txt"))]
+#[command(after_long_help = concat!(include_str!("examples.txt"), include_str!("shapes.txt")))]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -77,6 +78,10 @@ enum Command {
 }
 
 impl Cli {
+    pub fn is_service(&self) -> bool {
+        matches!(self.command, Command::Serve(_) | Command::Worker(_))
+    }
+
     pub async fn run(self) -> anyhow::Result<Exit> {
         let global = &self.global;
         match self.command {

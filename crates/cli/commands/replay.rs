@@ -1,5 +1,6 @@
 //! `replay` and `export`.
 
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -11,7 +12,7 @@ use crate::{
     exit::Exit,
     flags::{GlobalFlags, RunArg, RunFlags},
     input, output,
-    saving::{Backup, Readers, save_or_print},
+    saving::{Backup, save_or_print_long},
     watch::Watcher,
 };
 
@@ -70,13 +71,12 @@ impl Export {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
         let run = self.target.resolve(&engine).await?;
-        let export = engine.runs().export(&run).await? + "\n";
-        save_or_print(
-            self.output.as_deref(),
-            &export,
-            Readers::Owner,
-            Backup::OfRun(engine.runs(), &run),
-        )?;
+        let write = async |out: &mut BufWriter<_>| {
+            engine.runs().export_to(&run, &mut *out).await?;
+            Ok(writeln!(out)?)
+        };
+        let backup = Backup::OfRun(engine.runs(), &run);
+        save_or_print_long(self.output.as_deref(), write, backup).await?;
         Ok(Exit::Success)
     }
 }

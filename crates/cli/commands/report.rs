@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use taskloom_server::html_report;
+use taskloom_server::write_report;
 
 use crate::{
     exit::Exit,
     flags::{GlobalFlags, RunArg},
     output,
-    saving::{Backup, Readers, save_or_print},
+    saving::{Backup, save_or_print_long},
 };
 
 /// Save a run as one HTML file that needs no network
@@ -30,13 +30,8 @@ impl Report {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let engine = global.engine()?;
         let run = self.target.resolve(&engine).await?;
-        let page = html_report(engine.runs(), &run).await?;
-        save_or_print(
-            Some(&self.output),
-            &page,
-            Readers::Owner,
-            Backup::OfRun(engine.runs(), &run),
-        )?;
+        let write = async |out: &mut _| Ok(write_report(engine.runs(), &run, out).await?);
+        save_or_print_long(Some(&self.output), write, Backup::OfRun(engine.runs(), &run)).await?;
         if self.output.as_os_str() != "-" {
             output::note(format_args!("Saved the report to {}.", self.output.display()));
         }

@@ -42,7 +42,12 @@ impl Rows {
                 "{} has several sheets, which would be replaced by one; choose another file",
                 file.display()
             );
-            save(file, &format.write(&rows)?, Readers::Usual, Backup::OfRun(engine.runs(), &run))?;
+            save(
+                file,
+                std::io::Cursor::new(format.write(&rows)?),
+                Readers::Usual,
+                Backup::OfRun(engine.runs(), &run),
+            )?;
             output::note(format_args!("Saved {} to {}.", count(rows.len(), "row"), file.display()));
         }
         if global.json {

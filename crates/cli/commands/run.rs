@@ -35,7 +35,7 @@ pub struct Run {
     /// Show the plan first, to accept, edit or have changed
     #[arg(long, conflicts_with = "plan")]
     review: bool,
-    /// Take unchanged work from any earlier run in this folder and namespace
+    /// Take unchanged work from the latest runs in this folder and namespace
     #[arg(long)]
     reuse: bool,
     /// Do only the first N items of each fan-out, and project the whole; `rerun` does the rest

@@ -1,4 +1,12 @@
 //! Exports spans by OTLP over HTTP, as the standard `OTEL_*` variables say.
+//!
+//! | Span | One for each | Main attributes |
+//! |---|---|---|
+//! | `invoke_workflow` | run | `taskloom.run.id`, `taskloom.run.status` |
+//! | `invoke_agent ROLE` | task, plan, answer or summary | `gen_ai.agent.name`, `taskloom.task.id` |
+//! | `chat MODEL` | model call, with its retries | `gen_ai.provider.name`, `gen_ai.request.model`, `gen_ai.response.*`, `gen_ai.usage.*`, `server.*`, `error.type` |
+//! | `execute_tool NAME` | tool call | `gen_ai.tool.name`, `gen_ai.tool.call.id`, `error.type` |
+//! | `embeddings MODEL` | batch of texts | `gen_ai.request.model` |
 
 use std::{collections::HashMap, env, time::Duration};
 

@@ -66,7 +66,7 @@ pub fn shell_groups(
             .records_its_changes(true)
             .time_limit(limit.saturating_mul(2))
     });
-    let shell = Group::new("shell", config.description())
+    let shell = Group::new("shell", config.description(&files.surroundings.workdir))
         .tool(RunCommand(shell))
         .reach(config.reach())
         .records_its_changes(is_supervised)

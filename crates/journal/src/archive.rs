@@ -1,5 +1,7 @@
 //! A whole run as one JSON document, for a bug report, a regression test or another store.
 
+use std::io::Write;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_protocol::{Event, RunId};
@@ -32,7 +34,7 @@ impl Archive {
         Self { taskloom_run: FORMAT, run_id, settings, events, records }
     }
 
-    /// Reads what [`Self::to_json`] wrote, in this version or an earlier one.
+    /// Reads what [`Journal::export`](crate::Journal::export) wrote, in this version or an earlier one.
     pub fn from_json(text: &str) -> Result<Self, JournalError> {
         #[derive(Deserialize)]
         struct Header {
@@ -51,9 +53,42 @@ impl Archive {
         }
         Ok(serde_json::from_str(text)?)
     }
+}
 
-    /// The run as JSON text.
-    pub fn to_json(&self) -> String {
-        encode(self)
+/// An [`Archive`] as it is written piece by piece.
+pub(crate) struct Export<W> {
+    out: W,
+    /// What goes before the next entry of the open list.
+    separator: &'static str,
+}
+
+impl<W: Write> Export<W> {
+    pub(crate) fn begin(out: W, run: &RunId, settings: &Value) -> Result<Self, JournalError> {
+        let (mut export, run) = (Self { out, separator: "" }, encode(run));
+        export.write(&format!(
+            r#"{{"taskloom_run":{FORMAT},"run_id":{run},"settings":{settings},"events":["#
+        ))?;
+        Ok(export)
+    }
+
+    pub(crate) fn add(&mut self, entry: &impl Serialize) -> Result<(), JournalError> {
+        self.write(self.separator)?;
+        self.separator = ",";
+        self.write(&encode(entry))
+    }
+
+    pub(crate) fn begin_records(&mut self) -> Result<(), JournalError> {
+        self.separator = "";
+        self.write(r#"],"records":["#)
+    }
+
+    pub(crate) fn end(mut self) -> Result<(), JournalError> {
+        self.write("]}")
+    }
+
+    fn write(&mut self, text: &str) -> Result<(), JournalError> {
+        let failed =
+            |error| JournalError::storage(format!("its export cannot be written: {error}"));
+        self.out.write_all(text.as_bytes()).map_err(failed)
     }
 }

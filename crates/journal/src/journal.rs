@@ -1,6 +1,6 @@
 //! The journal as its users see it: runs, their events and their effects, whatever the store.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{io::Write, path::Path, sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 use taskloom_database::Database;
@@ -9,6 +9,7 @@ use taskloom_protocol::{Event, RunId, RunState, RunStatus, RunSummary};
 use crate::{
     Archive, Claim, Driver, Fence, JournalError, Log, Record, RecordKind, Recording, RunSettings,
     RunView, TapeId, Watcher,
+    archive::Export,
     recording::encode,
     store::{Batch, EventQuery, RecordFilter, Row, RowMaker, Store},
     writer::Writer,
@@ -215,8 +216,12 @@ impl Journal {
 
     /// The effects of one job.
     pub async fn recording_of(&self, run: &RunId, tape: &TapeId) -> Result<Recording> {
-        let tapes = RecordFilter::Tapes(vec![tape.clone(), TapeId::Shared]);
-        Ok(self.collect(run, tapes).await?.into_iter().collect())
+        self.recording_of_all(run, vec![tape.clone(), TapeId::Shared]).await
+    }
+
+    /// The effects on these tapes.
+    pub async fn recording_of_all(&self, run: &RunId, tapes: Vec<TapeId>) -> Result<Recording> {
+        Ok(self.collect(run, RecordFilter::Tapes(tapes)).await?.into_iter().collect())
     }
 
     /// All of a run's effects, in order.
@@ -251,6 +256,24 @@ impl Journal {
         let mut events = Vec::new();
         self.each_event(run, &mut 0, |event| events.push(event)).await?;
         Ok(Archive::new(run.clone(), self.settings(run).await?, events, self.records(run).await?))
+    }
+
+    /// Writes the whole run as [`Archive::from_json`] reads it, holding little of it at once.
+    pub async fn export(&self, run: &RunId, out: impl Write) -> Result<()> {
+        let mut export = Export::begin(out, run, &self.settings(run).await?)?;
+        let mut cursor = 0;
+        while let page @ [.., (last, _)] = &self.events(run, cursor).await?[..] {
+            cursor = *last;
+            page.iter().try_for_each(|(_, event)| export.add(event))?;
+        }
+        export.begin_records()?;
+        cursor = 0;
+        let page_after = |cursor| self.store.records(run, RecordFilter::All, cursor, RECORD_PAGE);
+        while let page @ [.., (last, _)] = &page_after(cursor).await?[..] {
+            cursor = *last;
+            page.iter().try_for_each(|(_, record)| export.add(record))?;
+        }
+        export.end()
     }
 
     /// Clears what was removed out of the files, as far as a client can.

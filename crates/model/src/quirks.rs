@@ -1,6 +1,23 @@
 //! What a model's server has refused, and what is sent in its place.
 //!
 //! Each adjustment moves one way only, so a server that refuses everything runs out of them.
+//!
+//! | Refused | Sent in its place |
+//! |---|---|
+//! | `max_tokens` | `max_completion_tokens`, or the largest value that the server names |
+//! | `temperature`, `stream`, `stream_options`, a field of `extra_body` | nothing |
+//! | A schema that is no object | the same, inside an object |
+//! | One schema | JSON mode, for that schema alone |
+//! | A schema without `strict`, or with it | the other kind. One that requires all its fields, as a table's does, is strict at first. |
+//! | All schemas | JSON mode, then the prompt alone |
+//! | `cache_control` | nothing |
+//! | Tools with reasoning | `reasoning_effort = "none"` |
+//! | A turn with no reasoning or signature | a placeholder |
+//! | Reasoning that is sent back | nothing |
+//! | A call id | nine letters and digits |
+//! | `null` content | `""` |
+//! | The system role | the system prompt in the first user message |
+//! | One tool's schema | the other tools |
 
 use std::{collections::BTreeSet, fmt};
 

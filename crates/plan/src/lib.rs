@@ -40,4 +40,4 @@ pub const MAX_SUBPLAN_DEPTH: usize = 3;
 /// The most tasks in one sub-plan.
 pub const MAX_SUBPLAN_TASKS: usize = 100;
 /// The most items of one `for_each` task.
-pub const MAX_ITEMS: usize = 10_000;
+pub const MAX_ITEMS: usize = 100_000;

@@ -63,7 +63,7 @@ fn table() -> Value {
     let column = json!({
         "name": text,
         "description": text,
-        "type": {"type": "string", "enum": ["text", "number", "date", "boolean"]},
+        "type": {"type": "string", "enum": ["text", "name", "number", "date", "boolean"]},
         "list": flag,
         "options": {"type": "array", "items": text},
         "look_for": text,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use taskloom_protocol::{Column, ColumnType, Table, TaskSpec};
+use taskloom_protocol::{Column, Table, TaskSpec};
 
 use crate::{PlanError, error::quoted, validate::ensure};
 
@@ -41,7 +41,7 @@ pub(crate) fn check(task: &TaskSpec, table: &Table) -> Result<(), PlanError> {
 }
 
 fn check_column(column: &Column) -> Result<(), PlanError> {
-    let is_text = column.kind == ColumnType::Text;
+    let is_text = column.kind.is_words();
     ensure(column.name.contains(char::is_alphanumeric), "a name needs a letter or a digit")?;
     ensure(!column.name.starts_with('_'), "a name cannot start with `_`")?;
     ensure(is_text || column.options.is_empty(), "`options` are for a column of text")?;

@@ -76,6 +76,8 @@ pub enum ColumnType {
     #[default]
     #[serde(alias = "string")]
     Text,
+    /// The name of a person, a body or a place, with no words around it.
+    Name,
     /// A number, without its currency or unit.
     #[serde(alias = "integer")]
     Number,
@@ -89,6 +91,11 @@ pub enum ColumnType {
 impl ColumnType {
     fn is_text(&self) -> bool {
         *self == Self::Text
+    }
+
+    /// Whether its values are words, which one thing may have in several spellings.
+    pub fn is_words(self) -> bool {
+        matches!(self, Self::Text | Self::Name)
     }
 }
 

@@ -17,7 +17,7 @@ mod webhook;
 mod workspaces;
 
 pub use mcp::{McpError, serve_mcp};
-pub use page::html_report;
+pub use page::{ReportError, write_report};
 pub use service::{Service, StartedService};
 pub use token::new_token;
 pub use webhook::Webhook;

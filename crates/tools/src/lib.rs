@@ -12,7 +12,8 @@ mod toolbox;
 
 pub use attachment::{Attachment, AttachmentPart, DocumentList, MEASURE_DOCUMENTS};
 pub use builtin::{
-    SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list, outline_tables,
+    QUERY_TABLE, SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list,
+    outline_tables,
 };
 pub use config::ToolsConfig;
 pub use instructions::read_instructions;

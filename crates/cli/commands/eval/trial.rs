@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path, time::Instant};
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
+use futures::TryStreamExt;
 use serde::Serialize;
 use serde_json::Value;
 use taskloom_engine::{Engine, RunOptions, RunRequest};
@@ -87,6 +88,7 @@ impl<'a> Trial<'a> {
         }
 
         let steps = candidate.engine.runs().all_steps(&report.run_id).await?;
+        let steps = steps.try_concat().await?;
         let mut checks = evaluate(case, &report, &steps, copy.path());
         let mut tables = BTreeMap::new();
         for (file, check) in &case.tables {

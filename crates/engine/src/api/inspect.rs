@@ -9,6 +9,7 @@ use taskloom_plan::Catalog;
 use taskloom_protocol::Doubt;
 use taskloom_protocol::{Plan, Role, RunId, RunState};
 use taskloom_tool::{CallContext, GroupInfo, ToolOutput};
+use taskloom_tools::QUERY_TABLE;
 use tokio::time::timeout;
 
 use super::by_hand;
@@ -133,7 +134,7 @@ impl Engine {
         let run = self.scratch(RunOptions::default().workdir(folder).tools(["data"]))?;
         let scope = run.toolbox.scope(&["data".to_owned()]).await?;
         let arguments = json!({"path": name.to_string_lossy()}).to_string();
-        let call = scope.admit("query_table", &arguments).map_err(|it| unreadable(&it.text))?;
+        let call = scope.admit(QUERY_TABLE, &arguments).map_err(|it| unreadable(&it.text))?;
         match call.run(CallContext { wants_data: true, ..run.context_outside_tasks() }).await {
             ToolOutput { data: Some(Value::Array(rows)), .. } => Ok(rows),
             ToolOutput { ok: true, .. } => Err(unreadable("it has too many rows to hold at once")),

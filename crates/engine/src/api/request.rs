@@ -84,7 +84,7 @@ impl RunRequest {
         Self { answer_schema: Some(schema.into()), ..self }
     }
 
-    /// Takes unchanged work from any earlier run in the same folder and namespace, as a rerun does.
+    /// Takes unchanged work from the latest runs in the same folder and namespace, as a rerun does.
     pub fn reuse(self, on: bool) -> Self {
         Self { reuses: on, ..self }
     }

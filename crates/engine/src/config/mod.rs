@@ -28,7 +28,7 @@ use crate::Error;
 const MAX_BYTES: u64 = 4 << 20;
 const KEY_VARIABLE: &str = "TASKLOOM_API_KEY";
 
-/// Models, limits and configured tools. The keys are those of `docs/configuration.md`.
+/// Models, limits and configured tools. The keys are those of the file that `taskloom init` writes.
 ///
 /// ```
 /// # use taskloom_engine::Config;

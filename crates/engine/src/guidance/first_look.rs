@@ -12,10 +12,11 @@ use taskloom_protocol::{
     Effect, ToolCall, ToolSpec,
     text::{estimate_tokens, prefix_within},
 };
+use taskloom_tools::QUERY_TABLE;
 
 use super::{
     planning::{FEW_FILES, is_table},
-    steering::{FirstMove, QUERY_TABLE, Steering},
+    steering::{FirstMove, Steering},
 };
 
 /// How much is shown of a file that is too long.

@@ -10,6 +10,7 @@ use taskloom_protocol::{
     RunState, TaskSpec, TaskState, TaskStatus, Work,
     text::{plain, prefix_within},
 };
+use taskloom_tools::QUERY_TABLE;
 
 use super::{
     first_look::{FirstLook, steer_to_lists},
@@ -24,7 +25,7 @@ const OTHER_LANGUAGE: &str = "Unless your task asks for another language, give t
 /// This much of an instruction shows its language.
 const SAMPLE_TOKENS: u64 = 60;
 const SHOWN_ROWS: usize = 500;
-const TABLE_TOOLS: [&str; 2] = ["query_table", "write_table"];
+const TABLE_TOOLS: [&str; 2] = [QUERY_TABLE, "write_table"];
 
 pub(super) struct SmallModel;
 
@@ -40,6 +41,7 @@ impl Guide for SmallModel {
 
     fn correct_plan(&self, tasks: &mut [TaskSpec], goal: &str, catalog: &Catalog) {
         planning::keep_to_goal(tasks, goal, catalog);
+        super::small_table::drop_unasked_columns(tasks, goal);
     }
 
     /// It calls whatever it is offered.

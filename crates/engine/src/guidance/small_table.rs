@@ -1,11 +1,16 @@
 //! A small planner's table task. It has no id and no references to write, and says in one word what is
 //! to come of the rows.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taskloom_protocol::{Column, ColumnType, Files, Table, TaskSpec};
 
-use crate::{Error, jobs::table::object};
+use crate::{
+    Error,
+    jobs::table::{object, telling_stems},
+};
 
 const ID: &str = "facts";
 const ANSWER: &str = "The table facts has a row for each file. Query it with SQL, and answer the \
@@ -26,19 +31,20 @@ struct Fact {
     description: String,
     #[serde(default, rename = "type")]
     kind: String,
+    /// How a file would state it. Asked for search words, the model only repeats the column's name.
     #[serde(default)]
-    look_for: String,
+    sentence: String,
 }
 
 /// Its schema, with every list and string bounded.
 pub(super) fn schema(can_save: bool) -> Value {
     let text = |longest: u32| json!({"type": "string", "minLength": 1, "maxLength": longest});
-    let kind = json!({"enum": ["text", "number", "date", "list"]});
+    let kind = json!({"enum": ["text", "name", "number", "date", "names", "list"]});
     let column = object([
         ("name", text(40)),
         ("description", text(100)),
+        ("sentence", text(120)),
         ("type", kind),
-        ("look_for", text(60)),
     ]);
     let columns = json!({"type": "array", "items": column, "minItems": 1, "maxItems": 12});
     let mut result = json!({"enum": ["list", "answer"]});
@@ -55,6 +61,9 @@ pub(super) fn plan(reply: Value) -> Result<Vec<TaskSpec>, Error> {
     let mut table = Table::new(columns.into_iter().map(Fact::into_column).collect());
     // Every row has its file's name already, which a model would only mistype.
     table.columns.retain(|column| !matches!(&*column.name, "file" | "filename" | "file_name"));
+    // Told that it has repeated one, it would only number them.
+    let mut names = HashSet::new();
+    table.columns.retain(|column| names.insert(column.name.clone()));
     table.files = Some(Files::One(files));
     table.save = result.clone().filter(|result| result.contains('.'));
     let mut answer = TaskSpec::new("answer", ANSWER);
@@ -64,13 +73,32 @@ pub(super) fn plan(reply: Value) -> Result<Vec<TaskSpec>, Error> {
     Ok([TaskSpec::table(ID, table)].into_iter().chain(answer).collect())
 }
 
+/// A small planner adds columns of its own, each of which may need the whole of every document. They go
+/// if the goal lists what it wants, and each thing on that list has its column.
+pub(super) fn drop_unasked_columns(tasks: &mut [TaskSpec], goal: &str) {
+    let [TaskSpec { table: Some(table), .. }] = tasks else { return };
+    let is_named_in = |column: &Column, words: &str| {
+        let name = telling_stems(&column.name);
+        !name.is_empty() && name.is_subset(&telling_stems(words))
+    };
+    let mut things = Vec::from_iter(goal.split([',', ';']).flat_map(|it| it.split(" and ")));
+    things.retain(|it| !it.trim().is_empty() && !it.starts_with(" as "));
+    let has_column = |thing: &&str| table.columns.iter().any(|it| is_named_in(it, thing));
+    if things.len() > 1 && things.iter().all(has_column) {
+        table.columns.retain(|column| is_named_in(column, goal));
+    }
+}
+
 impl Fact {
     fn into_column(self) -> Column {
         let name = self.name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
         let mut column = Column::new(name.trim_matches('_'));
-        column.kind = ColumnType::deserialize(json!(self.kind)).unwrap_or_default();
-        column.list = self.kind == "list";
-        (column.description, column.look_for) = (self.description, self.look_for);
+        column.list = matches!(&*self.kind, "list" | "names");
+        let kind = json!(self.kind.trim_end_matches('s'));
+        column.kind = ColumnType::deserialize(kind).unwrap_or_default();
+        column.description = self.description;
+        // Names stand together, but a list's values may stand anywhere.
+        column.look_for = if self.kind == "list" { String::new() } else { self.sentence };
         column
     }
 }

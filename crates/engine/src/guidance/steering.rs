@@ -2,8 +2,8 @@
 
 use taskloom_agent::Session;
 use taskloom_protocol::{RunState, TaskId, ToolSpec};
+use taskloom_tools::QUERY_TABLE;
 
-pub(super) const QUERY_TABLE: &str = "query_table";
 const CALCULATOR: &str = "calculator";
 
 /// By default, an agent is held only to what its task says.

@@ -5,6 +5,7 @@ use taskloom_journal::{Log, TapeId};
 use taskloom_protocol::{
     Doubt, DoubtKind, EventKind, Role, RunState, RunStatus, TaskState, TaskStatus, text::plain,
 };
+use taskloom_tools::QUERY_TABLE;
 
 use super::{audit, deadlines::Deadline, reusing, run::Run, steps::as_agent};
 use crate::{
@@ -139,7 +140,7 @@ async fn reconcile(run: &Run) -> Result<(), Stop> {
 /// Whether the planner met a goal with a query alone, whose rows and notes are no answer in words.
 fn is_bare_query(run: &Run) -> bool {
     let is_query =
-        |task: &TaskState| task.spec.call.as_ref().is_some_and(|it| it.tool == "query_table");
+        |task: &TaskState| task.spec.call.as_ref().is_some_and(|it| it.tool == QUERY_TABLE);
     run.settings.origin == Origin::Planner && run.log.state().planned().all(is_query)
 }
 

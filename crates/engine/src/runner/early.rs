@@ -4,6 +4,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use taskloom_protocol::{AgentTask, Check, Plan, TaskId, TaskSpec, Work};
+use taskloom_tools::QUERY_TABLE;
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until},
@@ -91,7 +92,7 @@ fn is_harmless(run: &Run, task: &TaskSpec) -> bool {
             !task.tools.is_empty() || brought.into_iter().flatten().all(is_read_only)
         }
         // A query's text is another if a later task turns out to save it.
-        Work::Call(call) if call.tool == "query_table" => false,
+        Work::Call(call) if call.tool == QUERY_TABLE => false,
         Work::Call(call) => toolbox.groups().iter().any(|group| {
             is_read_only(&group.name) && group.tools.iter().any(|tool| tool.name == call.tool)
         }),

@@ -1,5 +1,17 @@
 //! MCP servers as tool groups. The config is always there, so that a build without the client can
 //! say what is missing.
+//!
+//! | When | Then |
+//! |---|---|
+//! | It fails to start | The tasks that need it fail, with its own error. It is not tried again in this run. |
+//! | It exits | A call under way fails, with the exit code and standard error, and is not repeated. The next call starts the server again, three times in a row at most. |
+//! | It has `instructions` | The agents that have its group are shown them. |
+//! | A tool's schema is missing or faulty | The tool is offered, without the faulty part. |
+//! | A call times out or is cancelled | The server is told to cancel it, and stays in use. |
+//! | A task has two tools of one name | A server's tool is offered as `GROUP__NAME`, such as `fs__read_file`. |
+//! | A result holds an image | The model is shown it. |
+//! | A result has `structuredContent` | The model gets it unless the text repeats it. A `call` task has it as its data. |
+//! | A result holds audio or another blob | The model gets its type or address and its size, but not the data. |
 
 #[cfg(feature = "mcp")]
 mod address;

@@ -3,6 +3,7 @@
 mod advice;
 mod commit;
 mod history;
+mod python;
 mod repository;
 mod sandbox;
 #[cfg_attr(
@@ -80,7 +81,7 @@ impl Default for ShellConfig {
 
 impl ShellConfig {
     /// What the planner is told of the shell, so that it plans nothing that cannot work.
-    pub(super) fn description(&self) -> String {
+    pub(super) fn description(&self, workdir: &Path) -> String {
         let limits = match (self.sandbox, self.network) {
             (Sandbox::None, _) => "",
             (_, true) => "; they see no other files of the user's, and cannot change .git",
@@ -88,7 +89,11 @@ impl ShellConfig {
                 "; they have no network, so they cannot install or download; they see no other files of the user's, and cannot change .git"
             }
         };
-        format!("Run shell commands of up to {} s in the working folder{limits}", self.timeout_s)
+        let python = python::libraries(workdir, self.toolchain || self.sandbox == Sandbox::None);
+        format!(
+            "Run shell commands of up to {} s in the working folder{limits}{python}",
+            self.timeout_s
+        )
     }
 
     /// Whether each of a command's operations on the folder can be seen.

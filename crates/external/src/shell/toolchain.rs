@@ -136,7 +136,7 @@ impl Toolchain {
 }
 
 /// Such as `lib/python3.13`.
-fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
     entries.filter(|it| it.file_name().to_string_lossy().starts_with("python")).map(|it| it.path())
 }

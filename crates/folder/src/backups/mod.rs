@@ -2,6 +2,13 @@
 //!
 //! Each run has a folder under the home, in which a file is named by its digest. Whoever takes one
 //! out checks it against that name.
+//!
+//! | What | Limit |
+//! |---|---|
+//! | Copies for one run, each time that it is started or resumed | `undo_mb` under `[files]`: 2,000. With 0, none are made and nobody is asked. |
+//! | Entries in a folder that is compared | 50,000; past that you are asked |
+//! | `.git` | A sandboxed command can change only one that its run made, or the run that it repeats, and only until somebody else does. That one stays, since you may have committed to it. |
+//! | `.git`, `node_modules`, a Python environment's packages, and marked caches | What a program removes or replaces there comes back, and what it adds stays. The files are kept by hard links, so a package's or a cache's that is rewritten in place is lost, with a warning. |
 
 mod generated;
 mod notes;

@@ -4,7 +4,6 @@
 use std::{
     collections::BTreeMap,
     io::{self, ErrorKind, Read},
-    ops::Bound,
     path::{Component, Path, PathBuf},
 };
 
@@ -114,7 +113,7 @@ impl Folder {
         if let Some(name) = path.strip_suffix('/') {
             return Ok(Content::of_folder(self.kind(name) == Some(Kind::Folder)));
         }
-        self.overlay.files.get(path).cloned().map_or_else(|| Ok(self.disk.look(path)?.content), Ok)
+        self.overlay.get(path).cloned().map_or_else(|| Ok(self.disk.look(path)?.content), Ok)
     }
 
     pub(super) fn kind(&self, name: &str) -> Option<Kind> {
@@ -170,12 +169,8 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn cover(&self, name: &str) -> Option<Cover<'_>> {
-        let overlaid = self.overlay.files.get(name)?;
+        let overlaid = self.overlay.get(name)?;
         Some(overlaid.as_ref().map_or(Cover::Absent, Cover::Content))
-    }
-
-    fn covered_under(&self, folder: &str) -> impl Iterator<Item = &str> {
-        names_under(&self.overlay.files, folder)
     }
 
     fn is_covered_by_file(&self, name: &str) -> bool {
@@ -198,16 +193,24 @@ impl<'a> View<'a> {
         if let Some(Cover::Content(content)) = self.cover(name) {
             return Some(if content.link_target().is_some() { Kind::Link } else { Kind::File });
         }
-        if self.covered_under(name).any(|below| self.is_covered_by_file(below)) {
+        if self.overlay.shows_any_under(name) {
             return Some(Kind::Folder);
         }
         let is_hidden = if on_disk? == Kind::Folder {
-            self.covered_under(name).next().is_some()
-                && self.entries(name, &mut Listing::default()).next().is_none()
+            self.overlay.paths_under(name).next().is_some() && !self.shows_any_on_disk(name)
         } else {
             self.cover(name).is_some()
         };
         on_disk.filter(|_| !is_hidden && !self.is_below_covering_file(name))
+    }
+
+    /// It stops at the first, since a folder may hold thousands.
+    fn shows_any_on_disk(&self, folder: &str) -> bool {
+        self.disk.dir.read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+            let kind = entry.file_type().ok().map(Kind::from);
+            let is_shown = |name| self.kind_over(&join(folder, name), kind).is_some();
+            entry.file_name().to_str().is_some_and(is_shown)
+        })
     }
 
     /// What cannot be given goes to `rest`.
@@ -228,7 +231,9 @@ impl<'a> View<'a> {
                 }
             }
         }
-        for below in self.covered_under(folder).filter(|it| it.strip_suffix('/') != Some(folder)) {
+        for below in
+            self.overlay.paths_under(folder).filter(|it| it.strip_suffix('/') != Some(folder))
+        {
             let mut way_up = [below].into_iter().chain(folders_above(below));
             let entry = way_up.find(|name| parent_of(name) == folder);
             on_disk.entry(entry.unwrap_or(below).to_owned()).or_default();
@@ -248,7 +253,7 @@ impl<'a> View<'a> {
         }
         let is_file = |name| self.kind(name) == Some(Kind::File);
         let is_affected = self.cover(name).is_some()
-            || self.covered_under(name).next().is_some()
+            || self.overlay.paths_under(name).next().is_some()
             || folders_above(name).any(|folder| self.cover(folder).is_some());
         if is_affected {
             match self.kind(name) {
@@ -300,14 +305,4 @@ impl<'a> View<'a> {
             None => Some(if path.metadata().ok()?.is_dir() { Kind::Folder } else { Kind::File }),
         }
     }
-}
-
-/// The keys of `files` that lie in `folder`, at any depth.
-pub(super) fn names_under<'a, T>(
-    files: &'a BTreeMap<String, T>,
-    folder: &str,
-) -> impl Iterator<Item = &'a str> + use<'a, T> {
-    let prefix = join(folder, "");
-    let from_prefix = files.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
-    from_prefix.map(|(name, _)| name.as_str()).take_while(move |name| name.starts_with(&prefix))
 }

@@ -152,7 +152,7 @@ impl Snapshot {
         let files = self.files_under(overlay);
         let mut folders: BTreeSet<_> =
             self.folders.iter().map(|path| path.trim_end_matches('/')).collect();
-        for folder in overlay.files().keys().flat_map(|path| folders_above(path)) {
+        for folder in overlay.iter().flat_map(|(path, _)| folders_above(path)) {
             folders.remove(folder);
         }
         // A folder that the overlay touches is there only if something is left in it.
@@ -180,7 +180,7 @@ impl Snapshot {
     fn files_under<'a>(&'a self, overlay: &'a Overlay) -> BTreeMap<&'a str, &'a Content> {
         let mut files: BTreeMap<_, _> =
             self.files.iter().map(|(name, file)| (name.as_str(), &file.content)).collect();
-        for (path, content) in overlay.files() {
+        for (path, content) in overlay.iter() {
             match content {
                 Some(content) => files.insert(path, content),
                 None => files.remove(path.as_str()),

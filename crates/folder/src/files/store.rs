@@ -32,7 +32,8 @@ impl Workspace {
         let disk = &self.folder.disk;
         let found = disk.read(name).map_err(|error| cannot_write(name, &error))?;
         let change = self.change_to(name, found.content.clone(), bytes);
-        let filled = disk.empty_folder_above(name).map(folder_path);
+        let filled = found.content.is_none().then(|| disk.empty_folder_above(name));
+        let filled = filled.flatten().map(folder_path);
         if change.before != change.after {
             let unread = change.before.as_ref().filter(|it| Some(it.digest()) != basis);
             let loss = unread.zip(self.safeguard.as_ref()).and_then(|(it, safeguard)| {

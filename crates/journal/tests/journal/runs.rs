@@ -95,7 +95,9 @@ async fn an_archive_is_imported_whole_and_only_once() {
     let archive = || Archive::from_json(include_str!("fixtures/format-1.json")).unwrap();
     journal.import(archive()).await.unwrap();
     assert!(journal.import(archive()).await.is_err());
-    assert_eq!(journal.archive(&archive().run_id).await.unwrap().to_json(), archive().to_json());
+    let mut exported = Vec::new();
+    journal.export(&archive().run_id, &mut exported).await.unwrap();
+    assert_eq!(exported, serde_json::to_vec(&archive()).unwrap());
 }
 
 async fn removing_spares_a_claimed_run_and_leaves_nothing_of_the_others() {

@@ -67,7 +67,9 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 pub async fn assert_opens_whole(journal: &Journal, export: &str) {
     let expected = Archive::from_json(export).unwrap();
     let run = journal.resolve("last").await.unwrap();
-    assert_eq!(journal.archive(&run).await.unwrap().to_json(), expected.to_json());
+    let mut exported = Vec::new();
+    journal.export(&run, &mut exported).await.unwrap();
+    assert_eq!(String::from_utf8(exported).unwrap(), serde_json::to_string(&expected).unwrap());
     let _claim = journal.claim(&run).await.unwrap();
     let log = fenced_log(journal, &run, "a").await;
     log.emit(None, mark("later"));

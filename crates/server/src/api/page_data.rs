@@ -8,6 +8,7 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
+use futures::TryStreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taskloom_engine::{Draft, Error};
@@ -100,7 +101,9 @@ async fn calls(
     StoredRun(run): StoredRun,
     Query(search): Query<Search>,
 ) -> JsonResult<Value> {
-    Ok(Json(page::calls_holding(&search.words, supervisor.runs().all_steps(&run).await?)))
+    let steps = supervisor.runs().all_steps(&run).await?;
+    let found = steps.map_ok(|steps| page::calls_holding(&search.words, steps));
+    Ok(Json(Value::Object(found.try_concat().await?)))
 }
 
 /// Only the run's own outputs, from the journal. The folder is never read.

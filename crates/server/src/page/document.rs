@@ -87,28 +87,22 @@ pub(super) fn live() -> String {
         styles: assets!["live/live.css"],
         may_connect_to: "'self'",
     };
-    page.render("")
+    page.halves().concat()
 }
 
-/// The page that shows a run and connects to nothing. Each part of its data is an element of its
-/// own, so that a large one is parsed only when it is needed.
-pub(super) fn file(data: &[(&str, Value)]) -> String {
+/// The page that shows a run and connects to nothing: what goes before its data, and what after.
+pub(super) fn file() -> [String; 2] {
     let page = Page {
         entry_module: "file.js",
         modules: assets!["file.js"],
         styles: &[],
         may_connect_to: "'none'",
     };
-    let element = |(name, value): &(&str, Value)| {
-        // Without a `<`, nothing in the JSON can end its element.
-        let json = value.to_string().replace('<', "\\u003c");
-        format!(r#"<script type="application/json" id="{name}">{json}</script>"#)
-    };
-    page.render(&data.iter().map(element).collect::<String>())
+    page.halves()
 }
 
 impl Page {
-    fn render(&self, data: &str) -> String {
+    fn halves(&self) -> [String; 2] {
         let Self { entry_module, may_connect_to, .. } = self;
         let import_map = import_map(VIEW_MODULES.iter().chain(self.modules));
         let style: String = VIEW_STYLES.iter().chain(self.styles).map(|sheet| sheet.text).collect();
@@ -119,7 +113,7 @@ impl Page {
              img-src data:; connect-src {may_connect_to}; base-uri 'none'; form-action 'none'; \
              require-trusted-types-for 'script'; trusted-types 'none'"
         );
-        format!(
+        let head = format!(
             r#"<!doctype html>
 <html lang="en">
 <head>
@@ -134,14 +128,18 @@ impl Page {
 </head>
 <body>
 <noscript>This page needs JavaScript. In a terminal, taskloom show prints a run.</noscript>
-{data}
+"#
+        );
+        let foot = format!(
+            r#"
 <!-- The next script is dagre. {DAGRE_LICENCE} -->
 <script nonce="{nonce}">{DAGRE}</script>
 <script nonce="{nonce}" type="module">import "taskloom/{entry_module}";</script>
 </body>
 </html>
 "#
-        )
+        );
+        [head, foot]
     }
 }
 

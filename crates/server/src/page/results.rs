@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use taskloom_engine::{ChangedFile, Error, ErrorKind, GivenAnswer, Runs};
 use taskloom_protocol::{Comparison, Report, Step};
 
@@ -76,7 +76,7 @@ impl From<ChangedFile> for File {
 
 /// For each task, its first tool call or attached file that holds `words`. As in `search.js`,
 /// letter case, commas and line breaks do not count, so that 16136 finds 16,136.
-pub(crate) fn calls_holding(words: &str, steps: BTreeMap<String, Vec<Step>>) -> Value {
+pub(crate) fn calls_holding(words: &str, steps: BTreeMap<String, Vec<Step>>) -> Map<String, Value> {
     let plain = |text: &str| {
         Vec::from_iter(text.to_lowercase().replace(',', "").split_whitespace()).join(" ")
     };
@@ -100,6 +100,6 @@ pub(crate) fn calls_holding(words: &str, steps: BTreeMap<String, Vec<Step>>) -> 
     };
     steps
         .into_iter()
-        .filter_map(|(task, steps)| Some((task, steps.into_iter().find_map(holding)?)))
+        .filter_map(|(task, steps)| Some((task, steps.into_iter().find_map(holding)?.into())))
         .collect()
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use taskloom_engine::{Error, ErrorKind, Runs};
 use taskloom_formats::Sought;
 use taskloom_protocol::{Cell, Column, Report, RunId, RunStatus, TableReview, TaskId};
@@ -13,7 +12,7 @@ use super::source::{Extent, MarkedText, with_marker};
 /// A table task as its plan has it.
 #[derive(Serialize)]
 pub(crate) struct TableOutline {
-    task: TaskId,
+    pub task: TaskId,
     columns: Vec<Column>,
     has_many_rows: bool,
 }
@@ -37,24 +36,22 @@ impl TableOutline {
     }
 }
 
-/// For a report file: each table's cells with their review, and what stands around their quotes.
-pub(super) async fn embedded(
-    runs: &Runs,
-    run: &RunId,
-    tables: &[TableOutline],
-) -> Result<[Value; 2], Error> {
-    let (mut contents, mut surroundings) = (json!({}), json!({}));
-    for task in tables.iter().map(|table| table.task.as_str()) {
-        let cells = runs.cells(run, task).await?;
-        surroundings[task] = json!(surroundings_of(runs, (run, task), &cells).await?);
-        contents[task] =
-            json!({"cells": cells, "review": runs.review(run, task, TableReview::SAMPLE).await?});
-    }
-    Ok([contents, surroundings])
+/// What a report file holds of a table.
+#[derive(Serialize)]
+pub(super) struct TableCells {
+    pub cells: Vec<Cell>,
+    review: TableReview,
 }
 
-/// By document, and then by page and quote.
-async fn surroundings_of<'c>(
+impl TableCells {
+    pub async fn of(runs: &Runs, run: &RunId, task: &str) -> Result<Self, Error> {
+        let review = runs.review(run, task, TableReview::SAMPLE).await?;
+        Ok(Self { cells: runs.cells(run, task).await?, review })
+    }
+}
+
+/// What stands around each quote: by document, and then by page and quote.
+pub(super) async fn surroundings_of<'c>(
     runs: &Runs,
     (run, task): (&RunId, &str),
     cells: &'c [Cell],

@@ -18,7 +18,8 @@ use taskloom_formats::documents::DocumentReader;
 use taskloom_tool::{Group, Reach};
 
 pub use self::data::{
-    SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list, outline_tables,
+    QUERY_TABLE, SAVE_TABLE, TABLE_EXTENSIONS, TableOutline, is_table_file, outline_of_list,
+    outline_tables,
 };
 use self::data::{SaveTable, WriteTable};
 pub(crate) use self::data::{Sql, lists_group};

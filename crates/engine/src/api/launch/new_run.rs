@@ -74,7 +74,7 @@ impl Engine {
         let mut draft =
             NewRun { run_id, settings, goal, plan, reuse: None, warnings, doubts: Vec::new() };
         if request.reuses {
-            self.gather_from_all(&mut draft).await?;
+            self.gather_from_latest(&mut draft).await?;
         }
         self.read_agents_md(&mut draft).await?;
         Ok(draft)

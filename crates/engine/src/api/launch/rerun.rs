@@ -17,6 +17,8 @@ use crate::{
 
 /// The most runs that a rerun reads. A chain of reruns that each stop early could have no end.
 const MAX_SOURCES: usize = 10;
+/// How many of the latest runs of other goals are looked at for those in the same folder.
+const RECENT_RUNS: usize = 100;
 
 impl Engine {
     pub(crate) async fn draft_rerun(&self, rerun: Rerun) -> Result<NewRun, Error> {
@@ -179,21 +181,31 @@ impl Engine {
         Ok(Reuse { earlier, inheritance: inheritance.unwrap_or_default() })
     }
 
-    /// Has a new run draw on every run in its folder and namespace. Only the outputs of a run of the
+    /// Has a new run draw on the latest runs in its folder and namespace. An agent is told its goal, so
+    /// a run of another goal has little to give but a table's cells. Only the outputs of a run of the
     /// same job are hidden from it; those of others are its inputs.
-    pub(crate) async fn gather_from_all(&self, draft: &mut NewRun) -> Result<(), Error> {
+    pub(crate) async fn gather_from_latest(&self, draft: &mut NewRun) -> Result<(), Error> {
         let journal = &self.runs.journal;
         let ids = |tasks: &mut dyn Iterator<Item = &TaskSpec>| {
             BTreeSet::from_iter(tasks.map(|it| it.id.clone()))
         };
         let mut earlier = EarlierRuns::new(journal);
         let mut inheritance = None;
-        for run in journal.runs(u32::MAX).await? {
+        let (mut of_goal, mut of_others) = (0, 0);
+        for (age, run) in journal.runs(u32::MAX).await?.into_iter().enumerate() {
+            let has_goal = run.goal == draft.goal;
+            let count = if has_goal { &mut of_goal } else { &mut of_others };
+            // The run whose outputs are in the folder is needed, however old.
+            let is_wanted = *count < MAX_SOURCES && (has_goal || age < RECENT_RUNS);
+            if !(is_wanted || has_goal && inheritance.is_none()) {
+                continue;
+            }
             let Some(other) = self.settings_if_stored(&run.run_id).await? else { continue };
             let options = &draft.settings.options;
             if !other.options.shares_memory_with(options) {
                 continue;
             }
+            *count += 1;
             let state = journal.state_without_outputs(&run.run_id).await?;
             let changes = earlier.add(&state, draft.settings.shares_folder_with(&other)).await?;
             let has_same_tasks = |plan: &Plan| {

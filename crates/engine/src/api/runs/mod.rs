@@ -8,16 +8,17 @@ mod last;
 mod memories;
 mod review;
 pub(crate) mod sources;
+mod steps;
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{fmt, io::Write, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use taskloom_database::Database;
-use taskloom_journal::{Journal, JournalError, Recording, TapeId};
+use taskloom_journal::{Journal, JournalError};
 use taskloom_protocol::{
-    Event, EventKind, Plan, Report, Role, RunId, RunState, RunStatus, RunSummary, Step, TaskState,
-    TaskStatus, text::excerpt,
+    Event, EventKind, Plan, Report, RunId, RunState, RunStatus, RunSummary, TaskState, TaskStatus,
+    text::excerpt,
 };
 use tokio::time::{Instant, sleep};
 
@@ -36,12 +37,6 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 /// How long a cancellation waits for the run to stop, and how often it looks.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(5);
 const CANCEL_CHECK_EVERY: Duration = Duration::from_millis(20);
-/// The roles whose steps belong to no task, and the names that callers ask for them by.
-const ROLES_WITH_STEPS: [(&str, Role); 3] = [
-    ("@planner", Role::Planner),
-    ("@aggregator", Role::Aggregator),
-    ("@summarizer", Role::Summarizer),
-];
 
 /// The runs in the journal. Nothing here needs a model.
 #[derive(Clone)]
@@ -115,42 +110,6 @@ impl Runs {
         Ok(known)
     }
 
-    /// What a task's agent was asked, said, called and got back. `@planner`, `@aggregator` and
-    /// `@summarizer` name those roles.
-    pub async fn steps(&self, run: &RunId, task: &str) -> Result<Vec<Step>, Error> {
-        let (state, _) = self.journal.state(run).await?;
-        if state.task(task).is_some() {
-            let tape = TapeId::of_task(&state, &task.into());
-            let recording = self.journal.recording_of(run, &tape).await?;
-            return Ok(taskloom_agent::steps_in(recording.of(&tape))?);
-        }
-        let Some((_, role)) = ROLES_WITH_STEPS.into_iter().find(|(name, _)| *name == task) else {
-            return Err(Error::new(ErrorKind::NotFound, format!("run {run} has no task `{task}`")));
-        };
-        let mut records = self.journal.records(run).await?;
-        records.retain(|record| record.tape.role() == Some(role));
-        Ok(taskloom_agent::steps_in(&records)?)
-    }
-
-    /// The [steps](Self::steps) of every task and role, from one reading of the run.
-    #[doc(hidden)]
-    pub async fn all_steps(&self, run: &RunId) -> Result<BTreeMap<String, Vec<Step>>, Error> {
-        let (state, _) = self.journal.state(run).await?;
-        let mut records = self.journal.records(run).await?;
-        let mut steps = BTreeMap::new();
-        for (name, role) in ROLES_WITH_STEPS {
-            let own: Vec<_> =
-                records.extract_if(.., |record| record.tape.role() == Some(role)).collect();
-            steps.insert(name.to_owned(), taskloom_agent::steps_in(&own)?);
-        }
-        let recording = Recording::from_iter(records);
-        for (task, _) in state.tasks() {
-            let own = recording.of(&TapeId::of_task(&state, &task));
-            steps.insert(task.to_string(), taskloom_agent::steps_in(own)?);
-        }
-        Ok(steps)
-    }
-
     /// A task's output as rows, if it is a list. For a `for_each` task there is an object for each
     /// item, with its input in `_item` and, if it failed, the reason in `_error`.
     pub async fn rows(&self, run: &RunId, task: &str) -> Result<Vec<Value>, Error> {
@@ -213,7 +172,14 @@ impl Runs {
     /// The whole run as one JSON document, for [`Engine::replay_export`](crate::Engine::replay_export).
     /// It holds every prompt and tool result, and no key.
     pub async fn export(&self, run: &RunId) -> Result<String, Error> {
-        Ok(self.journal.archive(run).await?.to_json())
+        let mut json = Vec::new();
+        self.export_to(run, &mut json).await?;
+        String::from_utf8(json).map_err(Error::invalid)
+    }
+
+    /// Writes the [export](Self::export) to `out`, and holds little of it at once.
+    pub async fn export_to(&self, run: &RunId, out: impl Write) -> Result<(), Error> {
+        Ok(self.journal.export(run, out).await?)
     }
 
     pub(crate) fn workers(&self) -> Client {

@@ -7,7 +7,7 @@ use regex::Regex;
 use taskloom_protocol::dates::mentions;
 
 use super::{
-    figures::{PLAIN_NUMERAL, pattern},
+    numerals::{PLAIN_NUMERAL, pattern},
     sources::in_words,
 };
 

@@ -6,18 +6,18 @@ use std::{collections::BTreeMap, path::Path};
 use serde_json::Value;
 use taskloom_agent::{MadeCall, Session};
 use taskloom_protocol::{Doubt, DoubtKind, RunState, TaskId, TaskState, text::plain};
-use taskloom_tools::Attachment;
+use taskloom_tools::{Attachment, QUERY_TABLE};
 
 use super::{
     days,
     figures::{self, Scrutiny},
+    numerals,
     sources::in_words,
     wording,
 };
 
 const CALCULATOR: &str = "calculator";
-const QUERY: &str = "query_table";
-const COMPUTING_TOOLS: [&str; 2] = [CALCULATOR, QUERY];
+const COMPUTING_TOOLS: [&str; 2] = [CALCULATOR, QUERY_TABLE];
 /// Any other tool may bring data.
 const DATALESS_TOOLS: &str = "calculator current_time remember recall ask_user list_files \
                               write_file edit_file load_skill";
@@ -42,7 +42,7 @@ impl Claim<'_> {
     pub(crate) fn unfounded_figure(&self, session: &Session<'_>) -> Option<String> {
         let calls = session.trail().calls();
         let mut reply = spaced_out(self.reply);
-        if calls.iter().any(|call| call.tool == QUERY)
+        if calls.iter().any(|call| call.tool == QUERY_TABLE)
             && !reply.contains(|c: char| c.is_ascii_digit())
         {
             // A count is as often given in words.
@@ -64,7 +64,7 @@ impl Claim<'_> {
         let mut texts = [&reply].into_iter().chain(reports.values());
         let ignores_results = is_computed && !texts.any(|it| figures::restates_any(it, &results));
 
-        let is_queried = state.tools_used.contains(QUERY);
+        let is_queried = state.tools_used.contains(QUERY_TABLE);
         let is_draft = wording::asks_to_invent(self.question);
         let scrutiny = match (ignores_results, is_draft) {
             (true, false) if is_queried && figures::has_few(&reply) => Scrutiny::Every,
@@ -81,7 +81,7 @@ impl Claim<'_> {
             figure.or_else(|| figures::with_flipped_sign(&reply, &results)).map(str::to_owned);
         let figure = figure.or_else(|| reports.iter().find_map(in_file))?;
         let may_read =
-            session.tools().iter().any(|tool| tool.name == "read_file" || tool.name == QUERY);
+            session.tools().iter().any(|tool| tool.name == "read_file" || tool.name == QUERY_TABLE);
         let skipped_the_data = may_read && calls.is_empty() && wording::names_data(self.question);
         let is_held = ignores_results
             || self.is_distrusted && !self.is_typed
@@ -226,7 +226,7 @@ fn report_type(path: &str) -> Option<&str> {
 
 fn without_markup(html: &str) -> String {
     static MARKUP: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        figures::pattern(r"(?is)<style.*?</style>|<script.*?</script>|<[^>]*>|&#\w+;")
+        numerals::pattern(r"(?is)<style.*?</style>|<script.*?</script>|<[^>]*>|&#\w+;")
     });
     MARKUP.replace_all(html, "; ").into_owned()
 }

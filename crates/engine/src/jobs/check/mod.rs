@@ -3,8 +3,9 @@
 mod arithmetic;
 mod days;
 pub(crate) mod evidence;
-pub(crate) mod figures;
+mod figures;
 pub(crate) mod grounds;
+pub(crate) mod numerals;
 pub(crate) mod sources;
 pub(crate) mod wording;
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use regex::{Regex, RegexSet};
 
-use super::figures::{NUMERAL, PLAIN_NUMERAL, pattern, readings};
+use super::numerals::{NUMERAL, PLAIN_NUMERAL, pattern, readings};
 
 /// Words that change a figure's unit, each with the factor. Without one of them in sight, 21 is no
 /// source for 21,000.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::figures::pattern;
+use super::numerals::pattern;
 
 /// Whether it asks for something new, whose figures no file can give.
 pub(crate) fn asks_to_invent(question: &str) -> bool {

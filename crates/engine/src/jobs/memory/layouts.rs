@@ -8,9 +8,7 @@ use taskloom_agent::{CallRecord, ToolAccess};
 use taskloom_folder::Overlay;
 use taskloom_memory::{Layout, Origin};
 use taskloom_protocol::Digest;
-use taskloom_tools::{TableOutline, is_table_file, outline_tables};
-
-use super::origins::QUERY_TABLE;
+use taskloom_tools::{QUERY_TABLE, TableOutline, is_table_file, outline_tables};
 
 /// The arguments of a query that settle how a file is read.
 const SETTLING: [&str; 6] = ["sheet", "encoding", "decimal", "dates", "totals", "header"];

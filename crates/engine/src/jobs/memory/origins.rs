@@ -1,4 +1,12 @@
 //! Which files each task's result came from, as memory keeps it with what was learned.
+//!
+//! | It is told as | If | It is stale when |
+//! |---|---|---|
+//! | the user's words | The goal or an answer has most of its words | Never |
+//! | as a file says | One line has its value and most of its words | That line goes, or one much like it comes or changes |
+//! | as a command showed | It says only how to run what was run | A build file that the command read changes |
+//! | as a query showed | A result has its figures | The queried files change, or a glob's files do |
+//! | an earlier run's claim | Nothing shows it, as with "Cobalt is cheapest" | Any file changes that its task, or one before it, read; or one more comes beside several that were read, or in a folder that was listed |
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -10,13 +18,13 @@ use taskloom_agent::CallRecord;
 use taskloom_journal::{Journal, JournalError, Log, Record, RecordKind};
 use taskloom_memory::{Basis, Origin, Provenance, Witness, digest_of, kind_of, listing_of};
 use taskloom_protocol::{Digest, Passage, RunId, RunState, TaskId};
+use taskloom_tools::QUERY_TABLE;
 
 use super::layouts::TablesRead;
 
 /// The tools that read the folder without noting each file.
 const BROWSING_TOOLS: [&str; 3] = ["list_files", "search_files", RUN_COMMAND];
 const RUN_COMMAND: &str = "run_command";
-pub(super) const QUERY_TABLE: &str = "query_table";
 /// How many names are guessed from one command.
 const MOST_NAMES: usize = 500;
 

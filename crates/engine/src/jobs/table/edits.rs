@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     decisions::{CellDecision, DecisionIndex, Judgement, Reading},
-    jobs::check::figures::pattern,
+    jobs::check::numerals::pattern,
 };
 
 /// The edits to one version of the file.

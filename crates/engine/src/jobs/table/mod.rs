@@ -4,6 +4,7 @@
 mod cells;
 mod document;
 mod edits;
+mod finding;
 mod item;
 mod many_rows;
 mod one_row;
@@ -31,6 +32,7 @@ use taskloom_tool::{ListTable, ToolOutput};
 use taskloom_tools::{DocumentList, SAVE_TABLE};
 
 pub(crate) use self::{
+    passages::telling_stems,
     reader::object,
     saved::Contents,
     support::{Notation, typed},

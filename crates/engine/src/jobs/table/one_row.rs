@@ -13,10 +13,10 @@ use taskloom_protocol::{
 
 use super::{
     document::{Document, Excerpt},
+    finding::{Finding, Judge},
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
-    requote::Claim,
-    support::{is_blank, squeezed, support},
+    support::squeezed,
 };
 use crate::decisions::FolderDecisions;
 
@@ -37,9 +37,6 @@ const VALUE_FIRST: &str = "\nReply with a key for each. Give {\"value\": the bar
                            with nothing else, \"quote\": up to 12 words of the document with the value \
                            among them, copied exactly}, or null if the text above does not state it.";
 const LIST_FORM: &str = " For a list, give an array of such objects.";
-
-/// What one request found for a column: a cell for each value.
-type Finding = Vec<Cell>;
 
 /// A cell for each of `columns`.
 pub(super) async fn read(
@@ -124,7 +121,7 @@ fn is_good(finding: &[Cell]) -> bool {
 
 fn says_the_same(one: &Cell, other: &Cell, column: &Column) -> bool {
     match (one.given(), other.given()) {
-        (Value::String(one), Value::String(other)) if column.kind == ColumnType::Text => {
+        (Value::String(one), Value::String(other)) if column.kind.is_words() => {
             let (one, other) = (squeezed(one), squeezed(other));
             let may_be_longer = !column.list && column.options.is_empty();
             one == other || may_be_longer && (one.contains(&other) || other.contains(&one))
@@ -252,8 +249,8 @@ async fn ask(
         can_shrink,
     };
     let judge = |reply: &Value, first: Option<Vec<Finding>>| {
-        let judged =
-            columns.iter().map(|column| finding_in(reply, column, (document, text), quotes_poorly));
+        let judge = |column| Judge { document, shown: text, column, may_requote: quotes_poorly };
+        let judged = columns.iter().map(|column| judge(column).finding_in(reply));
         let mut findings = Vec::from_iter(judged);
         let has_failed = |finding: &Finding| !finding.is_empty() && !is_good(finding);
         for (second, first) in findings.iter_mut().zip(first.into_iter().flatten()) {
@@ -270,78 +267,4 @@ async fn ask(
         (findings, defects)
     };
     reader.ask(text, question, judge).await
-}
-
-fn finding_in(
-    reply: &Value,
-    column: &Column,
-    (document, shown): (&Document, &Excerpt),
-    may_requote: bool,
-) -> Finding {
-    let blank = Cell::empty(&document.path, 1, &column.name, CellStatus::NotStated);
-    let doubtful = |mut cell: Cell, reason: &str| {
-        cell.doubt(reason);
-        cell
-    };
-    let mut fields = reply.as_object().into_iter().flatten();
-    let given = reply.get(&column.name).or_else(|| {
-        fields.find(|(name, _)| squeezed(name) == squeezed(&column.name)).map(|(_, value)| value)
-    });
-    let Some(given) = given else {
-        return vec![doubtful(blank, "The reply has no answer for it.")];
-    };
-    let entries = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
-    let judge = |(value, quote): (&Value, &Value)| {
-        let mut cell = blank.clone();
-        cell.value = value.clone();
-        let Some(quote) = quote.as_str().filter(|_| !is_blank(quote)) else {
-            return (*value != false).then(|| doubtful(cell, "It has no quote."));
-        };
-        let states_it = |words: &str| {
-            matches!(support(column, value, words, document.notation), Ok((_, CellStatus::Checked)))
-        };
-        let mut quote = document.mended(quote, states_it);
-        if may_requote {
-            let (text, is_true) = (plain(value), document.quotes.find(&quote).is_some());
-            let is_supported = support(column, value, &quote, document.notation).is_ok();
-            // A true quote that lacks the value tells against it, unless it is a name's role.
-            let is_role = column.list && quote.split_whitespace().count() <= 2;
-            let is_refuted = is_true && !is_supported && !is_role;
-            let is_bare = squeezed(&quote) == squeezed(&text);
-            if !is_refuted && (is_bare || !is_true || !is_supported) {
-                let is_sound =
-                    |words: &str| states_it(words) && document.quotes.find(words).is_some();
-                let claim = Claim { column, value: &text, quote: &quote };
-                quote = claim.requoted(&shown.text, is_sound).unwrap_or(quote);
-            }
-        }
-        let quote = &quote;
-        cell.quote = Some(quote.clone());
-        let source = document.quotes.find(quote);
-        if source.is_none() && !shown.is_all_pictures {
-            let reason =
-                format!("The document does not have the words \"{}\".", excerpt(quote, 150));
-            return Some(doubtful(cell, &reason));
-        }
-        (cell.file, cell.page) = source.map_or((None, None), |it| (it.file.clone(), it.page));
-        match support(column, value, quote, document.notation) {
-            Ok((value, status)) => {
-                cell.value = value;
-                cell.status = if source.is_some() { status } else { CellStatus::Unchecked };
-                Some(cell)
-            }
-            Err(reason) => Some(doubtful(cell, &reason)),
-        }
-    };
-    let pairs = entries.iter().flat_map(|entry| {
-        let (value, quote) = if entry.is_object() {
-            (&entry["value"], &entry["quote"])
-        } else {
-            (entry, &Value::Null)
-        };
-        // One quote may state several of a list's values.
-        let values = value.as_array().filter(|_| column.list);
-        values.map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(move |it| (it, quote))
-    });
-    pairs.filter(|(value, _)| !is_blank(value)).filter_map(judge).collect()
 }

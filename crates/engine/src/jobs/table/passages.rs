@@ -149,7 +149,7 @@ fn is_stop_word(stem: &str) -> bool {
 }
 
 /// The stems of the words of `text` that say what it is about.
-pub(super) fn telling_stems(text: &str) -> HashSet<String> {
+pub(crate) fn telling_stems(text: &str) -> HashSet<String> {
     stems(text).into_iter().filter(|stem| !is_stop_word(stem)).collect()
 }
 

@@ -100,6 +100,7 @@ impl Reader<'_> {
 /// A line that says what the column holds.
 pub(super) fn describe(column: &Column) -> String {
     let kind = match column.kind {
+        ColumnType::Name if column.options.is_empty() => Some("a name".to_owned()),
         ColumnType::Number => Some("a number".to_owned()),
         ColumnType::Date => Some("a date, as it is written".to_owned()),
         ColumnType::Boolean => Some("true or false".to_owned()),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use taskloom_protocol::{Cell, CellStatus, Column, ColumnType, Doubt, DoubtKind};
 
 use super::{document::Document, passages::words, support::support};
-use crate::jobs::check::figures::{NUMERAL, readings};
+use crate::jobs::check::numerals::{NUMERAL, readings};
 
 /// This many rows must begin with lines of one shape before it stands for a row, unless it has an amount.
 const FEWEST_ALIKE: usize = 3;

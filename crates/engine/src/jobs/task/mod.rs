@@ -13,6 +13,7 @@ use taskloom_agent::{Caller, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{DoubtKind, Outcome, TaskSpec, ToolCall, text::plain};
 use taskloom_tool::ToolOutput;
+use taskloom_tools::QUERY_TABLE;
 
 use self::{
     assignment::{Assignment, Stage, is_sole_task},
@@ -25,7 +26,7 @@ use super::{
 };
 
 /// The tools whose globs choose the inputs of a job.
-const GLOB_TOOLS: [&str; 3] = ["list_files", "query_table", "write_table"];
+const GLOB_TOOLS: [&str; 3] = ["list_files", QUERY_TABLE, "write_table"];
 /// As many as fit in a result.
 const WHOLE_RESULT_TOKENS: u64 = 1_000_000;
 

@@ -7,6 +7,7 @@ use taskloom_agent::{MadeCall, Session, Stop};
 use taskloom_folder::Coverage;
 use taskloom_formats::QuoteIndex;
 use taskloom_protocol::{Doubt, DoubtKind, Effect};
+use taskloom_tools::QUERY_TABLE;
 
 use super::{
     assignment::{Assignment, Stage, is_sole_task},
@@ -172,7 +173,7 @@ impl<'a> Objector<'a> {
 fn unsettled_query(instruction: &str, reply: &str, session: &Session<'_>) -> Option<String> {
     let calls = session.trail().calls();
     let is_of_a_query = |doubt: &Doubt| {
-        let mut queries = calls.iter().filter(|call| call.tool == "query_table");
+        let mut queries = calls.iter().filter(|call| call.tool == QUERY_TABLE);
         doubt.kind == DoubtKind::Ambiguous && queries.any(|call| call.doubts.contains(doubt))
     };
     let open = open_doubts(&calls, session.tools(), &[], (instruction, reply));
@@ -290,7 +291,7 @@ fn is_baseless(assignment: &Assignment, reply: &str, session: &Session<'_>) -> b
     drop(state);
     let tally = session.tally();
     let calls = session.trail().calls();
-    let ends_in_a_query = calls.last().is_some_and(|call| call.tool == "query_table");
+    let ends_in_a_query = calls.last().is_some_and(|call| call.tool == QUERY_TABLE);
     let has_nothing = tally.calls > 0
         && tally
             .tools_used

@@ -4,6 +4,7 @@ use std::{collections::HashSet, convert::identity, path::Path};
 
 use taskloom_agent::MadeCall;
 use taskloom_protocol::{Denial, Doubt, DoubtKind, Effect, ToolSpec, text::excerpt};
+use taskloom_tools::QUERY_TABLE;
 
 use crate::jobs::check::wording;
 
@@ -96,7 +97,7 @@ fn is_settled(doubt: &Doubt, call: &MadeCall, later: &[&MadeCall], reply: &str) 
     if doubt.kind == DoubtKind::Stale || doubt.kind == DoubtKind::Unread && call.globs.is_empty() {
         return false;
     }
-    let is_peek = |it: &MadeCall| it.tool == "query_table" && it.argument("sql").is_none();
+    let is_peek = |it: &MadeCall| it.tool == QUERY_TABLE && it.argument("sql").is_none();
     // To settle what is ambiguous may be to leave a file out.
     let covers = |other: &MadeCall| {
         let mut read_again = call.seen.keys().map(|file| other.seen.contains_key(file));

@@ -5,6 +5,7 @@ use taskloom_agent::{Backend, Preamble, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::Role;
 use taskloom_tool::{Scope, Toolbox};
+use taskloom_tools::QUERY_TABLE;
 
 use super::assignment::{Assignment, Stage};
 use crate::{
@@ -61,7 +62,7 @@ async fn groups_of(context: JobContext<'_>, assignment: &Assignment) -> Result<V
     };
     if assignment.must_query {
         let scope = toolbox.scope(&groups).await.map_err(Stop::failed)?;
-        if scope.specs().iter().all(|tool| tool.name != "query_table") {
+        if scope.specs().iter().all(|tool| tool.name != QUERY_TABLE) {
             groups.push(Toolbox::LISTS.to_owned());
         }
     }

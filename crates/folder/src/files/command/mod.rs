@@ -281,7 +281,7 @@ impl CommandView {
             self.unhide_folder(&name);
             return Ok(Verdict::Done);
         }
-        if self.workspace.folder.overlay.files().contains_key(&name) {
+        if self.workspace.folder.overlay.get(&name).is_some() {
             self.touch(name.clone())?;
         }
         self.touch(folder_path(&name))?;

@@ -18,7 +18,7 @@ use crate::{
         WRITE_LOCK,
         apply::Applied,
         disk::{folder_path, folders_above},
-        folder::{Kind, names_under},
+        folder::Kind,
     },
 };
 
@@ -26,7 +26,7 @@ impl CommandView {
     /// The names that a listing of `folder` must leave out. What it must have is put there.
     pub fn hidden_in(&mut self, folder: &Path) -> HashSet<OsString> {
         let view = &self.workspace.folder;
-        let is_overlaid = |name: &String| names_under(view.overlay.files(), name).next().is_some();
+        let is_overlaid = |name: &String| view.overlay.paths_under(name).next().is_some();
         let Some(name) = view.disk.name_of(folder).filter(is_overlaid) else { return [].into() };
         let entries = folder.read_dir().into_iter().flatten().flatten();
         let mut hidden: HashSet<_> = entries.map(|entry| entry.file_name()).collect();
@@ -57,7 +57,7 @@ impl CommandView {
         let view = &self.workspace.folder;
         let Some(kind) = view.kind(name) else { return };
         let mut changes = Vec::new();
-        if let Some(shown @ Some(_)) = view.overlay.files().get(name) {
+        if let Some(shown @ Some(_)) = view.overlay.get(name) {
             let mut revealed = self.workspace.shared.revealed.lock();
             let is_shown = |it: &FileChange| it.after == *shown;
             if revealed.changes.get(name).is_some_and(is_shown) {
@@ -90,7 +90,7 @@ impl CommandView {
         let view = &self.workspace.folder;
         let now = view.disk.look(path).map_err(|_| Errno::ACCESS)?.content;
         let real = revealed.filter(|it| it.after == now).map(|it| it.before);
-        let shown = view.overlay.files().get(path).cloned();
+        let shown = view.overlay.get(path).cloned();
         let Some(shown) = shown.filter(|shown| *shown != now && !path.ends_with('/')) else {
             self.workspace.folder.overlay.remove(path);
             return Ok(real);
@@ -110,7 +110,7 @@ impl CommandView {
     /// Settles all that is overlaid in a folder which is about to be moved or removed.
     pub(super) fn settle_folder(&mut self, name: &str) -> Result<(), Errno> {
         let view = &self.workspace.folder;
-        let overlaid = Vec::from_iter(names_under(view.overlay.files(), name).map(str::to_owned));
+        let overlaid = Vec::from_iter(view.overlay.paths_under(name).map(str::to_owned));
         let folders = overlaid.iter().flat_map(|path| folders_above(path));
         let folders: BTreeSet<_> = folders.filter(|folder| folder.len() >= name.len()).collect();
         let (hidden, shown): (Vec<_>, Vec<_>) =

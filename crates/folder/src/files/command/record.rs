@@ -214,7 +214,7 @@ impl CommandView {
             }
         }
         self.note_if_generated(&path);
-        let is_rewritten = self.workspace.folder.overlay.files().contains_key(&path);
+        let is_rewritten = self.workspace.folder.overlay.get(&path).is_some();
         let shared = Arc::clone(&self.workspace.shared);
         // Held throughout, so that one command alone clears away an earlier output.
         let mut in_use = shared.in_use.lock();

@@ -23,6 +23,9 @@ pub use self::save_checked::SAVE_TABLE;
 pub(crate) use self::save_checked::SaveTable;
 use std::sync::Arc;
 
+/// The name of the tool that runs SQL.
+pub const QUERY_TABLE: &str = "query_table";
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,7 +74,7 @@ impl Tool for QueryTable {
             Give only path to see a file's columns; it is the table `data`. SQL may also name \
             files, or a glob, which stacks its files and adds `_file`. A task that you depend on is a table if it gave a list. Example sql: SELECT name, \
             sum(qty) FROM 'sales/*.csv' JOIN 'shops.xlsx' USING (shop) GROUP BY 1";
-        ToolSpec::new("query_table", description, typed::parameters::<Arguments>(), Effect::Read)
+        ToolSpec::new(QUERY_TABLE, description, typed::parameters::<Arguments>(), Effect::Read)
     }
 
     async fn output(&self, arguments: Value, context: &ToolContext) -> Result<Output, ToolError> {

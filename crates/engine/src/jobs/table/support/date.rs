@@ -10,7 +10,7 @@ use taskloom_protocol::{
 };
 
 use super::{Notation, Supported};
-use crate::jobs::check::figures::pattern;
+use crate::jobs::check::numerals::pattern;
 
 /// A year of two digits up to this is of this century.
 const LAST_SHORT_YEAR: u8 = 68;

@@ -2,6 +2,7 @@
 //! as the document does.
 
 mod date;
+mod name;
 mod number;
 mod typed;
 mod words;
@@ -10,7 +11,10 @@ use serde_json::Value;
 use taskloom_protocol::{CellStatus, Column, ColumnType, text::plain};
 
 pub(crate) use self::typed::typed;
-pub(super) use self::words::squeezed;
+pub(super) use self::{
+    name::{bare_name, is_defined_term},
+    words::squeezed,
+};
 
 /// How a document writes what can be read in two ways.
 #[derive(Clone, Copy, Default)]
@@ -57,6 +61,7 @@ pub(super) fn support(
             "false" | "no" => Ok((false.into(), CellStatus::Quoted)),
             _ => Err(format!("\"{text}\" is neither true nor false.")),
         },
+        ColumnType::Name if column.options.is_empty() => name::support(text, quote),
         _ if column.options.is_empty() => words::support(text, quote),
         _ => words::support_option(text, &column.options, quote),
     }

@@ -8,7 +8,7 @@ use taskloom_protocol::{CellStatus, Column, text::plain};
 
 use super::{Notation, Supported};
 use crate::jobs::check::{
-    figures::{NUMERAL, PLAIN_NUMERAL, pattern, readings},
+    numerals::{NUMERAL, PLAIN_NUMERAL, pattern, readings},
     sources::in_words,
 };
 

@@ -5,6 +5,19 @@
 //! type. Where the types show that SQLite's way is right, the expression stays. Elsewhere it goes
 //! through one of our `functions`, which look at the values, so that a query is refused only if its
 //! result would really be in doubt.
+//!
+//! | SQL | Here |
+//! |---|---|
+//! | `10 / 4`, `5.5 % 2` | 2.5 and 1.5. `age / 10 * 10` is an error, which asks for `floor`. Division by 0 is NULL. |
+//! | `0.1 + 0.2 = 0.3`, `round(2.675, 2)` | true, and 2.68. Fractions are shown to 15 digits. |
+//! | Text where a number is wanted | The number that it spells, so `strftime('%Y', day) = 2024` works. Other text is an error. |
+//! | `shipped - ordered`, `day + 30` | days, and a date |
+//! | `date('2024-01-31', '+1 month')` | `2024-02-29`. What a date function cannot read is an error, not NULL. |
+//! | `time <= '2024-01-31'` | An error if a row has a later hour of that day. Compare `date(time)`. |
+//! | `LIKE`, `lower`, `upper`, `NOCASE` | They know the letter case of every alphabet. |
+//! | `ORDER BY` | NULL comes last. |
+//! | A column that is neither grouped nor aggregated | An error if a group has several values of it. Beside a lone `min` or `max`, it is that row's. |
+//! | A subquery of several values where one is wanted; `NOT IN` a subquery that gives NULL | an error |
 
 mod call;
 mod comparison;
