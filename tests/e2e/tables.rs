@@ -330,6 +330,8 @@ async fn a_small_planners_own_columns_go_only_if_each_thing_that_is_asked_has_on
     for (goal, count) in [
         ("Give the seller and the price, as a list", 2),
         ("Give the seller, the price and when it was set", 3),
+        ("Give the seller and the price. Also say when it was set.", 3),
+        ("Give the seller and the price with its day, as t.csv", 3),
         ("Give the seller's price with the day", 3),
     ] {
         let plan = project.taskloom(&["plan", goal, "--json"]).await.exits(0).json();

@@ -247,3 +247,65 @@ async fn a_small_models_value_is_quoted_by_code_only_where_it_stands_among_the_r
     assert_eq!(statuses, ["checked", "checked", "doubtful", "doubtful", "doubtful"]);
     assert_has(cells[0]["quote"].clone(), "The law of Ohio governs");
 }
+
+#[tokio::test]
+async fn a_figure_that_is_withdrawn_beside_a_true_quote_is_doubtful_and_not_unstated() {
+    let doubled = json!({"rent": {"quote": "700 for each of two floors", "value": 1400}});
+    let script =
+        script().on(role("executor").last_user("Correct this"), Reply::json(json!({"rent": null})));
+    let model = script.otherwise(Reply::json(doubled)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "The rent is 700 for each of two floors.");
+
+    let columns = json!([{"name": "rent", "type": "number"}]);
+    project.run_plan(table(json!({"columns": columns})), &[]).await.exits(3);
+
+    assert_eq!(super::cells(&project).await[0]["suggestion"], 1400);
+}
+
+#[tokio::test]
+async fn a_name_is_not_given_a_quote_whose_words_lead_to_another() {
+    let reply = json!({"law": {"value": "Texas", "quote": "governed by the laws of Texas"}});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    let text = "Acme, of Texas, agrees. This is governed by the laws of Ohio.";
+    project.configure("guidance = 'small'").write("a.txt", text);
+
+    let columns = json!([{"name": "law", "type": "name"}]);
+    project.run_plan(table(json!({"columns": columns})), &[]).await.exits(3);
+
+    assert_eq!(super::cells(&project).await[0]["status"], "doubtful");
+}
+
+#[tokio::test]
+async fn a_row_does_not_take_its_value_from_an_earlier_heading() {
+    let row = |start: &str| json!({"_start": start, "policy": "A100"});
+    let reply = json!({"rows": [row("Claim 1 paid"), row("Claim 2 paid")], "totals": []});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "Policy A100\nClaim 1 paid 10.00\nPolicy B200\nClaim 2 paid 20.00\n");
+
+    let claims = json!({"row": "a claim", "columns": [{"name": "policy"}]});
+    project.run_plan(table(claims), &[]).await.exits(3);
+
+    let cells = super::cells(&project).await;
+    assert_eq!([&cells[0]["status"], &cells[1]["status"]], ["quoted", "doubtful"]);
+    assert_has(cells[1]["reason"].clone(), "Policy B200");
+}
+
+#[tokio::test]
+async fn a_change_can_make_a_column_text_and_a_rerun_saves_the_calls_that_were_made() {
+    let patch = json!([{"id": "terms", "table": {"columns": [{"name": "fee", "type": "text"}]}}]);
+    let script = script().on(role("planner"), Reply::json(json!({"tasks": patch})));
+    let model = script.on_fn(role("executor"), super::faithfully).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", "fee: 90\nlaw: Ohio");
+    let columns = json!([{"name": "fee", "type": "number"}, {"name": "law"}]);
+    let first = project.run_plan(table(json!({"columns": columns})), &[]).await.exits(0).json();
+
+    let rerun = project.taskloom(&["rerun", "last", "--json"]).await.exits(0).json();
+    project.taskloom(&["rerun", "last", "--change", "The fee as text"]).await.exits(0);
+
+    assert_eq!(rerun["saved"]["model_calls"], first["usage"]["model_calls"]);
+    assert_eq!(super::cells(&project).await[0]["value"], "90");
+}

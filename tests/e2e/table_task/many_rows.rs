@@ -143,6 +143,20 @@ async fn an_invoices_tax_is_no_missing_row_and_a_code_in_another_layout_is() {
     assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "CD-7");
 }
 
+#[tokio::test]
+async fn a_missed_row_is_known_by_a_code_of_digits_alone() {
+    let text = "40771230-1 $1.50\n40771230-2 $2.50\n40771230-3 $6.00\n";
+    let row = |line: &str| json!({"_start": line, "unit": null, "item": &line[..10], "amount": &line[11..]});
+    let reply = json!({"rows": Value::from_iter(text.lines().map(row)), "totals": []});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.write("a.txt", text).run_plan(lines(), &[]).await.exits(0);
+
+    project.write("a.txt", format!("{text}Late claim: 40771231-4, still open\n"));
+
+    assert_has(project.run_plan(lines(), &[]).await.exits(3).json()["error"].clone(), "40771231-4");
+}
+
 const CHARGES: &str = "fuel $10.00\ntolls $20.00\ntyres $30.00\n";
 
 #[tokio::test]

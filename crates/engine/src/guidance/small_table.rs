@@ -1,15 +1,19 @@
 //! A small planner's table task. It has no id and no references to write, and says in one word what is
 //! to come of the rows.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::LazyLock};
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taskloom_protocol::{Column, ColumnType, Files, Table, TaskSpec};
 
 use crate::{
     Error,
-    jobs::table::{object, telling_stems},
+    jobs::{
+        check::numerals::pattern,
+        table::{object, telling_stems},
+    },
 };
 
 const ID: &str = "facts";
@@ -62,8 +66,8 @@ pub(super) fn plan(reply: Value) -> Result<Vec<TaskSpec>, Error> {
     // Every row has its file's name already, which a model would only mistype.
     table.columns.retain(|column| !matches!(&*column.name, "file" | "filename" | "file_name"));
     // Told that it has repeated one, it would only number them.
-    let mut names = HashSet::new();
-    table.columns.retain(|column| names.insert(column.name.clone()));
+    let mut meanings = HashSet::new();
+    table.columns.retain(|it| meanings.insert((it.name.clone(), it.description.clone())));
     table.files = Some(Files::One(files));
     table.save = result.clone().filter(|result| result.contains('.'));
     let mut answer = TaskSpec::new("answer", ANSWER);
@@ -74,18 +78,25 @@ pub(super) fn plan(reply: Value) -> Result<Vec<TaskSpec>, Error> {
 }
 
 /// A small planner adds columns of its own, each of which may need the whole of every document. They go
-/// if the goal lists what it wants, and each thing on that list has its column.
+/// if the goal is nothing but a list of the others' names.
 pub(super) fn drop_unasked_columns(tasks: &mut [TaskSpec], goal: &str) {
+    static COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(",? and |, "));
+    static DESTINATION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r",? as (?:an? \w+(?: (?:named|called) \S+)?|\S+\.\w+)\.?$"));
     let [TaskSpec { table: Some(table), .. }] = tasks else { return };
-    let is_named_in = |column: &Column, words: &str| {
-        let name = telling_stems(&column.name);
-        !name.is_empty() && name.is_subset(&telling_stems(words))
-    };
-    let mut things = Vec::from_iter(goal.split([',', ';']).flat_map(|it| it.split(" and ")));
-    things.retain(|it| !it.trim().is_empty() && !it.starts_with(" as "));
-    let has_column = |thing: &&str| table.columns.iter().any(|it| is_named_in(it, thing));
-    if things.len() > 1 && things.iter().all(has_column) {
-        table.columns.retain(|column| is_named_in(column, goal));
+    let list = DESTINATION.replace(goal.trim(), "");
+    let things = Vec::from_iter(COMMA.split(&list).map(telling_stems));
+    let [first, others @ ..] = &things[..] else { return };
+    let last_of_first = COMMA.split(&list).next().and_then(|it| it.split(' ').next_back());
+    let end_of_first = telling_stems(last_of_first.unwrap_or_default());
+    let name_of = |column: &Column| telling_stems(&column.name);
+    let is_first = |name: &HashSet<_>| name.is_subset(first) && !name.is_disjoint(&end_of_first);
+    let names = Vec::from_iter(table.columns.iter().map(name_of));
+    if !others.is_empty()
+        && names.iter().any(is_first)
+        && others.iter().all(|it| names.contains(it))
+    {
+        table.columns.retain(|it| name_of(it).is_subset(first) || others.contains(&name_of(it)));
     }
 }
 

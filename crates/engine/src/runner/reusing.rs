@@ -199,7 +199,7 @@ fn note_planners_doubts(tape: &Tape, agents: &Agents) {
 }
 
 fn note_savings(tape: &Tape, saved: Usage) {
-    if saved.model_calls > 0 {
+    if saved.total_tokens() > 0 && !tape.is_replaying() {
         tape.log().emit(tape.task(), EventKind::RepliesReused { saved });
     }
 }

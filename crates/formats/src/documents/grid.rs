@@ -5,7 +5,7 @@ use std::ops::Range;
 use quick_xml::escape::escape;
 
 pub(super) use super::cells::GridCell;
-use super::{cells, notation::STRUCK};
+use super::{cells, layout::is_figure, notation::STRUCK};
 
 /// The name of the column that holds the band above each row.
 const BAND_COLUMN: &str = "section";
@@ -56,6 +56,7 @@ impl Grid {
             for (column, cell) in row.iter().enumerate() {
                 let text = match cell {
                     GridCell::FromLeft if column > 0 => continue,
+                    GridCell::FromAbove if is_amount(column, above[column]) => continue,
                     GridCell::FromAbove => above[column],
                     cell => cell.text(),
                 };
@@ -65,7 +66,10 @@ impl Grid {
                 let is_subtotal = rest.is_some_and(|it| it.trim().eq_ignore_ascii_case("total"));
                 let text = if is_subtotal { "Subtotal" } else { text };
                 let span = row[column + 1..].iter().take_while(|it| **it == GridCell::FromLeft);
-                html += &format!("<{tag} colspan={}>{}", 1 + span.count(), as_data(text));
+                let below = self.rows[index + 1..].iter().map(|row| row.get(column));
+                let covers = |it: &_| is_amount(column, text) && *it == Some(&GridCell::FromAbove);
+                let (across, down) = (1 + span.count(), 1 + below.take_while(covers).count());
+                html += &format!("<{tag} colspan={across} rowspan={down}>{}", as_data(text));
             }
             if has_bands && index >= titles {
                 html += &format!("<{tag}>").repeat(width - row.len() + 1);
@@ -74,6 +78,11 @@ impl Grid {
         }
         html + "</table>"
     }
+}
+
+/// One that is merged over rows stays one cell, so that a sum counts it once.
+fn is_amount(column: usize, text: &str) -> bool {
+    column > 0 && is_figure(text)
 }
 
 /// The text of a row that is one cell across the whole table.

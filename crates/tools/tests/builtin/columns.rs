@@ -125,6 +125,33 @@ async fn stops_come_from_named_styles_and_need_only_be_near_their_headings() {
 }
 
 #[tokio::test]
+async fn a_list_a_remark_and_an_indent_keep_the_columns_of_tabs() {
+    let text = "Item | In | Out\n1. Oar | | 4\n2. Sail | 9\n\
+        The next two came in late, and were paid for out of what was left of last year's grant.\n\
+        Rope | | 7\n";
+    let files: [(&[u8], _); 4] = [
+        (include_bytes!("../fixtures/ledger.docx"), ("| | Signed", 0)),
+        (include_bytes!("../fixtures/ledger.odt"), ("| | Signed", 0)),
+        (include_bytes!("../fixtures/ledger.rtf"), ("| | Signed", 0)),
+        (include_bytes!("../fixtures/ledger.doc"), ("Signed", 1)),
+    ];
+    for (file, (end, doubts)) in files {
+        let output = read(file).await;
+        assert!(output.text.ends_with(&format!("{text}{end}")), "{}", output.text);
+        assert_eq!(output.doubts.len(), doubts);
+    }
+}
+
+#[tokio::test]
+async fn a_label_that_may_run_past_its_stop_is_a_doubt() {
+    for (label, doubts) in [("Oar", 0), ("An oar, with its lock and a spare blade", 1)] {
+        let rtf =
+            format!(r"{{\rtf1\pard\tx3000\tx6000 Item\tab In\tab Out\par {label}\tab 4\par}}");
+        assert_eq!(read(rtf.as_bytes()).await.doubts.len(), doubts);
+    }
+}
+
+#[tokio::test]
 async fn placeholders_of_one_type_each_have_their_own_place() {
     let text = read(include_bytes!("../fixtures/choices.pptx")).await.text;
     assert_eq!(text, "Gear\nKeep\nRope\nSail\nSell\nOar\nMast");

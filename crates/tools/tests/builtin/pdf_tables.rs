@@ -46,6 +46,15 @@ async fn a_label_that_spans_rows_belongs_to_each() {
 }
 
 #[tokio::test]
+async fn lines_with_figures_of_their_own_in_one_ruled_cell_stay_apart() {
+    let mut page = table(&["Room,,Member,Guest", "Hall,Day,40,60", ",Night,,95", ",Week,200"]);
+    page.extend([68, 188, 548].map(|x| format!("{x} 710 m {x} 654 l S ")));
+    page.extend([710, 696, 654].map(|y| format!("68 {y} m 548 {y} l S ")));
+    let text = text_of(&page).await;
+    assert!(text.lines().any(|line| line.contains("Night") && !line.contains("200")), "{text}");
+}
+
+#[tokio::test]
 async fn quarters_under_a_year_are_part_of_the_header() {
     let page = table(&[",2030,2031", "Region,Q4,Q1", "North,1,2", "South,5,6"]);
     assert_eq!(rows_of(&[&page]).await, "Region,2030 Q4,2031 Q1\nNorth,1,2\nSouth,5,6");
@@ -252,6 +261,41 @@ async fn a_schedule_in_grey_or_a_tint_is_shown_and_a_forms_fields_are_not() {
             assert_eq!(shown.images.len(), images, "{colour}: {boxes}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_figure_between_two_headings_is_under_the_first() {
+    let figures = [(686.0, "Al", 260.0), (672.0, "Bo", 500.0)];
+    let rows = figures.map(|(y, name, x)| at(72.0, y, name) + &at(x, y, "100"));
+    let page = table(&["Who,Now,Soon,Late"]) + &rows.concat();
+    assert_eq!(text_of(&page).await, "Who | Now | Soon | Late\nAl | 100\nBo | | | 100");
+}
+
+#[tokio::test]
+async fn a_last_row_after_a_blank_line_keeps_its_column() {
+    let page = table(&["Item,In,Out", "Oar,700", "Sail,,500", "", "", "", "Rope,,300"]);
+    assert!(text_of(&page).await.ends_with("\nRope | | 300"));
+}
+
+#[tokio::test]
+async fn an_amount_that_is_merged_over_rows_is_counted_once() {
+    let cell = |merge: &str, text: &str| {
+        format!("<w:tc><w:tcPr>{merge}</w:tcPr><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>")
+    };
+    let rows = [
+        ("Item", "", "Fee"),
+        ("Oar", "<w:vMerge w:val='restart'/>", "40"),
+        ("Sail", "<w:vMerge/>", ""),
+        ("Rope", "", "2"),
+    ];
+    let rows = rows
+        .map(|(item, merge, fee)| format!("<w:tr>{}{}</w:tr>", cell("", item), cell(merge, fee)));
+    let desk = Desk::new();
+    desk.put("a.docx", crate::documents::docx(&format!("<w:tbl>{}</w:tbl>", rows.concat())));
+    let sum = desk
+        .text("query_table", serde_json::json!({"sql": "SELECT sum(Fee) AS n FROM 'a.docx'"}))
+        .await;
+    assert!(sum.starts_with("n\n42"), "{sum}");
 }
 
 #[tokio::test]

@@ -168,3 +168,30 @@ async fn a_merged_cell_does_not_read_as_a_blank_one() {
     let text = Desk::new().shown("a.xlsx", book.save_to_buffer().unwrap()).await.text;
     assert!(text.ends_with("\nNorth,closed,[merged left]\n[merged above],,4\n,9"), "{text}");
 }
+
+#[tokio::test]
+async fn a_format_may_have_a_symbol_without_quotes() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    let format = rust_xlsxwriter::Format::new().set_num_format("▲0.0%;▼0.0%\" é\"");
+    book.add_worksheet().write_row_with_format(0, 0, [0.125, -0.2], &format).unwrap();
+    let text = Desk::new().shown("a.xlsx", book.save_to_buffer().unwrap()).await.text;
+    assert!(text.ends_with("\n▲12.5%,▼20.0% é"), "{text}");
+}
+
+/// LibreOffice made the last two from the first.
+#[tokio::test]
+async fn a_part_of_a_cell_that_is_struck_or_raised_is_not_joined_to_its_figure() {
+    let books: [(_, &[u8]); 3] = [
+        ("a.xlsx", include_bytes!("../fixtures/prices.xlsx")),
+        ("a.xls", include_bytes!("../fixtures/prices.xls")),
+        ("a.ods", include_bytes!("../fixtures/prices.ods")),
+    ];
+    for (name, bytes) in books {
+        let desk = Desk::new();
+        let text = desk.shown(name, bytes).await.text;
+        assert!(text.contains("Oar,~~120~~ 99,-3.4%\nSail,250^1,"), "{name}: {text}");
+        assert!(text.to_lowercase().contains("filled grey: sail under due"), "{name}: {text}");
+        let rows = desk.rows(name).await;
+        assert!(rows.contains("Oar,99,") && rows.contains("Sail,250^1,"), "{name}: {rows}");
+    }
+}

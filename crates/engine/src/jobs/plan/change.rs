@@ -6,7 +6,7 @@ use similar::TextDiff;
 use taskloom_agent::{Brief, Section, Session, Stop};
 use taskloom_journal::Tape;
 use taskloom_protocol::{
-    Column, EventKind, Plan, Review, Role, Table, TaskSpec,
+    Column, ColumnType, EventKind, Plan, Review, Role, Table, TaskSpec,
     text::{embedded_json, excerpt},
 };
 
@@ -33,7 +33,15 @@ pub(super) async fn change(
         json!({"tasks": plan.tasks, "deliverables": plan.deliverables}).to_string(),
     ));
     let goal = crate::settings::with_changes(&log.state().goal, earlier);
-    let instruction = format!("The user asks: {wish}\n{}", INSTRUCTION.trim_end());
+    let mut instruction = INSTRUCTION.trim_end().to_owned();
+    if let Some(TaskSpec { id, .. }) = plan.tasks.iter().find(|task| task.table.is_some()) {
+        // A small model would copy an example's column, so it has none.
+        instruction += &format!(
+            "\nA further fact of each file is a new column: \
+             {{\"tasks\": [{{\"id\": \"{id}\", \"table\": {{\"columns\": [...]}}}}]}}"
+        );
+    }
+    instruction += &format!("\nThe user asks: {wish}");
     let brief =
         Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() };
     let mut session = Session::open(planner.agent(), tape, brief, None)?;
@@ -81,6 +89,7 @@ fn patched(plan: &Plan, patch: Vec<TaskSpec>, reply: &str) -> Result<Plan, Error
         match (&mut known.table, task.table.take()) {
             (Some(table), Some(news)) => {
                 update(table, news);
+                reset_to_defaults(table, &reply, task.id.as_str());
                 let new = Vec::from_iter(
                     task.depends_on.into_iter().filter(|it| !known.depends_on.contains(it)),
                 );
@@ -121,6 +130,23 @@ fn update_column(column: &mut Column, news: Column) {
         keys[key] = value.clone();
     }
     *column = serde_json::from_value(keys).unwrap_or(news);
+}
+
+/// A parsed column cannot tell a key that was left out from one that is set to its default, as in
+/// `"type": "text"`. The `reply` can.
+fn reset_to_defaults(table: &mut Table, reply: &Value, id: &str) {
+    let tasks = reply["tasks"].as_array().into_iter().flatten().filter(|task| task["id"] == id);
+    for news in tasks.flat_map(|task| task["table"]["columns"].as_array()).flatten() {
+        let name = news["name"].as_str().unwrap_or_default();
+        for column in table.columns.iter_mut().filter(|it| it.name.eq_ignore_ascii_case(name)) {
+            if news["type"] == "text" {
+                column.kind = ColumnType::Text;
+            }
+            column.list &= news["list"] != false;
+            column.whole &= news["whole"] != false;
+            column.merge &= news["merge"] != false;
+        }
+    }
 }
 
 /// Takes out a task, or a table's column.

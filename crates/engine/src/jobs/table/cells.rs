@@ -108,7 +108,10 @@ pub(super) async fn read(
     }
     gaps.iter().take(1).for_each(|gap| doubt_what_needed_all(&mut read, &open, gap));
 
-    let cost = spent(tape).since(spent_before).scaled(1.0 / read.len().max(1) as f64);
+    // Shares that were each rounded would not add up.
+    let (cost, count) = (spent(tape).since(spent_before), read.len());
+    let up_to = |cells: usize| cost.scaled(cells as f64 / count as f64);
+    let mut shares = (0..count).map(|index| up_to(index + 1).since(up_to(index)));
     let (mut read, mut cells) = (read.into_iter(), Vec::new());
     for ((kept, judged), key) in kept.iter_mut().zip(judged).zip(keys) {
         let earlier = kept.as_ref().map(|it| it.value.clone()).or_else(|| judged.clone());
@@ -116,7 +119,8 @@ pub(super) async fn read(
         let Some(cell) = earlier.or_else(|| read.next()) else { break };
         // A reply that was of no use at all may be better next time, and so may a gap be filled.
         let is_answer = cell.status != CellStatus::Doubtful || !cell.suggestion.is_null();
-        if is_new && is_answer && gaps.is_empty() {
+        let share = is_new.then(|| shares.next()).flatten();
+        if let Some(cost) = share.filter(|_| is_answer && gaps.is_empty()) {
             *kept = Some(Kept { key, value: cell.clone(), cost });
         }
         cells.push(cell.of_copy(path));

@@ -9,7 +9,7 @@ use taskloom_protocol::{
 use super::{
     document::{Document, Excerpt},
     requote::Claim,
-    support::{Supported, bare_name, is_blank, is_defined_term, squeezed, support},
+    support::{Supported, bare_name, is_blank, squeezed, support},
 };
 
 /// What one request found for a column: a cell for each value.
@@ -65,7 +65,7 @@ impl Judge<'_> {
             return Some(doubtful(cell, &reason));
         }
         (cell.file, cell.page) = source.map_or((None, None), |it| (it.file.clone(), it.page));
-        match self.support(value, &quote).and_then(|it| self.unless_a_role(it)) {
+        match self.support(value, &quote) {
             Ok((value, status)) => {
                 cell.value = value;
                 cell.status = if source.is_some() { status } else { CellStatus::Unchecked };
@@ -81,14 +81,6 @@ impl Judge<'_> {
 
     fn is_name(&self) -> bool {
         self.column.kind == ColumnType::Name && self.column.options.is_empty()
-    }
-
-    fn unless_a_role(&self, (value, status): (Value, CellStatus)) -> Supported {
-        match value.as_str().filter(|it| self.is_name() && is_defined_term(it, &self.document.text))
-        {
-            Some(term) => Err(format!("\"{term}\" is only the document's word for a name.")),
-            None => Ok((value, status)),
-        }
     }
 
     /// The document's own words for `quote`, if it has some.

@@ -13,6 +13,7 @@ use taskloom_protocol::{
 
 use super::{
     document::{Document, Excerpt},
+    headings::later_heading,
     one_row::smaller_room,
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_blank, or_null},
@@ -330,6 +331,15 @@ impl Part<'_> {
                     cell.doubt(reason.replace("The quote", "Its row"));
                 }
             },
+        }
+        let heading = cell.quote.as_deref().filter(|_| cell.status == CellStatus::Quoted);
+        let later = heading.zip(start).and_then(|(heading, start)| {
+            let is_above = !text[start..self.range.end.max(start)].starts_with(heading);
+            later_heading(heading, plain(given).trim(), &text[..start]).filter(|_| is_above)
+        });
+        if let Some(later) = later {
+            cell.quote = row[START].as_str().map(str::to_owned);
+            cell.doubt(format!("Its row stands under \"{}\".", excerpt(later, 100)));
         }
         cell
     }

@@ -5,6 +5,7 @@ mod cells;
 mod document;
 mod edits;
 mod finding;
+mod headings;
 mod item;
 mod many_rows;
 mod one_row;

@@ -253,9 +253,17 @@ async fn ask(
         let judged = columns.iter().map(|column| judge(column).finding_in(reply));
         let mut findings = Vec::from_iter(judged);
         let has_failed = |finding: &Finding| !finding.is_empty() && !is_good(finding);
-        for (second, first) in findings.iter_mut().zip(first.into_iter().flatten()) {
+        let pairs = findings.iter_mut().zip(first.into_iter().flatten());
+        for ((second, first), column) in pairs.zip(columns) {
             let is_unusable = has_failed(second) && second[0].suggestion.is_null();
-            if !has_failed(&first) || is_unusable {
+            // To withdraw a figure does not unsay the true words that it was worked out from.
+            let is_withdrawn = second.is_empty()
+                && column.kind == ColumnType::Number
+                && first.iter().any(|it| {
+                    it.file.is_some()
+                        && it.quote.as_ref().is_some_and(|it| it.contains(char::is_numeric))
+                });
+            if !has_failed(&first) || is_unusable || is_withdrawn {
                 *second = first;
             }
         }

@@ -12,6 +12,9 @@ const NEAR: usize = 16;
 /// How many are quoted on each side. Fewer are tried if a page's end is among them.
 const QUOTED: [usize; 3] = [8, 3, 0];
 
+/// How many words before the value say what it is.
+const LEAD: usize = 3;
+
 /// What a model gave for a cell.
 pub(super) struct Claim<'a> {
     pub column: &'a Column,
@@ -27,6 +30,9 @@ impl Claim<'_> {
         let words = Vec::from_iter(shown.split_whitespace());
         let keys = Vec::from_iter(words.iter().map(|word| squeezed(word)));
         let wanted = Vec::from_iter(value.split_whitespace().map(squeezed));
+        if self.is_refuted_by(&keys, &wanted) {
+            return None;
+        }
         let is_value = |&start: &usize| match column.kind {
             ColumnType::Number => words[start].contains(char::is_numeric) && is_sound(words[start]),
             _ => keys[start..].starts_with(&wanted),
@@ -45,5 +51,17 @@ impl Claim<'_> {
         let places = (0..words.len()).filter(is_value).filter_map(fit);
         let (_, best) = places.rev().max_by_key(|(fit, _)| *fit)?;
         QUOTED.into_iter().map(|reach| around(best, reach)).find(|words| is_sound(words))
+    }
+
+    /// Whether the words that lead up to the value in the quote lead only to something else in the text.
+    fn is_refuted_by(&self, text: &[String], value: &[String]) -> bool {
+        let quote = Vec::from_iter(self.quote.split_whitespace().map(squeezed));
+        let start = (LEAD..quote.len()).find(|&start| quote[start..].starts_with(value));
+        let Some(lead) = start.map(|start| &quote[start - LEAD..start]) else { return false };
+        let ends = (LEAD..text.len()).filter(|&end| text[end - LEAD..end] == *lead);
+        let has_value =
+            |end: usize| (end..text.len()).take(LEAD + 1).any(|it| text[it..].starts_with(value));
+        let follows = Vec::from_iter(ends.map(has_value));
+        !follows.is_empty() && !follows.contains(&true)
     }
 }

@@ -114,16 +114,27 @@ fn shape(line: &str) -> String {
     shape
 }
 
+/// `code` with 0 for each digit.
+pub(super) fn pattern_of(code: &str) -> String {
+    code.replace(|c: char| c.is_ascii_digit(), "0")
+}
+
+/// The words of `text`, with their hyphens.
+pub(super) fn codes_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '-')
+}
+
 /// A doubt if the rows have codes of one pattern, such as claim numbers, and the text has others.
 pub(super) fn missed_codes(document: &Document, cells: &[Cell]) -> Option<Doubt> {
-    let pattern_of = |code: &str| code.replace(|c: char| c.is_ascii_digit(), "0");
+    // Without a letter, it must be longer than a date's, a postcode's or an amount's digits.
+    let is_code = |it: &str| it.contains(char::is_uppercase) || pattern_of(it).contains("0000000");
     let texts = || {
         cells
             .iter()
             .filter_map(|it| Some((&it.column, it.value.as_str().or(it.suggestion.as_str())?)))
     };
     let mut patterns = HashMap::<_, HashSet<_>>::new();
-    for (column, code) in texts().filter(|(_, it)| it.contains(char::is_uppercase)) {
+    for (column, code) in texts().filter(|(_, it)| is_code(it)) {
         patterns.entry((column, pattern_of(code))).or_default().insert(code);
     }
     let rows = cells.last()?.row;
@@ -134,11 +145,8 @@ pub(super) fn missed_codes(document: &Document, cells: &[Cell]) -> Option<Doubt>
         patterns.into_iter().map(|((_, it), codes)| (it, codes)).filter(is_key).map(|it| it.0),
     );
     let taken = HashSet::<_>::from_iter(texts().map(|(_, text)| text));
-    let is_apart = |c: char| !c.is_alphanumeric() && c != '-';
-    let codes = document
-        .text
-        .split(is_apart)
-        .filter(|it| !keys.is_empty() && keys.contains(&pattern_of(it)));
+    let codes =
+        codes_in(&document.text).filter(|it| !keys.is_empty() && keys.contains(&pattern_of(it)));
     let missed = BTreeSet::from_iter(codes.filter(|code| !taken.contains(code)));
     let message =
         format!("No row has {} codes of the text, such as {}.", missed.len(), missed.first()?);

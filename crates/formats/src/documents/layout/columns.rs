@@ -65,9 +65,39 @@ impl Columns {
         }
         edges.sort_by(f32::total_cmp);
         let mut columns = Self { edges, ruled };
+        columns.keep_figures_by_their_headings(&rows);
         columns.part_figures(&rows);
         columns.drop_empty(&rows);
         columns
+    }
+
+    /// A figure that stands between two headings is on the right of the first one's column.
+    fn keep_figures_by_their_headings(&mut self, rows: &[&Row]) {
+        let [header, body @ ..] = rows else { return };
+        if !self.ruled.is_empty() || self.edges.len() != header.gaps.len() {
+            return;
+        }
+        // The first heading is that of the labels.
+        for (edge, gap) in self.edges.iter_mut().zip(&header.gaps).skip(1) {
+            let moved = gap.end - 1.0;
+            let can_move = |row: &&Row| {
+                let mut passed =
+                    row.phrases().filter(|it| extent(it).start < moved && *edge < extent(it).end);
+                let has_own = || {
+                    row.phrases()
+                        .any(|it| extent(it).start < *edge && extent(it).end > gap.start - row.size)
+                };
+                passed.all(|it| extent(it).end < moved && is_figure(&row::text(it)) && !has_own())
+            };
+            let is_figure_column = || {
+                body.iter()
+                    .flat_map(|it| it.phrases())
+                    .any(|it| gap.contains(&extent(it).start) && gap.contains(&extent(it).end))
+            };
+            if gap.contains(edge) && is_figure_column() && body.iter().all(can_move) {
+                *edge = moved;
+            }
+        }
     }
 
     /// Figures that never overlap are in two columns, even if no row has one in each.

@@ -1,6 +1,6 @@
 //! The cells of a ruled table that span several rows.
 
-use super::{Rules, columns::is_figure, row::Row};
+use super::{Rules, row::Row};
 use crate::documents::grid::GridCell;
 
 /// Whether the line at `index` is a label that stands midway between the two rows that it spans.
@@ -55,7 +55,6 @@ pub(super) fn join_down(
             // A column that has no rules at all is not one cell.
             let has_rules = || indices[1..].iter().any(|&it| is_parted(it, x));
             if let ([text], 2.., false) = (&texts[..], span.len(), has_span)
-                && (column == 0 || !is_figure(text))
                 && has_rules()
             {
                 cells[span[0]][column] = GridCell::Text((*text).to_owned());

@@ -46,7 +46,7 @@ pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
         let is_in_frame = model.walls.len() > 2 && share_a_frame(above, row, rules);
         if !is_in_frame {
             if is_at_a_frame(rows, index)
-                || step >= LARGEST_ROW_STEP
+                || step >= LARGEST_ROW_STEP && !is_last_row_set_apart(rows, index, step)
                 || index - length > MOST_LONE_LINES
                 || starts_anew(&rows[..index], row, rules)
             {
@@ -88,6 +88,21 @@ pub(super) fn length(rows: &[Row], rules: &Rules) -> usize {
         }
     }
     if parted_rows > 1 { length } else { 0 }
+}
+
+/// Whether the row at `index` is alone after a blank line, with its figures under those of the rows above.
+fn is_last_row_set_apart(rows: &[Row], index: usize, step: f32) -> bool {
+    let ends = |row: &Row| {
+        let figures = row.phrases().skip(1).filter(|it| is_figure(&row::text(it)));
+        Vec::from_iter(figures.map(|it| extent(it).end))
+    };
+    let is_under_one =
+        |end: &f32| rows[..index].iter().flat_map(ends).any(|it| (it - end).abs() < 0.5);
+    let own = ends(&rows[index]);
+    step < 2.0 * LARGEST_ROW_STEP
+        && rows.get(index + 1).is_none_or(|next| next.gaps.is_empty())
+        && !own.is_empty()
+        && own.iter().all(is_under_one)
 }
 
 /// Whether `value` stands under one of several `labels`, and not the first, as on a form.
@@ -303,6 +318,7 @@ fn lines_per_row(rows: &[Row], lines: &[Vec<GridCell>], rules: &Rules) -> Vec<us
         let step = step_to(index);
         let mut filled = line.iter().zip(above).filter(|(cell, _)| !cell.text().is_empty());
         let goes_on = line[0].text().is_empty()
+            && !rows[index].phrases().any(|it| is_figure(&row::text(it)))
             && filled.all(|(cell, above)| {
                 !is_figure(cell.text()) && !above.text().is_empty() && !is_figure(above.text())
             });

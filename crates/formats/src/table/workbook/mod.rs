@@ -5,10 +5,13 @@ mod cells;
 mod ods;
 mod xlsx;
 
-use std::{collections::HashMap, io::Cursor};
+use std::{
+    collections::{HashMap, HashSet},
+    io::Cursor,
+};
 
 use calamine::{
-    Data, Dimensions, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xls, XlsError,
+    Data, DataType, Dimensions, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xls, XlsError,
     XlsOptions, Xlsb,
 };
 use jiff::SignedDuration;
@@ -20,7 +23,8 @@ use crate::documents::{
     packed::{
         Budget,
         archive::{self, Archive},
-        contained, damaged, sheets as looks,
+        contained, damaged,
+        sheets::{self as looks, MixedTexts},
     },
 };
 
@@ -99,12 +103,14 @@ pub(super) fn sheets_with(
             let mut merges = ods::survey(&mut archive, budget)?;
             let struck = looks::ods::struck_cells(&mut archive)?;
             let workbook = Ods::new(Cursor::new(bytes)).map_err(damaged)?;
-            loaded_sheets(workbook, |_, name| merges.remove(name), struck, budget)
+            let looks = (struck, MixedTexts::of_ods(&mut archive));
+            loaded_sheets(workbook, |_, name| merges.remove(name), looks, budget)
         }
         Kind::Xls => {
             let merges =
                 |workbook: &Xls<_>, name: &str| workbook.merge_cells_by_sheet_name(name).ok();
-            loaded_sheets(open_xls(bytes, budget)?, merges, looks::xls::struck_cells(bytes), budget)
+            let looks = (looks::xls::struck_cells(bytes), MixedTexts::of_xls(bytes));
+            loaded_sheets(open_xls(bytes, budget)?, merges, looks, budget)
         }
     })
 }
@@ -170,7 +176,7 @@ fn empty_sheets<'a>(workbook: &impl Reader<Bytes<'a>>) -> Vec<Sheet> {
 fn loaded_sheets<'a, W>(
     mut workbook: W,
     mut merges: impl FnMut(&W, &str) -> Option<Vec<Dimensions>>,
-    mut struck: HashMap<String, Vec<Position>>,
+    (mut struck, mixed): (HashMap<String, Vec<Position>>, MixedTexts),
     mut budget: Budget,
 ) -> Result<Vec<Sheet>, String>
 where
@@ -181,10 +187,20 @@ where
         let range = workbook.worksheet_range(&sheet.name).map_err(damaged)?;
         let (top, left) = range.start().unwrap_or_default();
         let mut cells = Cells::default();
+        let mut struck = HashSet::<_>::from_iter(struck.remove(&sheet.name).unwrap_or_default());
         for (row, column, value) in range.used_cells() {
-            cells.put((top + row as u32, left + column as u32), cell(value), &mut budget)?;
+            let position = (top + row as u32, left + column as u32);
+            let data =
+                value.get_string().and_then(|it| mixed.as_data(it, struck.contains(&position)));
+            if data.is_some() {
+                struck.remove(&position);
+            }
+            cells.put(
+                position,
+                data.map_or_else(|| cell(value), |it| Cell::of_text(&it)),
+                &mut budget,
+            )?;
         }
-        let struck = struck.remove(&sheet.name).unwrap_or_default();
         sheet.struck_cells = struck.into_iter().filter(|&cell| cells.clear(cell)).count();
         cells.fill_merges(&merges(&workbook, &sheet.name).unwrap_or_default(), &mut budget)?;
         sheet.rows = cells.into_rows();

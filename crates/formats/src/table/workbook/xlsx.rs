@@ -13,7 +13,7 @@ use super::{
     empty_sheets,
 };
 use crate::{
-    documents::packed::{Budget, archive::Archive, damaged},
+    documents::packed::{Budget, archive::Archive, damaged, sheets::MixedTexts},
     table::{Cell, CellRef, number::is_currency},
 };
 
@@ -24,11 +24,12 @@ pub(super) fn sheets(
     mut budget: Budget,
 ) -> Result<Vec<Sheet>, String> {
     let awaits_calculation = awaits_calculation(archive);
+    let mixed = MixedTexts::of_xlsx(archive);
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
     let mut sheets = empty_sheets(&workbook);
     for sheet in &mut sheets {
         let name = &sheet.name;
-        let mut cells = values(&mut workbook, name, awaits_calculation, &mut budget)?;
+        let mut cells = values(&mut workbook, name, awaits_calculation, &mixed, &mut budget)?;
         sheet.struck_cells =
             apply_formats(&mut workbook, name, &mut cells, percentages, &mut budget)?;
         cells.fill_merges(
@@ -54,6 +55,7 @@ fn values(
     workbook: &mut Xlsx<Bytes<'_>>,
     name: &str,
     awaits_calculation: bool,
+    mixed: &MixedTexts,
     budget: &mut Budget,
 ) -> Result<Cells, String> {
     let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged)?;
@@ -71,6 +73,9 @@ fn values(
                 budget.spend(text.len() as u64)?;
                 zeros.push((found.pos, formula(text)));
                 cell(&value)
+            }
+            (Data::String(text), _) if let Some(data) = mixed.as_data(&text, false) => {
+                Cell::of_text(&data)
             }
             (value, _) => cell(&value),
         };

@@ -11,10 +11,7 @@ use serde_json::Value;
 use taskloom_protocol::{CellStatus, Column, ColumnType, text::plain};
 
 pub(crate) use self::typed::typed;
-pub(super) use self::{
-    name::{bare_name, is_defined_term},
-    words::squeezed,
-};
+pub(super) use self::{name::bare_name, words::squeezed};
 
 /// How a document writes what can be read in two ways.
 #[derive(Clone, Copy, Default)]
@@ -125,6 +122,11 @@ mod tests {
             (json!("thirty"), "within thirty days", Some((json!(30), Checked))),
             (json!(20), "within twenty-five days", None),
             (json!(24), "for two (2) years", Some((json!(24), Quoted))),
+            (json!(1375), "EUR 4,125 a quarter", Some((json!(1375), Quoted))),
+            (json!(833.33), "10,000 per annum", Some((json!(833.33), Quoted))),
+            (json!(12_000), "a monthly rent of 1,000", Some((json!(12_000), Quoted))),
+            (json!(1375), "a deposit of 4,125", None),
+            (json!(1370), "EUR 4,125 a quarter", None),
             (json!(0), "No fee is due", Some((json!(0), Quoted))),
             (json!(90), "No fee is due", None),
         ] {

@@ -29,6 +29,14 @@ const SPANS: [(&str, &[f64]); 4] = [
     ("day", &[1.0 / 7.0, 1.0 / 30.0, 1.0 / 365.0]),
 ];
 
+/// The words for each period that an amount may be paid in, and how many of it a year has.
+const PERIODS: [(&str, f64); 4] = [
+    ("year yearly annual annually annum", 1.0),
+    ("quarter quarterly", 4.0),
+    ("month monthly", 12.0),
+    ("week weekly", 52.0),
+];
+
 /// A column of these holds without its sign what accounts write as negative.
 const OUTGOINGS: &str = "loss expense cost debit discount paid spent expenditure withdrawal refund";
 /// So do these, in a column's description or a quote, give a figure a sign that it is not written with.
@@ -89,9 +97,24 @@ pub(super) fn support(
     stated.retain(|it| it.is_negative || given_as(it) >= 0.0 || may_be_negative);
     let found = stated.iter().filter_map(|it| restated(given_as(it), it, column, notation));
     let zero = (given == 0.0 && stated.is_empty()).then_some((0.0, CellStatus::Quoted));
-    let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero))
+    let converted = || {
+        let is_converted = stated.iter().any(|it| is_for_another_period(given, it, quote));
+        is_converted.then_some((given, CellStatus::Quoted))
+    };
+    let (number, status) = (found.min_by_key(|(_, status)| *status).or(zero).or_else(converted))
         .ok_or_else(|| format!("The quote does not state {text}."))?;
     Ok((as_value(number), status))
+}
+
+/// Whether `given` is, to the cent, what `amount` comes to in another period than the quote names.
+fn is_for_another_period(given: f64, amount: &Amount<'_>, quote: &str) -> bool {
+    let quote = quote.to_lowercase();
+    let is_named = |words: &str| {
+        quote.split(|c: char| !c.is_alphabetic()).any(|it| words.split(' ').any(|word| word == it))
+    };
+    let yearly = PERIODS.iter().filter(|(words, _)| is_named(words)).map(|it| amount.size * it.1);
+    let mut converted = yearly.flat_map(|yearly| PERIODS.map(|(_, count)| yearly / count));
+    !amount.is_negative && converted.any(|it| (it - given).abs() <= 0.005)
 }
 
 pub(super) fn as_value(number: f64) -> Value {

@@ -1,6 +1,9 @@
 //! Rewrites an XLSX file's cells, so that their text says what their looks do.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use memchr::memmem;
 use regex::bytes::Regex;
@@ -158,7 +161,7 @@ impl Book {
             if link.kind == "styles" {
                 let mut part = office::tree(archive, &link.part)?;
                 book.styles = styles(&part, &Theme::of(archive, "xl"));
-                part.visit(&mut sign_red_numbers);
+                part.visit(&mut spell_out_format);
                 book.styles_part = Some((link.part, part));
             } else if link.kind == "sharedStrings" {
                 for piece in pieces(&office::part(archive, &link.part)?, "sst", "si")? {
@@ -228,16 +231,33 @@ impl Book {
     }
 }
 
-/// A format such as `0;[Red]0` tells a negative number by its colour alone.
-fn sign_red_numbers(format: &mut Element) {
-    let mut sections =
-        Vec::from_iter(format.get("formatCode").unwrap_or_default().split(';').map(str::to_owned));
-    if let [positive, negative, ..] = &mut sections[..]
-        && negative.to_lowercase().strip_prefix("[red]") == Some(&positive.to_lowercase())
-    {
-        *negative = format!("-{positive}");
-        format.set("formatCode", &sections.join(";"));
+fn spell_out_format(format: &mut Element) {
+    if let Some(code) = format.get("formatCode") {
+        let signed = with_sign_for_red(code);
+        format.set("formatCode", &with_symbols_escaped(signed.as_deref().unwrap_or(code)));
     }
+}
+
+/// Excel shows a bare symbol, as in `▲0%;▼0%`, but anydoc would drop the whole format.
+fn with_symbols_escaped(code: &str) -> String {
+    static PART: LazyLock<regex::Regex> = LazyLock::new(|| {
+        regex::Regex::new(r#""[^"]*"|\[[^\]]*\]|[\\_*].|(\P{ASCII})"#)
+            .expect("the pattern is valid")
+    });
+    let escape = |part: &regex::Captures<'_>| match part.get(1) {
+        Some(symbol) => format!("\\{}", symbol.as_str()),
+        None => part[0].to_owned(),
+    };
+    PART.replace_all(code, escape).into_owned()
+}
+
+/// A format such as `0;[Red]0` tells a negative number by its colour alone. The new one keeps its length, so that it can be overwritten in a binary file.
+pub(super) fn with_sign_for_red(code: &str) -> Option<String> {
+    let (positive, rest) = code.split_once(';')?;
+    let (colour, negative) = rest.split_at_checked("[red]".len())?;
+    let is_alike = negative.split(';').next()?.eq_ignore_ascii_case(positive);
+    (is_alike && colour.eq_ignore_ascii_case("[red]"))
+        .then(|| format!(r#"{positive};-""""{negative}"#))
 }
 
 fn set_text(cell: &mut Element, text: String) {
@@ -308,19 +328,20 @@ fn styles(part: &Element, theme: &Theme) -> Vec<Style> {
             }
             _ => false,
         };
+        let is_hatched = fill.and_then(|it| it.get("patternType")).is_some_and(|it| it != "solid");
         let letters = font.child("color").and_then(|it| colour::hue(&digits(it)?));
         Some(Style {
             is_struck: is_struck(font),
             is_raised: font.value_of("vertAlign") == Some("superscript"),
             is_camouflaged: font.child("color").is_some_and(is_as_its_ground) && !is_coloured,
             font: font.value_of("name").unwrap_or_default().to_owned(),
-            fill: colour::mark(ground.and_then(hue), letters),
+            fill: colour::mark(ground.and_then(hue).or(is_hatched.then_some("grey")), letters),
         })
     };
     list("cellXfs").into_iter().map(|it| style(it).unwrap_or_default()).collect()
 }
 
-fn mark_run(run: &mut Element) {
+pub(super) fn mark_run(run: &mut Element) {
     let (Some(font), Some(text)) = (run.child("rPr"), run.child("t").map(Element::text)) else {
         return;
     };

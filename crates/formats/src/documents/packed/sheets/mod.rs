@@ -3,6 +3,7 @@
 mod cells;
 mod conditions;
 mod margins;
+mod mixed_texts;
 pub(crate) mod ods;
 pub(crate) mod xls;
 mod xls_runs;
@@ -17,6 +18,7 @@ use anydoc::{
 };
 use calamine::{Reader, SheetVisible};
 
+pub(crate) use self::mixed_texts::MixedTexts;
 use super::{Budget, archive::measure_parts, office, pictures::Pictures, word};
 use crate::{
     documents::{

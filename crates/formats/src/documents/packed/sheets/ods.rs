@@ -68,6 +68,17 @@ impl Styles {
         }
         styles
     }
+
+    /// The text of a `span` that is struck, raised or lowered.
+    fn marked(&self, span: &Element) -> Option<String> {
+        let mark = match span.get("style-name")? {
+            style if self.struck.contains(style) => notation::struck,
+            style if self.raised.contains(style) => notation::raised,
+            style if self.lowered.contains(style) => notation::lowered,
+            _ => return None,
+        };
+        Some(mark(&span.text()))
+    }
 }
 
 /// LibreOffice gives only the line's type for a strike that came from another format.
@@ -161,14 +172,13 @@ pub(super) fn rewrite(
             cell.children.clear();
             return cell.remove("value-type");
         }
+        sign_if_negative(cell);
         cell.visit(&mut |element| {
             let style = element.get("style-name").unwrap_or_default();
             let text = match element.name() {
                 "p" if is_struck => notation::struck(&element.text()),
                 "p" if styles.raised.contains(&own) => notation::raised(&element.text()),
-                "span" if styles.struck.contains(style) => notation::struck(&element.text()),
-                "span" if styles.raised.contains(style) => notation::raised(&element.text()),
-                "span" if styles.lowered.contains(style) => notation::lowered(&element.text()),
+                "span" if let Some(text) = styles.marked(element) => text,
                 name @ ("p" | "span") => {
                     match styles.symbol_fonts.get(if name == "p" { &*own } else { style }) {
                         Some(font) => {
@@ -187,6 +197,38 @@ pub(super) fn rewrite(
     remarks += &conditions::of_ods(&content, &named);
     remarks.extend(partly_hidden.iter().map(|sheet| hidden_parts(sheet, true)));
     Ok((office::repack(archive, &HashMap::from([(CONTENT.to_owned(), content)]))?, remarks))
+}
+
+/// A format may tell a negative number by its colour alone.
+fn sign_if_negative(cell: &mut Element) {
+    let shown = cell.text();
+    let is_bare =
+        shown.chars().all(|it| it.is_ascii_digit() || it.is_whitespace() || ".,%$€£".contains(it));
+    if is_bare
+        && shown.contains(|it| ('1'..='9').contains(&it))
+        && cell.get("value").is_some_and(|it| it.starts_with('-'))
+        && let Some(line) = cell.child_mut("p")
+    {
+        line.children.insert(0, Node::Text("-".into()));
+    }
+}
+
+/// Marks the struck and raised spans inside the cells of `content`, and gives each cell to `note`
+/// with its text from before.
+pub(super) fn mark_spans(content: &mut Element, mut note: impl FnMut(String, &Element)) {
+    let styles = Styles::of(content);
+    content.visit(&mut |cell| {
+        if cell.name() == "table-cell" {
+            cell.retain(|it| it.name() == "p");
+            let plain = cell.text();
+            cell.visit(&mut |span| {
+                if let Some(text) = styles.marked(span).filter(|_| span.name() == "span") {
+                    span.children = vec![Node::Text(text)];
+                }
+            });
+            note(plain, cell);
+        }
+    });
 }
 
 /// A line with the titles of each chart, which is a document of its own in the archive.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use calamine::Reader;
 
 use super::{
-    Styled, cell_name, chart, conditions::makes_stripes, filled_cells, hidden_parts, margins,
-    remark, xls_runs,
+    Styled, cell_name, cells::with_sign_for_red, chart, conditions::makes_stripes, filled_cells,
+    hidden_parts, margins, remark, xls_runs,
 };
 use crate::documents::packed::{
     Budget,
@@ -251,12 +251,29 @@ pub(super) fn rewrite(
         };
         !is_ruled && ground.is_some() && number::<2>(font, 4) == ground
     };
+    let stream = with_signed_formats(&stream);
     let stream = with_format(&stream, RAISED_FORMAT, |_, font| number::<2>(font, 8) == Some(1))
         .unwrap_or_else(|| stream.clone());
     let stream = with_format(&stream, STRUCK_FORMAT, |_, font| is_struck(font)).unwrap_or(stream);
     let stream = with_format(&stream, UNSEEN_FORMAT, is_unseen).unwrap_or(stream);
     binary::write(&mut file, STREAM, &stream)?;
     Ok((file.into_inner().into_inner(), remarks))
+}
+
+/// A copy whose formats have a minus where they tell a negative number by its colour alone.
+fn with_signed_formats(stream: &[u8]) -> Vec<u8> {
+    let mut copy = stream.to_vec();
+    for Record { start, body, .. } in globals(stream, NUMBER_FORMAT.into()) {
+        let Some(code) = body.get(4..).and_then(|it| with_sign_for_red(&text(it))) else {
+            continue;
+        };
+        let width = 1 + usize::from(body[4] & 1);
+        let units = copy[start + 5..start + body.len()].chunks_exact_mut(width);
+        for (old, new) in units.zip(code.encode_utf16()) {
+            old.copy_from_slice(&new.to_le_bytes()[..width]);
+        }
+    }
+    copy
 }
 
 /// A copy in which the styles that pass a test of theirs and their fonts' have another format.

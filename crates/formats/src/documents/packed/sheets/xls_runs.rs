@@ -8,6 +8,8 @@ use crate::documents::{
     packed::binary::{number, units},
 };
 
+const STRUCK_FONT: &[u8] = &[0, 0, 8, 0];
+
 /// A text is looked up without its spaces, which anydoc may have changed.
 pub(super) fn key(text: &str) -> String {
     text.split_whitespace().collect()
@@ -24,18 +26,12 @@ pub(super) fn styled(pieces: VecDeque<&[u8]>, fonts: &[&[u8]]) -> (Styled, bool)
     list.bytes(8);
     while let Some((text, runs)) = list.next_text() {
         let plain = String::from_utf16_lossy(&text);
-        let (mut shown, mut start, mut font) = (String::new(), 0, &[][..]);
-        let runs = runs.chunks(4).filter_map(|it| number::<2>(it, 0).zip(number::<2>(it, 2)));
-        for (end, next) in runs.chain([(text.len(), 0)]) {
-            let end = end.clamp(start, text.len());
-            if end > start {
-                shown += &marked(&String::from_utf16_lossy(&text[start..end]), font);
-            }
-            // There is no font 4.
-            (start, font) =
-                (end, fonts.get(next - usize::from(next > 4)).copied().unwrap_or_default());
+        // Up to its first run, a text has the font of its cell, whose format then strikes all of it.
+        if !runs.is_empty() && fonts.iter().any(|font| is_struck(font)) {
+            let struck = format!("{0}{plain}{0}", notation::STRUCK);
+            styled.insert(key(&struck), with_runs(&text, &runs, STRUCK_FONT, fonts));
         }
-        let shown = notation::with_subscripts(shown);
+        let shown = with_runs(&text, &runs, &[], fonts);
         if shown == plain || styled.insert(key(&plain), shown.clone()).is_some_and(|it| it != shown)
         {
             others.insert(key(&plain));
@@ -45,6 +41,20 @@ pub(super) fn styled(pieces: VecDeque<&[u8]>, fonts: &[&[u8]]) -> (Styled, bool)
     styled.retain(|plain, _| !others.contains(plain));
     let is_ambiguous = styled.len() < count;
     (styled, is_ambiguous)
+}
+
+fn with_runs<'a>(text: &[u16], runs: &[u8], mut font: &'a [u8], fonts: &[&'a [u8]]) -> String {
+    let (mut shown, mut start) = (String::new(), 0);
+    let runs = runs.chunks(4).filter_map(|it| number::<2>(it, 0).zip(number::<2>(it, 2)));
+    for (end, next) in runs.chain([(text.len(), 0)]) {
+        let end = end.clamp(start, text.len());
+        if end > start {
+            shown += &marked(&String::from_utf16_lossy(&text[start..end]), font);
+        }
+        // There is no font 4.
+        (start, font) = (end, fonts.get(next - usize::from(next > 4)).copied().unwrap_or_default());
+    }
+    notation::with_subscripts(shown)
 }
 
 fn marked(text: &str, font: &[u8]) -> String {

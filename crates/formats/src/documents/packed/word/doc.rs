@@ -66,7 +66,8 @@ pub(super) fn rewrite(
     let paragraph_styles = Vec::from_iter(styles.iter().map(|it| &table[it.paragraph.clone()]));
     let styles = Vec::from_iter(styles.iter().map(|it| it.characters.clone()));
     *colours = Colours::of(&mut text, &table, &data, &styles).unwrap_or_default();
-    let marked = doc_tabs::mark(&mut text, &table, &paragraph_styles);
+    let marked =
+        doc_tabs::mark(&mut text, &table, &paragraph_styles, &mut pictures.has_untold_looks);
     pictures.has_untold_looks |= marked.is_none();
     *tabs = marked.unwrap_or_default();
     restyle_runs(&mut text, &table, is_lacking)

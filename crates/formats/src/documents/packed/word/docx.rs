@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::{
     bullets,
     numbering::{self, Styles},
-    tab_stops, tabs, unseen,
+    tabs, unseen, xml_tabs,
 };
 use crate::documents::{
     ZIP, colour, notation,
@@ -78,7 +78,7 @@ pub(super) fn rewrite(
     if let Some(lists) = part_of("numbering") {
         numbering::share_counters(&mut document, lists, &styles);
     }
-    tab_stops::align_in_docx(&mut document, &styles);
+    xml_tabs::align_docx(&mut document, &styles, &mut pictures.has_untold_looks);
     document.visit(&mut spell_out_word_art);
     let mut outcome = Ok(());
     document.visit(&mut |element| match element.name() {

@@ -18,10 +18,12 @@ mod odp_looks;
 mod odt;
 mod rtf;
 mod rtf_colours;
+mod rtf_tabs;
 mod tab_stops;
 mod tabs;
 mod text;
 mod unseen;
+mod xml_tabs;
 
 use anydoc::{ConvertError, Format, model};
 
@@ -41,7 +43,7 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
         Format::Odt | Format::Odp => {
             odt::rewrite(bytes, budget, &mut pictures, &mut remarks, &mut charts)?
         }
-        Format::Rtf => rtf::rewrite(bytes),
+        Format::Rtf => rtf_tabs::align(&rtf::rewrite(bytes), &mut pictures.has_untold_looks),
         Format::Doc => doc::rewrite(
             bytes,
             &mut pictures,
@@ -54,7 +56,7 @@ pub(super) fn read(bytes: &[u8], format: Format, budget: Budget) -> Result<Readi
     };
     if format == Format::Rtf {
         remarks = rtf_colours::lines(&copy);
-        pictures.has_untold_looks = super::shapes::in_rtf(&copy);
+        pictures.has_untold_looks |= super::shapes::in_rtf(&copy);
     }
     let body = parse(&copy, format)?;
     let mut writer = Writer::new(pictures, budget, tabs);

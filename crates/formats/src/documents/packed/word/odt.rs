@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{bullets, tab_stops, tabs};
+use super::{bullets, tabs, xml_tabs};
 use crate::documents::notation::{BLACKED_OUT, LOWERED};
 use crate::documents::packed::{
     Budget,
@@ -57,7 +57,7 @@ pub(super) fn rewrite(
         *remarks += &colours::of_open_document(text, &grounds);
     }
     mark_subscripts(&mut content);
-    tab_stops::align_in_odt(&mut content, &named);
+    xml_tabs::align_odt(&mut content, &named, &mut pictures.has_untold_looks);
     super::odp::mark_slides(&mut content, &grounds);
     let body = content.elements_mut().filter(|it| it.name() == "body");
     for text in body.flat_map(Element::elements_mut).filter(|it| it.name() == "text") {

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-/// The character that stands for a tab.
-pub(super) const TAB: &str = r"{\uc1\u-8188?}";
+use super::rtf_tabs::TAB;
 
 /// A control word with its number, or an escaped character.
 static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,7 +49,7 @@ pub(super) fn rewrite(rtf: &[u8]) -> Vec<u8> {
         }
     }
     marker.copy_text(&rtf[position..], &mut copy);
-    super::tab_stops::align_in_rtf(&copy)
+    copy
 }
 
 /// Puts a bar in the place of the black words under a black marker.

@@ -10,8 +10,8 @@ pub(super) const MARK: char = '\u{e004}';
 const STOP_STEP: usize = 6;
 /// A longer line without columns is prose.
 const LONGEST_LABEL: usize = 60;
-/// Headings between a table's rows.
-pub(super) const MOST_LINES_WITHOUT_TABS: usize = 2;
+/// Headings and remarks between a table's rows.
+pub(super) const MOST_LINES_WITHOUT_TABS: usize = 4;
 
 struct Cell<'a> {
     text: &'a str,
@@ -47,7 +47,8 @@ pub(super) fn as_rows(text: String, is_unsure: &mut bool) -> String {
 fn block_length(lines: &[&str]) -> usize {
     let mut length = 0;
     for (index, line) in lines.iter().enumerate() {
-        let is_prose = line.chars().count() > LONGEST_LABEL && !is_parted(&cells(line));
+        let is_prose =
+            line.contains('\t') && line.chars().count() > LONGEST_LABEL && !is_parted(&cells(line));
         if is_prose || index - length > MOST_LINES_WITHOUT_TABS {
             break;
         } else if line.contains('\t') {

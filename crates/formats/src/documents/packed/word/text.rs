@@ -63,6 +63,12 @@ impl Writer {
     }
 
     fn blocks(&mut self, document: &model::Document, blocks: &[Block]) -> String {
+        let text = self.lines(document, blocks);
+        tabs::as_rows(text, &mut self.pictures.has_untold_looks)
+    }
+
+    /// They keep their tabs, since a list's items share their columns with the lines around them.
+    fn lines(&mut self, document: &model::Document, blocks: &[Block]) -> String {
         let mut text = String::new();
         for block in blocks {
             let lines = match block {
@@ -71,7 +77,7 @@ impl Writer {
                 }
                 Block::List(list) => self.list(document, list),
                 Block::Table(table) => self.table(document, table),
-                Block::BlockQuote(blocks) => self.blocks(document, blocks),
+                Block::BlockQuote(blocks) => self.lines(document, blocks),
                 Block::CodeBlock { text, .. } => text.replace(&*self.tabs, " "),
                 Block::Math(formula) => format!("${formula}$"),
                 Block::Rule => continue,
@@ -80,7 +86,7 @@ impl Writer {
             let lines = lines.lines().map(str::trim_end).filter(|line| !line.is_empty());
             text.extend(lines.flat_map(|line| [line, "\n"]));
         }
-        tabs::as_rows(text, &mut self.pictures.has_untold_looks)
+        text
     }
 
     fn list(&mut self, document: &model::Document, list: &List) -> String {
@@ -88,7 +94,7 @@ impl Writer {
         for (index, item) in (0..).zip(&list.items) {
             let number = list.start.saturating_add(index);
             let label = item.marker_label.clone().unwrap_or_else(|| list.marker.label(number));
-            let body = self.blocks(document, &item.blocks);
+            let body = self.lines(document, &item.blocks);
             text += &bullets::item(label.replace(&*self.tabs, " ").trim_end(), &body);
         }
         text
