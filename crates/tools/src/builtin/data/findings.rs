@@ -16,6 +16,10 @@ const NOTES_A_TABLE: usize = 10;
 /// Each costs a scan of its column.
 const MOST_SOUGHT: usize = 20;
 const MOST_SPELLINGS: usize = 20_000;
+/// A name means the same with these as without them.
+const TITLES: [&str; 4] = ["the ", "state of ", "commonwealth of ", "province of "];
+const LEGAL_FORMS: [&str; 8] =
+    [" inc", " llc", " llp", " ltd", " limited", " corp", " plc", " gmbh"];
 
 /// Each note has the risk that it is for this query. The gravest come first.
 #[derive(Default)]
@@ -87,10 +91,10 @@ impl Reader<'_> {
                 notes.extend(note_on_spellings(column));
             }
         }
-        let sought = self.sought().take(MOST_SOUGHT);
-        notes.extend(
-            sought.filter_map(|it| note_on_sought(&self.table.columns[it.column.column], &it.text)),
-        );
+        let all = HashSet::from_iter(self.sought().map(|it| it.text.as_str()));
+        notes.extend(self.sought().take(MOST_SOUGHT).filter_map(|it| {
+            note_on_sought(&self.table.columns[it.column.column], &it.text, &all)
+        }));
         notes
     }
 
@@ -166,18 +170,28 @@ fn shown(text: &str) -> String {
     string(&excerpt(text, 60))
 }
 
-/// `Acme` and `ACME` make two groups.
+/// A folded name without its titles and its legal form.
+fn bare(name: &str) -> &str {
+    let name = TITLES.iter().fold(name, |name, title| name.strip_prefix(title).unwrap_or(name));
+    let without_form = LEGAL_FORMS.iter().find_map(|form| name.strip_suffix(form));
+    without_form.map_or(name, |it| it.trim_end_matches(','))
+}
+
+/// `Acme` and `ACME` make two groups, as `Ohio` and `State of Ohio` do.
 fn note_on_spellings(column: &Column) -> Option<Note> {
     let mut seen = HashSet::new();
     let mut spellings = HashMap::new();
     let mut distinct =
         texts(column).filter(|text| text.len() <= 100 && seen.insert(*text)).take(MOST_SPELLINGS);
-    let (one, other) =
-        distinct.find_map(|text| Some((spellings.insert(folded(text), text)?, text)))?;
+    let same = distinct.find_map(|text| Some((spellings.insert(folded(text), text)?, text)));
+    let longer = spellings.iter().filter(|(name, _)| bare(name) != name.as_str());
+    let alike =
+        || longer.filter_map(|(name, text)| Some((*spellings.get(bare(name))?, *text))).min();
+    let (one, other) = same.or_else(alike)?;
     let name = quoted(&column.name);
     let text = format!(
         "{name} has {} and {}, which count as different values. Group by a spelling that they \
-         share, as with lower({name}), or by {name} COLLATE BINARY if they are different.",
+         share, as with lower({name}) or CASE, or by {name} COLLATE BINARY if they are different.",
         shown(one),
         shown(other)
     );
@@ -185,24 +199,33 @@ fn note_on_spellings(column: &Column) -> Option<Note> {
 }
 
 /// A count of 0 looks like an answer, though it may only come of `'Paid'` for `'paid'`.
-fn note_on_sought(column: &Column, sought: &str) -> Option<Note> {
+fn note_on_sought(column: &Column, sought: &str, all_sought: &HashSet<&str>) -> Option<Note> {
     if !matches!(column.kind, Kind::Text | Kind::Code | Kind::Any) || sought.is_empty() {
         return None;
     }
     let name = quoted(&column.name);
     let wanted = folded(sought);
+    let bare_wanted = bare(&wanted);
     // Folding every value would take longer than the query.
     let may_be_alike = |text: &&str| {
+        let starts_as = |other: &str, bytes: usize| {
+            text.get(..bytes)
+                .zip(other.get(..bytes))
+                .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+        };
         *text != sought
             && (!text.is_ascii()
-                || text
-                    .get(..1)
-                    .zip(wanted.get(..1))
-                    .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b)))
+                || starts_as(bare_wanted, 1)
+                || TITLES.iter().any(|title| starts_as(title, title.len())))
     };
-    if let Some(other) = texts(column).filter(may_be_alike).find(|text| folded(text) == wanted) {
+    let is_alike = |text: &&str| {
+        let name = folded(text);
+        (name == wanted || name == bare_wanted || bare(&name) == wanted)
+            && !all_sought.contains(text)
+    };
+    if let Some(other) = texts(column).filter(may_be_alike).find(is_alike) {
         let text = format!(
-            "{name} has {}, which is not equal to {}. Compare lower({name}), or {name} COLLATE \
+            "{name} has {}, which is not equal to {}. Name both, or compare {name} COLLATE \
              BINARY if they are different.",
             shown(other),
             shown(sought)

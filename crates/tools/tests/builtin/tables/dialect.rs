@@ -117,6 +117,27 @@ async fn two_spellings_of_a_name_are_a_doubt_until_the_query_settles_it() {
 }
 
 #[tokio::test]
+async fn a_name_with_and_without_its_title_or_legal_form_is_a_doubt_too() {
+    for (short, long, are_alike) in [
+        ("Ohio", "the State of Ohio", true),
+        ("Elm", "Elm, Inc.", true),
+        ("Virginia", "West Virginia", false),
+        ("Elm Ltd", "Elm GmbH", false),
+    ] {
+        let desk = desk_with(&[("t.csv", &format!("k,n\n{short},1\n\"{long}\",2\n"))]);
+        let doubts = async |clause: String| {
+            select(&desk, &format!("SELECT sum(n) n FROM t {clause}")).await.doubts.len()
+        };
+        for clause in
+            ["GROUP BY k".into(), format!("WHERE k = '{short}'"), format!("WHERE k = '{long}'")]
+        {
+            assert_eq!(doubts(clause).await, usize::from(are_alike), "{long}");
+        }
+        assert_eq!(doubts(format!("WHERE k IN ('{short}', '{long}')")).await, 0);
+    }
+}
+
+#[tokio::test]
 async fn a_long_query_runs_and_a_deep_one_is_refused() {
     let desk = orders();
     let options = Vec::from_iter((3..600).map(|id| format!("id = {id}"))).join(" OR ");
