@@ -35,8 +35,8 @@ ln -sf "$dir"/conda/bin/llama-server "$dir"/conda/bin/temporal \
     "$dir"/python/bin/maturin "$dir"/python/bin/mypy "$dir"/python/bin/ruff "$dir/bin/"
 
 # Apache-2.0
-"$dir/python/bin/python" "$(dirname "$0")/../evals/to_gguf.py" \
+"$dir/python/bin/python" "$(dirname "$0")/../scripts/to_gguf.py" \
     sentence-transformers/all-MiniLM-L6-v2 "$dir/embedder.gguf"
-"$dir/python/bin/python" "$(dirname "$0")/../evals/to_gguf.py" \
+"$dir/python/bin/python" "$(dirname "$0")/../scripts/to_gguf.py" \
     HuggingFaceTB/SmolLM2-135M-Instruct "$dir/SmolLM2.gguf"
 touch "$dir/installed"

@@ -3,11 +3,11 @@
 #   scripts/local-model.sh taskloom run "What is 17% of 2,340?"
 # The command finds the server through TASKLOOM_BASE_URL and TASKLOOM_CONFIG.
 #
-# TASKLOOM_LOCAL_MODEL names another model: a GGUF file on disk, or one on Hugging Face as
-# OWNER/REPOSITORY/FILE.gguf.
+# TASKLOOM_LOCAL_MODEL names another model: a GGUF file on disk, one on Hugging Face as
+# OWNER/REPOSITORY/FILE.gguf, or a SmolLM there as OWNER/REPOSITORY.
 set -eu
 
-default=Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf # Apache-2.0, 2.5 GB, native tool calls
+default=HuggingFaceTB/SmolLM3-3B # Apache-2.0; 6 GB to download, and 1.9 GB once converted
 scripts=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/taskloom
 
@@ -51,6 +51,7 @@ fetch() {
             "${HF_ENDPOINT:-https://huggingface.co}/${model%"/$file"}/resolve/main/$file" &&
             mv "$weights.partial" "$weights"
         ;;
+    */SmolLM*) "$scripts/convert-model.sh" "$model" "$weights" >&2 ;;
     *) return 1 ;;
     esac
 }
@@ -59,7 +60,6 @@ choose_model() {
     fetch "${TASKLOOM_LOCAL_MODEL:-$default}" || fail "$model is not a file, and could not be downloaded.
 Name another in TASKLOOM_LOCAL_MODEL (see docs/install.md), or set TASKLOOM_BASE_URL to use one elsewhere."
     case $model in
-    "$default") say "This model has not been tried with taskloom, so check its answers." ;;
     *SmolLM2*) say "A model this small shows the mechanics, not the quality: expect a wrong answer." ;;
     *SmolLM3*) say "A model this small is often wrong, so check its answers." ;;
     esac

@@ -44,7 +44,13 @@ def main() -> None:
         driver = Path(__file__).with_name(f"{name}_peer.py")
         before = cpu_seconds(given.pid)
         with metered(given.port) as meter:
-            command = [sys.executable, str(driver), given.folder, meter.base_url, result]
+            command = [
+                sys.executable,
+                str(driver),
+                given.folder,
+                meter.base_url,
+                result,
+            ]
             subprocess.run(command, check=True, stdout=sys.stderr)
         cpu = [f"{now - then:.1f}" for now, then in zip(cpu_seconds(given.pid), before)]
         scored = score(
