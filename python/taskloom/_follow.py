@@ -16,7 +16,9 @@ from ._tools import Served
 
 _SESSION = "Taskloom-Session"
 _STOP_TIMEOUT_S = 10
-_NOT_FOUND, _CONFLICT = 404, 409
+# The service may hang up on a larger body before its refusal can be read.
+_MAX_BODY_MIB = 4
+_NOT_FOUND, _CONFLICT, _TOO_LARGE = 404, 409, 413
 
 
 class Steering(TypedDict, total=False):
@@ -98,6 +100,9 @@ async def _serve(http: Http, calls: httpx.Response, tools: dict[str, Served]) ->
             call["arguments"], call["idempotency_key"]
         )
         try:
+            if len(outcome) > _MAX_BODY_MIB << 20:
+                message = f"the body is over the limit of {_MAX_BODY_MIB} MiB"
+                raise ServiceError(message, _TOO_LARGE)
             await http.json("POST", path, content=outcome)
         except ServiceError as error:
             if error.status == _NOT_FOUND:
