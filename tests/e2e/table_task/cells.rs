@@ -49,6 +49,21 @@ async fn code_types_each_value_and_sql_takes_the_rows() {
 }
 
 #[tokio::test]
+async fn nothing_at_all_from_a_form_with_the_columns_names_is_a_doubt() {
+    let model =
+        script().otherwise(Reply::json(json!({"buyer": null, "net_sum": null}))).start().await;
+    let plan = table(json!({"columns": [{"name": "buyer"}, {"name": "net_sum"}]}));
+    for (text, code, status) in [
+        ("Buyer: Elm\nTax | Net Sum\n1 | 5", 3, "doubtful"),
+        ("A buyer pays the net sum.", 0, "not_stated"),
+    ] {
+        let project = Project::new(&model);
+        project.write("a.txt", text).run_plan(plan.clone(), &[]).await.exits(code);
+        assert_eq!(verdicts(&project).await, json!([[null, status], [null, status]]));
+    }
+}
+
+#[tokio::test]
 async fn a_failed_check_goes_back_once_and_then_withholds_only_its_cell() {
     let sales = json!({"quote": "Net sales $ 14,189", "value": 14189});
     let law = json!({"quote": "the laws of Ohio", "value": "Ohio"});

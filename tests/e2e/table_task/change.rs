@@ -83,6 +83,23 @@ async fn any_plan_can_be_changed_and_what_is_left_alone_is_reused() {
 }
 
 #[tokio::test]
+async fn a_small_planner_that_adds_a_column_leaves_the_queries_alone() {
+    let count = |sql: &str| json!({"id": "n", "depends_on": ["terms"], "call": {"tool": "query_table", "arguments": {"sql": sql}}});
+    let tasks = |name, sql| json!([table(json!({"columns": columns(&[name])}))[0], count(sql)]);
+    let patch = tasks("fee", "SELECT count(*) AS n FROM terms WHERE fee > 100");
+    let model = faithful().on(role("planner"), Reply::json(json!({"tasks": patch}))).start().await;
+    let project = Project::new(&model);
+    project.configure("guidance = 'small'").write("a.txt", "law: Ohio\nfee: 5");
+    project.run_plan(tasks("law", "SELECT count(*) AS n FROM terms"), &[]).await.exits(0);
+
+    let change = ["rerun", "last", "--change", "Add the fee", "--json"];
+    let report = project.taskloom(&change).await.exits(0).json();
+
+    assert_eq!(crate::harness::task(&report, "terms")["output"][0]["fee"], "5");
+    assert_eq!(crate::harness::task(&report, "n")["output"], "n\n1");
+}
+
+#[tokio::test]
 async fn a_change_that_fails_loses_neither_the_plan_nor_its_work() {
     let (model, project) = planning(json!({"tasks": [], "cannot": "no tool sends mail"})).await;
 

@@ -1,8 +1,9 @@
 //! One spelling for each value, so that a table is not marked down for how it writes a name, a date
 //! or a number.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{cmp::Ordering, collections::BTreeSet, sync::LazyLock};
 
+use jiff::civil::Date;
 use regex::Regex;
 use serde_json::Value;
 use taskloom_protocol::dates::mentions;
@@ -10,6 +11,8 @@ use unicode_normalization::UnicodeNormalization;
 
 const LEGAL_FORMS: [(&str, &str); 4] =
     [("incorporated", "inc"), ("corporation", "corp"), ("company", "co"), ("limited", "ltd")];
+const DAY_FIRST: &str = "%d/%m";
+const MONTH_FIRST: &str = "%m/%d";
 const NO_VALUE: [&str; 4] = ["", "null", "none", "na"];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,12 +23,22 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 /// Spells values, without the words that a suite says to ignore.
 pub struct Spelling {
     ignored: Vec<Vec<String>>,
+    /// Of the day and the month in `1/2/24`, if the table's other dates show it.
+    order: Option<&'static str>,
 }
 
 impl Spelling {
-    pub fn ignoring(phrases: &[String]) -> Self {
-        let ignored = phrases.iter().map(|phrase| words(phrase)).filter(|it| !it.is_empty());
-        Self { ignored: ignored.collect() }
+    pub fn of(rows: &[Value], ignore: &[String]) -> Self {
+        let cells = || rows.iter().filter_map(Value::as_object).flat_map(|row| row.values());
+        let fitting =
+            |order| cells().filter_map(|it| date_with_slashes(it.as_str()?, order)).count();
+        let order = match fitting(DAY_FIRST).cmp(&fitting(MONTH_FIRST)) {
+            Ordering::Greater => Some(DAY_FIRST),
+            Ordering::Less => Some(MONTH_FIRST),
+            Ordering::Equal => None,
+        };
+        let ignored = ignore.iter().map(|phrase| words(phrase)).filter(|it| !it.is_empty());
+        Self { ignored: ignored.collect(), order }
     }
 
     /// The values in a cell: none, one, or those of a JSON list or of text split at semicolons.
@@ -42,7 +55,9 @@ impl Spelling {
     }
 
     fn value(&self, text: &str) -> Option<String> {
-        let spelled = number(text).or_else(|| date(text)).unwrap_or_else(|| self.name(text));
+        let in_order = || Some(date_with_slashes(text, self.order?)?.to_string());
+        let spelled = number(text).or_else(|| date(text)).or_else(in_order);
+        let spelled = spelled.unwrap_or_else(|| self.name(text));
         (!NO_VALUE.contains(&spelled.as_str())).then_some(spelled)
     }
 
@@ -88,15 +103,19 @@ fn date(text: &str) -> Option<String> {
     mention.date().filter(|_| around.iter().all(|word| word == "the")).map(|it| it.to_string())
 }
 
+fn date_with_slashes(text: &str, order: &str) -> Option<Date> {
+    let year = if text.rsplit_once('/')?.1.len() == 2 { "%y" } else { "%Y" };
+    Date::strptime(format!("{order}/{year}"), text).ok()
+}
+
 #[cfg(test)]
 mod tests {
-    use jiff::civil::Date;
     use serde_json::{Value, json};
 
     use super::*;
 
     fn same(left: Value, right: Value) -> bool {
-        let spelling = Spelling::ignoring(&["State of".into()]);
+        let spelling = Spelling::of(&[], &["State of".into()]);
         spelling.values(&left) == spelling.values(&right)
     }
 
@@ -117,6 +136,14 @@ mod tests {
             (json!(0), Value::Null, false),
         ] {
             assert_eq!(same(left.clone(), right.clone()), is_same, "{left} and {right}");
+        }
+    }
+
+    #[test]
+    fn a_tables_other_dates_show_which_is_the_day() {
+        for (other, expected) in [("7/24/20", "2020-03-09"), ("24/07/2020", "2020-09-03")] {
+            let spelling = Spelling::of(&[json!({"from": "03/09/20", "to": other})], &[]);
+            assert_eq!(spelling.values(&json!("03/09/20")), spelling.values(&json!(expected)));
         }
     }
 

@@ -123,7 +123,7 @@ impl TableCheck {
 
     /// Each row's key, and the values of its fields.
     fn spell(&self, rows: &[Value]) -> Vec<(Values, Vec<Values>)> {
-        let spelling = Spelling::ignoring(&self.ignore);
+        let spelling = Spelling::of(rows, &self.ignore);
         let columns = columns_of(rows);
         let key = self.key_column(&columns);
         let fields = Vec::from_iter(self.fields.iter().map(|name| column(&columns, name)));

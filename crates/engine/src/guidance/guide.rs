@@ -5,7 +5,7 @@ use serde_json::Value;
 use taskloom_agent::{Agent, Brief, Caller, Stop, ToolAccess};
 use taskloom_journal::Tape;
 use taskloom_plan::Catalog;
-use taskloom_protocol::{RunState, TaskSpec};
+use taskloom_protocol::{Plan, RunState, TaskSpec};
 
 use super::steering::Steering;
 use crate::Error;
@@ -27,6 +27,9 @@ pub(crate) trait Guide: Sync {
 
     /// Corrects the first plan for `goal`, before it is validated.
     fn correct_plan(&self, _tasks: &mut [TaskSpec], _goal: &str, _: &Catalog) {}
+
+    /// Corrects a patch to `plan`, before it is applied.
+    fn correct_patch(&self, _patch: &mut Vec<TaskSpec>, _plan: &Plan) {}
 
     /// Whether a task that needs no tool is still offered the one that loads skills.
     fn allows_spare_tools(&self) -> bool {

@@ -7,7 +7,7 @@ use taskloom_agent::{Brief, Caller, Stop};
 use taskloom_formats::table::Rows;
 use taskloom_plan::Catalog;
 use taskloom_protocol::{
-    RunState, TaskSpec, TaskState, TaskStatus, Work,
+    Plan, RunState, TaskSpec, TaskState, TaskStatus, Work,
     text::{plain, prefix_within},
 };
 use taskloom_tools::QUERY_TABLE;
@@ -37,6 +37,14 @@ impl Guide for SmallModel {
 
     fn read_plan(&self, reply: &str) -> Result<Vec<TaskSpec>, Error> {
         small_plan::read(reply)
+    }
+
+    /// Having added a column, a small planner makes up a condition on it for each query.
+    fn correct_patch(&self, patch: &mut Vec<TaskSpec>, plan: &Plan) {
+        let calls = Vec::from_iter(plan.tasks.iter().filter(|task| task.call.is_some()));
+        if patch.iter().any(|task| task.table.is_some()) {
+            patch.retain(|task| calls.iter().all(|call| call.id != task.id));
+        }
     }
 
     fn correct_plan(&self, tasks: &mut [TaskSpec], goal: &str, catalog: &Catalog) {

@@ -45,7 +45,9 @@ pub(super) async fn change(
     let brief =
         Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() };
     let mut session = Session::open(planner.agent(), tape, brief, None)?;
-    let vet = |patch, reply: &str| {
+    let guide = context.guide(Role::Planner, session.tape()).await?;
+    let vet = |mut patch, reply: &str| {
+        guide.correct_patch(&mut patch, plan);
         let patched = patched(plan, patch, reply)?;
         match patched == *plan {
             true => Err(Error::invalid("it changes nothing")),

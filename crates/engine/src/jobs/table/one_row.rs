@@ -1,7 +1,10 @@
 //! The one row of a document. A long document is read only as far as its cells need: first its best
 //! passages, and then part by part for those that are still empty or doubtful.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
 use serde_json::{Value, json};
 use taskloom_agent::Stop;
@@ -30,6 +33,8 @@ const SHORT: u64 = 2000;
 const LARGEST_SHARE: f64 = 0.6;
 /// A part begins this many bytes before the last one's end, so that no sentence is in neither.
 const OVERLAP: usize = 300;
+/// What stands between a form's labels and its values.
+const SEPARATORS: [char; 2] = ['|', ':'];
 const FORM: &str = "\nReply with a key for each. Give {\"quote\": at most 20 words of the document that \
                     state it, copied exactly, \"value\": the fact alone}, or null if the text above \
                     does not state it.";
@@ -60,7 +65,26 @@ pub(super) async fn read(
         read_on(reader, &mut searches).await?;
         cells.extend(searches.into_iter().map(|search| search.into_cell(&document.path)));
     }
+    doubt_a_blank_row(&mut cells, &document.text);
     Ok(cells)
+}
+
+/// A model that finds nothing in a form with the columns' own names has more likely given up than read.
+fn doubt_a_blank_row(cells: &mut [Cell], text: &str) {
+    if cells.iter().any(|cell| cell.status != CellStatus::NotStated) {
+        return;
+    }
+    let fields =
+        text.lines().filter(|it| it.contains(SEPARATORS)).flat_map(|it| it.split(SEPARATORS));
+    let labels = HashMap::<_, _>::from_iter(fields.map(|it| (squeezed(it), it)));
+    let named =
+        cells.iter_mut().filter_map(|cell| Some((*labels.get(&squeezed(&cell.column))?, cell)));
+    let named = Vec::from_iter(named);
+    if named.len() > 1 {
+        for (label, cell) in named {
+            cell.doubt(format!("No fact was found, though the document has \"{}\".", label.trim()));
+        }
+    }
 }
 
 /// For each column, the quotes that people accepted in other documents, as the job first found them.
