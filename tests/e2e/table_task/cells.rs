@@ -293,6 +293,20 @@ async fn a_name_is_not_given_a_quote_whose_words_lead_to_another() {
 }
 
 #[tokio::test]
+async fn a_small_model_says_that_a_fact_is_not_stated_inside_its_object() {
+    let reply = json!({"law": {"value": null, "quote": "Acme agrees."}});
+    let model = script().otherwise(Reply::json(reply)).start().await;
+    let project = Project::new(&model);
+    project.configure("guidance = 'small'").write("a.txt", "Acme agrees.");
+
+    project.run_plan(table(json!({"columns": columns(&["law"])})), &[]).await.exits(0);
+
+    assert_eq!(verdicts(&project).await, json!([[null, "not_stated"]]));
+    let format = model.requests()[0].json()["response_format"].clone();
+    assert_eq!(format["json_schema"]["schema"]["properties"]["law"]["type"], "object");
+}
+
+#[tokio::test]
 async fn a_row_does_not_take_its_value_from_an_earlier_heading() {
     let row = |start: &str| json!({"_start": start, "policy": "A100"});
     let reply = json!({"rows": [row("Claim 1 paid"), row("Claim 2 paid")], "totals": []});

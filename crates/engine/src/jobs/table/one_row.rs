@@ -40,7 +40,8 @@ const FORM: &str = "\nReply with a key for each. Give {\"quote\": at most 20 wor
                     does not state it.";
 const VALUE_FIRST: &str = "\nReply with a key for each. Give {\"value\": the bare name, date or figure, \
                            with nothing else, \"quote\": up to 12 words of the document with the value \
-                           among them, copied exactly}, or null if the text above does not state it.";
+                           among them, copied exactly}. The value is null if the text above does not \
+                           state it.";
 const LIST_FORM: &str = " For a list, give an array of such objects.";
 
 /// A cell for each of `columns`.
@@ -258,9 +259,14 @@ async fn ask(
     let field = |column: &&Column| {
         let (quote, value) =
             (("quote", reader.text_schema()), ("value", reader.value_schema(column)));
-        let entry = object(if quotes_poorly { [value, quote] } else { [quote, value] });
-        let schema =
-            if column.list { json!({"type": "array", "items": entry}) } else { or_null(entry) };
+        let list = |entry| json!({"type": "array", "items": entry});
+        let schema = match (quotes_poorly, column.list) {
+            (true, true) => list(object([value, quote])),
+            (false, true) => list(object([quote, value])),
+            // About to write a bare value, and left the choice of `{` or `null`, it takes null.
+            (true, false) => object([(value.0, or_null(value.1)), quote]),
+            (false, false) => or_null(object([quote, value])),
+        };
         (column.name.clone(), schema)
     };
     let lines = String::from_iter(columns.iter().map(|column| describe(column)));
