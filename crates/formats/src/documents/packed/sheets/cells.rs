@@ -251,7 +251,8 @@ fn with_symbols_escaped(code: &str) -> String {
     PART.replace_all(code, escape).into_owned()
 }
 
-/// A format such as `0;[Red]0` tells a negative number by its colour alone. The new one keeps its length, so that it can be overwritten in a binary file.
+/// A format such as `0;[Red]0` tells a negative number by its colour alone. The new one keeps its
+/// length, so that it can be overwritten in a binary file.
 pub(super) fn with_sign_for_red(code: &str) -> Option<String> {
     let (positive, rest) = code.split_once(';')?;
     let (colour, negative) = rest.split_at_checked("[red]".len())?;
