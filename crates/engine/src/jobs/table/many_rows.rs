@@ -333,9 +333,11 @@ impl Part<'_> {
             },
         }
         let heading = cell.quote.as_deref().filter(|_| cell.status == CellStatus::Quoted);
-        let later = heading.zip(start).and_then(|(heading, start)| {
-            let is_above = !text[start..self.range.end.max(start)].starts_with(heading);
-            later_heading(heading, plain(given).trim(), &text[..start]).filter(|_| is_above)
+        let is_above = |&(heading, start): &(&str, usize)| {
+            !text[start..self.range.end.max(start)].starts_with(heading)
+        };
+        let later = heading.zip(start).filter(is_above).and_then(|(heading, start)| {
+            later_heading(heading, plain(given).trim(), &text[..start])
         });
         if let Some(later) = later {
             cell.quote = row[START].as_str().map(str::to_owned);
