@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 
-use crate::Content;
+use crate::{Content, files::disk::join};
 
 /// Files that a call sees otherwise than they are on disk: with other content, or as absent.
 ///
@@ -54,21 +54,17 @@ impl Overlay {
 
     /// The overlaid paths that lie in `folder`, at any depth.
     pub(crate) fn paths_under(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
-        let prefix = prefix_of(folder);
+        let prefix = join(folder, "");
         let paths = self.files.range(prefix.clone()..).map(|(path, _)| path.as_str());
         paths.take_while(move |path| path.starts_with(&prefix))
     }
 
     /// Whether one of those is not absent.
     pub(crate) fn shows_any_under(&self, folder: &str) -> bool {
-        let prefix = prefix_of(folder);
+        let prefix = join(folder, "");
         let mut paths = self.shown.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
         paths.next().is_some_and(|path| path.starts_with(&prefix))
     }
-}
-
-fn prefix_of(folder: &str) -> String {
-    if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }
 
 impl<P: Into<String>> FromIterator<(P, Option<Content>)> for Overlay {

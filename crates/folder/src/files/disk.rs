@@ -302,7 +302,7 @@ pub(super) fn folder_path(name: &str) -> String {
 }
 
 /// The name of `entry` in `folder`.
-pub(super) fn join(folder: &str, entry: &str) -> String {
+pub(crate) fn join(folder: &str, entry: &str) -> String {
     if folder.is_empty() { entry.to_owned() } else { format!("{folder}/{entry}") }
 }
 

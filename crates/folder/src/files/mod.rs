@@ -4,7 +4,7 @@
 mod apply;
 mod command;
 mod comparison;
-mod disk;
+pub(crate) mod disk;
 mod drafts;
 mod folder;
 mod glob;
