@@ -25,6 +25,12 @@ const OUTPUTS: [&str; 3] = ["x.txt", "out/y.txt", "log.txt"];
 /// A pipe. A command that reads it waits until the person has acted.
 const GATE: &str = "gate";
 
+fn make_gate(folder: &Path) {
+    let pipe = folder.with_file_name("pipe");
+    mkfifoat(CWD, &pipe, Mode::RWXU).unwrap();
+    fs::rename(pipe, folder.join(GATE)).unwrap();
+}
+
 fn random_step(random: &mut Rng, with_commands: bool) -> String {
     let input = random.choice(INPUTS).unwrap();
     let output = random.choice(&OUTPUTS[..2]).unwrap();
@@ -110,6 +116,8 @@ impl Person {
             let gate = gate.write(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed());
             if let Ok(_open) = gate.open(self.folder.join(GATE)) {
                 self.work_on_any_file(true);
+                // The old pipe has its reader for a moment longer, though the command is on its way.
+                make_gate(&self.folder);
             } else if self.random.u8(..8) == 0 {
                 self.work_on_own_files();
             }
@@ -154,7 +162,7 @@ async fn try_seed(seed: u64, with_commands: bool) -> usize {
         outputs: BTreeSet::new(),
     };
     INPUTS.iter().chain(&["photos/first.jpg"]).for_each(|name| person.save(name));
-    mkfifoat(CWD, project.workdir().join(GATE), Mode::RWXU).unwrap();
+    make_gate(&project.workdir());
     let task = |number: u8, random: &mut Rng| {
         let steps =
             Vec::from_iter((0..random.u8(1..3)).map(|_| random_step(random, with_commands)));
