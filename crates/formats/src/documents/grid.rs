@@ -18,6 +18,8 @@ pub(super) struct Grid {
     pub header_rows: usize,
     /// The numbers of the pages that it is on, where a layout found it.
     pub pages: Range<usize>,
+    /// A line right under it that may be a row, though it is not set in its columns.
+    pub stray_row: Option<String>,
 }
 
 impl Grid {

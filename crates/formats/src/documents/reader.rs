@@ -23,7 +23,7 @@ use super::{
 use crate::images;
 
 /// Part of every cache key. Raise it when a reader or its parser gives other text for a file.
-pub(super) const READER_VERSION: u32 = 11;
+pub(super) const READER_VERSION: u32 = 12;
 const RTF: &[u8] = br"{\rtf";
 /// Parsers recurse as deeply as a file nests, and an overflow would end the process.
 const PARSER_STACK_BYTES: usize = 64 << 20;

@@ -1,5 +1,7 @@
 //! A document's tables for SQL, with what may be wrong with them or missing.
 
+use taskloom_protocol::text::excerpt;
+
 use super::{
     Document, DocumentReader, Flaw, Format, Page, Source,
     grid::Grid,
@@ -109,7 +111,14 @@ fn doubt(
         });
     let neighbour =
         [table.pages.start - 1, table.pages.end].into_iter().find(|&it| may_hold_rows(it));
+    let stray = table.stray_row.as_deref().map(|line| {
+        format!(
+            "may go on from the line \"{}\", which is not set in its columns",
+            excerpt(line, 80)
+        )
+    });
     on_own_page
+        .or(stray)
         .or(neighbour
             .map(|page| format!("may have more rows on page {page}, which has no sound text")))
 }

@@ -33,6 +33,49 @@ async fn a_last_row_alone_on_a_page_is_a_record_and_a_carried_sum_is_none() {
     assert_eq!(rows, "Item,Cost\nRope,10\nSail,25\nOar,4\nMast,7\nFlag,2");
 }
 
+/// Lines of texts, each on one of a word processor's default tab stops.
+fn on_stops(lines: &[&[(u8, &str)]]) -> String {
+    let line = |(line, texts): (u8, &&[(u8, &str)])| {
+        let y = 700.0 - 14.0 * f64::from(line);
+        String::from_iter(texts.iter().map(|(stop, it)| at(72.0 + 36.0 * f64::from(*stop), y, it)))
+    };
+    (0..).zip(lines).map(line).collect()
+}
+
+#[tokio::test]
+async fn figures_that_a_long_label_pushed_on_stay_in_their_columns() {
+    let page = on_stops(&[
+        &[(0, "Name"), (2, "Hours"), (4, "Extra"), (6, "Total")],
+        &[(0, "Al"), (2, "40"), (6, "40")],
+        &[(0, "Christopher Wallace"), (4, "38"), (6, "4"), (8, "42")],
+        &[(0, "Jo"), (4, "6"), (6, "6")],
+    ]);
+    assert_eq!(
+        rows_of(&[&page]).await,
+        "Name,Hours,Extra,Total\nAl,40,NULL,40\nChristopher Wallace,38,4,42\nJo,NULL,6,6"
+    );
+    let page = on_stops(&[
+        &[(0, "Item"), (2, "Cost")],
+        &[(0, "Anchor with its chain"), (4, "90")],
+        &[(0, "Oar"), (2, "4")],
+    ]);
+    assert_eq!(rows_of(&[&page]).await, "Item,Cost\nAnchor with its chain,90\nOar,4");
+}
+
+#[tokio::test]
+async fn a_pushed_row_with_a_blank_puts_its_table_in_doubt() {
+    let page = on_stops(&[
+        &[(0, "Name"), (2, "Hours"), (4, "Extra"), (6, "Total")],
+        &[(0, "Al"), (2, "40"), (4, "1"), (6, "41")],
+        &[(0, "Christopher Wallace"), (4, "38"), (8, "38")],
+    ]);
+    let desk = Desk::new();
+    desk.put("a.pdf", pdf(&[&page]));
+    let sql = serde_json::json!({"sql": "SELECT sum(Hours) FROM 'a.pdf'"});
+    let sum = desk.text("query_table", sql).await;
+    assert!(sum.contains("may go on from the line \"Christopher Wallace 38 38\""), "{sum}");
+}
+
 #[tokio::test]
 async fn a_label_that_spans_rows_belongs_to_each() {
     let mut page = table(&["Team,Name,Hours", ",Ana,4", "Deck,Bo,5", ",Cy,6", "Engine,Di,7"]);

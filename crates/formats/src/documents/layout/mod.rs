@@ -8,6 +8,7 @@ mod fractions;
 mod line_numbers;
 mod merged;
 mod prose;
+mod pushed;
 mod rivers;
 mod row;
 mod sheet;
@@ -103,6 +104,7 @@ impl Layout {
             if writes_spaces {
                 flow.iter_mut().for_each(spaced::join_digits);
             }
+            pushed::set_back(&mut flow);
             let mut rest = &flow[..];
             while let Some(first) = rest.first() {
                 let length = table::length(rest, &rules);
@@ -121,7 +123,7 @@ impl Layout {
                     [_] if !self.ends_last_table(first, &text) => first.text() + "\n",
                     rows => {
                         let title = flow[..flow.len() - rest.len()].last();
-                        self.table(rows, &rules, &text, title)
+                        self.table(rows, &rules, &text, title, after)
                     }
                 };
                 rest = after;
@@ -139,13 +141,21 @@ impl Layout {
     }
 
     /// `above` is the page's text so far.
-    fn table(&mut self, rows: &[Row], rules: &Rules, above: &str, title: Option<&Row>) -> String {
+    fn table(
+        &mut self,
+        rows: &[Row],
+        rules: &Rules,
+        above: &str,
+        title: Option<&Row>,
+        below: &[Row],
+    ) -> String {
         let unfinished = &self.tables[self.closed..self.on_earlier_pages];
         let mut table = Table::of(rows, rules, unfinished.last(), above.lines().count());
         table.title = above.lines().next_back().unwrap_or_default().to_owned();
         table.title_setting =
             title.map(|it| [it.size, it.extent().start, rows[0].baseline - it.baseline]);
         table.grid.pages = self.pages_turned + 1..self.pages_turned + 2;
+        table.grid.stray_row = table.stray_row(rows, below);
         let text = table.grid.to_text();
         let continued = unfinished.iter().rposition(|earlier| table.continues(earlier));
         match continued {

@@ -13,7 +13,7 @@ use super::{
 use crate::documents::grid::{Grid, GridCell};
 
 /// As a share of the font's size.
-const LARGEST_ROW_STEP: f32 = 3.6;
+pub(super) const LARGEST_ROW_STEP: f32 = 3.6;
 /// Lines of one cell are closer than this.
 const LARGEST_LINE_STEP: f32 = 1.45;
 /// Lines that are closer stand side by side.
@@ -235,6 +235,21 @@ impl Table {
             }
     }
 
+    /// The first line `below` its `rows`, if that looks like one more but did not keep to the columns.
+    pub fn stray_row(&self, rows: &[Row], below: &[Row]) -> Option<String> {
+        let (last, next) = rows.last().zip(below.first())?;
+        let usual_step =
+            rows.windows(2).map(|it| it[1].baseline - it[0].baseline).fold(0.0, f32::max);
+        let starts_alike = |row: &Row| (row.extent().start - next.extent().start).abs() < next.size;
+        let cells = Vec::from_iter(next.phrases().map(|it| GridCell::Text(row::text(it))));
+        let is_stray = self.grid.header_rows > 0
+            && last.walls.len() <= 2
+            && next.baseline - last.baseline < 1.1 * usual_step
+            && rows.iter().any(starts_alike)
+            && !is_heading(&cells[1..]);
+        is_stray.then(|| next.text())
+    }
+
     fn header(&self) -> &[Vec<GridCell>] {
         &self.grid.rows[..self.grid.header_rows.max(1)]
     }
@@ -284,6 +299,7 @@ impl Table {
         }
         self.grid.rows.extend(rows);
         self.grid.pages.end = rest.grid.pages.end;
+        self.grid.stray_row = self.grid.stray_row.take().or(rest.grid.stray_row);
         self.columns = rest.columns;
     }
 }
