@@ -82,21 +82,57 @@ async fn any_plan_can_be_changed_and_what_is_left_alone_is_reused() {
     assert_eq!(model.matching(role("executor")).len(), 1);
 }
 
-#[tokio::test]
-async fn a_small_planner_that_adds_a_column_leaves_the_queries_alone() {
-    let count = |sql: &str| json!({"id": "n", "depends_on": ["terms"], "call": {"tool": "query_table", "arguments": {"sql": sql}}});
-    let tasks = |name, sql| json!([table(json!({"columns": columns(&[name])}))[0], count(sql)]);
-    let patch = tasks("fee", "SELECT count(*) AS n FROM terms WHERE fee > 100");
+/// A run of a table and a query, whose small planner answers any wish with a further column and `sql`.
+async fn small_planner_with(first_sql: &str, sql: &str) -> (MockModel, Project) {
+    let query = |sql: &str| json!({"id": "n", "depends_on": ["terms"], "call": {"tool": "query_table", "arguments": {"sql": sql}}});
+    let tasks =
+        |names: &[&str], sql| json!([table(json!({"columns": columns(names)}))[0], query(sql)]);
+    let patch = tasks(&["fee"], sql);
     let model = faithful().on(role("planner"), Reply::json(json!({"tasks": patch}))).start().await;
     let project = Project::new(&model);
-    project.configure("guidance = 'small'").write("a.txt", "law: Ohio\nfee: 5");
-    project.run_plan(tasks("law", "SELECT count(*) AS n FROM terms"), &[]).await.exits(0);
+    project.configure("guidance = 'small'").write("a.txt", "law: Ohio\nfee: 5\nparty: Bo");
+    project.run_plan(tasks(&["law", "party"], first_sql), &[]).await.exits(0);
+    (model, project)
+}
 
-    let change = ["rerun", "last", "--change", "Add the fee", "--json"];
+#[tokio::test]
+async fn a_small_planner_may_pass_a_new_column_on_and_adds_no_condition_on_it() {
+    for (sql, expected) in [
+        ("SELECT law FROM terms WHERE fee > 100", "law\nOhio"),
+        ("SELECT law, fee FROM terms", "law,fee\nOhio,5"),
+    ] {
+        let (_model, project) = small_planner_with("SELECT law FROM terms", sql).await;
+
+        let change = ["rerun", "last", "--change", "Add the fee", "--json"];
+        let report = project.taskloom(&change).await.exits(0).json();
+
+        assert_eq!(crate::harness::task(&report, "terms")["output"][0]["fee"], "5");
+        assert_eq!(crate::harness::task(&report, "n")["output"], expected);
+    }
+}
+
+#[tokio::test]
+async fn a_wish_for_a_column_and_a_condition_is_refused_and_not_half_met() {
+    let (_model, project) =
+        small_planner_with("SELECT law FROM terms", "SELECT law FROM terms WHERE fee > 100").await;
+
+    let change = ["rerun", "last", "--change", "Add the fee, and keep those above 100"];
+
+    assert_has(project.taskloom(&change).await.exits(1).stderr, "one change at a time");
+}
+
+#[tokio::test]
+async fn a_column_is_dropped_whatever_a_small_planner_makes_of_the_wish() {
+    let (_model, project) = small_planner_with("SELECT law FROM terms", "SELECT 1").await;
+
+    let change = ["rerun", "last", "--change", "Drop the parties", "--json"];
     let report = project.taskloom(&change).await.exits(0).json();
 
-    assert_eq!(crate::harness::task(&report, "terms")["output"][0]["fee"], "5");
-    assert_eq!(crate::harness::task(&report, "n")["output"], "n\n1");
+    assert_eq!(
+        crate::harness::task(&report, "terms")["output"],
+        json!([{"_item": "a.txt", "law": "Ohio"}])
+    );
+    assert_eq!(crate::harness::task(&report, "n")["output"], "law\nOhio");
 }
 
 #[tokio::test]

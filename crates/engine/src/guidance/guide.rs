@@ -28,8 +28,10 @@ pub(crate) trait Guide: Sync {
     /// Corrects the first plan for `goal`, before it is validated.
     fn correct_plan(&self, _tasks: &mut [TaskSpec], _goal: &str, _: &Catalog) {}
 
-    /// Corrects a patch to `plan`, before it is applied.
-    fn correct_patch(&self, _patch: &mut Vec<TaskSpec>, _plan: &Plan) {}
+    /// Corrects or refuses what the planner has made of a plan, for the user's wish.
+    fn correct_change(&self, _wish: &str, _plan: &Plan, changed: Plan) -> Result<Plan, Error> {
+        Ok(changed)
+    }
 
     /// Whether a task that needs no tool is still offered the one that loads skills.
     fn allows_spare_tools(&self) -> bool {

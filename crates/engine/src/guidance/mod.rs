@@ -7,6 +7,7 @@ mod first_look;
 mod guide;
 mod language;
 mod planning;
+mod small_change;
 mod small_model;
 mod small_plan;
 mod small_table;

@@ -15,7 +15,7 @@ use taskloom_tools::QUERY_TABLE;
 use super::{
     first_look::{FirstLook, steer_to_lists},
     guide::{Guide, GuidedTask, Objection, PlanFormat, Planning},
-    language, planning, small_plan,
+    language, planning, small_change, small_plan,
     steering::Steering,
 };
 use crate::Error;
@@ -39,12 +39,8 @@ impl Guide for SmallModel {
         small_plan::read(reply)
     }
 
-    /// Having added a column, a small planner makes up a condition on it for each query.
-    fn correct_patch(&self, patch: &mut Vec<TaskSpec>, plan: &Plan) {
-        let calls = Vec::from_iter(plan.tasks.iter().filter(|task| task.call.is_some()));
-        if patch.iter().any(|task| task.table.is_some()) {
-            patch.retain(|task| calls.iter().all(|call| call.id != task.id));
-        }
+    fn correct_change(&self, wish: &str, plan: &Plan, changed: Plan) -> Result<Plan, Error> {
+        small_change::correct(wish, plan, changed)
     }
 
     fn correct_plan(&self, tasks: &mut [TaskSpec], goal: &str, catalog: &Catalog) {

@@ -46,16 +46,17 @@ pub(super) async fn change(
         Brief { context: format!("Goal: {goal}"), sections, instruction, ..Brief::default() };
     let mut session = Session::open(planner.agent(), tape, brief, None)?;
     let guide = context.guide(Role::Planner, session.tape()).await?;
-    let vet = |mut patch, reply: &str| {
-        guide.correct_patch(&mut patch, plan);
-        let patched = patched(plan, patch, reply)?;
-        match patched == *plan {
-            true => Err(Error::invalid("it changes nothing")),
-            false => planner.vet(patched),
-        }
+    let vet = |patched: Plan| match patched == *plan {
+        true => Err(Error::invalid("it changes nothing")),
+        false => planner.vet(patched),
     };
+    let read = |patch, reply: &str| vet(patched(plan, patch, reply)?);
+    let mut wishes = wish.clone();
     loop {
-        let patched = planner.until_valid(&mut session, "the tasks to add or change", vet).await?;
+        let patched = planner.until_valid(&mut session, "the tasks to add or change", read).await?;
+        // Sent back, a refused patch would only lose a part of the wish.
+        let patched =
+            guide.correct_change(&wishes, plan, patched).and_then(vet).map_err(Stop::failed)?;
         if session.tape().aside("patch").observed::<bool>()?.is_none() {
             session.tape().aside("patch").observe(async { true }).await?;
             log.emit(None, EventKind::PlanPatched { diff: diff(plan, &patched) });
@@ -69,9 +70,12 @@ pub(super) async fn change(
                 validate(&edited, &planner.catalog).map_err(Stop::failed)?;
                 return Ok(edited);
             }
-            Review::Revise(wish) => session.send_back(&format!(
-                "The user adds: {wish}\nReply with a whole new patch to the first plan."
-            ))?,
+            Review::Revise(wish) => {
+                wishes += &format!("\n{wish}");
+                session.send_back(&format!(
+                    "The user adds: {wish}\nReply with a whole new patch to the first plan."
+                ))?;
+            }
             _ => return Err(Stop::failed("the change was rejected in review")),
         }
     }
