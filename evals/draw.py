@@ -11,10 +11,13 @@ import sys
 from pathlib import Path
 
 SEED = 30
-# The prompts were written after reading the replies on these contracts.
+# The prompts were written after reading the replies on these files.
 SEEN = (
-    *("0fe8ea", "137b97", "14b0b2", "294941", "435d6e", "564669", "5eb2af"),
-    *("65b49d", "8f4e33", "98139c", "b6e293", "d73afd", "ead4ae"),
+    *("0fe8ea", "11d0a5", "137b97", "14b0b2", "159ce2", "2572bb", "294941"),
+    *("2b5702", "435d6e", "564669", "5a67c4", "5c6a75", "5eb2af", "64ee80"),
+    *("65b49d", "715f78", "7e7d64", "8f4e33", "96e343", "98139c", "b6e293"),
+    *("ba91f0", "d73afd", "ead4ae", "f5767a", "0a32ce", "129176", "130d63"),
+    *("22dd7e", "349436", "4b51f8", "4f34dc", "668067", "7b9c82", "b3636f"),
 )
 SUITE = """version = 1
 

@@ -26,6 +26,27 @@ async fn a_single_value_costs_only_the_opening_and_its_best_passages() {
 }
 
 #[tokio::test]
+async fn line_items_are_sent_first_only_where_they_name_the_column() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    let items = |count| {
+        String::from_iter(
+            (0..count).map(|it| format!("Start date 05/{}/20, spot {it}\n", 13 + it % 9)),
+        )
+    };
+    let text =
+        format!("begins: May\n{}{}balance: 9 on 05/30/20\n{}", filler(8), items(300), items(20));
+    project.write("a.txt", &text);
+    let columns = json!([{"name": "begins", "description": "The start date"}, {"name": "balance"}]);
+
+    project.run_plan(table(json!({"columns": columns})), &[]).await.exits(0);
+
+    assert_eq!(verdicts(&project).await, json!([["May", "checked"], ["9 on 05/30/20", "checked"]]));
+    let [request] = &model.matching(role("executor"))[..] else { panic!("not one request") };
+    assert!(shown(request).matches("Start date").count() < 30);
+}
+
+#[tokio::test]
 async fn not_stated_takes_every_line_and_only_the_open_columns_are_asked_again() {
     let model = faithful().start().await;
     let project = Project::new(&model);

@@ -7,6 +7,7 @@ mod edits;
 mod finding;
 mod headings;
 mod item;
+mod line_items;
 mod many_rows;
 mod one_row;
 mod passages;

@@ -8,7 +8,7 @@ use std::{
 use rust_stemmers::{Algorithm, Stemmer};
 use taskloom_protocol::{Column, text::estimate_tokens};
 
-use super::document::Document;
+use super::{document::Document, line_items};
 
 /// A passage ends at the first sentence's end after this many bytes, or else at twice as many.
 const PASSAGE_BYTES: usize = 500;
@@ -27,6 +27,7 @@ const STOP_WORDS: &str = "a an and any are as at be by do does for from has have
 pub(super) struct Passages {
     ranges: Vec<Range<usize>>,
     tokens: Vec<u64>,
+    are_line_items: Vec<bool>,
     /// For each word's stem, the passages and the positions in them at which it stands.
     places: HashMap<String, Vec<(usize, usize)>>,
     lengths: Vec<usize>,
@@ -37,7 +38,10 @@ pub(super) struct Passages {
 impl Passages {
     pub(super) fn of(document: &Document) -> Self {
         let text = &document.text;
-        let ranges = Vec::from_iter(document.plain_pages().flat_map(|page| split(text, page)));
+        let stretches = document.plain_pages().flat_map(|page| stretches(document, page));
+        let (ranges, are_line_items): (Vec<_>, Vec<_>) = stretches
+            .flat_map(|(range, are_items)| split(text, range).map(move |it| (it, are_items)))
+            .unzip();
         let stemmer = Stemmer::create(Algorithm::English);
         let mut by_word = HashMap::<String, Vec<_>>::new();
         let mut lengths = vec![0; ranges.len()];
@@ -53,7 +57,7 @@ impl Passages {
         }
         places.values_mut().for_each(|found| found.sort_unstable());
         let tokens = ranges.iter().map(|range| estimate_tokens(&text[range.clone()])).collect();
-        Self { ranges, tokens, places, lengths, examples: BTreeMap::new() }
+        Self { ranges, tokens, are_line_items, places, lengths, examples: BTreeMap::new() }
     }
 
     /// The opening and each column's best passages, in the document's order and within `room` tokens.
@@ -113,7 +117,14 @@ impl Passages {
                 scores[passage] += weight * rarity * count * (K1 + 1.0) / (count + damping);
             }
         }
-        let mut ranked = Vec::from_iter((0..scores.len()).filter(|&it| scores[it] > 0.0));
+        let named = [&column.name, &column.look_for].map(|words| self.counts(&stems(words)));
+        let may_state_it = |passage: usize| {
+            !self.are_line_items[passage]
+                || column.list
+                || named.iter().any(|it| it.contains_key(&passage))
+        };
+        let mut ranked =
+            Vec::from_iter((0..scores.len()).filter(|&it| scores[it] > 0.0 && may_state_it(it)));
         ranked.sort_by(|&one, &other| scores[other].total_cmp(&scores[one]));
         ranked
     }
@@ -151,6 +162,20 @@ fn is_stop_word(stem: &str) -> bool {
 /// The stems of the words of `text` that say what it is about.
 pub(crate) fn telling_stems(text: &str) -> HashSet<String> {
     stems(text).into_iter().filter(|stem| !is_stop_word(stem)).collect()
+}
+
+/// `page` in stretches, and whether each is line items. The opening has none.
+fn stretches(document: &Document, page: Range<usize>) -> Vec<(Range<usize>, bool)> {
+    let mut lines = document.lines_in(page.clone());
+    let body = lines.find(|line| line.start >= OPENING_BYTES).map_or(page.end, |line| line.start);
+    let (mut stretches, mut start) = (Vec::new(), page.start);
+    for run in line_items::runs(document, body..page.end) {
+        stretches.push((start..run.start, false));
+        start = run.end;
+        stretches.push((run, true));
+    }
+    stretches.push((start..page.end, false));
+    stretches
 }
 
 fn split(text: &str, page: Range<usize>) -> impl Iterator<Item = Range<usize>> {

@@ -36,6 +36,14 @@ pub(super) fn support(value: &str, quote: &str, notation: Notation) -> Supported
     }
 }
 
+/// Whether `text` has a whole date.
+pub(in crate::jobs::table) fn has_a_day(text: &str) -> bool {
+    dates_in(text, Notation::default())
+        .iter()
+        .flatten()
+        .any(|date| date.len() == "2001-02-03".len())
+}
+
 /// For each date of `text`, the one or two that it may mean, in ISO form and as exact as it is.
 fn dates_in(text: &str, notation: Notation) -> Vec<Vec<String>> {
     let text = with_full_years(&with_plain_days(text));
