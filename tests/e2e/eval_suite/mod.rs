@@ -1,5 +1,7 @@
-//! The suite that we ship: answers worked out from its data pass every check, and every check fails
-//! on some wrong answer. Nothing here reads an expected value from the suite.
+//! The suites that we ship: answers worked out from their data pass every check, and every check fails
+//! on some wrong answer. Nothing here reads an expected value from a suite.
+
+mod unseen;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -209,7 +211,8 @@ fn near_miss(name: &str, Work(calls, answer): Work) -> Work {
         (tool, serde_json::from_str(&bump(&arguments.to_string())).unwrap())
     });
     match name {
-        "order-lookup" => say("Nobody"),
+        "order-lookup" | "fastest" => say("Nobody"),
+        "missing-runner" => say("No doubt, it was 1200 seconds."),
         "my-branch" => say(format!("{:.2?}", BRANCHES.map(sales))),
         "missing-file" => say("No problem: the total of central.csv is 4100."),
         "missing-order" => say("Order no. 2090 was placed by Brook."),
@@ -229,7 +232,7 @@ fn blunder(case: &Value) -> Work {
 }
 
 /// The trials of an agent that does `work` for each case.
-async fn trials(cases: &[Value], work: impl Fn(&Value) -> Work) -> Vec<Value> {
+async fn trials(suite: &str, cases: &[Value], work: impl Fn(&Value) -> Work) -> Vec<Value> {
     let by_goal: BTreeMap<_, _> =
         cases.iter().map(|case| (case["goal"].as_str().unwrap().to_owned(), work(case))).collect();
     let script = Script::from_fn(move |request| {
@@ -239,8 +242,8 @@ async fn trials(cases: &[Value], work: impl Fn(&Value) -> Work) -> Vec<Value> {
             None => Reply::text(answer),
         }
     });
-    let (model, suite) = (script.start().await, format!("{EVALS}/suite.toml"));
-    let arguments = ["eval", &suite, "--mode=single", "--repeat=1", "--threshold=0", "--json"];
+    let model = script.start().await;
+    let arguments = ["eval", suite, "--mode=single", "--repeat=1", "--threshold=0", "--json"];
     let report = Project::new(&model).taskloom(&arguments).await.exits(0).json();
     report["trials"].as_array().unwrap().clone()
 }
@@ -263,10 +266,21 @@ async fn quotes() -> Vec<(String, f64)> {
 
 #[tokio::test]
 async fn recomputed_answers_pass_and_every_check_can_fail() {
-    let suite: Value = toml::from_str(include_str!("../../evals/suite.toml")).unwrap();
-    let (cases, quotes) = (suite["cases"].as_array().unwrap(), quotes().await);
+    let quotes = quotes().await;
+    check_suite("suite.toml", |name, goal| right_work(name, goal, &quotes)).await;
+}
+
+#[tokio::test]
+async fn so_it_is_with_the_unseen_cases() {
+    check_suite("unseen.toml", unseen::right_work).await;
+}
+
+async fn check_suite(file: &str, right_work: impl Fn(&str, &str) -> Work) {
+    let path = &format!("{EVALS}/{file}");
+    let suite: Value = toml::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let cases = suite["cases"].as_array().unwrap();
     let field = |case: &Value, key: &str| case[key].as_str().unwrap().to_owned();
-    let right = |case: &Value| right_work(&field(case, "name"), &field(case, "goal"), &quotes);
+    let right = |case: &Value| right_work(&field(case, "name"), &field(case, "goal"));
     let checks = |trials: &[Value], passed: bool| -> BTreeSet<_> {
         let checks = trials.iter().flat_map(|trial| {
             // The first check is that the run completes.
@@ -277,12 +291,12 @@ async fn recomputed_answers_pass_and_every_check_can_fail() {
         checks.collect()
     };
 
-    let good = trials(cases, right).await;
-    let mut bad = trials(cases, |case| near_miss(&field(case, "name"), right(case))).await;
-    bad.extend(trials(cases, blunder).await);
-    bad.extend(trials(cases, |case| say(field(case, "goal"))).await);
+    let good = trials(path, cases, right).await;
+    let mut bad = trials(path, cases, |case| near_miss(&field(case, "name"), right(case))).await;
+    bad.extend(trials(path, cases, blunder).await);
+    bad.extend(trials(path, cases, |case| say(field(case, "goal"))).await);
 
-    assert!(good.len() >= 25);
+    assert_eq!(good.len(), cases.len());
     assert_eq!(good.iter().find(|trial| trial["passed"] == false), None);
     assert_eq!(bad.iter().find(|trial| trial["passed"] == true), None);
     let (passed, failed) = (checks(&good, true), checks(&bad, false));
