@@ -40,11 +40,8 @@ pub fn totals(report: &Report) -> Vec<String> {
     lines.extend(accuracy(&report.accuracy));
     let reused = report.tasks.iter().filter(|task| task.reused).count();
     if reused > 0 || report.saved.model_calls > 0 {
-        lines.push(format!(
-            "Reused {}, which saved {}",
-            count(reused, "task"),
-            usage(&report.saved)
-        ));
+        let what = if reused > 0 { count(reused, "task") } else { "earlier work".to_owned() };
+        lines.push(format!("Reused {what}, which saved {}", usage(&report.saved)));
     }
     lines
 }

@@ -100,6 +100,7 @@ async fn a_small_planner_may_pass_a_new_column_on_and_adds_no_condition_on_it() 
     for (sql, expected) in [
         ("SELECT law FROM terms WHERE fee > 100", "law\nOhio"),
         ("SELECT law, fee FROM terms", "law,fee\nOhio,5"),
+        ("SELECT law, fee FROM terms WHERE fee > 100", "law,fee\nOhio,5"),
     ] {
         let (_model, project) = small_planner_with("SELECT law FROM terms", sql).await;
 
@@ -123,7 +124,9 @@ async fn a_wish_for_a_column_and_a_condition_is_refused_and_not_half_met() {
 
 #[tokio::test]
 async fn a_column_is_dropped_whatever_a_small_planner_makes_of_the_wish() {
-    let (_model, project) = small_planner_with("SELECT law FROM terms", "SELECT 1").await;
+    let (_model, project) =
+        small_planner_with("SELECT law, party FROM terms", "SELECT law FROM terms WHERE fee > 9")
+            .await;
 
     let change = ["rerun", "last", "--change", "Drop the parties", "--json"];
     let report = project.taskloom(&change).await.exits(0).json();

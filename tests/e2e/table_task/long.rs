@@ -47,6 +47,41 @@ async fn line_items_are_sent_first_only_where_they_name_the_column() {
 }
 
 #[tokio::test]
+async fn the_end_of_the_line_items_and_of_the_document_are_always_sent() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    let items = String::from_iter((0..400).map(|it| format!("2030-01-15 | rope | {it}.50\n")));
+    let text = format!("total: 5\n{items}Please pay 912\n{}Signed, Bo\n", filler(40));
+    project.write("a.txt", &text);
+
+    project.run_plan(table(json!({"columns": columns(&["total"])})), &[]).await.exits(0);
+
+    let first = shown(&model.matching(role("executor"))[0]);
+    assert!(first.len() < text.len() / 4);
+    assert_has(first.clone(), "399.50\nPlease pay 912");
+    assert_has(first, "Signed, Bo");
+}
+
+#[tokio::test]
+async fn a_quote_gets_back_the_words_that_it_elides() {
+    let reply = |quote| Reply::json(json!({"law": {"quote": quote, "value": "Ohio"}}));
+    let sentence = "It is governed by, and read under, the laws of Ohio";
+    for (quote, status) in
+        [("It is governed ... the laws of Ohio", "checked"), ("Preamble ... Ohio", "doubtful")]
+    {
+        let model = script().on(role("executor"), reply(quote)).start().await;
+        let project = Project::new(&model);
+        project.write("a.txt", format!("Preamble\n{}{sentence}.", filler(2)));
+
+        project.run_plan(table(json!({"columns": columns(&["law"])})), &[]).await;
+
+        let cell = &cells(&project).await[0];
+        assert_eq!(cell["status"], status);
+        assert_eq!(cell["quote"] == sentence, status == "checked");
+    }
+}
+
+#[tokio::test]
 async fn not_stated_takes_every_line_and_only_the_open_columns_are_asked_again() {
     let model = faithful().start().await;
     let project = Project::new(&model);

@@ -2,8 +2,9 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use regex::Regex;
-use taskloom_protocol::{Call, Column, Plan};
+use regex::{NoExpand, Regex};
+use serde_json::Value;
+use taskloom_protocol::{Column, Plan, TaskSpec};
 
 use crate::{
     Error,
@@ -15,10 +16,18 @@ const FILLER: &str = "also column each every file field please table too";
 const ADDING: &str = "add give include list new";
 const DROPPING: &str = "delete drop remove";
 
+/// The start of a query that only passes columns on.
+static SELECTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i)^\s*select\s+[\w"]+(?:\s*,\s*[\w"]+)*\s+from\b"#));
+
 /// `changed`, without what the planner did of its own accord.
 pub(super) fn correct(wish: &str, plan: &Plan, mut changed: Plan) -> Result<Plan, Error> {
     let wish = &telling_stems(wish) - &telling_stems(FILLER);
-    if let Some(shorter) = without_columns(plan, &wish) {
+    if let Some(mut shorter) = without_columns(plan, &wish) {
+        for task in &mut shorter.tasks {
+            let edited = changed.tasks.iter().find(|it| it.id == task.id);
+            *task = edited.map_or(task.clone(), |edited| with_selection_of(edited, task));
+        }
         return Ok(shorter);
     }
     let is_new = |column: &&Column| !columns(plan).any(|known| known == *column);
@@ -30,20 +39,16 @@ pub(super) fn correct(wish: &str, plan: &Plan, mut changed: Plan) -> Result<Plan
     let asks_for_no_more = wish.is_subset(&telling_stems(&format!("{ADDING}{words}")));
     // Having added a column, it makes up a condition on it for each query.
     for task in &mut changed.tasks {
-        let known = plan.tasks.iter().find(|known| known.id == task.id);
-        let Some((known, call)) = known.and_then(|it| Some((it, it.call.as_ref()?))) else {
-            continue;
-        };
-        if task.call.as_ref().is_some_and(|new| but_for_columns(new) == but_for_columns(call)) {
-            continue;
-        } else if !asks_for_no_more {
+        let known = plan.tasks.iter().find(|known| known.id == task.id && known.call.is_some());
+        let Some(kept) = known.map(|known| with_selection_of(task, known)) else { continue };
+        if kept.call != task.call && !asks_for_no_more {
             return Err(Error::invalid(format!(
                 "this would change both a table and the task `{}`, which a small model gets wrong. \
                  Ask for one change at a time",
                 task.id
             )));
         }
-        *task = known.clone();
+        *task = kept;
     }
     Ok(changed)
 }
@@ -73,13 +78,15 @@ fn without_columns(plan: &Plan, wish: &HashSet<String>) -> Option<Plan> {
     })
 }
 
-/// `call` without the plain list of columns that its query passes on.
-fn but_for_columns(call: &Call) -> Call {
-    static LIST: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)^\s*select\s+[\w"]+(?:\s*,\s*[\w"]+)*\s+from\b"#));
-    let mut call = call.clone();
-    if let Some(serde_json::Value::String(sql)) = call.arguments.get_mut("sql") {
-        *sql = LIST.replace(sql, "").into_owned();
+/// `task`, whose query passes on the columns that the `edited` one does.
+fn with_selection_of(edited: &TaskSpec, task: &TaskSpec) -> TaskSpec {
+    let mut task = task.clone();
+    let edited = edited.call.as_ref().and_then(|call| call.arguments.get("sql")?.as_str());
+    if let Some(selection) = edited.and_then(|sql| SELECTION.find(sql))
+        && let Some(Value::String(sql)) =
+            task.call.as_mut().and_then(|it| it.arguments.get_mut("sql"))
+    {
+        *sql = SELECTION.replace(sql, NoExpand(selection.as_str())).into_owned();
     }
-    call
+    task
 }

@@ -179,7 +179,7 @@ impl Engine {
         if settings.options.review == Some(true) && self.approver.is_none() {
             return Err(Error::invalid(
                 "a review needs someone to ask. Without a terminal, use `taskloom plan GOAL -o FILE` \
-                 and then `taskloom run --plan FILE`",
+                 and then `taskloom run --plan FILE`, or `--dry-run` for a rerun",
             ));
         }
         let run = self.equip(settings, open(RunState::new(run_id.clone())), reuse)?;

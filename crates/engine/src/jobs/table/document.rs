@@ -17,6 +17,8 @@ use super::support::Notation;
 const GAP: &str = "[...]\n";
 /// Fewer words of a quote may be in the document by chance, and more are no quote of one fact.
 const MENDED_WORDS: (usize, usize) = (6, 100);
+/// How many bytes a quote's "..." may stand for.
+const LONGEST_ELISION: usize = 300;
 
 pub(super) struct Document {
     pub path: String,
@@ -68,7 +70,7 @@ impl Document {
         Self { path: file.path.clone(), notation: Notation::of(&text), text, quotes, pages }
     }
 
-    /// `quote` with the word for a figure's scale that it stops short of. If it goes astray, as a small
+    /// `quote` with the words that it elides, or a figure's scale that it stops short of. If it goes astray, as a small
     /// model's does, the longest true start of it that still `states_it`.
     pub(super) fn mended(&self, quote: &str, states_it: impl Fn(&str) -> bool) -> String {
         let is_true = |words: &String| self.quotes.find(words).is_some();
@@ -81,10 +83,29 @@ impl Document {
                 .find(is_true)
                 .unwrap_or(quote.to_owned());
         }
+        if let Some(whole) = self.without_elisions(quote).filter(is_true) {
+            return whole;
+        }
         let words = Vec::from_iter(quote.split_whitespace().take(MENDED_WORDS.1));
         let starts = (MENDED_WORDS.0..words.len()).rev().map(|count| words[..count].join(" "));
         let start = starts.take_while(|start| states_it(start)).find(is_true);
         start.unwrap_or(quote.to_owned())
+    }
+
+    /// What `quote` leaves out is put back, since it may be a "not".
+    fn without_elisions(&self, quote: &str) -> Option<String> {
+        let on_one_line = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+        let quote = on_one_line(quote).replace("...", "…").replace("[…]", "…");
+        let (first, rest) = quote.trim_matches(['…', ' ']).split_once('…')?;
+        let text = on_one_line(&self.text);
+        text.match_indices(first.trim()).find_map(|(start, first)| {
+            let end =
+                rest.split('…').map(str::trim).try_fold(start + first.len(), |end, piece| {
+                    let reach = text.floor_char_boundary(end + LONGEST_ELISION + piece.len());
+                    Some(end + text[end..reach].find(piece)? + piece.len())
+                })?;
+            Some(text[start..end].to_owned())
+        })
     }
 
     pub(super) fn tokens(&self) -> u64 {

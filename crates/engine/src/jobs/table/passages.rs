@@ -14,6 +14,8 @@ use super::{document::Document, line_items};
 const PASSAGE_BYTES: usize = 500;
 /// Titles, parties and dates stand at the start.
 const OPENING_BYTES: usize = 1200;
+/// Totals and signatures stand at the end, or after the line items.
+const CLOSING_BYTES: usize = 600;
 /// What one column gets of the text: this share, within these numbers of tokens.
 const SHARE: f64 = 0.12;
 const TOKENS: (u64, u64) = (350, 3000);
@@ -60,11 +62,11 @@ impl Passages {
         Self { ranges, tokens, are_line_items, places, lengths, examples: BTreeMap::new() }
     }
 
-    /// The opening and each column's best passages, in the document's order and within `room` tokens.
+    /// The opening, the closing and each column's best passages, in the document's order and within `room` tokens.
     pub(super) fn best_for(&self, columns: &[&Column], room: u64) -> Vec<Range<usize>> {
         let opening = self.ranges.iter().take_while(|range| range.start < OPENING_BYTES).count();
-        let mut chosen = BTreeSet::from_iter(0..opening);
-        let spare = room.saturating_sub(self.tokens[..opening].iter().sum());
+        let mut chosen = BTreeSet::from_iter((0..opening).chain(self.closing()));
+        let spare = room.saturating_sub(chosen.iter().map(|&it| self.tokens[it]).sum());
         let share = (self.tokens.iter().sum::<u64>() as f64 * SHARE) as u64;
         for column in columns {
             let mut left = share.clamp(TOKENS.0, TOKENS.1).min(spare / columns.len() as u64);
@@ -79,6 +81,18 @@ impl Passages {
             }
         }
         chosen.into_iter().map(|passage| self.ranges[passage].clone()).collect()
+    }
+
+    fn closing(&self) -> impl Iterator<Item = usize> {
+        let end = self.ranges.last().map_or(0, |range| range.end);
+        let last_items = self.are_line_items.iter().rposition(|&it| it);
+        let items_end = last_items.map(|passage| self.ranges[passage].end);
+        (0..self.ranges.len()).filter(move |&passage| {
+            let range = &self.ranges[passage];
+            let follows_items = |at: usize| (at..at + CLOSING_BYTES).contains(&range.start);
+            !self.are_line_items[passage] && end - range.end < CLOSING_BYTES / 2
+                || items_end.is_some_and(follows_items)
+        })
     }
 
     /// Where the column's `look_for` stands, word for word.
