@@ -188,7 +188,7 @@ impl Flaw {
             (_, Format::Image) => "[This is an image.]",
             (Self::NoText, _) => "[This page has no text; it may be a scan.]",
             (Self::Looks | Self::DrawnLooks, _) => {
-                "[Colours, type or shapes here say something that this text does not.]"
+                "[Colours, type, shapes or spacing here say something that this text does not.]"
             }
             (Self::SmallPicture | Self::SmallPrint, _) => {
                 "[A small picture on this page is not in its text.]"
@@ -272,7 +272,9 @@ impl Document {
                 } else {
                     String::new()
                 };
-                format!("What {page}`{name}` says by colours, type or shapes cannot be read.")
+                format!(
+                    "What {page}`{name}` says by colours, type, shapes or spacing cannot be read."
+                )
             }
             _ => return None,
         };

@@ -49,6 +49,7 @@ mod records;
 mod row;
 mod rows;
 mod sections;
+mod side_by_side;
 pub(crate) mod totals;
 mod typing;
 mod union;

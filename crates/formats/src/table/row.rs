@@ -68,6 +68,19 @@ impl Row {
         builder.finish(line, follows_blank)
     }
 
+    /// Two rows as wide as it, with its cells before `column` and with the others.
+    pub fn split_at(&self, column: usize) -> [Self; 2] {
+        [true, false].map(|is_left| {
+            let mut builder = RowBuilder::default();
+            for (position, field) in self.fields().enumerate() {
+                let field = if (position < column) == is_left { field } else { "" };
+                builder.packed += field;
+                builder.end_cell(!CellRef::unpack(field).is_empty());
+            }
+            builder.finish(self.line as usize, self.follows_blank && is_left)
+        })
+    }
+
     /// All its cells as one text, in which to search many at once.
     pub fn packed(&self) -> &str {
         &self.packed

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use taskloom_protocol::text::excerpt;
 
-use super::{CellRef, Concerns, Grid, Note, Risk, Row, column::is_formula};
+use super::{CellRef, Concerns, Grid, Note, Risk, Row, column::is_formula, side_by_side};
 
 const TOTAL_WORDS: &str = "(?:sub-? ?|grand )?totals?|sum|(?:ins)?gesamt|(?:gesamt|zwischen)?summe|\
                            totale|totaal|suma|somme|razem";
@@ -30,6 +30,8 @@ static MEAN_ALONE: LazyLock<Regex> =
 /// A total under an ordinary name, such as a country's over its states, is sought only in a table
 /// that is short enough to be a report.
 const LONGEST_REPORT: usize = 10_000;
+/// Under an invoice's items stand its net amount, a discount, taxes and what is due.
+const LONGEST_FOOT: usize = 8;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("a valid pattern")
@@ -74,6 +76,7 @@ impl Grid {
         if given == Some(Totals::Keep) {
             return;
         }
+        side_by_side::part_totals_from_data(&mut self.rows);
         let (mut totals, unclear) = find(&self.rows);
         if given == Some(Totals::Skip) {
             totals.extend(unclear);
@@ -85,8 +88,10 @@ impl Grid {
                 row.line,
                 excerpt(&row.summary(), 60)
             );
+            let shared_name =
+                name(row).filter(|_| unclear.iter().all(|it| name(&self.rows[*it]) == name(row)));
             let concerns =
-                name(row).map_or(Concerns::All, |it| Concerns::UnlessMentioned(it.into()));
+                shared_name.map_or(Concerns::All, |it| Concerns::UnlessMentioned(it.into()));
             self.notes.push(Note::new("unclear total", text).with_risk(Risk::Ambiguity, concerns));
         }
         let names = totals.iter().take(100).filter_map(|row| name(&self.rows[*row]));
@@ -109,9 +114,11 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
     let labels = Vec::from_iter((0..rows.len()).map(|position| label(rows, position)));
     let is_ordinary = |position: &usize| labels[*position] == Label::Other;
     let last_ordinary = (0..rows.len()).rfind(is_ordinary);
+    let foot = foot(rows);
+    let mut final_total = None;
     for (position, (row, label)) in rows.iter().zip(labels.iter().copied()).enumerate() {
-        let is_outer =
-            rows.len() <= LONGEST_REPORT && (position == 0 || position + 1 == rows.len());
+        let is_outer = rows.len() <= LONGEST_REPORT
+            && (position == 0 || position + LONGEST_FOOT >= rows.len());
         if label == Label::Other && !is_outer {
             continue;
         }
@@ -125,8 +132,15 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
             label,
             is_at_end: last_ordinary.is_some_and(|last| last <= position),
             is_sparse: position > 0 && row.filled() < rows[position - 1].filled(),
+            is_in_foot: position >= foot,
         };
         let verdict = match candidate.judge(&overall, &section) {
+            // A tax is no item, but a sum may be meant to have it.
+            Verdict::Data if final_total.is_some_and(|total| has_a_number_under(row, total)) => {
+                unclear.push(position);
+                summed = position;
+                continue;
+            }
             Verdict::Data if position == 0 || label == Label::Total => {
                 let sums = Sums::of(below.map(|it| &rows[it]));
                 candidate.judge_as_heading(&sums, sums.rows + 1 == rows.len())
@@ -140,8 +154,28 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
             Verdict::Unclear => unclear.push(position),
         }
         section = Sums::default();
+        final_total = (position >= foot).then_some(row);
     }
     (totals, unclear)
+}
+
+fn has_a_number_under(row: &Row, above: &Row) -> bool {
+    row.cells()
+        .zip(above.cells())
+        .any(|pair| <[_; 2]>::from(pair).iter().all(|it| it.readings().next().is_some()))
+}
+
+/// Where the last few rows start that all have fewer values than the one above them.
+fn foot(rows: &[Row]) -> usize {
+    let is_start = |&start: &usize| {
+        let (last_item, foot) = (&rows[start - 1], &rows[start..]);
+        foot.iter().all(|row| row.filled() < last_item.filled())
+            // One record may just lack its last value.
+            && (foot.len() > 1 || foot[0].cell(0).is_empty() && !last_item.cell(0).is_empty())
+    };
+    (rows.len().saturating_sub(LONGEST_FOOT).max(1)..rows.len())
+        .find(is_start)
+        .unwrap_or(rows.len())
 }
 
 fn is_word_for_all(text: &str) -> bool {
@@ -195,12 +229,13 @@ struct Candidate<'a> {
     is_at_end: bool,
     /// Whether it has fewer values than the row above.
     is_sparse: bool,
+    is_in_foot: bool,
 }
 
 impl Candidate<'_> {
     /// Whether it sums up the rows above.
     fn judge(&self, overall: &Sums, section: &Sums) -> Verdict {
-        let Self { row, label, is_at_end, is_sparse } = *self;
+        let Self { row, label, is_at_end, is_sparse, is_in_foot } = *self;
         let sums_by_formula = row.values().filter_map(CellRef::text).any(|text| {
             ["=SUM(", "=SUBTOTAL(", "=AVERAGE("].iter().any(|start| text.starts_with(start))
         });
@@ -227,7 +262,13 @@ impl Candidate<'_> {
                 adds_up && fit.terms > 1 || is_at_end && overall.are_exceeded_by(row)
             }
             Label::Blank => adds_up && fit.terms > 1 || fit.is_telling(),
-            Label::Other => fit.is_telling() && fit.columns * 2 >= numbers,
+            Label::Other => {
+                // Among credits and refunds, a balance is no plain sum.
+                let is_balance =
+                    row.cell(0).is_empty() && overall.rows > 4 && overall.are_exceeded_by(row);
+                fit.is_telling() && fit.columns * 2 >= numbers
+                    || is_in_foot && (adds_up && fit.terms > 1 || is_balance)
+            }
             Label::Mean => false,
         };
         match (is_total, may_be_total) {

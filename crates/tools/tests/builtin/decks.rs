@@ -52,7 +52,9 @@ async fn each_format_tells_a_slides_colours_and_doubts_its_drawn_charts() {
         let output = Desk::new().shown(name, bytes).await;
         assert!(output.text.starts_with(&start), "{name}: {}", output.text);
         let doubt = |page| {
-            format!("What page {page} of `{name}` says by colours, type or shapes cannot be read.")
+            format!(
+                "What page {page} of `{name}` says by colours, type, shapes or spacing cannot be read."
+            )
         };
         let doubts = Vec::from_iter(output.doubts.into_iter().map(|it| it.message));
         assert_eq!(doubts, [4, 5, 6].map(doubt));

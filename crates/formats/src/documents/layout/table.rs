@@ -242,8 +242,7 @@ impl Table {
             rows.windows(2).map(|it| it[1].baseline - it[0].baseline).fold(0.0, f32::max);
         let starts_alike = |row: &Row| (row.extent().start - next.extent().start).abs() < next.size;
         let cells = Vec::from_iter(next.phrases().map(|it| GridCell::Text(row::text(it))));
-        let is_stray = self.grid.header_rows > 0
-            && last.walls.len() <= 2
+        let is_stray = last.walls.len() <= 2
             && next.baseline - last.baseline < 1.1 * usual_step
             && rows.iter().any(starts_alike)
             && !is_heading(&cells[1..]);
