@@ -251,7 +251,11 @@ impl<'a> View<'a> {
                 None => Ok(Opened::Overlaid(content.clone())),
             };
         }
-        let is_file = |name| self.kind(name) == Some(Kind::File);
+        // To tell whether a folder is hidden, all of it may have to be listed.
+        let is_file = |name| {
+            (self.is_covered_by_file(name) || !self.disk.dir.is_dir(name))
+                && self.kind(name) == Some(Kind::File)
+        };
         let is_affected = self.cover(name).is_some()
             || self.overlay.paths_under(name).next().is_some()
             || folders_above(name).any(|folder| self.cover(folder).is_some());
