@@ -257,6 +257,19 @@ async fn a_small_planners_table_is_a_table_task() {
     assert_has(project.read("t.csv").unwrap(), "6.txt,Acme,2003-05-14");
 }
 
+#[tokio::test]
+async fn a_small_planners_guess_at_the_wording_narrows_only_names_that_stand_together() {
+    let column =
+        |name| json!({"name": name, "type": "names", "sentence": format!("Its {name} are X")});
+    let table = json!({"files": "*.txt", "columns": [column("parties"), column("suppliers")], "result": "list"});
+    let (_model, project) = priced(table, script()).await;
+
+    let plan = project.taskloom(&["plan", "Tabulate"]).await.exits(0).stdout;
+
+    assert_has(plan.clone(), "Its parties are X");
+    assert!(plan.contains("suppliers") && !plan.contains("Its suppliers"), "{plan}");
+}
+
 /// Six files, of which the last states no price, and a small planner that replies with `table`.
 async fn priced(table: Value, script: Script) -> (MockModel, Project) {
     let price = |request: &Request| {

@@ -19,6 +19,8 @@ use crate::{
 const ID: &str = "facts";
 const ANSWER: &str = "The table facts has a row for each file. Query it with SQL, and answer the \
                       goal from the result.";
+/// Who is named at a document's start or end.
+const HEADING_NAMES: &str = "author party signatory";
 
 #[derive(Deserialize)]
 struct Reply {
@@ -108,8 +110,12 @@ impl Fact {
         let kind = json!(self.kind.trim_end_matches('s'));
         column.kind = ColumnType::deserialize(kind).unwrap_or_default();
         column.description = self.description;
-        // Names stand together, but a list's values may stand anywhere.
-        column.look_for = if self.kind == "list" { String::new() } else { self.sentence };
+        let stand_together =
+            !telling_stems(&column.name).is_disjoint(&telling_stems(HEADING_NAMES));
+        // Any other list's values may stand anywhere.
+        if !column.list || self.kind == "names" && stand_together {
+            column.look_for = self.sentence;
+        }
         column
     }
 }
