@@ -51,6 +51,8 @@ pub struct Session<'a> {
     repetition: Repetition,
     steps: u32,
     tally: CallTally,
+    /// Whether the latest reply was made without the images.
+    was_blind: bool,
 }
 
 /// The second chances that one answer has had.
@@ -122,6 +124,7 @@ impl<'a> Session<'a> {
             repetition,
             steps: 0,
             tally: CallTally::default(),
+            was_blind: false,
         })
     }
 
@@ -132,7 +135,9 @@ impl<'a> Session<'a> {
             if self.steps >= self.agent.max_steps.max(1) {
                 return Err(Box::pin(self.wrap_up()).await);
             }
-            let ModelReply { turn, finish, usage, .. } = self.think(retries.raised_cap).await?;
+            let ModelReply { turn, finish, usage, was_blind, .. } =
+                self.think(retries.raised_cap).await?;
+            self.was_blind = was_blind;
             match finish {
                 Finish::Malformed(advice) if retries.garbled == MAX_GARBLED => {
                     return Err(Stop::failed(format!(
@@ -192,9 +197,10 @@ impl<'a> Session<'a> {
         if self.unread.is_some() || !self.window.has_room_after(self.estimate()) {
             return Ok(None);
         }
-        let Some(ModelReply { turn, finish, .. }) = self.think_as_it_is().await? else {
+        let Some(ModelReply { turn, finish, was_blind, .. }) = self.think_as_it_is().await? else {
             return Ok(None);
         };
+        self.was_blind = was_blind;
         if finish == Finish::Length {
             return Ok(None);
         }
@@ -253,9 +259,9 @@ impl<'a> Session<'a> {
         self.agent.trail
     }
 
-    /// Whether its brief or one of its calls had an image.
+    /// Whether the model was shown an image, of its brief or of one of its calls.
     pub fn saw_images(&self) -> bool {
-        !self.brief.images.is_empty() || self.tally.saw_images
+        (!self.brief.images.is_empty() || self.tally.saw_images) && !self.was_blind
     }
 
     /// Whether the model can call a tool.

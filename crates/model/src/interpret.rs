@@ -67,7 +67,7 @@ pub(crate) fn interpret(
         partial.state.insert("model".into(), out.model.tag.clone().into());
         turn.state = Some(partial.state.into());
     }
-    Ok(ModelReply { turn, finish, usage: partial.usage, fallback: None })
+    Ok(ModelReply { finish, usage: partial.usage, ..ModelReply::new(turn) })
 }
 
 /// LM Studio holds a model's reasoning to the schema, and then gives no other text.

@@ -163,12 +163,15 @@ pub struct ModelReply {
     /// The name of the model that answered, if it stood in for the one that was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<String>,
+    /// Whether it was shown none of the request's images, since it takes none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_blind: bool,
 }
 
 impl ModelReply {
     /// A complete reply of unknown usage.
     pub fn new(turn: Turn) -> Self {
-        Self { turn, finish: Finish::Complete, usage: None, fallback: None }
+        Self { turn, finish: Finish::Complete, usage: None, fallback: None, was_blind: false }
     }
 }
 

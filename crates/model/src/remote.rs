@@ -110,8 +110,10 @@ impl Remote {
                 outgoing.leave_out_reasoning();
             }
             let mut failure = match self.attempt(&outgoing).await {
-                Ok(answer) => {
+                Ok(mut answer) => {
                     permit.succeeded();
+                    answer.0.was_blind =
+                        outgoing.image_count() == 0 && count_images(request.messages) > 0;
                     if let Some(refusal) = low_credit.filter(|_| answer.0.finish == Finish::Length)
                     {
                         answer

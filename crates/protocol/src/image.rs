@@ -34,6 +34,9 @@ pub struct Image {
     /// Whether its words come as text too, as those of a scan do after OCR.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_text: bool,
+    /// Whether it is only a small part of a typed page, such as a logo.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_detail: bool,
 }
 
 impl Image {
@@ -50,6 +53,7 @@ impl Image {
             height,
             base64: BASE64_STANDARD.encode(bytes).into(),
             has_text: false,
+            is_detail: false,
         }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use taskloom_testkit::Reply;
 
-use super::{cells, columns, faithful, table, verdicts};
+use super::{cells, columns, faithful, table, verdicts, with_a_logo};
 use crate::harness::{Project, assert_has, role, script, task};
 
 const LEASE: &[u8] = include_bytes!("../../../crates/tools/tests/fixtures/lease.pdf");
@@ -165,6 +165,31 @@ async fn what_is_read_off_a_picture_is_unchecked_and_an_unseen_one_is_never_not_
 
         assert_eq!(verdicts(&project).await[0], verdict);
     }
+}
+
+#[tokio::test]
+async fn a_value_cannot_come_from_a_picture_that_the_server_refused() {
+    let refusal = Reply::error(400, "image input is not supported by this model");
+    let invented = Reply::json(json!({"shop": {"quote": "Corner Shop", "value": "Corner Shop"}}));
+    let model = script().on(role("executor").images(1), refusal).otherwise(invented).start().await;
+    let project = Project::new(&model);
+    project.configure("[files]\nocr = false").write("r.png", SCAN);
+
+    project.run_plan(table(json!({"columns": columns(&["shop"])})), &[]).await.exits(3);
+
+    assert_eq!(verdicts(&project).await, json!([[null, "doubtful"]]));
+}
+
+#[tokio::test]
+async fn a_logo_excuses_no_false_quote() {
+    let invented = Reply::json(json!({"fee": {"quote": "fee: 9", "value": "9"}}));
+    let model = script().on(role("executor").images(1), invented).start().await;
+    let project = Project::new(&model);
+    project.configure("[files]\nocr = false").write("a.pdf", with_a_logo(&["fee: 5"]));
+
+    project.run_plan(table(json!({"columns": columns(&["fee"])})), &[]).await.exits(3);
+
+    assert_has(cells(&project).await[0]["reason"].clone(), "does not have the words");
 }
 
 #[tokio::test]

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use taskloom_testkit::{MockModel, Reply, Request};
 
-use super::{asked, cells, columns, faithful, faithfully, filler, shown, table, verdicts};
+use super::{
+    asked, cells, columns, faithful, faithfully, filler, shown, table, verdicts, with_a_logo,
+};
 use crate::harness::{Project, assert_has, role, script, task};
 
 const SMALL_WINDOW: &str = "context_window = 8000";
@@ -79,6 +81,21 @@ async fn a_quote_gets_back_the_words_that_it_elides() {
         assert_eq!(cell["status"], status);
         assert_eq!(cell["quote"] == sentence, status == "checked");
     }
+}
+
+#[tokio::test]
+async fn a_first_page_with_a_logo_is_the_opening() {
+    let model = faithful().start().await;
+    let project = Project::new(&model);
+    let prose =
+        "Each side shall use reasonable care in handling the goods of the other.\n".repeat(40);
+    let pages = ["seller: Acme", &prose, &prose, "seller: see above", &prose, &prose, &prose];
+    project.configure("[files]\nocr = false").write("a.pdf", with_a_logo(&pages));
+
+    project.run_plan(table(json!({"columns": columns(&["seller"])})), &[]).await.exits(0);
+
+    assert_eq!(verdicts(&project).await, json!([["Acme", "checked"]]));
+    assert!(bytes_shown(&model) < 2 * prose.len());
 }
 
 #[tokio::test]

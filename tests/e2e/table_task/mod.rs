@@ -70,6 +70,37 @@ fn filler(paragraphs: usize) -> String {
     String::from_iter((0..paragraphs).map(|number| format!("{number}. {}\n", sentence.repeat(4))))
 }
 
+/// A PDF of these pages' lines, with a small picture at the top of the first.
+fn with_a_logo(pages: &[&str]) -> String {
+    let logo =
+        format!("q 90 0 0 60 40 760 cm BI /W 8 /H 8 /BPC 8 /CS /G ID {} EI Q ", "az".repeat(32));
+    let kids = String::from_iter((0..pages.len()).map(|page| format!("{} 0 R ", 3 + 2 * page)));
+    let font = "/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>";
+    let mut objects = vec![
+        "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
+        format!(
+            "<< /Type /Pages /Kids [{kids}] /Count {} /MediaBox [0 0 595 842] /Resources << {font} >> >>",
+            pages.len()
+        ),
+    ];
+    for (page, text) in pages.iter().enumerate() {
+        let lines = String::from_iter(text.lines().map(|line| format!("({line}) Tj 0 -14 Td ")));
+        let content =
+            format!("{}BT /F 10 Tf 72 700 Td {lines}ET", if page == 0 { &logo } else { "" });
+        objects.push(format!("<< /Type /Page /Parent 2 0 R /Contents {} 0 R >>", 4 + 2 * page));
+        objects.push(format!("<< /Length {} >>\nstream\n{content}\nendstream", content.len()));
+    }
+    let (mut file, mut places) = ("%PDF-1.4\n".to_owned(), String::new());
+    for (number, object) in (1..).zip(&objects) {
+        places += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{number} 0 obj\n{object}\nendobj\n");
+    }
+    let (size, start) = (objects.len() + 1, file.len());
+    format!(
+        "{file}xref\n0 {size}\n0000000000 65535 f \n{places}trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{start}\n%%EOF\n"
+    )
+}
+
 async fn cells(project: &Project) -> Vec<Value> {
     let output = project.taskloom(&["cells", "last", "terms", "--json"]).await.exits(0);
     output.json().as_array().unwrap().clone()

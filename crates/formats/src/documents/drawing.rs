@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_protocol::{Digest, Image};
 
 use super::{
-    Document, DocumentReader, Format, Source,
+    Document, DocumentReader, Flaw, Format, Source,
     reader::{READER_VERSION, on_parser_thread},
     tiff,
 };
@@ -61,7 +61,9 @@ impl DocumentReader {
     fn draw_part(&self, source: Source<'_>, part: Part<'_>, limit: PixelLimit) -> Drawing {
         let mut drawing = self.load_or_draw(source, part, limit);
         if let Drawing::Image(image) = &mut drawing {
-            image.has_text = part.document.pages[part.number - 1].is_told_by_text();
+            let page = &part.document.pages[part.number - 1];
+            image.has_text = page.is_told_by_text();
+            image.is_detail = part.region.is_some() && page.flaw == Some(Flaw::SmallPicture);
         }
         drawing
     }

@@ -52,6 +52,21 @@ pub(super) fn digest_of(file: &Attachment) -> Digest {
     Digest::of_serialized(&Vec::from_iter(pages))
 }
 
+impl Excerpt {
+    pub(super) fn tokens(&self) -> u64 {
+        estimate_tokens(&self.text) + self.images.iter().map(Image::estimate_tokens).sum::<u64>()
+    }
+
+    pub(super) fn has_too_many_images(&self) -> bool {
+        self.images.len() > Image::MAX_PER_RESULT || !Image::fit_one_request(&self.images)
+    }
+
+    /// What a model gets of it whose server refuses images.
+    pub(super) fn without_images(&self) -> Self {
+        Self { text: self.text.clone(), ..Self::default() }
+    }
+}
+
 impl Document {
     pub(super) fn new(file: &Attachment, takes_images: bool) -> Self {
         let (mut text, mut pages) = (String::new(), Vec::new());
@@ -117,9 +132,8 @@ impl Document {
         self.pages_in(&(position..position + 1)).next()?.number
     }
 
-    /// The stretches that are understood without a picture.
-    pub(super) fn plain_pages(&self) -> impl Iterator<Item = Range<usize>> {
-        self.pages.iter().filter(|page| page.image.is_none()).map(|page| page.range.clone())
+    pub(super) fn pages(&self) -> impl Iterator<Item = Range<usize>> {
+        self.pages.iter().map(|page| page.range.clone())
     }
 
     pub(super) fn has_picture_in(&self, range: &Range<usize>) -> bool {
@@ -187,7 +201,7 @@ impl Document {
                     let title = if start == page.range.start { heading } else { continued_heading };
                     excerpt.text.extend(page.number.map(|number| title(number) + "\n"));
                     excerpt.images.extend(page.image.clone());
-                    excerpt.is_all_pictures &= page.image.is_some();
+                    excerpt.is_all_pictures &= page.image.as_ref().is_some_and(|it| !it.is_detail);
                 }
                 excerpt.text += &self.text[start..end];
             }

@@ -85,7 +85,8 @@ pub(super) async fn read(
         let part =
             Part { document, columns, range, shown: &text, before: rows.last(), shapes: &shapes };
         let question = part.question(reader, row, smaller.is_some());
-        let judge = |reply: &Value, first: Option<Yield>| {
+        let judge = |reply: &Value, shown: &Excerpt, first: Option<Yield>| {
+            let part = Part { shown, range: part.range.clone(), ..part };
             let found = part.judge(reply);
             let found = first.filter(|_| found.is_malformed).unwrap_or(found);
             let defects = part.defects(&found);

@@ -197,9 +197,10 @@ async fn read_best_passages(
     let columns = Vec::from_iter(narrow.iter().map(|search| search.column));
     let ranges = passages.best_for(&columns, reader.room);
     let best = document.excerpt(&ranges);
-    let tokens = estimate_tokens(&best.text);
+    let tokens = best.tokens();
     let is_most = tokens as f64 > LARGEST_SHARE * document.tokens() as f64;
-    if columns.is_empty() || ranges.is_empty() || tokens > reader.room || is_most && fits_whole {
+    let is_too_much = tokens > reader.room || best.has_too_many_images();
+    if columns.is_empty() || ranges.is_empty() || is_too_much || is_most && fits_whole {
         return Ok(());
     }
     let findings = ask(reader, &best, &columns, true).await?.unwrap_or_default();
@@ -278,8 +279,8 @@ async fn ask(
         schema: object(columns.iter().map(field)),
         can_shrink,
     };
-    let judge = |reply: &Value, first: Option<Vec<Finding>>| {
-        let judge = |column| Judge { document, shown: text, column, may_requote: quotes_poorly };
+    let judge = |reply: &Value, shown: &Excerpt, first: Option<Vec<Finding>>| {
+        let judge = |column| Judge { document, shown, column, may_requote: quotes_poorly };
         let judged = columns.iter().map(|column| judge(column).finding_in(reply));
         let mut findings = Vec::from_iter(judged);
         let has_failed = |finding: &Finding| !finding.is_empty() && !is_good(finding);

@@ -40,7 +40,7 @@ pub(super) struct Passages {
 impl Passages {
     pub(super) fn of(document: &Document) -> Self {
         let text = &document.text;
-        let stretches = document.plain_pages().flat_map(|page| stretches(document, page));
+        let stretches = document.pages().flat_map(|page| stretches(document, page));
         let (ranges, are_line_items): (Vec<_>, Vec<_>) = stretches
             .flat_map(|(range, are_items)| split(text, range).map(move |it| (it, are_items)))
             .unzip();

@@ -39,13 +39,13 @@ pub(super) struct Question {
 }
 
 impl Reader<'_> {
-    /// What `judge` makes of the reply. If it names defects, the reply goes back once, and `judge` is
+    /// What `judge` makes of the reply and of what the model saw. If it names defects, the reply goes back once, and `judge` is
     /// given its first result with the second reply. None if something was too long.
     pub(super) async fn ask<T>(
         &mut self,
         excerpt: &Excerpt,
         question: Question,
-        mut judge: impl FnMut(&Value, Option<T>) -> (T, Vec<String>),
+        mut judge: impl FnMut(&Value, &Excerpt, Option<T>) -> (T, Vec<String>),
     ) -> Result<Option<T>, Stop> {
         self.requests += 1;
         let tape = self.tape.branch(&format!("read{}", self.requests));
@@ -64,7 +64,10 @@ impl Reader<'_> {
             false => Some(session.answer().await?),
         };
         let Some(reply) = reply else { return Ok(None) };
-        let (found, mut defects) = judge(&json_in(&reply), None);
+        let unseen =
+            (!excerpt.images.is_empty() && !session.saw_images()).then(|| excerpt.without_images());
+        let seen = unseen.as_ref().unwrap_or(excerpt);
+        let (found, mut defects) = judge(&json_in(&reply), seen, None);
         if defects.is_empty() {
             return Ok(Some(found));
         }
@@ -74,7 +77,7 @@ impl Reader<'_> {
             defects.join("\n- ")
         ))?;
         Ok(Some(match session.answer_if_it_fits().await? {
-            Some(reply) => judge(&json_in(&reply), Some(found)).0,
+            Some(reply) => judge(&json_in(&reply), seen, Some(found)).0,
             None => found,
         }))
     }

@@ -105,7 +105,15 @@ fn with_full_years(text: &str) -> String {
         LazyLock::new(|| pattern(r"([0-9]{1,2}) ([A-Za-z]{3})[a-z]*\.? ['’]([0-9]{2})"));
     static FUSED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?-u:\b)((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?-u:\b)"));
-    let spellings = [(&RANGE, "$1 to $2"), (&CLIPPED, "$1-$2-$3"), (&FUSED, "$1-$2-$3")];
+    static TERSE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?-u:\b)([A-Za-z]{3})([0-9]{1,2})/([0-9]{2}|[0-9]{4})($|[^0-9/])")
+    });
+    let spellings = [
+        (&TERSE, "$2-$1-$3$4"),
+        (&RANGE, "$1 to $2"),
+        (&CLIPPED, "$1-$2-$3"),
+        (&FUSED, "$1-$2-$3"),
+    ];
     let text = spellings
         .into_iter()
         .fold(text.to_owned(), |text, (from, to)| from.replace_all(&text, to).into_owned());
