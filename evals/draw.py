@@ -19,6 +19,8 @@ SEEN = (
     *("ba91f0", "d73afd", "ead4ae", "f5767a", "0a32ce", "129176", "130d63"),
     *("22dd7e", "349436", "4b51f8", "4f34dc", "668067", "7b9c82", "b3636f"),
 )
+# These were read after the draw, so the next in it take their places.
+REPLACED = ("0d3f3a", "12fe84")
 SUITE = """version = 1
 
 [[cases]]
@@ -44,7 +46,8 @@ def draw(source: Path, count: int, folder: Path) -> None:
     lines = (source / "expected.jsonl").read_text().splitlines()
     labels = {json.loads(line)["file"]: line for line in lines}
     unseen = sorted(name for name in labels if not name.startswith(SEEN))
-    names = random.Random(SEED).sample(unseen, count)
+    drawn = random.Random(SEED).sample(unseen, count + len(REPLACED))
+    names = [name for name in drawn if not name.startswith(REPLACED)][:count]
     folder.mkdir(parents=True)
     for name in names:
         shutil.copyfile(source / "files" / name, folder / name)

@@ -51,8 +51,11 @@ impl Session<'_> {
     }
 
     /// The next reply to the request as it stands, unless that overflows the window.
-    pub(crate) async fn think_as_it_is(&mut self) -> Result<Option<ModelReply>, Stop> {
-        let reply = self.attempt(None).await?;
+    pub(crate) async fn think_as_it_is(
+        &mut self,
+        raised_cap: Option<u64>,
+    ) -> Result<Option<ModelReply>, Stop> {
+        let reply = self.attempt(raised_cap).await?;
         Ok(reply.inspect_err(|(_, window)| self.agent.backend.learn_window(*window)).ok())
     }
 

@@ -53,6 +53,9 @@ pub struct Session<'a> {
     tally: CallTally,
     /// Whether the latest reply was made without the images.
     was_blind: bool,
+    /// For [`Self::answer_if_it_fits`]: whether the latest reply reached its cap, and a higher one.
+    was_cut: bool,
+    raised_cap: Option<u64>,
 }
 
 /// The second chances that one answer has had.
@@ -125,6 +128,8 @@ impl<'a> Session<'a> {
             steps: 0,
             tally: CallTally::default(),
             was_blind: false,
+            was_cut: false,
+            raised_cap: None,
         })
     }
 
@@ -197,11 +202,14 @@ impl<'a> Session<'a> {
         if self.unread.is_some() || !self.window.has_room_after(self.estimate()) {
             return Ok(None);
         }
-        let Some(ModelReply { turn, finish, was_blind, .. }) = self.think_as_it_is().await? else {
+        let Some(ModelReply { turn, finish, was_blind, .. }) =
+            self.think_as_it_is(self.raised_cap).await?
+        else {
             return Ok(None);
         };
         self.was_blind = was_blind;
-        if finish == Finish::Length {
+        self.was_cut = finish == Finish::Length;
+        if self.was_cut {
             return Ok(None);
         }
         if turn.text.trim().is_empty() || !turn.calls.is_empty() {
@@ -211,6 +219,15 @@ impl<'a> Session<'a> {
         let text = turn.text.clone();
         self.history.push_turn(turn);
         Ok(Some(text))
+    }
+
+    /// Gives [`Self::answer_if_it_fits`] a higher cap, if the last one cut its reply and was the first.
+    pub fn raise_cap(&mut self) -> bool {
+        let can_raise = self.was_cut && self.raised_cap.is_none();
+        if can_raise {
+            self.raised_cap = Some(self.raise(0));
+        }
+        can_raise
     }
 
     /// Drops what the model said beside its calls, as it is to say all of it anew.

@@ -99,6 +99,34 @@ async fn a_first_page_with_a_logo_is_the_opening() {
 }
 
 #[tokio::test]
+async fn names_that_stand_together_get_a_higher_cap_and_are_not_sought_elsewhere() {
+    let cut = Reply::text("{\"party\": [").finish_reason("length");
+    for (third, verdict, code) in [
+        ("the Company", json!([["Acme", "Birch"], "checked"]), 0),
+        ("Employee", json!([null, "doubtful"]), 3),
+        ("Cedar", json!([null, "doubtful"]), 3),
+    ] {
+        let names = ["Acme", "Birch", third].map(|name| json!({"quote": name, "value": name}));
+        let is_first_cap = |request: &Request| request.json().to_string().contains("tokens\":300");
+        let script = script().on(role("executor").that(is_first_cap), cut.clone());
+        let model = script.on(role("executor"), Reply::json(json!({"party": names}))).start().await;
+        let project = Project::new(&model);
+        let text = format!(
+            "Between Acme (the Company) and Birch and the undersigned (Employee)\n{}",
+            filler(300)
+        );
+        project.configure("max_output_tokens = 300").write("a.txt", &text);
+        let columns =
+            json!([{"name": "party", "type": "name", "list": true, "look_for": "between"}]);
+
+        project.run_plan(table(json!({"columns": columns})), &[]).await.exits(code);
+
+        assert_eq!(verdicts(&project).await, json!([verdict]));
+        assert!(bytes_shown(&model) < text.len() / 5);
+    }
+}
+
+#[tokio::test]
 async fn not_stated_takes_every_line_and_only_the_open_columns_are_asked_again() {
     let model = faithful().start().await;
     let project = Project::new(&model);

@@ -199,6 +199,7 @@ impl Part<'_> {
             text: format!("One row is {row}. Give these values of each:{lines}{FORM}{blanks}"),
             schema: object([("rows", rows), ("totals", list(total))]),
             can_shrink,
+            is_dense: false,
         }
     }
 

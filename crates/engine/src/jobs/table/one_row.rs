@@ -19,7 +19,7 @@ use super::{
     finding::{Finding, Judge},
     passages::Passages,
     reader::{Question, Reader, SMALLEST_PART, describe, object, or_null},
-    support::squeezed,
+    support::{is_alias, squeezed},
 };
 use crate::decisions::FolderDecisions;
 
@@ -64,7 +64,7 @@ pub(super) async fn read(
             read_best_passages(reader, passages, &mut searches).await?;
         }
         read_on(reader, &mut searches).await?;
-        cells.extend(searches.into_iter().map(|search| search.into_cell(&document.path)));
+        cells.extend(searches.into_iter().map(|search| search.into_cell(document)));
     }
     doubt_a_blank_row(&mut cells, &document.text);
     Ok(cells)
@@ -118,10 +118,10 @@ impl<'c> Search<'c> {
     }
 
     fn needs_all(&self) -> bool {
-        self.column.whole || self.column.list && self.column.look_for.is_empty()
+        needs_all(self.column)
     }
 
-    fn into_cell(self, path: &str) -> Cell {
+    fn into_cell(self, Document { path, text, .. }: &Document) -> Cell {
         let Self { column, mut found, .. } = self;
         found.sort_by_key(|cell| !column.list && cell.status == CellStatus::Doubtful);
         let mut distinct: Vec<Cell> = Vec::new();
@@ -134,10 +134,22 @@ impl<'c> Search<'c> {
         }
         match column.list {
             _ if distinct.is_empty() => Cell::empty(path, 1, &column.name, CellStatus::NotStated),
-            true => as_list(distinct),
+            true => as_list(without_aliases(distinct, text)),
             false => as_one(distinct, column),
         }
     }
+}
+
+fn needs_all(column: &Column) -> bool {
+    column.whole || column.list && column.look_for.is_empty()
+}
+
+/// A list's `cells` without a role such as "the Company" that only stands for its other names.
+fn without_aliases(mut cells: Vec<Cell>, text: &str) -> Vec<Cell> {
+    let names =
+        Vec::from_iter(cells.iter().filter_map(|cell| Some(cell.value.as_str()?.to_owned())));
+    cells.retain(|cell| !cell.suggestion.as_str().is_some_and(|it| is_alias(it, &names, text)));
+    cells
 }
 
 fn is_good(finding: &[Cell]) -> bool {
@@ -204,7 +216,12 @@ async fn read_best_passages(
         return Ok(());
     }
     let findings = ask(reader, &best, &columns, true).await?.unwrap_or_default();
-    for (search, finding) in narrow.into_iter().zip(findings).filter(|(_, it)| is_good(it)) {
+    for (search, finding) in narrow.into_iter().zip(findings) {
+        // With some of a list found where it should be, the other parts would only add mistakes.
+        let is_placed = search.column.list && finding.chunks(1).any(is_good);
+        if !is_placed && !is_good(&finding) {
+            continue;
+        }
         // That something is so takes one passage to show, and that it is not takes all.
         search.is_settled = finding[0].value != false;
         search.found = finding;
@@ -278,6 +295,7 @@ async fn ask(
         text: format!("Give these facts:{lines}{form}{of_lists}"),
         schema: object(columns.iter().map(field)),
         can_shrink,
+        is_dense: columns.iter().any(|it| it.list) && !columns.iter().any(|it| needs_all(it)),
     };
     let judge = |reply: &Value, shown: &Excerpt, first: Option<Vec<Finding>>| {
         let judge = |column| Judge { document, shown, column, may_requote: quotes_poorly };

@@ -36,6 +36,8 @@ pub(super) struct Question {
     pub schema: Value,
     /// Whether the caller can ask for less, if the request or its reply is too long.
     pub can_shrink: bool,
+    /// Whether its values stand so close together that less text would not shorten the reply.
+    pub is_dense: bool,
 }
 
 impl Reader<'_> {
@@ -59,10 +61,13 @@ impl Reader<'_> {
         };
         let agent = Agent { schema: Some(&question.schema), ..self.agent.clone() };
         let mut session = Session::open(agent, tape, brief, None)?;
-        let reply = match question.can_shrink {
+        let mut reply = match question.can_shrink {
             true => session.answer_if_it_fits().await?,
             false => Some(session.answer().await?),
         };
+        if reply.is_none() && question.is_dense && session.raise_cap() {
+            reply = session.answer_if_it_fits().await?;
+        }
         let Some(reply) = reply else { return Ok(None) };
         let unseen =
             (!excerpt.images.is_empty() && !session.saw_images()).then(|| excerpt.without_images());

@@ -11,7 +11,11 @@ use serde_json::Value;
 use taskloom_protocol::{CellStatus, Column, ColumnType, text::plain};
 
 pub(crate) use self::typed::typed;
-pub(super) use self::{date::has_a_day, name::bare_name, words::squeezed};
+pub(super) use self::{
+    date::has_a_day,
+    name::{bare_name, is_alias},
+    words::squeezed,
+};
 
 /// How a document writes what can be read in two ways.
 #[derive(Clone, Copy, Default)]

@@ -9,7 +9,7 @@ use super::{Supported, words};
 use crate::jobs::check::numerals::pattern;
 
 /// What contracts call their parties.
-const ROLES: &str = "agent bank borrower buyer client company consultant contractor corporation \
+const ROLES: &str = "agent bank borrower buyer client companies company consultant contractor corporation \
     customer discloser disclosingparty employee employer executive guarantor landlord lender lessee \
     lessor licensee licensor owner parties party provider purchaser receivingparty recipient seller \
     supplier tenant vendor you auftraggeber auftragnehmer kaufer kauferin mieter mieterin verkaufer \
@@ -43,12 +43,34 @@ fn goes_on_to_another(text: &str) -> bool {
     ANOTHER.is_match(text)
 }
 
-pub(super) fn support(value: &str, quote: &str) -> Supported {
+fn role_in(value: &str) -> Option<&'static str> {
     let name = bare_name(value);
     let (first, rest) = name.split_once(' ').unwrap_or_default();
     let role =
         words::squeezed(if ARTICLES.contains(&&*first.to_lowercase()) { rest } else { name });
-    if ROLES.split_whitespace().any(|it| it == role) {
+    ROLES.split_whitespace().find(|it| *it == role)
+}
+
+/// Whether `value` is a word for all of these `names`, or a role that `text` gives to one of them.
+pub(in crate::jobs::table) fn is_alias(value: &str, names: &[String], text: &str) -> bool {
+    static DEFINITION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^([^()]{0,150})\(([^()]{1,150})"));
+    let Some(role) = role_in(value) else { return false };
+    let gives_role = |rest: &str| {
+        DEFINITION.captures(rest).is_some_and(|found| {
+            !found[1].split_whitespace().any(|it| it == "and")
+                && words::squeezed(&found[2]).contains(role)
+        })
+    };
+    let has_role = |name: &String| {
+        text.match_indices(name).any(|(at, _)| gives_role(&text[at + name.len()..]))
+    };
+    matches!(role, "companies" | "parties") && names.len() > 1 || names.iter().any(has_role)
+}
+
+pub(super) fn support(value: &str, quote: &str) -> Supported {
+    let name = bare_name(value);
+    if role_in(value).is_some() {
         Err(format!("\"{name}\" is a role, and no name."))
     } else if goes_on_to_another(name) {
         Err(format!("\"{name}\" is more than one name."))
