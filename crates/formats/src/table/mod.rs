@@ -35,6 +35,7 @@ mod date;
 mod date_column;
 mod delimited;
 mod file;
+mod foot;
 pub(crate) mod grid;
 mod header;
 #[cfg(feature = "documents")]

@@ -23,7 +23,9 @@ pub(super) fn part_totals_from_data(rows: &mut Vec<Row>) {
 fn second_list(row: &Row, first_row: &Row) -> Option<usize> {
     let cells = Vec::from_iter(row.cells());
     let is_number = |cell: &CellRef<'_>| cell.readings().next().is_some();
-    let is_name = |cell: CellRef<'_>| !cell.is_empty() && cell.is_label();
+    // A dash or a currency's sign stands for an amount.
+    let has_a_word = |text: &str| text.matches(char::is_alphabetic).count() > 3;
+    let is_name = |cell: CellRef<'_>| cell.text().is_some_and(has_a_word) && cell.is_label();
     let first_number = cells.iter().position(is_number)?;
     let column = (first_number..cells.len())
         .find(|&it| is_name(cells[it]) && is_name(first_row.cell(it)))?;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use taskloom_protocol::text::excerpt;
 
-use super::{CellRef, Concerns, Grid, Note, Risk, Row, column::is_formula, side_by_side};
+use super::{CellRef, Concerns, Grid, Note, Risk, Row, column::is_formula, foot, side_by_side};
 
 const TOTAL_WORDS: &str = "(?:sub-? ?|grand )?totals?|sum|(?:ins)?gesamt|(?:gesamt|zwischen)?summe|\
                            totale|totaal|suma|somme|razem";
@@ -26,12 +26,12 @@ static WORD_ALONE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static MEAN_ALONE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"^\W*(?:{MEAN_WORDS}|平均)\W*$")));
+static BALANCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:balance|due|kontostand|saldo|solde)\b"));
 
 /// A total under an ordinary name, such as a country's over its states, is sought only in a table
 /// that is short enough to be a report.
 const LONGEST_REPORT: usize = 10_000;
-/// Under an invoice's items stand its net amount, a discount, taxes and what is due.
-const LONGEST_FOOT: usize = 8;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("a valid pattern")
@@ -114,11 +114,10 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
     let labels = Vec::from_iter((0..rows.len()).map(|position| label(rows, position)));
     let is_ordinary = |position: &usize| labels[*position] == Label::Other;
     let last_ordinary = (0..rows.len()).rfind(is_ordinary);
-    let foot = foot(rows);
-    let mut final_total = None;
+    let foot = foot::start(rows);
     for (position, (row, label)) in rows.iter().zip(labels.iter().copied()).enumerate() {
         let is_outer = rows.len() <= LONGEST_REPORT
-            && (position == 0 || position + LONGEST_FOOT >= rows.len());
+            && (position == 0 || position + foot::LONGEST >= rows.len());
         if label == Label::Other && !is_outer {
             continue;
         }
@@ -135,12 +134,6 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
             is_in_foot: position >= foot,
         };
         let verdict = match candidate.judge(&overall, &section) {
-            // A tax is no item, but a sum may be meant to have it.
-            Verdict::Data if final_total.is_some_and(|total| has_a_number_under(row, total)) => {
-                unclear.push(position);
-                summed = position;
-                continue;
-            }
             Verdict::Data if position == 0 || label == Label::Total => {
                 let sums = Sums::of(below.map(|it| &rows[it]));
                 candidate.judge_as_heading(&sums, sums.rows + 1 == rows.len())
@@ -154,28 +147,15 @@ fn find(rows: &[Row]) -> (Vec<usize>, Vec<usize>) {
             Verdict::Unclear => unclear.push(position),
         }
         section = Sums::default();
-        final_total = (position >= foot).then_some(row);
+    }
+    // A tax is no item, but a sum may be meant to have it.
+    let net = totals.iter().chain(&unclear).copied().filter(|it| *it >= foot).min();
+    if let Some(net) = net.filter(|net| foot::works_out(&rows[*net..])) {
+        unclear.extend((net..rows.len()).filter(|it| !totals.contains(it)));
+        unclear.sort_unstable();
+        unclear.dedup();
     }
     (totals, unclear)
-}
-
-fn has_a_number_under(row: &Row, above: &Row) -> bool {
-    row.cells()
-        .zip(above.cells())
-        .any(|pair| <[_; 2]>::from(pair).iter().all(|it| it.readings().next().is_some()))
-}
-
-/// Where the last few rows start that all have fewer values than the one above them.
-fn foot(rows: &[Row]) -> usize {
-    let is_start = |&start: &usize| {
-        let (last_item, foot) = (&rows[start - 1], &rows[start..]);
-        foot.iter().all(|row| row.filled() < last_item.filled())
-            // One record may just lack its last value.
-            && (foot.len() > 1 || foot[0].cell(0).is_empty() && !last_item.cell(0).is_empty())
-    };
-    (rows.len().saturating_sub(LONGEST_FOOT).max(1)..rows.len())
-        .find(is_start)
-        .unwrap_or(rows.len())
 }
 
 fn is_word_for_all(text: &str) -> bool {
@@ -265,9 +245,9 @@ impl Candidate<'_> {
             Label::Other => {
                 // Among credits and refunds, a balance is no plain sum.
                 let is_balance =
-                    row.cell(0).is_empty() && overall.rows > 4 && overall.are_exceeded_by(row);
+                    || words(row).any(|it| BALANCE.is_match(it)) && overall.are_exceeded_by(row);
                 fit.is_telling() && fit.columns * 2 >= numbers
-                    || is_in_foot && (adds_up && fit.terms > 1 || is_balance)
+                    || is_in_foot && row.filled() == 2 && (adds_up && fit.terms > 1 || is_balance())
             }
             Label::Mean => false,
         };

@@ -35,7 +35,13 @@ async fn a_total_needs_both_its_label_and_its_figures() {
         ("k,n\nTotal,12\na,5\nb,7\n", "12"),
         ("k,n\na,1\nb,2\nSubtotal A,3\nc,4\nd,5\nSubtotal B,9\nTotal,12\n", "12"),
         ("k;n\na;1,50\nb;2,25\nSumme;3,75\n", "3.75"),
-        ("k,m,l,n\nPay,90,Tax,20\nTips,10,Fund,3\nTotal pay,100,Loan,5\n,,Total taken,28\n", "28"),
+        ("k,m,l,n\nCash,1,—,2\nBonds,4,—,3\nTotal,5,$ —,5\n", "5"),
+        ("p,n,k,s\nx,1,a,open\nx,2,b,open\n,3,c,open\n,4,d,shut\n", "10"),
+        ("k,m,n\na,x,3\nb,y,4\nTotal,,7\nc,,12\nd,,30\n", "49"),
+        (
+            "k,m,l,n\nPay,90,Taxes,20\nTips,10,Fund,3\nTotal pay,100,Loan,5\n,,Total taken,28\n",
+            "28",
+        ),
     ] {
         assert_eq!(values(&[content], SUM, json!({})).await, sum, "{content}");
     }
@@ -49,6 +55,11 @@ async fn a_row_that_may_be_a_total_is_for_the_caller_to_settle() {
         ("y,k,n\n2020,Total,9\n2020,M,4\n2020,F,5\n2021,Total,3\n2021,M,1\n2021,F,2\n", "12", "24"),
         ("p,k,n\n1,Oar,40\n2,Sail,60\n,Net,100\n,VAT,20\n,Amount due,120\n", "100", "340"),
         ("p,k,n\n1,Oar,40\n2,Sail,60\n,Subtotal,100\n,VAT,20\n,Total,120\n", "100", "340"),
+        (
+            "p,k,n\n1,Oar,40\n2,Sail,60\n,Net,100\n,Discount,10\n,VAT,18\n,To pay,108\n",
+            "100",
+            "336",
+        ),
         ("k,n\nOar,41\nSail,62\nRope,8\nNetto,111\nMwSt.,21\nRechnungsbetrag,132\n", "132", "375"),
         ("d,k,n\n1,a,5\n2,b,6\n3,c,2\n4,d,7\n5,e,9\n,New balance,25\n", "29", "54"),
     ] {
