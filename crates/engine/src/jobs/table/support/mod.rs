@@ -68,11 +68,13 @@ pub(super) fn support(
     }
 }
 
-/// Whether a model means "none" by `value`.
+/// Whether a model means "none" by `value`, or has copied a line that was left to be filled in.
 pub(super) fn is_blank(value: &Value) -> bool {
-    const NONE: [&str; 7] = ["", "-", "null", "n/a", "not stated", "not specified", "not found"];
+    const NONE: [&str; 5] = ["null", "n/a", "not stated", "not specified", "not found"];
     let is_none = |text: &str| NONE.iter().any(|none| none.eq_ignore_ascii_case(text.trim()));
-    value.is_null() || value.as_str().is_some_and(is_none)
+    let is_unfilled =
+        |text: &str| text.chars().all(|it| it.is_whitespace() || "_-–—.…,[]".contains(it));
+    value.is_null() || value.as_str().is_some_and(|text| is_none(text) || is_unfilled(text))
 }
 
 #[cfg(test)]
@@ -198,6 +200,32 @@ mod tests {
         ] {
             let status = check(ColumnType::Text, json!(value), quote).map(|(_, status)| status);
             assert_eq!(status, expected, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_line_to_be_filled_in_is_blank() {
+        for value in ["", "-", "________", "[ ]", "....", "_____, ____"] {
+            assert!(is_blank(&json!(value)), "{value}");
+        }
+        assert!(!is_blank(&json!("€")) && !is_blank(&json!("-1")));
+    }
+
+    #[test]
+    fn whatever_a_model_writes_is_judged_and_a_quote_without_words_checks_nothing() {
+        let pieces = "_|*|%|€|é|北|İ|²|٣|(|)|\"|,|.|-|/|@| | |0|7|31|2024|99999999999999999999|May|Inc|of|the|and|New |week|million|first day ";
+        let pieces = Vec::from_iter(pieces.split('|'));
+        let mut random = fastrand::Rng::with_seed(30);
+        let mut text =
+            || String::from_iter((0..random.u8(..6)).map(|_| pieces[random.usize(..pieces.len())]));
+        for _ in 0..5000 {
+            let (value, rest) = (text(), text());
+            for kind in [ColumnType::Text, ColumnType::Name, ColumnType::Number, ColumnType::Date] {
+                check(kind, json!(value), &format!("{rest}{value}"));
+                check(kind, json!(value), &rest);
+                let status = check(kind, json!(value), "***").map(|(_, status)| status);
+                assert_ne!(status, Some(Checked), "{value}");
+            }
         }
     }
 

@@ -72,7 +72,7 @@ pub(super) fn support(value: &str, quote: &str) -> Supported {
     };
     if is_name
         && !value.contains([',', ';', '/'])
-        && !quoted.windows((given.len() + 1).min(quoted.len())).any(has_all)
+        && !quoted.windows(quoted.len().clamp(1, given.len() + 1)).any(has_all)
     {
         return Err(format!("The quote does not have \"{value}\"."));
     }
